@@ -1,0 +1,59 @@
+import js from '@eslint/js';
+import globals from 'globals';
+import ts from 'typescript-eslint';
+
+/** The other folders that each folder of `src` may import. All may import `protocol`. */
+const LAYERS = {
+  protocol: [],
+  plan: [],
+  readiness: [],
+  blueprints: ['plan'],
+  kube: [],
+  release: ['plan', 'kube'],
+  engine: ['plan', 'readiness', 'kube', 'release'],
+  activities: ['engine'],
+  workflows: ['plan', 'activities'],
+  input: ['plan'],
+  client: ['input', 'engine', 'release', 'plan', 'kube'],
+  operator: ['client', 'kube', 'plan'],
+  sandbox: ['kube'],
+};
+const PURE = ['protocol', 'plan', 'readiness', 'blueprints', 'workflows'];
+
+function restrictions(folder, allowed) {
+  const forbidden = [...Object.keys(LAYERS), 'cli', 'worker'].filter(
+    (other) => ![folder, 'protocol', ...allowed].includes(other),
+  );
+  const patterns = [{ regex: `^(\\.\\./)+(${forbidden.join('|')})(/|\\.js$)`, message: 'See docs/architecture.md.' }];
+  if (PURE.includes(folder)) {
+    patterns.push({ regex: '^node:(?!crypto$|path/posix$|util$)', message: `src/${folder} does no I/O.` });
+  }
+  if (folder === 'workflows') {
+    patterns.push(
+      { regex: '^\\.\\./plan/(?!graph\\.js$)', allowTypeImports: true, message: 'Workflows use only the graph.' },
+      { regex: '^\\.\\./activities/', allowTypeImports: true, message: 'Workflows use only activity types.' },
+    );
+  }
+  return {
+    files: [`src/${folder}/**`],
+    rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns }] },
+  };
+}
+
+export default ts.config(
+  { ignores: ['dist/'] },
+  js.configs.recommended,
+  ts.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  {
+    files: ['src/**/*.ts'],
+    extends: [ts.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-non-null-assertion': 'error',
+    },
+  },
+  { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
+  Object.entries(LAYERS).map(([folder, allowed]) => restrictions(folder, allowed)),
+);

@@ -1,0 +1,54 @@
+import { once } from 'node:events';
+import type { ClientOptions } from 'ws';
+import { ApiError, type Status } from './errors.js';
+import type { Caller, Transport } from './transport.js';
+
+export interface ExecResult {
+  stdout: Buffer;
+  stderr: string;
+  /** Why the command failed, if it did. */
+  failure?: string;
+}
+
+const [STDOUT, STDERR, STATUS] = [1, 2, 3];
+const PROTOCOLS = ['v5.channel.k8s.io', 'v4.channel.k8s.io'];
+const TIMEOUT_MS = 30_000;
+
+/**
+ * Runs a command in a container. The output counts only if the final status arrives, so that a dropped
+ * connection is never taken for a short file. The library's own exec can neither abort nor impersonate.
+ */
+export async function exec(transport: Transport, url: URL, caller: Caller): Promise<ExecResult> {
+  const { WebSocket } = await import('ws');
+  const socket = new WebSocket(url, PROTOCOLS, (await transport.authenticate(caller)) as ClientOptions);
+  const frames: Buffer[] = [];
+  let refusal: ApiError | undefined;
+  socket.on('message', (frame: Buffer) => frames.push(frame));
+  socket.on('unexpected-response', (_request, { statusCode = 0 }) => {
+    const hint = statusCode === 403 ? ': cannot get or create resource "pods/exec"' : '';
+    refusal = new ApiError(statusCode, { message: `exec was answered with ${statusCode}${hint}` });
+    socket.terminate();
+  });
+  const timer = setTimeout(() => socket.terminate(), TIMEOUT_MS);
+  const cause = await once(socket, 'close', { signal: caller.signal }).then(
+    () => undefined,
+    (error: unknown) => error,
+  );
+  clearTimeout(timer);
+  socket.on('error', () => undefined).terminate();
+  caller.signal?.throwIfAborted();
+  if (refusal?.code === 401) transport.credentials.reload();
+  if (refusal) throw refusal;
+
+  const channel = (id: number): Buffer =>
+    Buffer.concat(frames.filter((frame) => frame[0] === id).map((frame) => frame.subarray(1)));
+  const report = channel(STATUS).toString();
+  if (!report) throw new ApiError(0, { message: 'the connection to the pod ended before its command did' }, { cause });
+  const status = JSON.parse(report) as Status & { status: string };
+  const output = { stdout: channel(STDOUT), stderr: channel(STDERR).toString() };
+  if (status.status === 'Success') return output;
+  if (status.reason === 'NonZeroExitCode' || status.message?.includes('executable file not found')) {
+    return { ...output, failure: output.stderr.trim() || status.message };
+  }
+  throw new ApiError(500, status);
+}

@@ -1,0 +1,213 @@
+import { refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
+import { Credentials, type KubeconfigSource } from './credentials.js';
+import { apiPath, Discovery, type KindRef, type Resource } from './discovery.js';
+import { hasCode, ignoring } from './errors.js';
+import { exec, type ExecResult } from './exec.js';
+import { Transport, type Caller, type Query, type Request, type TransportOptions } from './transport.js';
+import type { WatchListener } from './watch.js';
+import { Watches, type Subscription } from './watches.js';
+
+export type KubeOptions = KubeconfigSource & TransportOptions;
+
+/** Without a namespace, a selection spans the cluster. */
+export interface Selection extends KindRef {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  metadataOnly?: boolean;
+}
+
+export interface WriteOptions {
+  dryRun?: boolean;
+  subresource?: string;
+  fieldManager?: string;
+}
+
+export interface DeleteOptions {
+  /** Preconditions: a different object of the same name, or a newer version, is left alone with a 409. */
+  uid?: string;
+  resourceVersion?: string;
+  propagation?: 'Background' | 'Foreground' | 'Orphan';
+  gracePeriodSeconds?: number;
+}
+
+export const FIELD_MANAGER = 'falsework';
+
+const PAGE_SIZE = 500;
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+const PATCH_TYPES = {
+  apply: 'application/apply-patch+yaml',
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+};
+
+type Target = KindRef & { name?: string; namespace?: string; subresource?: string };
+
+/** A cluster. Objects go and come as plain JSON, so that no field is ever dropped on the way. */
+export class Kube {
+  private constructor(
+    private readonly transport: Transport,
+    private readonly discovery: Discovery,
+    private readonly watches: Watches,
+    private readonly caller: Caller,
+  ) {}
+
+  /** Reads the kubeconfig, and sends nothing yet. */
+  static connect({ kubeconfig, context, ...options }: KubeOptions = {}): Kube {
+    const transport = new Transport(new Credentials({ kubeconfig, context }), options);
+    return new Kube(transport, new Discovery(transport), new Watches(), {});
+  }
+
+  /** The same connection for another caller: an impersonated user, an abort signal, a listener for warnings. */
+  with(caller: Caller): Kube {
+    return new Kube(this.transport, this.discovery, this.watches, { ...this.caller, ...caller });
+  }
+
+  get server(): string {
+    return this.transport.credentials.server.origin;
+  }
+
+  /** The namespace of the kubeconfig's context, if it sets one. */
+  get defaultNamespace(): string | undefined {
+    return this.transport.credentials.namespace;
+  }
+
+  get openWatches(): number {
+    return this.watches.size;
+  }
+
+  resource(kind: KindRef): Promise<Resource> {
+    return this.discovery.resource(kind);
+  }
+
+  /** A path that names no object, such as `/version`. */
+  getPath<T>(path: string): Promise<T> {
+    return this.transport.json({ ...this.caller, method: 'GET', path });
+  }
+
+  get<T extends KubeObject = KubeObject>(ref: ObjectRef): Promise<T | undefined> {
+    return this.send<T>(ref, { method: 'GET' }).catch(ignoring(404));
+  }
+
+  async list<T extends KubeObject = KubeObject>(selection: Selection): Promise<T[]> {
+    return (await this.listWithVersion(selection)).items as T[];
+  }
+
+  create<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<T> {
+    const { name, ...collection } = refOf(object);
+    return this.send(collection, { method: 'POST', body: object, query: writeQuery(options) });
+  }
+
+  /** Replaces an object. With a `resourceVersion` in its metadata, this is a compare-and-swap. */
+  update<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<T> {
+    const target = { ...refOf(object), subresource: options.subresource };
+    return this.send(target, { method: 'PUT', body: object, query: writeQuery(options) });
+  }
+
+  /** Server-side apply, taking over any field that another manager holds. */
+  apply<T extends KubeObject>(object: T, options: WriteOptions = {}): Promise<T> {
+    return this.patch(refOf(object), 'apply', object, options);
+  }
+
+  patch<T extends KubeObject = KubeObject>(
+    ref: ObjectRef,
+    type: keyof typeof PATCH_TYPES,
+    body: unknown,
+    options: WriteOptions = {},
+  ): Promise<T> {
+    const query = { ...writeQuery(options), force: type === 'apply' || undefined };
+    const headers = { 'content-type': PATCH_TYPES[type] };
+    return this.send({ ...ref, subresource: options.subresource }, { method: 'PATCH', body, query, headers });
+  }
+
+  /** An object that is gone already is no error. */
+  async delete(ref: ObjectRef, options: DeleteOptions = {}): Promise<void> {
+    const { uid, resourceVersion, propagation = 'Background', gracePeriodSeconds } = options;
+    const body = { propagationPolicy: propagation, gracePeriodSeconds, preconditions: { uid, resourceVersion } };
+    await this.send(ref, { method: 'DELETE', body }).catch(ignoring(404));
+  }
+
+  /** Follows a selection until the subscription is closed. Callers with the same identity share one watch. */
+  watch(selection: Selection, listener: WatchListener): Subscription {
+    const { apiVersion, kind, namespace, labelSelector, fieldSelector } = selection;
+    const { user } = this.caller;
+    const wanted = { apiVersion, kind, namespace, labelSelector, fieldSelector };
+    // A shared watch outlives its first subscriber, so it takes nothing from that caller but the identity.
+    const shared = (signal: AbortSignal): Kube => this.with({ signal, onWarning: undefined });
+    return this.watches.subscribe(
+      JSON.stringify([user, wanted]),
+      {
+        list: (signal) => shared(signal).listWithVersion(wanted),
+        open: async (resourceVersion, timeoutSeconds, signal) => {
+          const query = {
+            watch: true,
+            allowWatchBookmarks: true,
+            resourceVersion,
+            timeoutSeconds,
+            labelSelector,
+            fieldSelector,
+          };
+          const path = await this.pathOf(wanted);
+          return (await this.transport.open({ method: 'GET', path, query, user, signal })).setEncoding('utf8');
+        },
+      },
+      listener,
+    );
+  }
+
+  async logs(pod: ObjectRef, query: { container: string; tailLines: number; previous?: boolean }): Promise<string> {
+    const path = await this.pathOf({ ...pod, subresource: 'log' });
+    return this.transport.text({ ...this.caller, method: 'GET', path, query: { ...query, limitBytes: 1 << 20 } });
+  }
+
+  async exec(pod: ObjectRef, container: string, command: string[]): Promise<ExecResult> {
+    const path = await this.pathOf({ ...pod, subresource: 'exec' });
+    const url = this.transport.url({ path, query: { container, command, stdout: true, stderr: true } });
+    return exec(this.transport, url, this.caller);
+  }
+
+  close(): void {
+    this.watches.close();
+    this.transport.credentials.close();
+  }
+
+  private async listWithVersion(selection: Selection): Promise<{ items: KubeObject[]; resourceVersion: string }> {
+    type Page = { items: KubeObject[] | null; metadata: { resourceVersion: string; continue?: string } };
+    const { apiVersion, kind, namespace, labelSelector, fieldSelector, metadataOnly } = selection;
+    const headers = metadataOnly ? { accept: METADATA_ONLY } : {};
+    const items: KubeObject[] = [];
+    for (let token: string | undefined; ;) {
+      const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: token };
+      const page = await this.send<Page>({ apiVersion, kind, namespace }, { method: 'GET', query, headers });
+      // Items of a list of a built-in kind do not say what they are.
+      for (const item of page.items ?? []) items.push(Object.assign(item, { apiVersion, kind }));
+      token = page.metadata.continue;
+      if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
+    }
+  }
+
+  private async send<T>(target: Target, request: Omit<Request, 'path'>): Promise<T> {
+    const path = await this.pathOf(target);
+    try {
+      return await this.transport.json<T>({ ...this.caller, ...request, path });
+    } catch (error) {
+      // A 404 that names no object is about the path: the kind has gone, or has another plural now.
+      if (!hasCode(error, 404) || error.status.details?.kind) throw error;
+      this.discovery.forget(target.apiVersion);
+      const moved = await this.pathOf(target);
+      if (moved === path) throw error;
+      return this.transport.json<T>({ ...this.caller, ...request, path: moved });
+    }
+  }
+
+  private async pathOf({ name, namespace, subresource, ...kind }: Target): Promise<string> {
+    const resource = await this.discovery.resource(kind);
+    const scope = resource.namespaced && namespace ? ['namespaces', namespace] : [];
+    const segments = [...scope, resource.name, name, subresource].filter((segment) => segment !== undefined);
+    return [apiPath(kind.apiVersion), ...segments.map(encodeURIComponent)].join('/');
+  }
+}
+
+function writeQuery({ dryRun, fieldManager = FIELD_MANAGER }: WriteOptions): Query {
+  return { fieldManager, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined };
+}

@@ -1,0 +1,171 @@
+import * as z from 'zod';
+import type { KubeObject } from '../protocol/objects.js';
+import { DURATION_PATTERN } from '../protocol/text.js';
+
+export const PLAN_API_VERSION = 'falsework.dev/v1';
+
+export const dnsLabel = z
+  .string()
+  .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be up to 63 lower-case letters, digits and dashes');
+export const duration = z.string().regex(DURATION_PATTERN, 'must be a duration such as 90s, 10m or 1h30m');
+const text = z.string().min(1);
+const stepName = z.string().regex(/^\w[\w.-]{0,99}$/, 'must be up to 100 letters, digits, dots and dashes');
+const scalar = z.union([z.string(), z.number(), z.boolean()]);
+const cel = text.describe('A CEL expression, in which `self` is the object');
+
+const objectRef = z.strictObject({ apiVersion: text, kind: text, name: text, namespace: dnsLabel.optional() });
+
+/** Stands for a value that lives in a Secret of the release's namespace. Every secret field takes one. */
+export const secretRef = z.strictObject({ secretKeyRef: z.strictObject({ name: text, key: text }) });
+
+export const capturedFile = z.strictObject({
+  captured: z.strictObject({
+    step: stepName,
+    path: text,
+    variables: z
+      .record(z.string(), z.string())
+      .optional()
+      .describe('Values for ${name} in the file. When given, any other placeholder outside a comment is an error'),
+    settings: z
+      .record(z.string(), z.union([z.string(), secretRef]))
+      .optional()
+      .describe('Top-level keys to overwrite, or to add'),
+    separator: z.enum(['=', ': ']).optional().describe('What stands between key and value; "=" by default'),
+  }),
+});
+
+export const generatedValue = z.strictObject({
+  generate: z.strictObject({ length: z.int().min(8).max(64).optional() }),
+});
+
+/** What may stand for a string in the `data` of a ConfigMap or the `stringData` of a Secret. */
+export const lateValueSchema = z.union([capturedFile, secretRef, generatedValue]);
+
+const manifest = z.looseObject({
+  apiVersion: text,
+  kind: text,
+  metadata: z.looseObject({
+    name: z.string('is required; generateName cannot be used, since a retry must find the same object').min(1),
+    namespace: z.string().nullish(),
+    labels: z.record(z.string(), z.string().nullable()).nullish(),
+    annotations: z.record(z.string(), z.string().nullable()).nullish(),
+  }),
+});
+
+export const chartSchema = z.strictObject({
+  name: text.describe('A path, a chart in `repository`, or an oci:// reference'),
+  repository: text.optional(),
+  version: text.optional(),
+  releaseName: text.optional().describe("The chart's .Release.Name; the step's name by default"),
+  valuesFiles: z.array(text).optional(),
+  values: z.record(z.string(), z.unknown()).optional(),
+});
+
+const readinessRule = z.strictObject({
+  kind: text.optional(),
+  name: text.optional(),
+  ready: cel.optional(),
+  failed: cel.optional(),
+});
+
+export const stepSchema = z.strictObject({
+  name: stepName,
+  description: z.string().optional(),
+  needs: z.array(stepName).default([]).describe('Steps that must be ready before this one starts'),
+  namespace: dnsLabel.optional().describe("For objects that name none; the release's by default"),
+
+  objects: z.array(manifest).default([]),
+  files: z.array(text).optional().describe('Manifest files and folders, relative to the Plan'),
+  kustomize: text.optional().describe('A kustomization folder, relative to the Plan'),
+  chart: chartSchema.optional(),
+  forEach: z
+    .strictObject({ nodeLabel: text })
+    .optional()
+    .describe('Repeats the objects for each value of a node label, as ${each.value} and ${each.name}'),
+
+  temporary: z.boolean().optional().describe('Deleted once every other step is ready, or the deploy ends otherwise'),
+  onDestroy: z.boolean().optional().describe('Runs only in a destroy, once everything else is gone'),
+  capture: z
+    .strictObject({
+      from: text.describe('A workload or Pod of this step'),
+      container: text.optional(),
+      paths: z.array(text).min(1),
+    })
+    .optional()
+    .describe("Files to read from a pod, for later steps' ConfigMaps and Secrets"),
+  run: z
+    .enum(['onSpecChange', 'once', 'onChange', 'always'])
+    .optional()
+    .describe("When the step's Jobs run again; onSpecChange by default"),
+
+  approval: z.union([z.boolean(), text]).optional().describe('Waits for approval before any change; may be a prompt'),
+  waitFor: z
+    .array(objectRef.extend({ ready: cel.optional() }))
+    .optional()
+    .describe("Others' objects that must be ready before this step applies its own"),
+  wait: z.boolean().optional().describe('Whether to wait until the objects are ready; true by default'),
+  readiness: z.array(readinessRule).optional().describe('The first rule that matches an object judges it'),
+  timeout: duration.optional().describe('10m by default'),
+  grace: duration.optional().describe('How long a crash loop or a failing pull is borne; 1m by default'),
+
+  rollout: z
+    .strictObject({ batchSize: z.int().min(1) })
+    .optional()
+    .describe('Updates this many workloads at a time, each batch ready before the next'),
+  replace: z.boolean().optional().describe('Allows deleting and recreating an object to change an immutable field'),
+  protect: z.boolean().optional().describe("Refuses any deploy that would delete or replace this step's objects"),
+});
+
+export const parameterSchema = z.strictObject({
+  type: z.enum(['string', 'integer', 'number', 'boolean']).default('string'),
+  default: scalar.optional(),
+  enum: z.array(scalar).optional(),
+  secret: z.boolean().optional().describe('Keeps the value out of the workflow history'),
+  description: z.string().optional(),
+});
+
+export const parametersSchema = z.record(z.string().regex(/^[A-Za-z_][\w-]*$/), parameterSchema);
+
+const output = z.strictObject({ from: objectRef, value: cel });
+
+const fixedValue = z.strictObject({
+  name: text,
+  value: z.string(),
+  reason: text.describe('Why a change would do harm; shown when one is refused'),
+  after: objectRef.optional().describe('Holds only once this object exists or, for a Job, has completed'),
+});
+
+export const planSpecSchema = z.strictObject({
+  parameters: parametersSchema.optional(),
+  steps: z.array(stepSchema),
+  outputs: z.record(z.string(), output).optional(),
+  fixed: z.array(fixedValue).optional().describe('Values that no later deploy or rollback may change or drop'),
+});
+
+export const planSchema = z.strictObject({
+  apiVersion: z.literal(PLAN_API_VERSION),
+  kind: z.literal('Plan'),
+  metadata: z.looseObject({ name: dnsLabel, namespace: dnsLabel.default('default') }),
+  spec: planSpecSchema,
+  status: z.unknown().optional(),
+});
+
+type WithObjects<T> = Omit<T, 'objects'> & { objects?: KubeObject[] };
+
+/** A step as people and blueprints write it. */
+export type StepInput = WithObjects<z.input<typeof stepSchema>>;
+export type PlanSpecInput = Omit<z.input<typeof planSpecSchema>, 'steps'> & { steps: StepInput[] };
+export type PlanInput = Omit<z.input<typeof planSchema>, 'spec'> & { spec: PlanSpecInput };
+
+/** A step once it is validated, with its defaults. */
+export type Step = Omit<z.output<typeof stepSchema>, 'objects'> & { objects: KubeObject[] };
+export type PlanSpec = Omit<z.output<typeof planSpecSchema>, 'steps'> & { steps: Step[] };
+export type Plan = Omit<z.output<typeof planSchema>, 'spec'> & { spec: PlanSpec };
+
+export type Chart = z.output<typeof chartSchema>;
+export type Parameter = z.output<typeof parameterSchema>;
+export type ReadinessRule = z.output<typeof readinessRule>;
+export type FixedValue = z.output<typeof fixedValue>;
+export type SecretRef = z.output<typeof secretRef>;
+export type CapturedFile = z.output<typeof capturedFile>;
+export type LateValue = z.output<typeof lateValueSchema>;

@@ -1,0 +1,46 @@
+export type Path = (string | number)[];
+
+export interface Place {
+  file?: string;
+  line?: number;
+  column?: number;
+}
+
+/** Something wrong with the input. The path leads from the root of the resource to the field. */
+export interface Problem extends Place {
+  path?: Path;
+  message: string;
+}
+
+/** The input was refused, before anything changed. */
+export class InvalidInput extends Error {
+  override readonly name = 'InvalidInput';
+
+  constructor(readonly problems: Problem[]) {
+    super(formatProblems(problems));
+  }
+}
+
+const MOST_PROBLEMS_SHOWN = 50;
+
+export function formatPath(path: Path): string {
+  const part = (key: string | number): string =>
+    typeof key === 'string' && /^[\w-]+$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
+  return path.map(part).join('').replace(/^\./, '');
+}
+
+/** `plan.yaml:12:7: spec.steps[1].needs[0]: no step is named "db"` */
+export function formatProblem({ file, line, column, path, message }: Problem): string {
+  const place = file ? [file, line, column].filter(Boolean).join(':') : line && `line ${line}`;
+  return [place, path && formatPath(path), message].filter(Boolean).join(': ');
+}
+
+function formatProblems(problems: Problem[]): string {
+  const lines = problems.slice(0, MOST_PROBLEMS_SHOWN).map(formatProblem);
+  if (problems.length > lines.length) lines.push(`and ${problems.length - lines.length} more`);
+  return lines.length === 1 ? lines.join() : [`${problems.length} problems:`, ...lines].join('\n  ');
+}
+
+export function messageOf(error: unknown): string {
+  return typeof error === 'object' && error !== null && 'message' in error ? String(error.message) : String(error);
+}

@@ -1,0 +1,35 @@
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+export const DURATION_PATTERN = /^(\d+(\.\d+)?(ms|s|m|h|d))+$/;
+
+/** Reads `90s`, `1h30m` or `2d`. The text must match {@link DURATION_PATTERN}. */
+export function toMilliseconds(duration: string): number {
+  let total = 0;
+  for (const [, amount, unit = ''] of duration.matchAll(/([\d.]+)([a-z]+)/g)) {
+    total += Number(amount) * (UNIT_MS[unit] ?? NaN);
+  }
+  return Math.round(total);
+}
+
+export function formatDuration(ms: number): string {
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 60) return `${Number((ms / 1000).toFixed(1))}s`;
+  const [major, minor, units] = seconds < 3600 ? [60, 1, 'ms'] : [3600, 60, 'hm'];
+  const rest = Math.floor((seconds % major) / minor);
+  return `${Math.floor(seconds / major)}${units[0]}${rest ? `${rest}${units[1]}` : ''}`;
+}
+
+/** `1 Job`, `2 Ingresses`, `3 NetworkPolicies` */
+export function count(amount: number, noun: string): string {
+  if (amount === 1) return `1 ${noun}`;
+  return `${amount} ${noun
+    .replace(/(?<=[^aeiou])y$/, 'ie')
+    .replace(/ss$/, 'sse')
+    .replace(/s?$/, 's')}`;
+}
+
+/** `a, b, c and 4 more` */
+export function listSome(items: string[], most = 3): string {
+  const shown = items.slice(0, most).join(', ');
+  return items.length > most ? `${shown} and ${items.length - most} more` : shown;
+}
