@@ -1,0 +1,7 @@
+export { currentPodsOf, hasPods } from './current-pods.js';
+export { checkExpression, evaluate } from './expressions.js';
+export { judge } from './judge.js';
+export { readinessOf } from './kinds.js';
+export type { Related } from './status.js';
+export { troubleOf, type Trouble } from './trouble.js';
+export type { Verdict } from './verdict.js';

@@ -1,0 +1,39 @@
+import type { KubeObject } from '../protocol/objects.js';
+import { messageOf } from '../protocol/problems.js';
+import { evaluate } from './expressions.js';
+import { beingDeleted, readinessOf } from './kinds.js';
+import { behind, statusOf, type Related } from './status.js';
+import { failed, ready, waiting, type Verdict } from './verdict.js';
+
+/** Judges an object by a user's CEL rule. Without a `ready` expression, the built-in rule says when it is ready. */
+export function judge(
+  object: KubeObject,
+  rule: { ready?: string; failed?: string } | undefined,
+  related?: Related,
+): Verdict {
+  if (!rule?.ready && !rule?.failed) return readinessOf(object, related);
+  const untrusted = beingDeleted(object) ?? behind(object, statusOf(object).observedGeneration);
+  if (untrusted) return untrusted;
+
+  if (rule.failed && attempt(rule.failed, object).value === true) return failed(`${quote(rule.failed)} is true`);
+  if (!rule.ready) return readinessOf(object, related);
+
+  const { value, error } = attempt(rule.ready, object);
+  if (error) return waiting(`${quote(rule.ready)} has no value yet: ${error}`);
+  if (value === true) return ready(`${quote(rule.ready)} is true`);
+  if (value === false || value === null) return waiting(`${quote(rule.ready)} is not yet true`);
+  return failed(`${quote(rule.ready)} must give true or false, but gives a value of type ${typeof value}`);
+}
+
+/** An error is no verdict: the field that is missing now may be written later. */
+function attempt(source: string, object: KubeObject): { value?: unknown; error?: string } {
+  try {
+    return { value: evaluate(source, object) };
+  } catch (error) {
+    return { error: messageOf(error) };
+  }
+}
+
+function quote(source: string): string {
+  return `\`${source.trim().replace(/\s+/g, ' ')}\``;
+}
