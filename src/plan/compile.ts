@@ -1,0 +1,174 @@
+import * as z from 'zod';
+import { isMapping } from '../protocol/objects.js';
+import { formatPath, InvalidInput, messageOf, type Path, type Problem } from '../protocol/problems.js';
+import type { Blueprint, FactQuery, Facts } from './blueprint.js';
+import { fanOut } from './fan-out.js';
+import { parse, salvage, withLaterProblems } from './issues.js';
+import { secretValuesOf } from './late-values.js';
+import { resolveParameters, substitute } from './parameters.js';
+import { dnsLabel, PLAN_API_VERSION, planSchema, type Plan } from './schema.js';
+import { suggestion } from './suggest.js';
+import { duplicatesIn, problemsIn } from './validate.js';
+
+export interface Compiled {
+  plan: Plan;
+  warnings: Problem[];
+  /** Whether the user wrote the Plan, so that paths into it mean something to them. */
+  handwritten: boolean;
+  /** Values to mask wherever text may hold them. */
+  secrets: string[];
+}
+
+/** A resource that has been read as far as is possible without a cluster. */
+export interface Reading {
+  release: { name: string; namespace: string };
+  queries: Record<string, FactQuery>;
+  /** Secret values that the resource or its parameters spell out. */
+  secrets: string[];
+  /** What is wrong so far. `compile` throws these, along with what the facts show. */
+  problems: Problem[];
+  compile(facts: Facts): Compiled;
+}
+
+const envelopeSchema = z.looseObject({
+  apiVersion: z.string(),
+  kind: z.string(),
+  metadata: z.looseObject({ name: dnsLabel, namespace: dnsLabel.default('default'), uid: z.string().optional() }),
+});
+export type Envelope = z.output<typeof envelopeSchema>;
+
+/** Checks only what every resource has: its kind, and the name and namespace of its release. */
+export function envelopeOf(resource: unknown): Envelope {
+  if (isMapping(resource)) return parse(envelopeSchema, resource);
+  throw new InvalidInput([{ message: 'the input must be one resource, as a JSON object or a string of YAML' }]);
+}
+
+export function isPlan({ apiVersion, kind }: { apiVersion: string; kind: string }): boolean {
+  return apiVersion === PLAN_API_VERSION && kind === 'Plan';
+}
+
+export function blueprintFor(resource: { apiVersion: string; kind: string }, all: Blueprint[]): Blueprint | undefined {
+  return all.find(({ kind, apiVersions }) => kind === resource.kind && apiVersions.includes(resource.apiVersion));
+}
+
+/** Reads a Plan or a blueprint's resource. Throws `InvalidInput`. */
+export function readResource(input: unknown, blueprints: Blueprint[], params: Record<string, unknown> = {}): Reading {
+  const resource = envelopeOf(input);
+  if (isPlan(resource)) return readPlan(resource, params);
+  const blueprint = blueprintFor(resource, blueprints);
+  if (!blueprint) throw unknownKind(resource, blueprints);
+  if (Object.keys(params).length > 0) throw new InvalidInput([{ message: `a ${resource.kind} takes no parameters` }]);
+  return readWithBlueprint(resource, blueprint);
+}
+
+function readPlan(resource: Envelope, params: Record<string, unknown>): Reading {
+  const { parameters, ...spec } = isMapping(resource.spec) ? resource.spec : {};
+  const values = resolveParameters(parameters, params);
+  const warnings: Problem[] = [];
+  const onUndeclared = (name: string, path: Path): void => {
+    const message = `"${name}" is not a declared parameter, so it stays as it is${suggestion(name, values.keys())}`;
+    warnings.push({ path, message });
+  };
+  const filled = { ...resource, ...substitute({ spec }, values, { onUndeclared }) };
+  const checked = salvage(planSchema, filled);
+  const written = checked.value as Plan;
+  const empty = written.spec.steps.length === 0 ? [{ path: ['spec', 'steps'], message: 'the Plan has no steps' }] : [];
+  const problems = withLaterProblems(checked.problems, [...empty, ...problemsIn(written)]);
+
+  const declared = Object.entries((parameters ?? {}) as Record<string, { secret?: boolean; default?: unknown }>);
+  const secretParameters = declared.flatMap(([name, parameter]) =>
+    parameter.secret ? [values.get(name), parameter.default] : [],
+  );
+  const secrets = [
+    ...secretValuesOf(written),
+    ...secretParameters.filter((value) => ['string', 'number'].includes(typeof value)).map(String),
+  ];
+  const fansOut = written.spec.steps.some((step) => step.forEach);
+  return {
+    release: releaseOf(resource),
+    queries: fansOut ? { nodes: { apiVersion: 'v1', kind: 'Node' } } : {},
+    secrets,
+    problems,
+    compile(facts) {
+      const plan = fanOut({ ...written, metadata: releaseOf(resource), status: undefined }, facts.nodes ?? []);
+      refuseAny([...problems, ...duplicatesIn(plan)]);
+      return { plan, warnings, handwritten: true, secrets };
+    },
+  };
+}
+
+function readWithBlueprint(resource: Envelope, blueprint: Blueprint): Reading {
+  const release = releaseOf(resource);
+  const warnings: Problem[] = [];
+  const written = resource.spec ?? {};
+  const normalized =
+    isMapping(written) && blueprint.normalize
+      ? blueprint.normalize(structuredClone(written), (path, message) => void warnings.push({ path, message }))
+      : written;
+  const { value: spec, problems } = salvage(blueprint.spec, normalized, ['spec']);
+  const secrets = blueprint.secrets?.(spec) ?? [];
+  return {
+    release,
+    queries: blueprint.facts?.(spec, release.name) ?? {},
+    secrets,
+    problems,
+    compile(facts) {
+      const found = { warnings: [...warnings], refusals: [] as Problem[] };
+      let planSpec: unknown;
+      try {
+        planSpec = blueprint.plan(spec, {
+          ...release,
+          apiVersion: resource.apiVersion,
+          uid: resource.metadata.uid,
+          facts,
+          warn: (path, message) => void found.warnings.push({ path, message }),
+          refuse: (path, message) => void found.refusals.push({ path, message }),
+        });
+      } catch (error) {
+        // A blueprint need not survive input that is already refused.
+        refuseAny(withLaterProblems(problems, found.refusals));
+        refuseAny([{ message: `the ${blueprint.kind} blueprint failed: ${messageOf(error)}` }]);
+      }
+      refuseAny(withLaterProblems(problems, found.refusals));
+      const plan = checkBlueprintPlan(
+        { apiVersion: PLAN_API_VERSION, kind: 'Plan', metadata: release, spec: planSpec },
+        blueprint,
+      );
+      return { plan, warnings: found.warnings, handwritten: false, secrets: secretValuesOf(plan) };
+    },
+  };
+}
+
+function checkBlueprintPlan(candidate: unknown, blueprint: Blueprint): Plan {
+  try {
+    // The round trip drops fields that a blueprint left undefined, as storing the Plan will.
+    const plan = parse(planSchema, JSON.parse(JSON.stringify(candidate))) as Plan;
+    refuseAny([...problemsIn(plan), ...duplicatesIn(plan)]);
+    return plan;
+  } catch (error) {
+    if (!(error instanceof InvalidInput)) throw error;
+    const describe = ({ path = [], message }: Problem): Problem => ({
+      message: `the ${blueprint.kind} blueprint made an invalid Plan: ${formatPath(path)}: ${message}`,
+    });
+    throw new InvalidInput(error.problems.map(describe));
+  }
+}
+
+function unknownKind({ apiVersion, kind }: Envelope, blueprints: Blueprint[]): InvalidInput {
+  const known = [{ kind: 'Plan', apiVersions: [PLAN_API_VERSION] }, ...blueprints];
+  const versions = known.find((each) => each.kind === kind)?.apiVersions;
+  if (versions)
+    return new InvalidInput([{ path: ['apiVersion'], message: `must be ${versions.join(' or ')}, not ${apiVersion}` }]);
+  const kinds = known.map((each) => each.kind);
+  return new InvalidInput([
+    { path: ['kind'], message: `must be one of ${kinds.join(', ')}${suggestion(kind, kinds)}` },
+  ]);
+}
+
+function releaseOf({ metadata: { name, namespace } }: Envelope): Reading['release'] {
+  return { name, namespace };
+}
+
+function refuseAny(problems: Problem[]): void {
+  if (problems.length > 0) throw new InvalidInput(problems);
+}

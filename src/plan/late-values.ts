@@ -1,0 +1,46 @@
+import { isMapping, type KubeObject } from '../protocol/objects.js';
+import type { CapturedFile, LateValue, Plan } from './schema.js';
+
+/** What `render` and `diff` show for a value that needs the cluster or a helper. */
+export const KNOWN_AFTER_DEPLOY = '(known after deploy)';
+
+export function isSecret({ apiVersion, kind }: { apiVersion: string; kind: string }): boolean {
+  return apiVersion === 'v1' && kind === 'Secret';
+}
+
+/** The field of an object that may hold late values, if its kind has one. */
+export function lateFieldOf(object: KubeObject): 'data' | 'stringData' | undefined {
+  if (isSecret(object)) return 'stringData';
+  return object.apiVersion === 'v1' && object.kind === 'ConfigMap' ? 'data' : undefined;
+}
+
+/** Kubernetes allows only strings there, so a mapping can only be one of ours. */
+export function lateValuesOf(object: KubeObject): [key: string, value: LateValue][] {
+  const field = lateFieldOf(object);
+  const data = field && object[field];
+  return isMapping(data) ? (Object.entries(data).filter(([, value]) => isMapping(value)) as [string, LateValue][]) : [];
+}
+
+export function withValues(object: KubeObject, values: [key: string, value: unknown][]): KubeObject {
+  const field = lateFieldOf(object);
+  if (!field || values.length === 0) return object;
+  return { ...object, [field]: { ...(object[field] as object), ...Object.fromEntries(values) } };
+}
+
+/** The decoded values that a Secret spells out. */
+export function valuesOfSecret({ data, stringData }: KubeObject): string[] {
+  const texts = (field: unknown): string[] =>
+    Object.values(isMapping(field) ? field : {})
+      .filter((value) => value !== null && typeof value !== 'object')
+      .map(String);
+  return [...texts(data).map((value) => Buffer.from(value, 'base64').toString()), ...texts(stringData)];
+}
+
+export function secretValuesOf(plan: Plan): string[] {
+  const settingsOf = (value: LateValue): string[] =>
+    Object.values((value as Partial<CapturedFile>).captured?.settings ?? {}).filter((each) => typeof each === 'string');
+  return plan.spec.steps
+    .flatMap((step) => step.objects.filter(isSecret))
+    .flatMap((secret) => [...valuesOfSecret(secret), ...lateValuesOf(secret).flatMap(([, value]) => settingsOf(value))])
+    .filter(Boolean);
+}

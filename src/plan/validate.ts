@@ -1,0 +1,122 @@
+import { keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
+import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
+import { findCycle, upstreamOf } from './graph.js';
+import { parse } from './issues.js';
+import { isSecret, lateFieldOf, lateValuesOf } from './late-values.js';
+import { capturedFile, generatedValue, secretRef, type LateValue, type Plan, type Step } from './schema.js';
+import { suggestion } from './suggest.js';
+
+/** Keeps the longest history well within Temporal's 51,200 events. */
+export const MAX_STEPS = 2000;
+
+const CLIENT_SIDE_FIELDS = ['files', 'kustomize', 'chart'] as const;
+const LATE_VALUE_SCHEMAS = { captured: capturedFile, secretKeyRef: secretRef, generate: generatedValue };
+
+/** What the schema cannot see: how the parts of a Plan refer to each other. */
+export function problemsIn(plan: Plan): Problem[] {
+  const { steps } = plan.spec;
+  if (steps.length > MAX_STEPS) return [{ path: ['spec', 'steps'], message: `holds more than ${MAX_STEPS} steps` }];
+  const byName = new Map(steps.toReversed().map((step) => [step.name, step]));
+  const within = (path: Path, problems: Iterable<Problem>): Problem[] =>
+    [...problems].map((problem) => ({ ...problem, path: [...path, ...(problem.path ?? [])] }));
+  return [
+    ...steps.flatMap((step, index) => within(['spec', 'steps', index], stepProblems(step, byName))),
+    ...cycleProblems(steps),
+    ...outputProblems(plan),
+  ];
+}
+
+/** Objects that appear twice. One that names no namespace is taken to be in its step's. */
+export function duplicatesIn(plan: Plan): Problem[] {
+  const firstSteps = new Map<string, string>();
+  return plan.spec.steps.flatMap((step, stepIndex) =>
+    step.objects.flatMap((object, index) => {
+      const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
+      const key = keyOf({ ...object, metadata: { ...object.metadata, namespace } });
+      const first = firstSteps.get(key);
+      if (first === undefined) firstSteps.set(key, step.name);
+      const message = `${labelOf(object)} appears twice; it is first in step "${first}"`;
+      return first === undefined ? [] : [{ path: objectPath(step, stepIndex, index), message }];
+    }),
+  );
+}
+
+/** Where an object stands in the Plan as it was written. A step that fans out holds more than its source. */
+export function objectPath(step: Step, stepIndex: number, index: number, field: Path = []): Path {
+  return ['spec', 'steps', stepIndex, ...(step.forEach ? [] : ['objects', index, ...field])];
+}
+
+function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem> {
+  if (steps.get(step.name) !== step) yield { path: ['name'], message: `another step is named "${step.name}"` };
+  for (const [index, name] of step.needs.entries()) {
+    const need = steps.get(name);
+    const path = ['needs', index];
+    if (!need) yield { path, message: `no step is named "${name}"${suggestion(name, steps.keys())}` };
+    else if (!need.onDestroy !== !step.onDestroy) yield { path, message: 'onDestroy steps may need only each other' };
+  }
+  const sources = CLIENT_SIDE_FIELDS.filter((field) => step[field] !== undefined);
+  for (const field of sources) {
+    yield {
+      path: [field],
+      message: `a worker reads no files and runs no programs; resolve "${field}" with falsework deploy, falsework input or the client`,
+    };
+  }
+  if (sources.length + step.objects.length === 0 && !step.waitFor?.length && !step.approval) {
+    yield { message: 'the step is empty: give it objects, files, kustomize, chart, waitFor or approval' };
+  }
+  const names = step.objects.map((object) => object.metadata.name);
+  if (step.capture && sources.length === 0 && !names.includes(step.capture.from)) {
+    const hint = suggestion(step.capture.from, names);
+    yield { path: ['capture', 'from'], message: `the step has no object named "${step.capture.from}"${hint}` };
+  }
+  if (step.capture && step.onDestroy) yield { path: ['capture'], message: 'an onDestroy step cannot capture files' };
+  for (const [index, object] of step.objects.entries()) {
+    for (const [key, value] of lateValuesOf(object)) {
+      const path = ['objects', index, lateFieldOf(object) ?? '', key];
+      yield* lateValueProblems(value, path, { object, step, steps });
+    }
+  }
+}
+
+interface Surroundings {
+  object: KubeObject;
+  step: Step;
+  steps: Map<string, Step>;
+}
+
+function* lateValueProblems(value: LateValue, path: Path, { object, step, steps }: Surroundings): Generator<Problem> {
+  const [, schema] = Object.entries(LATE_VALUE_SCHEMAS).find(([field]) => field in value) ?? [];
+  if (!schema) return yield { path, message: 'must be a string, or a mapping with captured, secretKeyRef or generate' };
+  try {
+    parse<LateValue>(schema, value, path);
+  } catch (error) {
+    if (error instanceof InvalidInput) return yield* error.problems;
+    throw error;
+  }
+  const captured = 'captured' in value ? value.captured : undefined;
+  const isPublic = captured && Object.values(captured.settings ?? {}).every((setting) => typeof setting === 'string');
+  if (!isPublic && !isSecret(object)) yield { path, message: 'a secret value may go only into a Secret' };
+  if (!captured) return;
+  const paths = steps.get(captured.step)?.capture?.paths ?? [];
+  if (!paths.includes(captured.path)) {
+    yield { path, message: `no step "${captured.step}" captures ${captured.path}${suggestion(captured.path, paths)}` };
+  } else if (!step.onDestroy && !upstreamOf([...steps.values()], step.name).has(captured.step)) {
+    yield { path, message: `uses a file from "${captured.step}", so step "${step.name}" must need that step` };
+  }
+}
+
+function* cycleProblems(steps: Step[]): Generator<Problem> {
+  for (let rest = steps, cycle = findCycle(rest); cycle; cycle = findCycle(rest)) {
+    const members = cycle;
+    const index = steps.findIndex((step) => step.name === members[0]);
+    yield { path: ['spec', 'steps', index, 'needs'], message: `these steps need each other: ${members.join(' → ')}` };
+    rest = rest.filter((step) => !members.includes(step.name));
+  }
+}
+
+function* outputProblems({ spec }: Plan): Generator<Problem> {
+  for (const [name, { from }] of Object.entries(spec.outputs ?? {})) {
+    const path = ['spec', 'outputs', name, 'from'];
+    if (isSecret(from)) yield { path, message: 'outputs go into the workflow history, so none may come from a Secret' };
+  }
+}

@@ -1,0 +1,37 @@
+import type { Problem } from './problems.js';
+import type { ReleaseRef } from './workflows.js';
+
+export type StepState = 'pending' | 'approval' | 'running' | 'ready' | 'unchanged' | 'failed' | 'stopped';
+
+export interface StepProgress {
+  name: string;
+  needs: string[];
+  /** What the step holds, such as `3 Deployments`. */
+  summary: string;
+  state: StepState;
+  /** Why it waits, or why it failed. */
+  reason?: string;
+  /** Milliseconds since the epoch. */
+  startedAt?: number;
+  endedAt?: number;
+}
+
+export interface Progress {
+  release?: ReleaseRef;
+  revision?: number;
+  phase: 'opening' | 'running' | 'closing' | 'rolling-back' | 'done';
+  /** Why the opening or the closing waits. */
+  reason?: string;
+  startedAt: number;
+  steps: StepProgress[];
+  warnings: Problem[];
+}
+
+/** The details of an activity's heartbeat. They carry the live reason for a wait, so that waiting adds no events. */
+export interface Heartbeat {
+  step?: string;
+  reason: string;
+}
+
+/** Stages that follow the Plan's steps. A Plan's own names cannot start with a bracket. */
+export const STAGES = { helpers: '(helpers)', prune: '(prune)', delete: '(delete)', namespace: '(namespace)' } as const;

@@ -1,0 +1,121 @@
+import type { Problem } from './problems.js';
+
+export const DEFAULT_TASK_QUEUE = 'falsework';
+export const PROGRESS_QUERY = 'progress';
+export const APPROVE_SIGNAL = 'approve';
+/** A keyword that holds `namespace/name`, on servers where it can be registered. */
+export const RELEASE_ATTRIBUTE = 'FalseworkRelease';
+
+export type Verb = 'deploy' | 'rollback' | 'destroy';
+
+export interface ReleaseRef {
+  name: string;
+  namespace: string;
+}
+
+/** Stands for an input that a client stored in the cluster, because it is large or holds secrets. */
+export interface StoredInput {
+  apiVersion: 'falsework.dev/v1';
+  kind: 'StoredInput';
+  metadata: ReleaseRef;
+  digest: string;
+}
+
+/** A Plan or a blueprint's resource, as an object or as YAML; or a reference to a stored one. */
+export type DeployInput = object | string;
+
+/** What is never deleted unless the user names it. */
+export type DataKind = 'claims' | 'volumes' | 'namespaces' | 'crds';
+
+export interface RunOptions {
+  /** What to do if another run holds the release. `fail` by default, but `supersede` for a rollback. */
+  ifBusy?: 'fail' | 'wait' | 'supersede';
+  /** For deletions, and for steps that set no timeout. `10m` by default. */
+  timeout?: string;
+  /** Reports what would be done, and writes nothing. */
+  dryRun?: boolean;
+  /** The UID of the intended cluster's `kube-system`. A worker on another cluster refuses the run. */
+  cluster?: string;
+  /** An account in the release's namespace, which the worker impersonates for every call. */
+  serviceAccount?: string;
+  alsoDelete?: DataKind[];
+}
+
+export interface ChangeOptions extends RunOptions {
+  /** Names of fixed values that this run may change or drop. */
+  unfix?: string[];
+  /** 10 by default. The last good revision is kept in any case. */
+  keepRevisions?: number;
+}
+
+export interface DeployOptions extends ChangeOptions {
+  params?: Record<string, unknown>;
+  /** Takes over objects that exist and belong to no release. */
+  adopt?: boolean;
+  /** Releases, as `name` or `namespace/name`, whose objects this one may take over. */
+  takeFrom?: string[];
+  /** Captures files again, although their helper is unchanged. */
+  refresh?: boolean;
+  rollbackOnFailure?: boolean;
+  /** Confirms a deploy that deletes most of the release. */
+  allowMassPrune?: boolean;
+}
+
+export interface RollbackOptions extends ChangeOptions {
+  /** By default the last good revision before the present one. */
+  revision?: number;
+  /** Refuses the rollback unless this is still the present revision. */
+  from?: number;
+}
+
+export interface DestroyOptions extends RunOptions {
+  /** Forgets the release and deletes none of its objects. */
+  keepObjects?: boolean;
+  /** Also deletes the release's namespace, with all that is in it. */
+  deleteNamespace?: boolean;
+}
+
+export type Action = 'create' | 'update' | 'replace' | 'adopt' | 'delete' | 'keep';
+
+export interface PlannedChange {
+  action: Action;
+  /** Such as `Deployment shop/web`. */
+  object: string;
+  note?: string;
+}
+
+export interface PlannedStep {
+  name: string;
+  needs: string[];
+  summary: string;
+  changes: PlannedChange[];
+  /** Changes left out of the list, to keep a large result within Temporal's limits. */
+  omitted?: number;
+}
+
+export interface DeployResult {
+  /** For a dry run, the revision that the deploy would leave. */
+  revision: number;
+  changed: boolean;
+  outputs: Record<string, unknown>;
+  warnings?: Problem[];
+  /** After a dry run. */
+  steps?: PlannedStep[];
+  /** Objects that left the Plan and were not deleted. */
+  kept?: string[];
+  /** After a rollback: the Jobs whose effects it could not take back. */
+  notUndone?: string[];
+}
+
+export interface DestroyResult {
+  /** False if there is no such release, in which case nothing was deleted. */
+  found: boolean;
+  deleted: number;
+  kept: string[];
+  /** After a dry run. */
+  steps?: PlannedStep[];
+}
+
+export function releaseLabel({ namespace, name }: ReleaseRef): string {
+  return `${namespace}/${name}`;
+}
