@@ -1,0 +1,93 @@
+import { existsSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Kube } from '../kube/kube.js';
+import { writeAccess, type Access } from './access.js';
+import { bareEnvironment, Daemon, type Log } from './daemon.js';
+import { apiServerFlags, controllerManagerFlags, ETCD_FLAGS, ETCD_SOCKET, schedulerFlags } from './flags.js';
+import { despitePortClashes, freePort } from './ports.js';
+import { makeScratch, type Scratch } from './scratch.js';
+import { findTool } from './tools/find.js';
+
+type Part = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
+
+const DEFAULT_NAMESPACE = { apiVersion: 'v1', kind: 'Namespace', name: 'default' };
+const DEFAULT_ACCOUNT = { apiVersion: 'v1', kind: 'ServiceAccount', name: 'default', namespace: 'default' };
+
+/** etcd, the API server, the controller manager and the scheduler, in a directory of their own. */
+export class ControlPlane {
+  readonly kube: Kube;
+  private readonly daemons = new Map<Part, Daemon>();
+
+  private constructor(
+    readonly access: Access,
+    private readonly scratch: Scratch,
+    private readonly log: Log | undefined,
+  ) {
+    this.kube = Kube.connect({ kubeconfig: access.kubeconfig });
+  }
+
+  static start({ controllers, log }: { controllers: boolean; log?: Log }): Promise<ControlPlane> {
+    return despitePortClashes(async () => {
+      const port = await freePort();
+      const scratch = await makeScratch(join(tmpdir(), 'falsework-sandbox-'));
+      const plane = new ControlPlane(await writeAccess(scratch.path, port), scratch, log);
+      try {
+        await plane.startEtcd();
+        await plane.startApiServer();
+        if (controllers) await plane.startControllers();
+        return plane;
+      } catch (error) {
+        await plane.stop();
+        throw error;
+      }
+    });
+  }
+
+  async restartApiServer(): Promise<void> {
+    await this.halt('kube-apiserver');
+    await this.startApiServer();
+  }
+
+  async stop(): Promise<void> {
+    this.kube.close();
+    await Promise.all([...this.daemons.keys()].map((part) => this.halt(part)));
+    await this.scratch.remove();
+  }
+
+  private async startEtcd(): Promise<void> {
+    const etcd = await this.launch('etcd', ETCD_FLAGS);
+    await etcd.until(() => existsSync(join(this.access.directory, ETCD_SOCKET)));
+  }
+
+  private async startApiServer(): Promise<void> {
+    const server = await this.launch('kube-apiserver', apiServerFlags(this.access));
+    await server.until(() => existsSync(this.access.keyFile));
+    // /readyz answers in plain text: a body that is not JSON came with a 200.
+    await server.until(() => this.kube.getPath('/readyz').catch((error: Error) => error.name === 'SyntaxError'));
+    await server.until(() => this.kube.get(DEFAULT_NAMESPACE));
+  }
+
+  private async startControllers(): Promise<void> {
+    const manager = await this.launch('kube-controller-manager', controllerManagerFlags(this.access));
+    const scheduler = await this.launch('kube-scheduler', schedulerFlags(this.access));
+    await manager.until(() => this.kube.get(DEFAULT_ACCOUNT));
+    await scheduler.until(() => scheduler.output);
+  }
+
+  private async launch(part: Part, flags: string[]): Promise<Daemon> {
+    const program = await findTool(part, { log: this.log });
+    const daemon = new Daemon(program, flags, { cwd: this.access.directory, env: bareEnvironment() });
+    this.daemons.set(part, daemon);
+    void daemon.ended.then(() => {
+      if (this.daemons.get(part) === daemon) this.log?.(daemon.failure('has ended').message);
+    });
+    return daemon;
+  }
+
+  private async halt(part: Part): Promise<void> {
+    const daemon = this.daemons.get(part);
+    this.daemons.delete(part);
+    await daemon?.stop();
+  }
+}

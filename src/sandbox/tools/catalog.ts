@@ -1,0 +1,97 @@
+/** As Go names them: `linux` or `darwin`, `amd64` or `arm64`. */
+export interface Platform {
+  os: string;
+  arch: string;
+}
+
+export interface Release {
+  url: string;
+  /** A file in the format of `sha256sum`, or one bare digest. */
+  checksums: string;
+  /** The program's path in the download, if that is a gzipped tar archive. */
+  member?: string;
+}
+
+export interface Tool {
+  /** On conda-forge. */
+  package: string;
+  version: string;
+  /** Its makers' own build, if they publish one for the platform. */
+  release(platform: Platform): Release | undefined;
+}
+
+const [KUBERNETES, ETCD, TEMPORAL, HELM, HELMFILE, COMPOSE] = ['1.34.3', '3.4.16', '1.7.0', '4.2.0', '1.5.2', '5.5.1'];
+
+const github = (repository: string, version: string, file: string): string =>
+  `https://github.com/${repository}/releases/download/v${version}/${file}`;
+
+function kubernetes(program: string, part: 'server' | 'node' | 'client'): Tool {
+  return {
+    package: `kubernetes-${part}`,
+    version: KUBERNETES,
+    release({ os, arch }) {
+      const url = `https://dl.k8s.io/release/v${KUBERNETES}/bin/${os}/${arch}/${program}`;
+      return os === 'linux' || part === 'client' ? { url, checksums: `${url}.sha256` } : undefined;
+    },
+  };
+}
+
+export const TOOLS = {
+  temporal: {
+    package: 'temporalio-cli',
+    version: TEMPORAL,
+    release: ({ os, arch }) => ({
+      url: github('temporalio/cli', TEMPORAL, `temporal_cli_${TEMPORAL}_${os}_${arch}.tar.gz`),
+      checksums: github('temporalio/cli', TEMPORAL, 'checksums.txt'),
+      member: 'temporal',
+    }),
+  },
+  etcd: {
+    package: 'etcd',
+    version: ETCD,
+    release({ os, arch }) {
+      if (os !== 'linux') return undefined;
+      const folder = `etcd-v${ETCD}-linux-${arch}`;
+      return {
+        url: github('etcd-io/etcd', ETCD, `${folder}.tar.gz`),
+        checksums: github('etcd-io/etcd', ETCD, 'SHA256SUMS'),
+        member: `${folder}/etcd`,
+      };
+    },
+  },
+  'kube-apiserver': kubernetes('kube-apiserver', 'server'),
+  'kube-controller-manager': kubernetes('kube-controller-manager', 'server'),
+  'kube-scheduler': kubernetes('kube-scheduler', 'server'),
+  kubelet: kubernetes('kubelet', 'node'),
+  kubectl: kubernetes('kubectl', 'client'),
+  helm: {
+    package: 'kubernetes-helm',
+    version: HELM,
+    release({ os, arch }) {
+      const url = `https://get.helm.sh/helm-v${HELM}-${os}-${arch}.tar.gz`;
+      return { url, checksums: `${url}.sha256sum`, member: `${os}-${arch}/helm` };
+    },
+  },
+  helmfile: {
+    package: 'helmfile',
+    version: HELMFILE,
+    release: ({ os, arch }) => ({
+      url: github('helmfile/helmfile', HELMFILE, `helmfile_${HELMFILE}_${os}_${arch}.tar.gz`),
+      checksums: github('helmfile/helmfile', HELMFILE, `helmfile_${HELMFILE}_checksums.txt`),
+      member: 'helmfile',
+    }),
+  },
+  'docker-compose': {
+    package: 'docker-compose',
+    version: COMPOSE,
+    release({ os, arch }) {
+      const machine = { amd64: 'x86_64', arm64: 'aarch64' }[arch] ?? arch;
+      const url = github('docker/compose', COMPOSE, `docker-compose-${os}-${machine}`);
+      return { url, checksums: `${url}.sha256` };
+    },
+  },
+} satisfies Record<string, Tool>;
+
+export type ToolName = keyof typeof TOOLS;
+
+export const THIS_PLATFORM: Platform = { os: process.platform, arch: process.arch === 'x64' ? 'amd64' : process.arch };
