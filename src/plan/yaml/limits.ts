@@ -1,0 +1,11 @@
+/** The size of all input together, and what aliases may expand to. */
+export const MAX_BYTES = 64 * 1024 * 1024;
+export const MAX_OBJECTS = 20_000;
+export const MAX_DEPTH = 200;
+/** How many values the aliases of one file may stand for. */
+export const MAX_ALIASED_VALUES = 2_000_000;
+
+export const TOO_LARGE = `the input is larger than the limit of ${MAX_BYTES / 1024 / 1024} MB`;
+export const TOO_MANY = `the input has more objects than the limit of ${MAX_OBJECTS}`;
+export const TOO_DEEP = `nested deeper than the limit of ${MAX_DEPTH} levels`;
+export const TOO_ALIASED = `aliases expand past the limit of ${MAX_ALIASED_VALUES} values or ${MAX_BYTES / 1024 / 1024} MB`;

@@ -1,0 +1,91 @@
+import { loadAll, YAMLException, type LoadOptions, type State } from 'js-yaml';
+import type { Problem } from '../../protocol/problems.js';
+import { markKey, markMerge, type Expander } from './expand.js';
+import { MAX_DEPTH, TOO_DEEP } from './limits.js';
+import { floatKey, KUBECTL_SCHEMA, objectionTo, PLAIN_TAG } from './scalars.js';
+import type { Excerpt } from './text.js';
+
+export interface Parsed {
+  excerpt: Excerpt;
+  value: unknown;
+  warnings: Problem[];
+}
+
+export const OPTIONS = { schema: KUBECTL_SCHEMA, maxDepth: MAX_DEPTH + 1 };
+
+/** Cuts a file at its `---` lines before any parsing, as kubectl does. */
+export function* splitYaml(whole: Excerpt): Generator<Excerpt> {
+  let rest = whole;
+  for (let found; (found = /(?<![^\n])---([^\n]*)\n?/.exec(rest.text));) {
+    if (!/^\s*(#|$)/.test(found[1] ?? ''))
+      throw rest.refusal(found.index, 'only a comment may follow "---" on its line');
+    yield rest.upTo(found.index);
+    rest = rest.from(found.index + found[0].length);
+  }
+  yield rest;
+}
+
+export function loadYaml(excerpt: Excerpt, expander: Expander): Parsed {
+  const warnings: Problem[] = [];
+  const [value = null, ...others] = load(excerpt, warnings);
+  if (others.some((other) => other !== null)) {
+    const end = Math.max(0, excerpt.text.search(/^\.\.\./m));
+    throw excerpt.refusal(end, 'a document must start with "---"; kubectl would ignore what follows');
+  }
+  const { text } = excerpt;
+  const mayShare = text.includes('<<') || (text.includes('&') && text.includes('*'));
+  const expanded = mayShare ? expander.expand(value, (offset, message) => excerpt.refusal(offset, message)) : value;
+  return { excerpt, value: expanded, warnings };
+}
+
+function load(excerpt: Excerpt, warnings: Problem[], allowRepeats = false): unknown[] {
+  try {
+    return loadAll(excerpt.text, null, { ...OPTIONS, json: allowRepeats, listener: likeKubectl(excerpt) });
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    const offset = Math.min(error.mark.position, excerpt.text.trimEnd().length);
+    if (error.reason !== 'duplicated mapping key') throw excerpt.refusal(offset, explain(error.reason));
+    warnings.push({ ...excerpt.placeAt(offset), message: 'this key is repeated; as in kubectl, the last one wins' });
+    return load(excerpt, warnings, true);
+  }
+}
+
+/** Some of the parser's reasons quote the file, and an unquoted password may well start with `*` or `!`. */
+function explain(reason: string): string {
+  if (reason.startsWith('nesting exceeded')) return TOO_DEEP;
+  if (reason.startsWith('unidentified alias')) return 'no anchor has this name; quote text that starts with "*"';
+  if (/\btag\b/.test(reason)) return 'this tag is malformed or does not fit its value; quote text that starts with "!"';
+  return `not valid YAML: ${reason}`;
+}
+
+/** Whether the node that the parser has just read is a key. */
+export function isKey({ input, position }: State): boolean {
+  let at = position;
+  while (input[at] === ' ' || input[at] === '\t') at++;
+  return input[at] === ':' && input.charCodeAt(at + 1) <= 0x20;
+}
+
+/** Turns each key into the text that kubectl makes of it, and refuses what JSON cannot hold. */
+function likeKubectl(excerpt: Excerpt): LoadOptions['listener'] {
+  const mayMerge = excerpt.text.includes('<<');
+  let field = '';
+  let opened = 0;
+  const refusal = (message: string): Error =>
+    excerpt.refusal(opened + Math.max(0, excerpt.text.slice(opened).search(/\S/)), message);
+
+  return (event, state) => {
+    if (event === 'open') return void (opened = state.position);
+    const value: unknown = state.result;
+    if (isKey(state)) {
+      if (typeof value === 'object') throw refusal('a key must be text, a number or a boolean; quote it');
+      const isFloat = typeof value === 'number' && /^[^x]*[.e]/i.test(state.input.slice(opened, state.position));
+      field = isFloat ? floatKey(value) : String(state.result);
+      const merges = field === '<<' && 'tag' in state && state.tag === PLAIN_TAG;
+      state.result = merges ? markMerge(opened) : mayMerge ? markKey(field, opened) : field;
+    } else if (typeof value === 'number' || typeof value === 'bigint') {
+      const objection = objectionTo(value, field);
+      if (objection) throw refusal(objection);
+      state.result = Number(value);
+    }
+  };
+}
