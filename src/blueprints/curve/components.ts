@@ -1,0 +1,100 @@
+import type { StepInput } from '../../plan/blueprint.js';
+import { configMap } from '../shared/objects.js';
+import { s3File, toolFiles } from './config.js';
+import { confDirectory, daemon, daemonStep, dataDirectory } from './daemon.js';
+import { portOf, type Cluster } from './model.js';
+import { daemonName } from './names.js';
+import { configFile, curveContainer, PRIVILEGED, probe } from './pods.js';
+import { START_SNAPSHOT_CLONE } from './scripts.js';
+import { memberConf, rendered } from './templates.js';
+
+export function etcdStep(cluster: Cluster, needs: string[]): StepInput {
+  const conf = confDirectory(cluster, 'etcd');
+  const objects = cluster.etcd.flatMap((member) => {
+    const confName = `curve-etcd-conf-${member.id}`;
+    const data = dataDirectory(cluster, member);
+    const main = {
+      command: [`${cluster.root}/etcd/sbin/etcd`],
+      args: [`--config-file=${conf}/etcd.conf`],
+      mounts: [data, configFile(confName, conf, 'etcd.conf')],
+      // Passes only with a quorum, which is what mds and the next member's restart need.
+      readinessProbe: probe({ httpGet: { path: '/health', port: portOf(member, 'client') } }),
+    };
+    const chmod = { name: 'chmod', command: ['chmod', '700', data.at.mountPath], mounts: [data] };
+    return [
+      configMap(confName, { 'etcd.conf': memberConf(cluster, member) }),
+      daemon(cluster, member, main, [curveContainer(cluster, chmod)]),
+    ];
+  });
+  return daemonStep('etcd', needs, cluster.etcd, objects);
+}
+
+export function mdsStep(cluster: Cluster, needs: string[]): StepInput {
+  const conf = confDirectory(cluster, 'mds');
+  const objects = cluster.mds.flatMap((member) => {
+    const confName = `curve-mds-conf-${member.id}`;
+    return [
+      configMap(confName, { 'mds.conf': memberConf(cluster, member) }),
+      daemon(cluster, member, {
+        command: [`${cluster.root}/mds/sbin/${cluster.flavor}-mds`],
+        args: [`--confPath=${conf}/mds.conf`],
+        mounts: [dataDirectory(cluster, member), configFile(confName, conf, 'mds.conf')],
+        // Only the leader opens the service port.
+        readinessProbe: probe({ tcpSocket: { port: portOf(member, 'dummy') } }),
+      }),
+    ];
+  });
+  return daemonStep('mds', needs, cluster.mds, objects);
+}
+
+export function metaserverStep(cluster: Cluster, needs: string[]): StepInput {
+  const conf = confDirectory(cluster, 'metaserver');
+  const objects = cluster.servers.flatMap((server) => [
+    configMap(daemonName(server), { 'metaserver.conf': memberConf(cluster, server) }),
+    daemon(cluster, server, {
+      command: [`${cluster.root}/metaserver/sbin/curvefs-metaserver`],
+      args: [`--confPath=${conf}/metaserver.conf`],
+      mounts: [
+        dataDirectory(cluster, server),
+        configFile(daemonName(server), conf, 'metaserver.conf'),
+        ...toolFiles(cluster),
+      ],
+      readinessProbe: probe({ tcpSocket: { port: portOf(server) } }),
+    }),
+  ]);
+  return daemonStep('metaserver', needs, cluster.servers, objects);
+}
+
+export function snapshotCloneStep(cluster: Cluster, needs: string[]): StepInput {
+  const conf = confDirectory(cluster, 'snapshotclone');
+  const shared = configMap('snapshotclone-all-config', {
+    'start_snap.sh': START_SNAPSHOT_CLONE,
+    'snap_client.conf': rendered(cluster, 'snap_client', 'snapshotclone'),
+  });
+  const start = configFile(shared.metadata.name, `${cluster.root}/tools/sbin`, 'start_snap.sh');
+  const objects = cluster.snapshotClones.flatMap((member) => {
+    const confName = `curve-snapshotclone-conf-${member.id}`;
+    return [
+      configMap(confName, {
+        'snapshotclone.conf': memberConf(cluster, member),
+        'nginx.conf': rendered(cluster, 'nginx', member),
+      }),
+      daemon(cluster, member, {
+        ...PRIVILEGED,
+        command: ['bash', start.at.mountPath],
+        args: [`--conf=${conf}/snapshotclone.conf`],
+        mounts: [
+          dataDirectory(cluster, member),
+          start,
+          configFile(confName, conf, 'snapshotclone.conf'),
+          configFile(confName, conf, 'nginx.conf'),
+          configFile(shared.metadata.name, conf, 'snap_client.conf'),
+          s3File(conf),
+        ],
+        // Only the leader opens the service port.
+        readinessProbe: probe({ tcpSocket: { port: portOf(member, 'dummy') } }),
+      }),
+    ];
+  });
+  return daemonStep('snapshotclone', needs, cluster.snapshotClones, [shared, ...objects]);
+}

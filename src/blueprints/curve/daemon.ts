@@ -1,0 +1,53 @@
+import type { KubeObject, StepInput } from '../../plan/blueprint.js';
+import { singleton } from '../shared/objects.js';
+import type { Cluster, Member, Role } from './model.js';
+import { daemonName } from './names.js';
+import { configFile, curveContainer, hostDirectory, hostPod, type Container, type Mount } from './pods.js';
+
+export function confDirectory({ root }: Cluster, role: Role): string {
+  return `${root}/${role}/conf`;
+}
+
+export function dataDirectory({ root, dataDir }: Cluster, { role, id }: Member): Mount {
+  return hostDirectory('data', `${dataDir}/${role}-${id}`, `${root}/${role}/data`);
+}
+
+/** Completes a daemon's container with what all five kinds share: labels, ports, logs and their rotation. */
+export function daemon(
+  cluster: Cluster,
+  member: Member,
+  main: Omit<Container, 'name'>,
+  initContainers: Container[] = [],
+): KubeObject {
+  const { role, id } = member;
+  const labels = {
+    app: `curve-${role}`,
+    curve_cluster: cluster.namespace,
+    curve_daemon_type: role,
+    // Misnamed, but Curve's operator selects by it, and a selector cannot change.
+    ceph_daemon_id: id,
+    [role]: id,
+    kind: cluster.flavor,
+  };
+  const logs = (mountPath: string): Mount => hostDirectory('logs', `${cluster.logDir}/${role}-${id}`, mountPath);
+  const ports = member.ports
+    .filter(({ number }, index) => index === 0 || number !== member.ports[0].number)
+    .map(({ name, number }) => ({ name, containerPort: number, hostPort: number }));
+  const mounts = [...(main.mounts ?? []), logs(`${cluster.root}/${role}/logs`)];
+  const containers = [curveContainer(cluster, { name: role, ...main, ports, mounts })];
+
+  const { enable = true, containerImage = 'linkyard/logrotate:1.0.0' } = cluster.spec.logrotate ?? {};
+  if (enable) {
+    const rules = configFile('log-conf', '/etc', 'logrotate.conf');
+    containers.push({ name: 'logrotate', image: containerImage, mounts: [logs('/logs'), rules] });
+  }
+  return singleton(daemonName(member), labels, hostPod(member.host, containers, initContainers));
+}
+
+/**
+ * Members start together, as a quorum must, and are updated singly. A larger batch could straddle two zones
+ * when an upgrade resumes.
+ */
+export function daemonStep(role: Role, needs: string[], members: Member[], objects: KubeObject[]): StepInput {
+  return { name: role, needs, objects, rollout: { batchSize: 1 }, timeout: `${Math.max(10, 3 * members.length)}m` };
+}
