@@ -77,7 +77,9 @@ export class ControlPlane {
 
   private async launch(part: Part, flags: string[]): Promise<Daemon> {
     const program = await findTool(part, { log: this.log });
-    const daemon = new Daemon(program, flags, { cwd: this.access.directory, env: bareEnvironment() });
+    // Without this, etcd 3.4 refuses to run on arm64.
+    const env = { ...bareEnvironment(), ETCD_UNSUPPORTED_ARCH: process.arch };
+    const daemon = new Daemon(program, flags, { cwd: this.access.directory, env });
     this.daemons.set(part, daemon);
     void daemon.ended.then(() => {
       if (this.daemons.get(part) === daemon) this.log?.(daemon.failure('has ended').message);
