@@ -1,0 +1,79 @@
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { InvalidInput } from '../protocol/problems.js';
+import { ProgramFailed, run } from './programs.js';
+import { unreadable, type Reader } from './reader.js';
+import { refusal, type Locator, type Sourced } from './sourced.js';
+
+const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+const MANIFEST = /\.(ya?ml|json)$/i;
+
+/** Stays relative where it can, so that messages show paths as the user would type them. */
+export function pathFrom(baseDir: string, path: string): string {
+  return isAbsolute(path) ? path : join(baseDir, path);
+}
+
+export interface Found {
+  file: string;
+  objects: Sourced[];
+}
+
+/** The objects in a file, a folder or a kustomization. `except` is the Plan's own file, which its folder may hold. */
+export async function readPath(reader: Reader, path: string, namedAt: Locator, except?: string): Promise<Found[]> {
+  if (/^https?:\//.test(path)) throw refusal(namedAt, 'a URL cannot be read; download the file, or pipe it to "-"');
+  let files: string[];
+  let folder: boolean;
+  try {
+    folder = statSync(path).isDirectory();
+    files = folder ? [...walk(path, [])].filter((file) => !except || resolve(file) !== resolve(except)) : [path];
+  } catch (error) {
+    throw unreadable(error, path, namedAt);
+  }
+
+  const found: Found[] = [];
+  for (const file of files) {
+    const objects = KUSTOMIZATIONS.includes(basename(file))
+      ? await kustomize(reader, dirname(file), namedAt)
+      : reader.objectsIn(await reader.file(file, namedAt));
+    found.push({ file, objects });
+  }
+  if (found.some(({ objects }) => objects.length > 0)) return found;
+  if (folder) throw refusal(namedAt, `${path} has no objects in any .yaml, .yml or .json file`);
+  reader.warnings.push({ file: path, message: 'has no objects' });
+  return found;
+}
+
+/** Manifests in sorted order. A folder with a kustomization yields only that. */
+function* walk(folder: string, ancestors: string[]): Generator<string> {
+  const real = realpathSync(folder);
+  if (ancestors.includes(real)) return;
+  const entries = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const kustomization = entries.find(({ name }) => KUSTOMIZATIONS.includes(name));
+  if (kustomization) {
+    yield join(folder, kustomization.name);
+    return;
+  }
+  if (entries.some(({ name }) => name === 'Chart.yaml')) {
+    throw new InvalidInput([{ file: folder, message: 'is a Helm chart; name it in the "chart" field of a step' }]);
+  }
+  for (const entry of entries) {
+    const path = join(folder, entry.name);
+    const target = entry.isSymbolicLink() ? statSync(path, { throwIfNoEntry: false }) : entry;
+    if (!target?.isDirectory()) {
+      if (MANIFEST.test(entry.name)) yield path;
+    } else if (!entry.name.startsWith('.')) {
+      yield* walk(path, [...ancestors, real]);
+    }
+  }
+}
+
+export async function kustomize(reader: Reader, folder: string, namedAt: Locator): Promise<Sourced[]> {
+  const file = KUSTOMIZATIONS.map((name) => join(folder, name)).find((path) => existsSync(path));
+  if (!file) throw refusal(namedAt, `${folder} is not a folder with a kustomization.yaml`);
+  const output = await run('kubectl', ['kustomize', resolve(folder)]).catch((error: unknown) => {
+    throw error instanceof ProgramFailed ? new InvalidInput([{ file, message: error.message }]) : error;
+  });
+  const objects = reader.rendered(output, file);
+  if (objects.length === 0) throw new InvalidInput([{ file, message: 'renders no objects' }]);
+  return objects;
+}

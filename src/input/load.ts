@@ -1,0 +1,110 @@
+import { dirname } from 'node:path';
+import { PLAN_API_VERSION } from '../plan/schema.js';
+import { groupOf, isMapping, type KubeObject } from '../protocol/objects.js';
+import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { listSome } from '../protocol/text.js';
+import { readPath } from './files.js';
+import { resolvePlan } from './plan.js';
+import { Reader, STDIN } from './reader.js';
+import { refusal, type Locator, type Sourced } from './sourced.js';
+import { locatorOf, stepOf } from './steps.js';
+import type { Input, InputOptions, InputSource } from './types.js';
+
+type Entry = Sourced & { file?: string };
+
+const nowhere: Locator = (problem) => problem;
+
+/** Reads what the user gave into one resource that a worker can take. Throws `InvalidInput`. */
+export async function loadInput(source: InputSource, options: InputOptions): Promise<Input> {
+  const reader = new Reader();
+  const entries = 'files' in source ? await readFiles(reader, source.files) : readValue(reader, source.resource);
+  const entry = resourceAmong(entries, options);
+  let resource = entry ? named(entry, options) : planOfManifests(entries, options);
+
+  if (entry && resource.value.apiVersion === PLAN_API_VERSION && resource.value.kind === 'Plan') {
+    const baseDir = 'files' in source ? dirname(entry.file ?? '.') : (source.baseDir ?? '.');
+    const { params, cluster } = options;
+    reader.discount();
+    resource = await resolvePlan(resource, { reader, baseDir, planFile: entry.file, params, cluster });
+  }
+  const locate = (problem: Problem): Problem => (problem.file || !problem.path ? problem : resource.locate(problem));
+  return { resource: resource.value, warnings: reader.warnings, locate };
+}
+
+async function readFiles(reader: Reader, paths: string[]): Promise<Entry[]> {
+  const groups: Entry[][] = [];
+  for (const path of paths) {
+    if (path === '-') {
+      const objects = reader.objectsIn(await reader.stdin());
+      // Most likely the program before the pipe failed, and going on would prune what it should have printed.
+      if (objects.length === 0) throw new InvalidInput([{ file: STDIN, message: 'has no objects' }]);
+      groups.push(objects);
+    } else {
+      const found = await readPath(reader, path, nowhere);
+      groups.push(found.flatMap(({ file, objects }) => objects.map((object) => ({ ...object, file }))));
+    }
+  }
+  const entries = groups.flat();
+  if (entries.length > 0) return entries;
+  throw refusal(nowhere, paths.length > 0 ? `there are no objects in ${listSome(paths)}` : 'no file was given');
+}
+
+function readValue(reader: Reader, resource: unknown): Entry[] {
+  const documents = typeof resource === 'string' ? reader.parse(resource) : [{ value: resource, locate: nowhere }];
+  const entries = reader.objectsIn(documents);
+  if (entries.length === 0) throw refusal(nowhere, 'the input has no objects');
+  return entries;
+}
+
+function kindOf({ value }: Sourced): { apiVersion: string; kind: string } {
+  const { apiVersion, kind } = isMapping(value) ? value : {};
+  return { apiVersion: typeof apiVersion === 'string' ? apiVersion : '', kind: typeof kind === 'string' ? kind : '' };
+}
+
+function resourceAmong(entries: Entry[], options: InputOptions): Entry | undefined {
+  // A misspelt Plan is still meant as one, and validation will say what is wrong with it.
+  const resource = entries.find((entry) => {
+    const type = kindOf(entry);
+    return options.isResource(type) || groupOf(type.apiVersion) === groupOf(PLAN_API_VERSION);
+  });
+  const other = entries.find((entry) => entry !== resource);
+  if (!resource || !other) return resource;
+  const { file, line } = resource.locate({ message: '' });
+  const which = `the ${kindOf(resource).kind}${line ? ` at ${file ? `${file}:` : 'line '}${line}` : ''}`;
+  const advice = options.isResource(kindOf(other))
+    ? 'each is a release of its own, so deploy them one at a time'
+    : 'name manifests in the "files" of a step, and give the Plan alone';
+  throw refusal(other.locate, `this cannot be deployed together with ${which}; ${advice}`);
+}
+
+function named({ value, locate }: Sourced, options: InputOptions): Sourced<KubeObject> {
+  const resource = value as KubeObject;
+  const written: unknown = resource.metadata ?? {};
+  if (!isMapping(written)) return { value: resource, locate };
+  const name = options.name ?? written.name;
+  const namespace = options.namespace ?? (written.namespace || (options.defaultNamespace ?? 'default'));
+  return {
+    value: { ...resource, metadata: { ...written, name, namespace } as KubeObject['metadata'] },
+    locate(problem) {
+      const [root, field] = problem.path ?? [];
+      const overridden = root === 'metadata' && (field === 'name' || field === 'namespace');
+      const given = overridden ? options[field] : undefined;
+      if (given === undefined) return locate(problem);
+      return { message: `the release's ${field} ${JSON.stringify(given)} ${problem.message}` };
+    },
+  };
+}
+
+function planOfManifests(objects: Sourced[], options: InputOptions): Sourced<KubeObject> {
+  const [first] = objects;
+  if (options.name === undefined && first) {
+    const { apiVersion, kind } = kindOf(first);
+    const what = kind && apiVersion ? `${kind} of ${apiVersion}` : 'a document without apiVersion and kind';
+    const advice = 'to deploy plain manifests, name their release with --name';
+    throw refusal(first.locate, `${what} is neither a Plan nor a blueprint's kind; ${advice}`);
+  }
+  const pathless: Locator = ({ message }) => ({ message });
+  const draft = { fields: { name: 'manifests' }, objects, locate: pathless };
+  const plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', spec: { steps: [stepOf(draft)] } };
+  return named({ value: plan, locate: locatorOf([draft], pathless) }, options);
+}

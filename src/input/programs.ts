@@ -1,0 +1,28 @@
+import { execFile } from 'node:child_process';
+import { MAX_BYTES, TOO_LARGE } from '../plan/yaml/index.js';
+
+export class ProgramFailed extends Error {}
+
+/** Runs the user's own program from PATH, with no shell, and returns what it printed. */
+export function run(program: string, args: string[]): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, { encoding: 'buffer', maxBuffer: MAX_BYTES }, (error, stdout, stderr) => {
+      if (!error) return resolve(stdout);
+      if (error.code === 'ENOENT') return reject(new ProgramFailed(`this needs ${program}, which is not on PATH`));
+      if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return reject(new ProgramFailed(TOO_LARGE));
+      const cause = complaintIn(stderr.toString()) || `it ended with ${error.signal ?? error.code}`;
+      reject(new ProgramFailed(`${program} failed: ${cause}`));
+    });
+    child.stdin?.end();
+  });
+}
+
+/** Drops the warnings before the error, and advice about flags that the user cannot pass. */
+function complaintIn(stderr: string): string {
+  const start = Math.max(0, stderr.search(/^error: /im));
+  return stderr
+    .slice(start)
+    .replace(/^error: /i, '')
+    .replace(/^Use --debug flag.*$/m, '')
+    .trim();
+}

@@ -1,0 +1,83 @@
+import { createReadStream, readFileSync, statSync } from 'node:fs';
+import { getSystemErrorMap } from 'node:util';
+import { MAX_BYTES, MAX_OBJECTS, parseDocuments, TOO_LARGE, TOO_MANY } from '../plan/yaml/index.js';
+import { InvalidInput, messageOf, type Problem } from '../protocol/problems.js';
+import { flattenLists, fromDocument, fromRendering, refusal, type Locator, type Sourced } from './sourced.js';
+
+export const STDIN = '<stdin>';
+
+/** Reads all of one input, so it is here that the limits on the whole are kept and the warnings are gathered. */
+export class Reader {
+  readonly warnings: Problem[] = [];
+  private bytes = 0;
+  private objects = 0;
+
+  get isPastLimits(): boolean {
+    return this.bytes > MAX_BYTES || this.objects > MAX_OBJECTS;
+  }
+
+  /** `namedAt` is where the user named the file, which is the place to blame if it cannot be read. */
+  async file(file: string, namedAt: Locator): Promise<Sourced[]> {
+    let content: Uint8Array;
+    try {
+      const stats = statSync(file);
+      if (stats.isFile()) this.charge(stats.size, file);
+      // Thousands of small files are read several times faster without the thread pool.
+      content = stats.isFile() ? readFileSync(file) : await this.drain(createReadStream(file), file);
+    } catch (error) {
+      throw unreadable(error, file, namedAt);
+    }
+    return this.parse(content, file);
+  }
+
+  async stdin(): Promise<Sourced[]> {
+    return this.parse(await this.drain(process.stdin, STDIN), STDIN);
+  }
+
+  parse(content: string | Uint8Array, file?: string): Sourced[] {
+    const documents = parseDocuments(content, file);
+    for (const { warnings } of documents) this.warnings.push(...warnings);
+    return documents.map(fromDocument);
+  }
+
+  /** The objects that a program made of `file`. */
+  rendered(content: Uint8Array, file: string): Sourced[] {
+    this.charge(content.length, file);
+    const documents = parseDocuments(content, `${file} (rendered)`).map(fromDocument);
+    return this.objectsIn(documents).map(({ value }) => fromRendering(value, file));
+  }
+
+  objectsIn(documents: Sourced[]): Sourced[] {
+    const objects = flattenLists(documents);
+    const firstTooMany = objects[Math.max(0, MAX_OBJECTS - this.objects)];
+    this.objects += objects.length;
+    if (firstTooMany) throw refusal(firstTooMany.locate, TOO_MANY);
+    return objects;
+  }
+
+  /** A Plan was counted when it was read, but is not one of its own objects. */
+  discount(): void {
+    this.objects--;
+  }
+
+  /** A pipe has no size, and may have no end. */
+  private async drain(stream: AsyncIterable<Buffer | string>, file: string): Promise<Uint8Array> {
+    const chunks: Buffer[] = [];
+    for await (const chunk of stream) {
+      this.charge(chunk.length, file);
+      chunks.push(Buffer.from(chunk));
+    }
+    return Buffer.concat(chunks);
+  }
+
+  private charge(bytes: number, file: string): void {
+    this.bytes += bytes;
+    if (this.bytes > MAX_BYTES) throw new InvalidInput([{ file, message: TOO_LARGE }]);
+  }
+}
+
+export function unreadable(error: unknown, path: string, namedAt: Locator): InvalidInput {
+  if (error instanceof InvalidInput) return error;
+  const [, cause = messageOf(error)] = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0) ?? [];
+  return refusal(namedAt, `cannot read ${path}: ${cause}`);
+}

@@ -1,0 +1,34 @@
+import type { KubeObject } from '../protocol/objects.js';
+import type { Problem } from '../protocol/problems.js';
+
+export type InputSource = { files: string[] } | { resource: unknown; baseDir?: string };
+
+export interface ClusterAccess {
+  kubeconfig?: string;
+  context?: string;
+  /** Whether the release has deployed this step before. A chart that joins an old release is still an install. */
+  isUpgrade(release: { name: string; namespace: string }, step: string): Promise<boolean>;
+}
+
+export interface InputOptions {
+  /** Overrides `metadata.name`. Plain manifests need it. */
+  name?: string;
+  /** Overrides `metadata.namespace`. */
+  namespace?: string;
+  /** For a resource that names no namespace. */
+  defaultNamespace?: string;
+  params?: Record<string, unknown>;
+  /** Whether this is a Plan or a blueprint's kind, rather than a plain manifest. */
+  isResource(object: { apiVersion: string; kind: string }): boolean;
+  /** The cluster to render charts against. Without it they are rendered offline. */
+  cluster?: ClusterAccess;
+}
+
+export interface Input {
+  /** Complete in itself: it names no file, kustomization or chart. It is not yet validated. */
+  resource: KubeObject;
+  /** Already located. */
+  warnings: Problem[];
+  /** Turns a problem with a path into `resource` into one that points at what the user wrote. */
+  locate(problem: Problem): Problem;
+}
