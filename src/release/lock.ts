@@ -1,0 +1,107 @@
+import { ignoring } from '../kube/errors.js';
+import type { Kube } from '../kube/kube.js';
+import { Superseded, type RunRef } from '../protocol/failures.js';
+import type { KubeObject, ObjectRef } from '../protocol/objects.js';
+import type { ReleaseRef } from '../protocol/workflows.js';
+import { LABELS } from './marks.js';
+
+export type Lease = KubeObject<{ holderIdentity: string; leaseDurationSeconds: number; renewTime: string }>;
+
+const HOLDER = 'falsework.dev/holder';
+const WANTED_BY = 'falsework.dev/wanted-by';
+const LEASE_SECONDS = 30;
+const RENEW_AFTER_MS = 8000;
+
+/**
+ * One run at a time per release. Each run creates a Lease of its own and deletes it at the end. The Lease also
+ * owns that run's helpers, so Kubernetes collects any that outlive the lock.
+ */
+export class Lock {
+  constructor(
+    private readonly kube: Kube,
+    private readonly release: ReleaseRef,
+  ) {}
+
+  read(): Promise<Lease | undefined> {
+    return this.kube.get<Lease>(this.ref);
+  }
+
+  /** Returns whether the run now holds the lock. */
+  async take(run: RunRef): Promise<boolean> {
+    const { apiVersion, kind, ...identity } = this.ref;
+    const metadata = {
+      ...identity,
+      labels: { [LABELS.bookkeepingOf]: this.release.name },
+      annotations: { [HOLDER]: JSON.stringify(run) },
+    };
+    const spec = { holderIdentity: run.runId, leaseDurationSeconds: LEASE_SECONDS, renewTime: microTime() };
+    const lease =
+      (await this.kube.create({ apiVersion, kind, metadata, spec }).catch(ignoring(409))) ?? (await this.read());
+    return lease?.spec?.holderIdentity === run.runId;
+  }
+
+  /** The Lease, if this run holds it. Renews it when that is due. */
+  async heldBy(runId: string): Promise<Lease | undefined> {
+    for (;;) {
+      const lease = await this.read();
+      if (lease?.spec?.holderIdentity !== runId) return undefined;
+      if (ageOf(lease) < RENEW_AFTER_MS) return lease;
+      // A patch, because an update would create a Lease that has just been deleted.
+      const renewal = {
+        metadata: { resourceVersion: lease.metadata.resourceVersion },
+        spec: { renewTime: microTime() },
+      };
+      const renewed = await this.kube.patch<Lease>(this.ref, 'merge', renewal).catch(ignoring(404, 409));
+      if (renewed) return renewed;
+    }
+  }
+
+  /** Throws `Superseded` unless the run holds the lock. */
+  async confirm(runId: string): Promise<Lease> {
+    const lease = await this.heldBy(runId);
+    if (!lease) throw new Superseded('This run no longer holds the lock of its release, so it stopped.');
+    return lease;
+  }
+
+  /** Asks the holder to stop, which it does before its next write. */
+  async ask(lease: Lease, asker: RunRef): Promise<void> {
+    const metadata = { uid: lease.metadata.uid, annotations: { [WANTED_BY]: asker.workflowId } };
+    await this.kube.patch(this.ref, 'merge', { metadata }).catch(ignoring(404, 409, 422));
+  }
+
+  async drop({ metadata: { uid } }: Lease): Promise<void> {
+    await this.kube.delete(this.ref, { uid }).catch(ignoring(409));
+  }
+
+  /** Removes the Lease of a run that is gone, unless it was renewed since it was read. */
+  async break({ metadata: { uid, resourceVersion } }: Lease): Promise<void> {
+    await this.kube.delete(this.ref, { uid, resourceVersion }).catch(ignoring(409));
+  }
+
+  private get ref(): ObjectRef {
+    const { name, namespace } = this.release;
+    return { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', name: `falsework.${name}`, namespace };
+  }
+}
+
+export function holderOf(lease: Lease): RunRef {
+  return JSON.parse(lease.metadata.annotations?.[HOLDER] ?? '{}') as RunRef;
+}
+
+/** The workflow that has asked the holder to stop, if one has. */
+export function wantedBy(lease: Lease): string | undefined {
+  return lease.metadata.annotations?.[WANTED_BY];
+}
+
+export function hasExpired(lease: Lease): boolean {
+  return ageOf(lease) > (lease.spec?.leaseDurationSeconds ?? 0) * 1000;
+}
+
+function ageOf(lease: Lease): number {
+  return Date.now() - (Date.parse(lease.spec?.renewTime ?? '') || 0);
+}
+
+/** Leases take times with exactly six decimals. */
+function microTime(): string {
+  return new Date().toISOString().replace('Z', '000Z');
+}

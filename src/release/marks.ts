@@ -1,0 +1,37 @@
+import type { KubeObject } from '../protocol/objects.js';
+import type { ReleaseRef } from '../protocol/workflows.js';
+
+export const LABELS = {
+  release: 'falsework.dev/release',
+  releaseNamespace: 'falsework.dev/release-namespace',
+  /** On helpers only: lasting objects carry nothing that changes from run to run. */
+  run: 'falsework.dev/run',
+  /** On our own records, stored data and locks. */
+  bookkeepingOf: 'falsework.dev/bookkeeping-of',
+} as const;
+
+export const ANNOTATIONS = {
+  digest: 'falsework.dev/digest',
+  configDigest: 'falsework.dev/config-digest',
+  keep: 'falsework.dev/keep',
+  description: 'falsework.dev/description',
+} as const;
+
+export function markOf({ name, namespace }: ReleaseRef): Record<string, string> {
+  return { [LABELS.release]: name, [LABELS.releaseNamespace]: namespace };
+}
+
+export function markSelector({ name, namespace }: ReleaseRef): string {
+  return `${LABELS.release}=${name},${LABELS.releaseNamespace}=${namespace}`;
+}
+
+/** The release whose mark an object carries. */
+export function markedBy({ metadata: { labels = {} } }: KubeObject): ReleaseRef | undefined {
+  const [name, namespace] = [labels[LABELS.release], labels[LABELS.releaseNamespace]];
+  return name && namespace ? { name, namespace } : undefined;
+}
+
+export function isMarkedBy(object: KubeObject, release: ReleaseRef): boolean {
+  const owner = markedBy(object);
+  return owner?.name === release.name && owner.namespace === release.namespace;
+}

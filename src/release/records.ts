@@ -1,0 +1,95 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ignoring } from '../kube/errors.js';
+import type { Kube } from '../kube/kube.js';
+import { refOf } from '../protocol/objects.js';
+import { InvalidInput } from '../protocol/problems.js';
+import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
+import { LABELS } from './marks.js';
+import { pack, unpack, type DataSecret } from './packing.js';
+import { emptyRecord, RECORD_FORMAT, type ReleaseRecord } from './record.js';
+
+const SECRET_TYPE = 'falsework.dev/release';
+
+export interface Versioned {
+  record: ReleaseRecord;
+  /** Absent if the record is not in the cluster yet. */
+  version?: string;
+}
+
+/** Reads and writes one release's record, which is a Secret in its namespace. */
+export class Records {
+  constructor(
+    private readonly kube: Kube,
+    private readonly release: ReleaseRef,
+  ) {}
+
+  /** The releases of a namespace, or of all. A record without revisions is a tombstone, and is left out. */
+  static async list(kube: Kube, namespace?: string): Promise<{ release: ReleaseRef; record: ReleaseRecord }[]> {
+    const selection = { apiVersion: 'v1', kind: 'Secret', namespace, fieldSelector: `type=${SECRET_TYPE}` };
+    const read = async (secret: DataSecret): Promise<{ release: ReleaseRef; record: ReleaseRecord }> => {
+      const release = {
+        name: secret.metadata.labels?.[LABELS.bookkeepingOf] ?? '',
+        namespace: secret.metadata.namespace ?? '',
+      };
+      return { release, record: await open(secret, release) };
+    };
+    const all = await Promise.all((await kube.list<DataSecret>(selection)).map(read));
+    return all.filter(({ record }) => record.revisions.length > 0);
+  }
+
+  async read(): Promise<Versioned> {
+    const secret = await this.kube.get<DataSecret>(refOf(this.secret('')));
+    if (!secret) return { record: emptyRecord() };
+    return { record: await open(secret, this.release), version: secret.metadata.resourceVersion };
+  }
+
+  /** Reads the record, and creates an empty one if there is none, so that its salt is settled. */
+  async ensure(): Promise<Versioned> {
+    for (;;) {
+      const current = await this.read();
+      const stored = current.version ? current : await this.swap(current);
+      if (stored) return stored;
+    }
+  }
+
+  /** Writes a record if it is still at the version that was read. */
+  async swap({ record, version }: Versioned): Promise<Versioned | undefined> {
+    const secret = this.secret((await pack(record)).toString('base64'), version);
+    const written = await (version ? this.kube.update(secret) : this.kube.create(secret)).catch(ignoring(409));
+    return written && { record, version: written.metadata.resourceVersion };
+  }
+
+  /** Compare-and-swap until it holds. `confirm` runs between each read and its write. */
+  async update(change: (record: ReleaseRecord) => void, confirm: () => Promise<unknown>): Promise<ReleaseRecord> {
+    for (let attempt = 0; ; attempt++) {
+      const current = await this.read();
+      await confirm();
+      change(current.record);
+      // A record that went with its namespace is not brought back.
+      if (!current.version || (await this.swap(current))) return current.record;
+      await sleep(Math.random() * Math.min(500, 5 * 2 ** attempt));
+    }
+  }
+
+  private secret(content: string, resourceVersion?: string): DataSecret {
+    const { name, namespace } = this.release;
+    const metadata = {
+      name: `falsework.${name}`,
+      namespace,
+      resourceVersion,
+      labels: { [LABELS.bookkeepingOf]: name },
+    };
+    return { apiVersion: 'v1', kind: 'Secret', metadata, type: SECRET_TYPE, data: { content } };
+  }
+}
+
+async function open(secret: DataSecret, release: ReleaseRef): Promise<ReleaseRecord> {
+  const refuse = (why: string): never => {
+    throw new InvalidInput([
+      { message: `The record of ${releaseLabel(release)}, Secret ${secret.metadata.name}, ${why}` },
+    ]);
+  };
+  const record = await unpack<ReleaseRecord>([secret]).catch(() => refuse('is damaged or is not ours.'));
+  if (record.format !== RECORD_FORMAT) refuse(`has format ${String(record.format)}. Upgrade Falsework to open it.`);
+  return record;
+}

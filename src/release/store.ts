@@ -1,0 +1,105 @@
+import { ignoring } from '../kube/errors.js';
+import type { Kube } from '../kube/kube.js';
+import { refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
+import { InvalidInput } from '../protocol/problems.js';
+import type { ReleaseRef } from '../protocol/workflows.js';
+import { LABELS } from './marks.js';
+import { pack, unpack, type DataSecret } from './packing.js';
+import { digestOf } from './record.js';
+
+const SECRET_TYPE = 'falsework.dev/data';
+const DIGEST_LABEL = 'falsework.dev/data';
+const CHUNKS = 'falsework.dev/chunks';
+const UPLOADED_AT = 'falsework.dev/uploaded-at';
+/** A Secret holds at most 1 MiB. */
+const CHUNK_BYTES = 900 * 1024;
+/** A client uploads before its run takes the lock, so an upload is spared this long though nothing refers to it. */
+const SPARE_UPLOADS_MS = 24 * 3_600_000;
+
+/** JSON data by digest, as compressed and chunked Secrets in the release's namespace. */
+export class Store {
+  constructor(
+    private readonly kube: Kube,
+    private readonly release: ReleaseRef,
+  ) {}
+
+  /** For the holder of the lock, who makes the record refer to the data. */
+  put(salt: string, data: unknown): Promise<string> {
+    return this.write(digestOf(salt, data), data, {});
+  }
+
+  /** For a client, which holds no lock. */
+  async upload(salt: string, data: unknown): Promise<string> {
+    const digest = digestOf(salt, data);
+    const annotations = { [UPLOADED_AT]: new Date().toISOString() };
+    const existing = await this.chunks(digest);
+    const isWhole = existing.length === Number(existing[0]?.metadata.annotations?.[CHUNKS]);
+    if (isWhole && existing.every((chunk) => uploadAge(chunk) < SPARE_UPLOADS_MS / 2)) return digest;
+    for (const chunk of existing) {
+      await this.kube.patch(refOf(chunk), 'merge', { metadata: { annotations } }).catch(ignoring(404));
+    }
+    return this.write(digest, data, annotations);
+  }
+
+  async get<T>(digest: string): Promise<T> {
+    const chunk = async (index: number): Promise<DataSecret> => {
+      const ref = this.ref(digest, index);
+      const secret = await this.kube.get<DataSecret>(ref);
+      if (secret) return secret;
+      const message = `Stored data is missing: there is no Secret ${ref.name} in ${this.release.namespace}. If it held the input, prepare that again.`;
+      throw new InvalidInput([{ message }]);
+    };
+    const first = await chunk(0);
+    const length = Number(first.metadata.annotations?.[CHUNKS]) - 1;
+    return unpack<T>([first, ...(await Promise.all(Array.from({ length }, (_, index) => chunk(index + 1))))]);
+  }
+
+  /**
+   * Deletes the data that is not in use. Recent uploads are spared, unless they are known to be spent.
+   * `confirm` runs between the listing and the deletes.
+   */
+  async collect(inUse: Set<string>, spent: Set<string>, confirm: () => Promise<unknown>): Promise<void> {
+    const unused = (await this.chunks()).filter((chunk) => {
+      const digest = chunk.metadata.labels?.[DIGEST_LABEL] ?? '';
+      return !inUse.has(digest) && (spent.has(digest) || uploadAge(chunk) > SPARE_UPLOADS_MS);
+    });
+    if (unused.length > 0) await confirm();
+    const remove = (chunk: KubeObject): Promise<void> => {
+      const { uid, resourceVersion } = chunk.metadata;
+      return this.kube.delete(refOf(chunk), { uid, resourceVersion }).catch(ignoring(409));
+    };
+    await Promise.all(unused.map(remove));
+  }
+
+  private async write(digest: string, data: unknown, annotations: Record<string, string>): Promise<string> {
+    const packed = await pack(data);
+    const length = Math.ceil(packed.length / CHUNK_BYTES);
+    const create = (index: number): Promise<unknown> => {
+      const { apiVersion, kind, ...identity } = this.ref(digest, index);
+      const labels = { [LABELS.bookkeepingOf]: this.release.name, [DIGEST_LABEL]: digest };
+      const metadata = { ...identity, labels, annotations: { ...annotations, [CHUNKS]: String(length) } };
+      const content = packed.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES).toString('base64');
+      return this.kube
+        .create({ apiVersion, kind, metadata, type: SECRET_TYPE, immutable: true, data: { content } })
+        .catch(ignoring(409));
+    };
+    await Promise.all(Array.from({ length }, (_, index) => create(index)));
+    return digest;
+  }
+
+  private chunks(digest?: string): Promise<KubeObject[]> {
+    const { name, namespace } = this.release;
+    const labelSelector = `${LABELS.bookkeepingOf}=${name},${DIGEST_LABEL}${digest ? `=${digest}` : ''}`;
+    return this.kube.list({ apiVersion: 'v1', kind: 'Secret', namespace, labelSelector, metadataOnly: true });
+  }
+
+  private ref(digest: string, index: number): ObjectRef {
+    const { name, namespace } = this.release;
+    return { apiVersion: 'v1', kind: 'Secret', name: `falsework.${name}.${digest}.${index}`, namespace };
+  }
+}
+
+function uploadAge(chunk: KubeObject): number {
+  const uploadedAt = chunk.metadata.annotations?.[UPLOADED_AT];
+  return uploadedAt ? Date.now() - Date.parse(uploadedAt) : Infinity;
+}
