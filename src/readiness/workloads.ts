@@ -7,6 +7,7 @@ interface WorkloadSpec {
   replicas?: number;
   paused?: boolean;
   minReadySeconds?: number;
+  strategy?: { type?: string };
   updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
 }
 
@@ -71,7 +72,9 @@ export function deployment(object: Replicated): Verdict {
   if (spec.paused && outdated && (hasOldPods || updatedReplicas === 0)) {
     return failed(`paused with ${outdated}; its rollout cannot finish until spec.paused is unset`);
   }
-  if (conditionOf(object, 'Progressing')?.reason === 'ProgressDeadlineExceeded') {
+  // Recreate keeps the last rollout's condition for as long as it is stopping that rollout's pods.
+  const isClearing = spec.strategy?.type === 'Recreate' && hasOldPods;
+  if (!isClearing && conditionOf(object, 'Progressing')?.reason === 'ProgressDeadlineExceeded') {
     return failed(because(`exceeded its progress deadline with ${lack}`, conditionIf(object, 'ReplicaFailure')));
   }
   return waitingOn(object, lack);
