@@ -11,6 +11,13 @@ import { findTool } from './tools/find.js';
 
 type Part = 'etcd' | 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
 
+export interface ControlPlaneOptions {
+  controllers: boolean;
+  /** More arguments for the API server. They come last, and so override ours. */
+  apiServerArgs?: string[];
+  log?: Log;
+}
+
 const DEFAULT_NAMESPACE = { apiVersion: 'v1', kind: 'Namespace', name: 'default' };
 const DEFAULT_ACCOUNT = { apiVersion: 'v1', kind: 'ServiceAccount', name: 'default', namespace: 'default' };
 
@@ -22,20 +29,20 @@ export class ControlPlane {
   private constructor(
     readonly access: Access,
     private readonly scratch: Scratch,
-    private readonly log: Log | undefined,
+    private readonly options: ControlPlaneOptions,
   ) {
     this.kube = Kube.connect({ kubeconfig: access.kubeconfig });
   }
 
-  static start({ controllers, log }: { controllers: boolean; log?: Log }): Promise<ControlPlane> {
+  static start(options: ControlPlaneOptions): Promise<ControlPlane> {
     return despitePortClashes(async () => {
       const port = await freePort();
       const scratch = await makeScratch(join(tmpdir(), 'falsework-sandbox-'));
-      const plane = new ControlPlane(await writeAccess(scratch.path, port), scratch, log);
+      const plane = new ControlPlane(await writeAccess(scratch.path, port), scratch, options);
       try {
         await plane.startEtcd();
         await plane.startApiServer();
-        if (controllers) await plane.startControllers();
+        if (options.controllers) await plane.startControllers();
         return plane;
       } catch (error) {
         await plane.stop();
@@ -61,7 +68,8 @@ export class ControlPlane {
   }
 
   private async startApiServer(): Promise<void> {
-    const server = await this.launch('kube-apiserver', apiServerFlags(this.access));
+    const flags = [...apiServerFlags(this.access), ...(this.options.apiServerArgs ?? [])];
+    const server = await this.launch('kube-apiserver', flags);
     await server.until(() => existsSync(this.access.keyFile));
     // /readyz answers in plain text: a body that is not JSON came with a 200.
     await server.until(() => this.kube.getPath('/readyz').catch((error: Error) => error.name === 'SyntaxError'));
@@ -76,13 +84,13 @@ export class ControlPlane {
   }
 
   private async launch(part: Part, flags: string[]): Promise<Daemon> {
-    const program = await findTool(part, { log: this.log });
+    const program = await findTool(part, { log: this.options.log });
     // Without this, etcd 3.4 refuses to run on arm64.
     const env = { ...bareEnvironment(), ETCD_UNSUPPORTED_ARCH: process.arch };
     const daemon = new Daemon(program, flags, { cwd: this.access.directory, env });
     this.daemons.set(part, daemon);
     void daemon.ended.then(() => {
-      if (this.daemons.get(part) === daemon) this.log?.(daemon.failure('has ended').message);
+      if (this.daemons.get(part) === daemon) this.options.log?.(daemon.failure('has ended').message);
     });
     return daemon;
   }

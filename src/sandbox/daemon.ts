@@ -26,6 +26,7 @@ export class Daemon {
   output = '';
   /** Resolves to its exit code, or to null if it was killed. */
   readonly ended: Promise<number | null>;
+  private errors = '';
   private running = true;
   private readonly child: ChildProcessWithoutNullStreams;
 
@@ -37,6 +38,7 @@ export class Daemon {
     this.child = spawn('/bin/sh', ['-c', GUARDED, 'falsework-guard', program, ...args], { ...options, detached: true });
     const keep = (text: string): void => void (this.output = (this.output + text).slice(-KEPT_CHARACTERS));
     for (const stream of [this.child.stdout, this.child.stderr]) stream.setEncoding('utf8').on('data', keep);
+    this.child.stderr.on('data', (text: string) => (this.errors = (this.errors + text).slice(-KEPT_CHARACTERS)));
     this.ended = new Promise<number | null>((resolve) => {
       this.child.on('close', resolve).on('error', (error) => {
         keep(error.message);
@@ -57,7 +59,8 @@ export class Daemon {
   }
 
   failure(what: string): Error {
-    const lines = this.output.trim().split('\n').slice(-LINES_SHOWN);
+    // The two streams arrive in no fixed order, so a page of usage could push the cause out of sight.
+    const lines = (this.errors.trim() || this.output.trim()).split('\n').slice(-LINES_SHOWN);
     return new Error([`${basename(this.program)} ${what}:`, ...lines].join('\n  '));
   }
 
