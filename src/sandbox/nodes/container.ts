@@ -32,7 +32,7 @@ export class Container {
     this.status = { name, image: '', imageID: '', ready: false, started: false, restartCount: 0, state };
   }
 
-  advance(pod: Pod, { image = '' }: V1Container, situation: Situation, now: number): void {
+  advance(pod: Pod, { image = '', readinessProbe }: V1Container, situation: Situation, now: number): void {
     this.wakeAt = Infinity;
     this.warnings = [];
     if (this.status.state.terminated) return;
@@ -49,6 +49,8 @@ export class Container {
     }
     this.startedAt ??= now;
     const running = { running: { startedAt: timestamp(this.startedAt) } };
+    if (fail === 'never-ready' && readinessProbe)
+      this.warn('Unhealthy', 'Readiness probe failed: told never to be ready');
     if (hold || fail === 'never-ready') return this.enter(running);
     if (now < this.startedAt + readyAfter) {
       this.wakeAt = this.startedAt + readyAfter;
