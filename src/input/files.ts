@@ -6,11 +6,12 @@ import { unreadable, type Reader } from './reader.js';
 import { refusal, type Locator, type Sourced } from './sourced.js';
 
 const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+const URL_START = /^https?:\/\//;
 const MANIFEST = /\.(ya?ml|json)$/i;
 
 /** Stays relative where it can, so that messages show paths as the user would type them. */
 export function pathFrom(baseDir: string, path: string): string {
-  return isAbsolute(path) ? path : join(baseDir, path);
+  return isAbsolute(path) || URL_START.test(path) ? path : join(baseDir, path);
 }
 
 export interface Found {
@@ -20,7 +21,7 @@ export interface Found {
 
 /** The objects in a file, a folder or a kustomization. `except` is the Plan's own file, which its folder may hold. */
 export async function readPath(reader: Reader, path: string, namedAt: Locator, except?: string): Promise<Found[]> {
-  if (/^https?:\//.test(path)) throw refusal(namedAt, 'a URL cannot be read; download the file, or pipe it to "-"');
+  if (URL_START.test(path)) throw refusal(namedAt, 'a URL cannot be read; download the file, or pipe it to "-"');
   let files: string[];
   let folder: boolean;
   try {
@@ -43,7 +44,7 @@ export async function readPath(reader: Reader, path: string, namedAt: Locator, e
   return found;
 }
 
-/** Manifests in sorted order. A folder with a kustomization yields only that. */
+/** Manifests in sorted order, without hidden ones. A folder with a kustomization yields only that. */
 function* walk(folder: string, ancestors: string[]): Generator<string> {
   const real = realpathSync(folder);
   if (ancestors.includes(real)) return;
@@ -56,14 +57,11 @@ function* walk(folder: string, ancestors: string[]): Generator<string> {
   if (entries.some(({ name }) => name === 'Chart.yaml')) {
     throw new InvalidInput([{ file: folder, message: 'is a Helm chart; name it in the "chart" field of a step' }]);
   }
-  for (const entry of entries) {
+  for (const entry of entries.filter(({ name }) => !name.startsWith('.'))) {
     const path = join(folder, entry.name);
     const target = entry.isSymbolicLink() ? statSync(path, { throwIfNoEntry: false }) : entry;
-    if (!target?.isDirectory()) {
-      if (MANIFEST.test(entry.name)) yield path;
-    } else if (!entry.name.startsWith('.')) {
-      yield* walk(path, [...ancestors, real]);
-    }
+    if (target?.isDirectory()) yield* walk(path, [...ancestors, real]);
+    else if (MANIFEST.test(entry.name)) yield path;
   }
 }
 

@@ -6,7 +6,8 @@ export class ProgramFailed extends Error {}
 /** Runs the user's own program from PATH, with no shell, and returns what it printed. */
 export function run(program: string, args: string[]): Promise<Buffer> {
   return new Promise((resolve, reject) => {
-    const child = execFile(program, args, { encoding: 'buffer', maxBuffer: MAX_BYTES }, (error, stdout, stderr) => {
+    const options = { encoding: 'buffer', maxBuffer: MAX_BYTES, env: process.env } as const;
+    const child = execFile(program, args, options, (error, stdout, stderr) => {
       if (!error) return resolve(stdout);
       if (error.code === 'ENOENT') return reject(new ProgramFailed(`this needs ${program}, which is not on PATH`));
       if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return reject(new ProgramFailed(TOO_LARGE));

@@ -2,13 +2,13 @@ import * as z from 'zod';
 import { isMapping } from '../protocol/objects.js';
 import { formatPath, InvalidInput, messageOf, type Path, type Problem } from '../protocol/problems.js';
 import type { Blueprint, FactQuery, Facts } from './blueprint.js';
-import { fanOut } from './fan-out.js';
-import { parse, salvage, withLaterProblems } from './issues.js';
+import { fanOut, unknownLabelsIn } from './fan-out.js';
+import { isWithin, parse, salvage, withLaterProblems } from './issues.js';
 import { secretValuesOf } from './late-values.js';
 import { resolveParameters, substitute } from './parameters.js';
 import { dnsLabel, PLAN_API_VERSION, planSchema, type Plan } from './schema.js';
 import { suggestion } from './suggest.js';
-import { duplicatesIn, problemsIn } from './validate.js';
+import { duplicatesIn, idleRulesIn, problemsIn } from './validate.js';
 
 export interface Compiled {
   plan: Plan;
@@ -62,7 +62,7 @@ export function readResource(input: unknown, blueprints: Blueprint[], params: Re
 }
 
 function readPlan(resource: Envelope, params: Record<string, unknown>): Reading {
-  const { parameters, ...spec } = isMapping(resource.spec) ? resource.spec : {};
+  const { parameters, ...spec } = parse(z.looseObject({}), resource.spec ?? {}, ['spec']);
   const values = resolveParameters(parameters, params);
   const warnings: Problem[] = [];
   const onUndeclared = (name: string, path: Path): void => {
@@ -73,7 +73,9 @@ function readPlan(resource: Envelope, params: Record<string, unknown>): Reading 
   const checked = salvage(planSchema, filled);
   const written = checked.value as Plan;
   const empty = written.spec.steps.length === 0 ? [{ path: ['spec', 'steps'], message: 'the Plan has no steps' }] : [];
-  const problems = withLaterProblems(checked.problems, [...empty, ...problemsIn(written)]);
+  // A step or a chart with a malformed field would also be called empty or unresolved, which only misleads.
+  const later = [...empty, ...problemsIn(written)].filter((whole) => !checked.problems.some((p) => isWithin(p, whole)));
+  const problems = withLaterProblems(checked.problems, later);
 
   const declared = Object.entries((parameters ?? {}) as Record<string, { secret?: boolean; default?: unknown }>);
   const secretParameters = declared.flatMap(([name, parameter]) =>
@@ -89,10 +91,11 @@ function readPlan(resource: Envelope, params: Record<string, unknown>): Reading 
     queries: fansOut ? { nodes: { apiVersion: 'v1', kind: 'Node' } } : {},
     secrets,
     problems,
-    compile(facts) {
-      const plan = fanOut({ ...written, metadata: releaseOf(resource), status: undefined }, facts.nodes ?? []);
+    compile({ nodes = [] }) {
+      const plan = fanOut({ ...written, metadata: releaseOf(resource), status: undefined }, nodes);
       refuseAny([...problems, ...duplicatesIn(plan)]);
-      return { plan, warnings, handwritten: true, secrets };
+      const doubts = [...warnings, ...unknownLabelsIn(plan, nodes), ...idleRulesIn(plan)];
+      return { plan, warnings: doubts, handwritten: true, secrets };
     },
   };
 }

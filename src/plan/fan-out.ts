@@ -1,7 +1,9 @@
 import type { KubeObject } from '../protocol/objects.js';
+import type { Problem } from '../protocol/problems.js';
 import { safeName } from './names.js';
 import { substitute } from './parameters.js';
 import type { Plan, Step } from './schema.js';
+import { suggestion } from './suggest.js';
 
 /** Leaves room in a 63-character name for what the user puts around it. */
 const EACH_NAME_LENGTH = 30;
@@ -19,4 +21,14 @@ export function fanOut(plan: Plan, nodes: KubeObject[]): Plan {
     return { ...step, objects };
   };
   return { ...plan, spec: { ...plan.spec, steps: plan.spec.steps.map(expand) } };
+}
+
+/** The last such node may have left, or the label may be misspelt. */
+export function unknownLabelsIn(plan: Plan, nodes: KubeObject[]): Problem[] {
+  const labels = new Set(nodes.flatMap((node) => Object.keys(node.metadata.labels ?? {})));
+  return plan.spec.steps.flatMap(({ forEach }, index) => {
+    if (!forEach || labels.has(forEach.nodeLabel)) return [];
+    const message = `no node has the label "${forEach.nodeLabel}", so the step has no objects${suggestion(forEach.nodeLabel, labels)}`;
+    return [{ path: ['spec', 'steps', index, 'forEach', 'nodeLabel'], message }];
+  });
 }

@@ -39,9 +39,11 @@ export function salvage<T>(schema: z.ZodType<T>, input: unknown, at: Path = []):
 
 /** Adds later problems, except those that only follow from a field that {@link salvage} left out. */
 export function withLaterProblems(earlier: Problem[], later: Problem[]): Problem[] {
-  const isKnown = ({ path }: Problem): boolean =>
-    path !== undefined && earlier.some((problem) => problem.path?.every((key, index) => path[index] === key));
-  return [...earlier, ...later.filter((problem) => !isKnown(problem))];
+  return [...earlier, ...later.filter((problem) => !earlier.some((known) => isWithin(problem, known)))];
+}
+
+export function isWithin({ path: part }: Problem, { path: whole }: Problem): boolean {
+  return part !== undefined && whole !== undefined && whole.every((key, index) => part[index] === key);
 }
 
 function without(value: unknown, [key, ...rest]: Path): unknown {
@@ -82,6 +84,12 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
       const hint = typeof issue.input === 'string' ? suggestion(issue.input, values) : '';
       return `must be ${values.length > 1 ? 'one of ' : ''}${values.join(', ')}${hint}`;
     }
+    case 'too_small':
+      return issue.origin === 'number' ? `must be at least ${issue.minimum}` : 'must not be empty';
+    case 'too_big':
+      return `must be at most ${issue.maximum}`;
+    case 'invalid_key':
+      return issue.issues[0]?.message;
     case 'invalid_union':
       return `cannot be ${typeOf(issue.input)} of this form`;
     default:

@@ -7,9 +7,10 @@ export const PLAN_API_VERSION = 'falsework.dev/v1';
 export const dnsLabel = z
   .string()
   .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be up to 63 lower-case letters, digits and dashes');
-export const duration = z.string().regex(DURATION_PATTERN, 'must be a duration such as 90s, 10m or 1h30m');
+export const duration = z.string('must be a duration such as 90s, 10m or 1h30m').regex(DURATION_PATTERN);
 const text = z.string().min(1);
 const stepName = z.string().regex(/^\w[\w.-]{0,99}$/, 'must be up to 100 letters, digits, dots and dashes');
+const parameterName = z.string().regex(/^[A-Za-z_][\w-]*$/, 'must be named with letters, digits, _ and -');
 const scalar = z.union([z.string(), z.number(), z.boolean()]);
 const cel = text.describe('A CEL expression, in which `self` is the object');
 
@@ -41,11 +42,13 @@ export const generatedValue = z.strictObject({
 /** What may stand for a string in the `data` of a ConfigMap or the `stringData` of a Secret. */
 export const lateValueSchema = z.union([capturedFile, secretRef, generatedValue]);
 
+const NO_NAME = 'is required; generateName cannot be used, since a retry must find the same object';
+
 const manifest = z.looseObject({
   apiVersion: text,
   kind: text,
   metadata: z.looseObject({
-    name: z.string('is required; generateName cannot be used, since a retry must find the same object').min(1),
+    name: z.string({ error: ({ input }) => (input === undefined ? NO_NAME : undefined) }).min(1),
     namespace: z.string().nullish(),
     labels: z.record(z.string(), z.string().nullable()).nullish(),
     annotations: z.record(z.string(), z.string().nullable()).nullish(),
@@ -124,7 +127,7 @@ export const parameterSchema = z.strictObject({
   description: z.string().optional(),
 });
 
-export const parametersSchema = z.record(z.string().regex(/^[A-Za-z_][\w-]*$/), parameterSchema);
+export const parametersSchema = z.record(parameterName, parameterSchema);
 
 const output = z.strictObject({ from: objectRef, value: cel });
 

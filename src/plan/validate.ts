@@ -41,6 +41,25 @@ export function duplicatesIn(plan: Plan): Problem[] {
   );
 }
 
+/** A rule that judges nothing is likely misspelt. A chart's hooks share their step's rules, so any step may match. */
+export function idleRulesIn({ spec: { steps } }: Plan): Problem[] {
+  const objects = steps.flatMap((step) => step.objects);
+  const kinds = new Set(objects.map(({ kind }) => kind));
+  const names = new Set(objects.map(({ metadata }) => metadata.name));
+  const told = new Set<string>();
+  return steps.flatMap(({ readiness = [] }, stepIndex) =>
+    readiness.flatMap((rule, index) =>
+      (['kind', 'name'] as const).flatMap((field) => {
+        const [word, known] = [rule[field], field === 'kind' ? kinds : names];
+        if (word === undefined || known.has(word) || told.has(word)) return [];
+        told.add(word);
+        const message = `no object has the ${field} "${word}", so this rule judges nothing${suggestion(word, known)}`;
+        return [{ path: ['spec', 'steps', stepIndex, 'readiness', index, field], message }];
+      }),
+    ),
+  );
+}
+
 /** Where an object stands in the Plan as it was written. A step that fans out holds more than its source. */
 export function objectPath(step: Step, stepIndex: number, index: number, field: Path = []): Path {
   return ['spec', 'steps', stepIndex, ...(step.forEach ? [] : ['objects', index, ...field])];

@@ -2,7 +2,7 @@ import { safeName } from '../../plan/names.js';
 import { keyOf, type KubeObject } from '../../protocol/objects.js';
 import type { Sourced } from '../sourced.js';
 import type { Fields } from '../steps.js';
-import { isObject, type Hook } from './hooks.js';
+import { isObject, kept, type Hook } from './hooks.js';
 
 /** Objects that are applied together before or after a chart's own. */
 export interface Stage {
@@ -23,8 +23,6 @@ interface Placed extends Sourced {
   runs: boolean;
   fields: Fields;
 }
-
-const KEEP = 'falsework.dev/keep';
 
 /** Arranges the hooks of an install or an upgrade around the chart's other objects. */
 export function stage(hooks: Hook[], others: Sourced[], action: 'install' | 'upgrade', namespace: string): Staging {
@@ -74,9 +72,7 @@ function asHook(hook: Hook): Placed {
   // What every deploy applies is ordinary configuration: a change to it is a change to the release.
   const run = runs || !onInstall || !onUpgrade ? { run: 'always' } : {};
   // Helm never deletes these, and workloads may mount them long after they have left the Plan.
-  const annotations = { ...value.metadata.annotations, ...(runs && onUpgrade ? {} : { [KEEP]: 'true' }) };
-  const kept = { ...value, metadata: { ...value.metadata, annotations } };
-  return { ...hook, value: kept, fields: { ...run, ...wait } };
+  return { ...hook, value: runs && onUpgrade ? value : kept(value), fields: { ...run, ...wait } };
 }
 
 /** Helm runs hooks one by one. Neighbours that it would not wait for may as well be applied together. */

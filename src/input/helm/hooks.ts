@@ -20,6 +20,12 @@ export function isObject(object: Sourced): object is Sourced<KubeObject> {
   return typeof apiVersion === 'string' && typeof kind === 'string' && isMapping(metadata);
 }
 
+/** Marks an object to stay when it leaves the release. */
+export function kept(object: KubeObject): KubeObject {
+  const annotations = { ...object.metadata.annotations, 'falsework.dev/keep': 'true' };
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}
+
 function listIn({ metadata }: KubeObject, annotation: string): string[] {
   const words = String(metadata.annotations?.[annotation] ?? '').split(',');
   return words.map((word) => word.trim().toLowerCase()).filter(Boolean);
@@ -32,7 +38,8 @@ export function separateHooks(objects: Sourced[], warnings: Problem[]): { hooks:
   for (const object of objects) {
     const events = isObject(object) ? listIn(object.value, 'helm.sh/hook') : [];
     if (!isObject(object) || events.length === 0) {
-      others.push(object);
+      const stays = isObject(object) && listIn(object.value, 'helm.sh/resource-policy').includes('keep');
+      others.push(stays ? { ...object, value: kept(object.value) } : object);
       continue;
     }
     const ignored = events.filter((event) => !HONOURED.includes(event) && !TESTS.includes(event));

@@ -4,7 +4,7 @@ import { leadingJson } from './json.js';
 import { MAX_BYTES, MAX_OBJECTS, TOO_LARGE, TOO_MANY } from './limits.js';
 import { loadYaml, splitYaml, type Parsed } from './load.js';
 import { offsetOf, outlineOf, type Outline } from './outline.js';
-import { decode, Excerpt } from './text.js';
+import { decode, Excerpt, isUtf8 } from './text.js';
 
 export * from './limits.js';
 
@@ -16,15 +16,20 @@ export interface Document {
   warnings: Problem[];
 }
 
+const NOT_UTF8 = 'a character here is not valid UTF-8 and is sent as U+FFFD, as by kubectl; save the file as UTF-8';
+
 /** Reads YAML or JSON as kubectl does, leaving out empty documents. Throws {@link InvalidInput}. */
 export function parseDocuments(source: string | Uint8Array, file?: string): Document[] {
   const origin = file === undefined ? {} : { file };
   if (source.length > MAX_BYTES) throw new InvalidInput([{ ...origin, message: TOO_LARGE }]);
 
+  const isDamaged = typeof source !== 'string' && !isUtf8(source);
   const documents: Document[] = [];
   for (const { excerpt, value, warnings } of parse(new Excerpt(decode(source), { ...origin, line: 1, column: 1 }))) {
     if (value === null) continue;
     if (documents.length === MAX_OBJECTS) throw excerpt.refusal(0, TOO_MANY);
+    const damage = isDamaged ? excerpt.text.indexOf('\uFFFD') : -1;
+    if (damage >= 0) warnings.push({ ...excerpt.placeAt(damage), message: NOT_UTF8 });
     let outline: Outline | undefined;
     const locate = (path: Path): Place => excerpt.placeAt(offsetOf((outline ??= outlineOf(excerpt.text)), path));
     documents.push({ value, locate, warnings });

@@ -1,4 +1,5 @@
 import { loadAll, YAMLException, type LoadOptions, type State } from 'js-yaml';
+import { isMapping } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { markKey, markMerge, type Expander } from './expand.js';
 import { MAX_DEPTH, TOO_DEEP } from './limits.js';
@@ -12,6 +13,11 @@ export interface Parsed {
 }
 
 export const OPTIONS = { schema: KUBECTL_SCHEMA, maxDepth: MAX_DEPTH + 1 };
+
+/** What the parser makes of the inner braces of `{{ name }}`, without complaint. */
+const MAPPING_AS_KEY = '[object Object]';
+
+const UNICODE_SEPARATOR = 'this Unicode line separator is kept as text, though kubectl may drop the blanks around it';
 
 /** Cuts a file at its `---` lines before any parsing, as kubectl does. */
 export function* splitYaml(whole: Excerpt): Generator<Excerpt> {
@@ -27,6 +33,8 @@ export function* splitYaml(whole: Excerpt): Generator<Excerpt> {
 
 export function loadYaml(excerpt: Excerpt, expander: Expander): Parsed {
   const warnings: Problem[] = [];
+  const separator = excerpt.text.search(/[\u2028\u2029]/);
+  if (separator >= 0) warnings.push({ ...excerpt.placeAt(separator), message: UNICODE_SEPARATOR });
   const [value = null, ...others] = load(excerpt, warnings);
   if (others.some((other) => other !== null)) {
     const end = Math.max(0, excerpt.text.search(/^\.\.\./m));
@@ -40,7 +48,9 @@ export function loadYaml(excerpt: Excerpt, expander: Expander): Parsed {
 
 function load(excerpt: Excerpt, warnings: Problem[], allowRepeats = false): unknown[] {
   try {
-    return loadAll(excerpt.text, null, { ...OPTIONS, json: allowRepeats, listener: likeKubectl(excerpt) });
+    // In YAML 1.1, the control character NEL is a line break.
+    const text = excerpt.text.replaceAll('\x85', '\n');
+    return loadAll(text, null, { ...OPTIONS, json: allowRepeats, listener: likeKubectl(excerpt) });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const offset = Math.min(error.mark.position, excerpt.text.trimEnd().length);
@@ -53,6 +63,7 @@ function load(excerpt: Excerpt, warnings: Problem[], allowRepeats = false): unkn
 /** Some of the parser's reasons quote the file, and an unquoted password may well start with `*` or `!`. */
 function explain(reason: string): string {
   if (reason.startsWith('nesting exceeded')) return TOO_DEEP;
+  if (reason.startsWith('null byte')) return 'not text, or UTF-16 without a byte-order mark; save it as UTF-8';
   if (reason.startsWith('unidentified alias')) return 'no anchor has this name; quote text that starts with "*"';
   if (/\btag\b/.test(reason)) return 'this tag is malformed or does not fit its value; quote text that starts with "!"';
   return `not valid YAML: ${reason}`;
@@ -68,6 +79,7 @@ export function isKey({ input, position }: State): boolean {
 /** Turns each key into the text that kubectl makes of it, and refuses what JSON cannot hold. */
 function likeKubectl(excerpt: Excerpt): LoadOptions['listener'] {
   const mayMerge = excerpt.text.includes('<<');
+  const mayNestBraces = !excerpt.text.includes(MAPPING_AS_KEY);
   let field = '';
   let opened = 0;
   const refusal = (message: string): Error =>
@@ -86,6 +98,9 @@ function likeKubectl(excerpt: Excerpt): LoadOptions['listener'] {
       const objection = objectionTo(value, field);
       if (objection) throw refusal(objection);
       state.result = Number(value);
+    } else if (mayNestBraces && isMapping(value) && Object.hasOwn(value, MAPPING_AS_KEY)) {
+      const braces = Math.max(0, excerpt.text.lastIndexOf('{{', state.position));
+      throw excerpt.refusal(braces, '"{{" is not YAML; render the template first, or quote it if it is text');
     }
   };
 }

@@ -26,7 +26,8 @@ function resolvePlain(text: string): Scalar {
   if (text.length > LONGEST_NUMBER || !/^[-+.\d]/.test(text)) return text;
   if (text.startsWith('.') && !FRACTION.test(text)) return text;
 
-  const digits = text.replaceAll('_', '');
+  // Go also takes a sign after the prefix of a binary number.
+  const digits = text.replaceAll('_', '').replace(/^0b([-+])(?=[01]+$)/, '$10b');
   const [, sign, magnitude] = INTEGER.exec(digits) ?? [];
   if (magnitude) {
     const integer = BigInt(magnitude.replace(/^0(?=\d)/, '0o')) * (sign === '-' ? -1n : 1n);
@@ -59,7 +60,7 @@ export function floatKey(value: number): string {
   while (Math.fround(Number(float.toPrecision(precision))) !== float) precision++;
   const shortest = Number(float.toPrecision(precision));
   const exponent = Number(shortest.toExponential().split('e')[1]);
-  return exponent < -4 || exponent >= 21 ? shortest.toExponential().replace(/e([-+])(\d)$/, 'e$10$2') : `${shortest}`;
+  return exponent < -4 || exponent >= 6 ? shortest.toExponential().replace(/e([-+])(\d)$/, 'e$10$2') : `${shortest}`;
 }
 
 const textOf = (data: unknown): string => (typeof data === 'string' ? data : '');

@@ -38,3 +38,12 @@ export function decode(source: string | Uint8Array): string {
   if (source[0] === 0xfe && source[1] === 0xff) return new TextDecoder('utf-16be').decode(source);
   return new TextDecoder().decode(source);
 }
+
+export function isUtf8(bytes: Uint8Array): boolean {
+  try {
+    new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return true;
+  } catch {
+    return false;
+  }
+}
