@@ -103,14 +103,19 @@ interface Surroundings {
   steps: Map<string, Step>;
 }
 
-function* lateValueProblems(value: LateValue, path: Path, { object, step, steps }: Surroundings): Generator<Problem> {
+function* lateValueProblems(
+  value: LateValue,
+  path: Path,
+  { object, step, steps }: Surroundings,
+): Generator<Problem, void> {
   const [, schema] = Object.entries(LATE_VALUE_SCHEMAS).find(([field]) => field in value) ?? [];
   if (!schema) return yield { path, message: 'must be a string, or a mapping with captured, secretKeyRef or generate' };
   try {
     parse<LateValue>(schema, value, path);
   } catch (error) {
-    if (error instanceof InvalidInput) return yield* error.problems;
-    throw error;
+    if (!(error instanceof InvalidInput)) throw error;
+    yield* error.problems;
+    return;
   }
   const captured = 'captured' in value ? value.captured : undefined;
   const isPublic = captured && Object.values(captured.settings ?? {}).every((setting) => typeof setting === 'string');

@@ -2,7 +2,8 @@ import { loadAll, YAMLException, type LoadOptions, type State } from 'js-yaml';
 import { isMapping } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { markKey, markMerge, type Expander } from './expand.js';
-import { MAX_DEPTH, TOO_DEEP } from './limits.js';
+import { syntaxRefusal } from './explain.js';
+import { MAX_DEPTH } from './limits.js';
 import { floatKey, KUBECTL_SCHEMA, objectionTo, PLAIN_TAG } from './scalars.js';
 import type { Excerpt } from './text.js';
 
@@ -37,6 +38,8 @@ export function loadYaml(excerpt: Excerpt, expander: Expander): Parsed {
   if (separator >= 0) warnings.push({ ...excerpt.placeAt(separator), message: UNICODE_SEPARATOR });
   const [value = null, ...others] = load(excerpt, warnings);
   if (others.some((other) => other !== null)) {
+    const bareReturn = excerpt.text.indexOf('\r---');
+    if (bareReturn >= 0) throw excerpt.refusal(bareReturn, 'lines end in a bare CR; save the file with LF or CRLF');
     const end = Math.max(0, excerpt.text.search(/^\.\.\./m));
     throw excerpt.refusal(end, 'a document must start with "---"; kubectl would ignore what follows');
   }
@@ -54,19 +57,10 @@ function load(excerpt: Excerpt, warnings: Problem[], allowRepeats = false): unkn
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const offset = Math.min(error.mark.position, excerpt.text.trimEnd().length);
-    if (error.reason !== 'duplicated mapping key') throw excerpt.refusal(offset, explain(error.reason));
+    if (error.reason !== 'duplicated mapping key') throw syntaxRefusal(excerpt, offset, error.reason);
     warnings.push({ ...excerpt.placeAt(offset), message: 'this key is repeated; as in kubectl, the last one wins' });
     return load(excerpt, warnings, true);
   }
-}
-
-/** Some of the parser's reasons quote the file, and an unquoted password may well start with `*` or `!`. */
-function explain(reason: string): string {
-  if (reason.startsWith('nesting exceeded')) return TOO_DEEP;
-  if (reason.startsWith('null byte')) return 'not text, or UTF-16 without a byte-order mark; save it as UTF-8';
-  if (reason.startsWith('unidentified alias')) return 'no anchor has this name; quote text that starts with "*"';
-  if (/\btag\b/.test(reason)) return 'this tag is malformed or does not fit its value; quote text that starts with "!"';
-  return `not valid YAML: ${reason}`;
 }
 
 /** Whether the node that the parser has just read is a key. */

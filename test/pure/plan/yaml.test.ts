@@ -77,6 +77,10 @@ test.each([
   ['a: .inf', 'a.yaml:1:4: JSON has no infinite number'],
   ['a: 1\n--- b: 2', 'a.yaml:2:1: only a comment may follow "---"'],
   ['a: 1\n...\nb: 2', 'a.yaml:2:1: a document must start with "---"'],
+  ['```yaml\na: 1\n```', 'a.yaml:1:1: a Markdown code fence'],
+  ['a: 1\nb:\u00a02\nc: 3', 'a.yaml:2:1: this line has a no-break space'],
+  ['// shop\n{\n "a": 1\n}', 'a.yaml:1:1: neither YAML nor JSON takes "//"'],
+  ['a: 1\r---\rb: 2', 'lines end in a bare CR'],
   ['a: {<<: 1}', '<< takes a mapping'],
   ['a\0:\0 \x001\0', 'UTF-16 without a byte-order mark'],
 ])('refuses %j', (text, message) => expect(refusal(text)).toContain(message));
