@@ -103,11 +103,7 @@ interface Surroundings {
   steps: Map<string, Step>;
 }
 
-function* lateValueProblems(
-  value: LateValue,
-  path: Path,
-  { object, step, steps }: Surroundings,
-): Generator<Problem, void> {
+function* lateValueProblems(value: LateValue, path: Path, { object, step, steps }: Surroundings): Generator<Problem> {
   const [, schema] = Object.entries(LATE_VALUE_SCHEMAS).find(([field]) => field in value) ?? [];
   if (!schema) return yield { path, message: 'must be a string, or a mapping with captured, secretKeyRef or generate' };
   try {
