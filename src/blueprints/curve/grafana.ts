@@ -1,7 +1,6 @@
 import { basename } from 'node:path/posix';
-import type { V1EnvVar } from '@kubernetes/client-node';
 import type { StepInput } from '../../plan/blueprint.js';
-import { configMap, secret, singleton } from '../shared/objects.js';
+import { configMap, secret, secretEnv, singleton } from '../shared/objects.js';
 import type { Cluster, Flavor, Monitoring } from './model.js';
 import { configFile, hostPod, type Container } from './pods.js';
 import { httpServer, monitorData } from './prometheus.js';
@@ -31,17 +30,13 @@ export function grafanaStep(cluster: Cluster, { host, grafana, prometheus }: Mon
   const dataSource = { name: 'Prometheus', type: 'prometheus', access: 'proxy', url, isDefault: true, editable: true };
   // Verbatim, since the placeholders in a dashboard are Grafana's own.
   const files = grafanaPaths(cluster).map((path) => [basename(path), { captured: { step: SYNC_STEP, path } }] as const);
-  const credential = (name: string, key: string): V1EnvVar => ({
-    name,
-    valueFrom: { secretKeyRef: { name: ADMIN, key } },
-  });
   const container: Container = {
     name: 'grafana',
     image: containerImage ?? 'grafana/grafana:latest',
     env: [
       { name: 'GF_SERVER_HTTP_PORT', value: String(grafana.number) },
-      credential('GF_SECURITY_ADMIN_USER', 'username'),
-      credential('GF_SECURITY_ADMIN_PASSWORD', 'password'),
+      secretEnv('GF_SECURITY_ADMIN_USER', ADMIN, 'username'),
+      secretEnv('GF_SECURITY_ADMIN_PASSWORD', ADMIN, 'password'),
     ],
     ...httpServer(grafana, '/api/health'),
     mounts: [

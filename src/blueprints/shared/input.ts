@@ -1,13 +1,27 @@
 import { secretRef, z } from '../../plan/blueprint.js';
+import { isMapping } from '../../protocol/objects.js';
 
 export const text = z.string().min(1);
 export const port = z.int().min(1).max(65535);
 export const pullPolicy = z.enum(['IfNotPresent', 'Always', 'Never', '']);
 export const secretValue = z.union([z.string(), secretRef]);
+export const stringMap = z.record(z.string(), z.string());
+export const objectName = z
+  .string()
+  .regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/, 'must be a name of lower-case letters, digits, dashes and dots');
+export const quantity = z.union([
+  z.number().min(0),
+  z.string().regex(/^(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?$/, 'must be a quantity such as 10Gi'),
+]);
 
-export function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
+/** A part of a Kubernetes object that is passed on as it is, for the API server to judge. */
+export const verbatim = z.looseObject({});
+export const envVars = z.array(z.looseObject({ name: text, value: z.string().optional() }));
+
+/** A field of the upstream resource that would otherwise be called unknown. */
+export const unsupported = z.never('is not supported').optional();
+/** Likewise a switch, which upstream tools write out as false. */
+export const unsupportedSwitch = z.literal(false, 'is not supported').optional();
 
 /** A key without a value means "not set", as it does to the API server. */
 export function withoutNulls(mapping: Record<string, unknown>): Record<string, unknown> {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
 import { builtInBlueprints } from '../../../src/blueprints/index.js';
-import { readResource } from '../../../src/plan/compile.js';
+import { blueprintFor, readResource } from '../../../src/plan/compile.js';
 import { formatProblem, InvalidInput } from '../../../src/protocol/problems.js';
 
 export function examples(path) {
@@ -19,8 +19,10 @@ export function example(path, edit = (spec) => spec) {
 /** Compiles a resource against a cluster that holds `objects`, answering the blueprint's queries from them. */
 export function compile(resource, objects = [], blueprints = builtInBlueprints) {
   const reading = readResource(resource, blueprints);
-  const answer = ({ kind, name }) =>
-    objects.filter((object) => object.kind === kind && (!name || object.metadata.name === name));
+  const answer = ({ apiVersion, kind, name }) =>
+    objects.filter(
+      (each) => each.apiVersion === apiVersion && each.kind === kind && (!name || each.metadata.name === name),
+    );
   const facts = Object.fromEntries(Object.entries(reading.queries).map(([key, query]) => [key, answer(query)]));
   const { plan, warnings } = reading.compile(facts);
   const all = plan.spec.steps.flatMap((step) => step.objects);
@@ -49,6 +51,19 @@ export function refusals(resource, objects = []) {
   }
   return [];
 }
+
+export function statusOf(resource, context) {
+  const blueprint = blueprintFor(resource, builtInBlueprints);
+  const defaults = { ...resource.metadata, phase: 'Ready', message: '', workloads: [], pods: [] };
+  return blueprint.status(blueprint.spec.parse(resource.spec), { ...defaults, ...context });
+}
+
+export const core = (kind, name, data = {}) => ({ apiVersion: 'v1', kind, metadata: { name }, data });
+export const definition = (name) => ({
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  metadata: { name },
+});
 
 export const podOf = (workload) => workload.spec.template.spec;
 export const mainOf = (workload) => podOf(workload).containers[0];
