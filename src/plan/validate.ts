@@ -105,7 +105,10 @@ interface Surroundings {
 
 function* lateValueProblems(value: LateValue, path: Path, { object, step, steps }: Surroundings): Generator<Problem> {
   const [, schema] = Object.entries(LATE_VALUE_SCHEMAS).find(([field]) => field in value) ?? [];
-  if (!schema) return yield { path, message: 'must be a string, or a mapping with captured, secretKeyRef or generate' };
+  if (!schema) {
+    yield { path, message: 'must be a string, or a mapping with captured, secretKeyRef or generate' };
+    return;
+  }
   try {
     parse<LateValue>(schema, value, path);
   } catch (error) {
