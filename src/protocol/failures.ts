@@ -20,6 +20,8 @@ export interface RunRef {
   temporalNamespace: string;
   workflowId: string;
   runId: string;
+  /** Milliseconds since the epoch. Of two runs that supersede, the later one wins. */
+  startedAt: number;
 }
 
 /** A step did not become ready. Helpers are gone, and everything else stays for inspection. */

@@ -1,6 +1,9 @@
 import type { Problem } from './problems.js';
 
 export const DEFAULT_TASK_QUEUE = 'falsework';
+export const DEFAULT_TIMEOUT = '10m';
+/** How long a dead worker holds up a workflow that it was in the middle of. Temporal's default is 10 s. */
+export const WORKFLOW_TASK_TIMEOUT_MS = 4000;
 export const PROGRESS_QUERY = 'progress';
 export const APPROVE_SIGNAL = 'approve';
 /** A keyword that holds `namespace/name`, on servers where it can be registered. */
@@ -19,6 +22,8 @@ export interface StoredInput {
   kind: 'StoredInput';
   metadata: ReleaseRef;
   digest: string;
+  /** Its size as JSON. A worker is given longer to read a large one. */
+  bytes?: number;
 }
 
 /** A Plan or a blueprint's resource, as an object or as YAML; or a reference to a stored one. */
@@ -56,6 +61,8 @@ export interface DeployOptions extends ChangeOptions {
   takeFrom?: string[];
   /** Captures files again, although their helper is unchanged. */
   refresh?: boolean;
+  /** Steps whose Jobs run again, although they have completed. */
+  rerun?: string[];
   rollbackOnFailure?: boolean;
   /** Confirms a deploy that deletes most of the release. */
   allowMassPrune?: boolean;
@@ -96,6 +103,7 @@ export interface PlannedStep {
 export interface DeployResult {
   /** For a dry run, the revision that the deploy would leave. */
   revision: number;
+  /** Whether that revision is new. */
   changed: boolean;
   outputs: Record<string, unknown>;
   warnings?: Problem[];
@@ -114,6 +122,10 @@ export interface DestroyResult {
   kept: string[];
   /** After a dry run. */
   steps?: PlannedStep[];
+}
+
+export function janitorId(runId: string): string {
+  return `janitor-${runId}`;
 }
 
 export function releaseLabel({ namespace, name }: ReleaseRef): string {

@@ -13,16 +13,13 @@ export const LABELS = {
 export const ANNOTATIONS = {
   digest: 'falsework.dev/digest',
   configDigest: 'falsework.dev/config-digest',
+  restartOnConfig: 'falsework.dev/restart-on-config',
   keep: 'falsework.dev/keep',
   description: 'falsework.dev/description',
 } as const;
 
 export function markOf({ name, namespace }: ReleaseRef): Record<string, string> {
   return { [LABELS.release]: name, [LABELS.releaseNamespace]: namespace };
-}
-
-export function markSelector({ name, namespace }: ReleaseRef): string {
-  return `${LABELS.release}=${name},${LABELS.releaseNamespace}=${namespace}`;
 }
 
 /** The release whose mark an object carries. */

@@ -17,7 +17,7 @@ export interface Revision {
   endedAt?: string;
   run: RunRef;
   kind: string;
-  /** Store digests: of the compiled Plan, and of the resource and parameters that it was made from. */
+  /** Store digests: of the compiled Plan with its facts, and of the resource and parameters that it was made from. */
   plan: string;
   source: string;
   /** A digest of what lasts in the Plan. Deploys that agree on it are repeats. */
@@ -37,7 +37,6 @@ export interface Entry extends ObjectRef {
   /** It left the Plan and stays on purpose. */
   kept?: true;
   protected?: true;
-  once?: true;
   /** The step that deletes it before starting its successor of another kind. */
   makesWayFor?: string;
 }
@@ -62,7 +61,8 @@ export interface ReleaseRecord {
   jobs: Record<string, JobMark>;
   /** Helpers that may exist. */
   helpers: ObjectRef[];
-  fixed: FixedValue[];
+  /** `holds` is set once a value's `after` has been seen to be met, which cannot be undone. */
+  fixed: (FixedValue & { holds?: true })[];
 }
 
 export function emptyRecord(): ReleaseRecord {

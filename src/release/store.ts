@@ -8,6 +8,8 @@ import { pack, unpack, type DataSecret } from './packing.js';
 import { digestOf } from './record.js';
 
 const SECRET_TYPE = 'falsework.dev/data';
+/** A field selector that leaves our own, bulky Secrets out of a list. */
+export const NOT_STORED_DATA = `type!=${SECRET_TYPE}`;
 const DIGEST_LABEL = 'falsework.dev/data';
 const CHUNKS = 'falsework.dev/chunks';
 const UPLOADED_AT = 'falsework.dev/uploaded-at';
@@ -28,14 +30,11 @@ export class Store {
     return this.write(digestOf(salt, data), data, {});
   }
 
-  /** For a client, which holds no lock. */
+  /** For a client, which holds no lock. Data that is there already has its time of upload renewed. */
   async upload(salt: string, data: unknown): Promise<string> {
     const digest = digestOf(salt, data);
     const annotations = { [UPLOADED_AT]: new Date().toISOString() };
-    const existing = await this.chunks(digest);
-    const isWhole = existing.length === Number(existing[0]?.metadata.annotations?.[CHUNKS]);
-    if (isWhole && existing.every((chunk) => uploadAge(chunk) < SPARE_UPLOADS_MS / 2)) return digest;
-    for (const chunk of existing) {
+    for (const chunk of await this.chunks(digest)) {
       await this.kube.patch(refOf(chunk), 'merge', { metadata: { annotations } }).catch(ignoring(404));
     }
     return this.write(digest, data, annotations);
@@ -55,13 +54,14 @@ export class Store {
   }
 
   /**
-   * Deletes the data that is not in use. Recent uploads are spared, unless they are known to be spent.
+   * Deletes the data that is not in use. A recent upload is spared, unless a run has used it since.
    * `confirm` runs between the listing and the deletes.
    */
-  async collect(inUse: Set<string>, spent: Set<string>, confirm: () => Promise<unknown>): Promise<void> {
+  async collect(inUse: Set<string>, spentAt: Map<string, number>, confirm: () => Promise<unknown>): Promise<void> {
     const unused = (await this.chunks()).filter((chunk) => {
       const digest = chunk.metadata.labels?.[DIGEST_LABEL] ?? '';
-      return !inUse.has(digest) && (spent.has(digest) || uploadAge(chunk) > SPARE_UPLOADS_MS);
+      const uploadedAt = Date.parse(chunk.metadata.annotations?.[UPLOADED_AT] ?? '') || 0;
+      return !inUse.has(digest) && uploadedAt <= Math.max(spentAt.get(digest) ?? 0, Date.now() - SPARE_UPLOADS_MS);
     });
     if (unused.length > 0) await confirm();
     const remove = (chunk: KubeObject): Promise<void> => {
@@ -97,9 +97,4 @@ export class Store {
     const { name, namespace } = this.release;
     return { apiVersion: 'v1', kind: 'Secret', name: `falsework.${name}.${digest}.${index}`, namespace };
   }
-}
-
-function uploadAge(chunk: KubeObject): number {
-  const uploadedAt = chunk.metadata.annotations?.[UPLOADED_AT];
-  return uploadedAt ? Date.now() - Date.parse(uploadedAt) : Infinity;
 }

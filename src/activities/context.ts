@@ -1,0 +1,38 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure, ApplicationFailureCategory, CancelledFailure } from '@temporalio/common';
+import type { Call } from '../engine/contract.js';
+import { isTransient } from '../engine/engine.js';
+import { toWire } from '../protocol/failures.js';
+import { messageOf } from '../protocol/problems.js';
+import type { Heartbeat } from '../protocol/progress.js';
+
+const HEARTBEAT_MS = 500;
+
+/** Runs an engine call as the current activity: heartbeats for it, and gives its errors their meaning to Temporal. */
+export async function asActivity<T>(step: string | undefined, task: (call: Call) => Promise<T>): Promise<T> {
+  const context = Context.current();
+  // A local activity is short and has no heartbeat. Left to finish, it is not lost when its worker stops.
+  if (context.info.isLocal) return task({}).catch(translate);
+
+  let details: Heartbeat | undefined;
+  const beat = (): void => context.heartbeat(details);
+  const timer = setInterval(beat, HEARTBEAT_MS);
+  try {
+    return await task({ signal: context.cancellationSignal, report: (reason) => (details = { step, reason }) });
+  } catch (error) {
+    if (!context.cancellationSignal.aborted) return translate(error);
+    if (!context.cancellationDetails?.workerShutdown) throw new CancelledFailure('cancelled');
+    const category = ApplicationFailureCategory.BENIGN;
+    throw ApplicationFailure.create({ type: 'WorkerStopped', message: 'its worker is stopping', nextRetryDelay: 1, category });
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+/** Only what is known to pass is retried. Anything else would be retried for ever. */
+function translate(error: unknown): never {
+  if (isTransient(error)) throw ApplicationFailure.retryable(error.message, 'Transient');
+  const wire = toWire(error);
+  if (wire) throw ApplicationFailure.create({ ...wire, nonRetryable: true, category: ApplicationFailureCategory.BENIGN });
+  throw ApplicationFailure.fromError(error, { type: 'InternalError', message: messageOf(error), nonRetryable: true });
+}

@@ -1,0 +1,62 @@
+import { isMarkedBy } from '../../release/marks.js';
+import { lastGood, storedDataOf, type ReleaseRecord } from '../../release/record.js';
+import type { Ending } from '../contract.js';
+import { readLive, type Live } from '../live.js';
+import { leavingEntries } from '../opening/leaving.js';
+import type { PlanIndex } from '../plan-index.js';
+import type { Session } from '../session.js';
+import { removeHelpers } from './helpers.js';
+
+const DEFAULT_KEEP_REVISIONS = 10;
+
+/**
+ * Ends a run, however it went: removes helpers, records the outcome, collects stored data and frees the lock.
+ * It may be called any number of times, by the run or its janitor. `index` is given only after a success.
+ */
+export async function close(session: Session, ending: Ending, index?: PlanIndex): Promise<void> {
+  const { runId } = ending;
+  const [lease, { record: opened }] = await Promise.all([session.lock.heldBy(runId), session.records.read()]);
+  await removeHelpers(session, runId, opened);
+  if (!lease) return;
+  const confirm = (): Promise<unknown> => session.lock.confirm(runId);
+
+  if (opened.openedBy === runId) {
+    const unknown = Object.values(opened.objects).filter(({ uid, unmarked }) => !uid || unmarked === 'adopting');
+    const live = await readLive(session.kube, unknown, { metadataOnly: true });
+    const record = await session.records.update((record) => {
+      noteIdentities(record, live, session);
+      noteOutcome(record, ending);
+      if (index) forgetPruned(record, index, ending);
+    }, confirm);
+    const spentAt = new Map(opened.revisions.map(({ source, startedAt }) => [source, Date.parse(startedAt)]));
+    await session.store.collect(storedDataOf(record.revisions), spentAt, confirm);
+  }
+  await session.lock.drop(lease);
+}
+
+function noteIdentities({ objects }: ReleaseRecord, live: Live, { release }: Session): void {
+  for (const [key, object] of live) {
+    const entry = objects[key];
+    if (entry && isMarkedBy(object, release)) Object.assign(entry, { uid: object.metadata.uid, unmarked: undefined });
+  }
+}
+
+function noteOutcome(record: ReleaseRecord, { runId, outcome, message, keepRevisions = DEFAULT_KEEP_REVISIONS }: Ending): void {
+  record.helpers = [];
+  const ours = record.revisions.find(({ run }) => run.runId === runId);
+  if (ours?.outcome !== 'running') return;
+  Object.assign(ours, { outcome, message, endedAt: new Date().toISOString() });
+  const good = lastGood(record.revisions);
+  record.revisions = record.revisions.filter((revision, at, all) => at >= all.length - keepRevisions || revision === good);
+}
+
+function forgetPruned(record: ReleaseRecord, index: PlanIndex, { ticket }: Ending): void {
+  for (const [key, { kept }] of leavingEntries({ record, index })) if (!kept || ticket?.keepObjects) delete record.objects[key];
+  // A rollback leaves the marks of later Jobs, so that going forward again does not repeat a migration.
+  if (ticket?.verb === 'rollback') return;
+  for (const [key, { once }] of Object.entries(record.jobs)) {
+    if (!once && (ticket?.verb === 'destroy' || !index.items.has(key))) delete record.jobs[key];
+  }
+  // What is left is a tombstone, which a reinstall needs: the salt, kept objects and Jobs that ran once.
+  if (ticket?.verb === 'destroy') record.revisions = [];
+}

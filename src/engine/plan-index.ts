@@ -1,0 +1,80 @@
+import type { Facts } from '../plan/blueprint.js';
+import { upstreamOf } from '../plan/graph.js';
+import type { Plan, Step } from '../plan/schema.js';
+import { objectPath } from '../plan/validate.js';
+import { keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
+import { formatPath, type Path, type Problem } from '../protocol/problems.js';
+import { remembered } from './batches.js';
+import { maskOf, type Mask } from './mask.js';
+
+/** What a revision stores. Every namespaced object in its Plan names its namespace. */
+export interface StoredPlan {
+  plan: Plan;
+  /** The kind of the resource that it was compiled from. */
+  kind: string;
+  facts: Facts;
+  secrets: string[];
+}
+
+/** One object of a Plan. */
+export interface Item {
+  key: string;
+  step: Step;
+  object: KubeObject;
+}
+
+/** A Plan, with the lookups that the engine makes in it. */
+export class PlanIndex {
+  readonly plan: Plan;
+  readonly mask: Mask;
+  /** The steps of a deploy, or of a destroy. */
+  readonly steps: Map<string, Step>;
+  readonly items = new Map<string, Item>();
+  private readonly itemsByStep = new Map<Step, Item[]>();
+  private readonly upstream = new Map<Step, Set<string>>();
+
+  constructor(
+    readonly stored: StoredPlan,
+    /** Whether paths into the Plan mean something to the user. */
+    private readonly isAsWritten = false,
+    { onDestroy = false } = {},
+  ) {
+    this.plan = stored.plan;
+    this.mask = maskOf(stored.secrets);
+    const steps = this.plan.spec.steps.filter((step) => (step.onDestroy ?? false) === onDestroy);
+    this.steps = new Map(steps.map((step) => [step.name, step]));
+    for (const step of steps) {
+      const items = step.objects.map((object) => ({ key: keyOf(object), step, object }));
+      this.itemsByStep.set(step, items);
+      for (const item of items) this.items.set(item.key, item);
+    }
+  }
+
+  step(name: string): Step {
+    const step = this.steps.get(name);
+    if (!step) throw new Error(`the stored Plan has no step named "${name}"`);
+    return step;
+  }
+
+  itemsOf(step: Step): Item[] {
+    return this.itemsByStep.get(step) ?? [];
+  }
+
+  upstreamOf(step: Step): Set<string> {
+    return remembered(this.upstream, step, () => upstreamOf([...this.steps.values()], step.name));
+  }
+
+  /** A problem with an object, placed where the user wrote it if they did. */
+  problemWith({ step, object }: Item, message: string, field: Path = []): Problem {
+    const about = this.mask(message);
+    if (!this.isAsWritten || step.forEach) {
+      return { message: [labelOf(object), formatPath(field), about].filter(Boolean).join(': ') };
+    }
+    const path = objectPath(step, this.plan.spec.steps.indexOf(step), step.objects.indexOf(object), field);
+    return { path, message: `${labelOf(object)}: ${about}` };
+  }
+}
+
+export function isHelper(step: Step): boolean {
+  return step.temporary === true || step.onDestroy === true;
+}

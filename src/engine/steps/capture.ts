@@ -1,0 +1,71 @@
+import { isUtf8 } from 'node:buffer';
+import { ApiError, hasCode } from '../../kube/errors.js';
+import type { Step } from '../../plan/schema.js';
+import { labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
+import { currentPodsOf, hasPods, readinessOf } from '../../readiness/index.js';
+import { mapConcurrently } from '../batches.js';
+import { Failure, StillWaiting } from '../errors.js';
+import { surroundingsOf } from './lookout.js';
+import { captureDigest } from '../opening/survey.js';
+import type { Run } from '../run.js';
+import { advance } from './advance.js';
+
+type Pod = KubeObject<{ containers: { name: string }[] }, { phase?: string }>;
+type Capture = NonNullable<Step['capture']>;
+
+const RETRY_MS = 200;
+
+/** Reads a step's files from its pod into the store. A pod that goes meanwhile is waited for, and read anew. */
+export async function capture(run: Run, step: Step): Promise<void> {
+  const source = step.objects.find((object) => hasPods(object) && object.metadata.name === step.capture?.from);
+  if (!step.capture || !source) throw new Failure({ cause: `there is no workload "${step.capture?.from}" to capture files from` });
+  const { record, captures } = await run.scene({ isFresh: true });
+  if (captures[step.name]) return;
+
+  let files = await readFiles(run, source, step.capture);
+  while (!files) {
+    const detail = { object: labelOf(source), cause: 'it has no running pod to read files from' };
+    if (run.patienceMs <= 0) throw new StillWaiting(detail);
+    run.session.call.report?.(`${detail.object}: ${detail.cause}`);
+    await run.session.sleep(RETRY_MS);
+    await advance(run, step);
+    files = await readFiles(run, source, step.capture);
+  }
+  const captured = { from: captureDigest(record, step), files: await run.session.store.put(record.salt, files) };
+  await run.update(({ revisions }) => {
+    const ours = revisions.find(({ number }) => number === run.ticket.revision);
+    if (ours) ours.captures[step.name] ??= captured;
+  });
+}
+
+async function readFiles(run: Run, source: KubeObject, { container, paths }: Capture): Promise<Record<string, string> | undefined> {
+  const { kube } = run.session;
+  const around = surroundingsOf(source);
+  const [live, pods, replicaSets] = await Promise.all([
+    kube.get(refOf(source)),
+    kube.list(around.pods),
+    source.kind === 'Deployment' ? kube.list(around.replicaSets) : [],
+  ]);
+  const pod = live && (currentPodsOf(live, { pods, replicaSets }) as Pod[]).find(isRunning);
+  if (!pod) return undefined;
+  const name = container ?? pod.spec?.containers[0]?.name ?? '';
+
+  const read = async (path: string): Promise<[string, string]> => {
+    const { stdout, failure } = await kube.exec(refOf(pod), name, ['cat', '--', path]);
+    if (!failure && isUtf8(stdout)) return [path, stdout.toString()];
+    const cause = `cannot capture ${path}: ${failure ?? 'it is not UTF-8 text'}`;
+    throw new Failure({ object: labelOf(source), pod: pod.metadata.name, container: name, cause });
+  };
+  try {
+    return Object.fromEntries(await mapConcurrently(paths, read));
+  } catch (error) {
+    if (!(error instanceof Failure || error instanceof ApiError) || hasCode(error, 403)) throw error;
+    const now = await kube.get<Pod>(refOf(pod));
+    if (now?.metadata.uid === pod.metadata.uid && now && isRunning(now)) throw error;
+    return undefined;
+  }
+}
+
+function isRunning(pod: Pod): boolean {
+  return pod.status?.phase === 'Running' && readinessOf(pod).state !== 'failed' && !pod.metadata.deletionTimestamp;
+}

@@ -1,0 +1,56 @@
+import type { Selection } from '../../kube/kube.js';
+import { keyOf, type KubeObject } from '../../protocol/objects.js';
+import { currentPodsOf, hasPods, troubleOf, type Trouble } from '../../readiness/index.js';
+import { remembered } from '../batches.js';
+import type { Follower } from './follower.js';
+
+export type Surroundings<T> = Record<'pods' | 'replicaSets' | 'events', T>;
+
+export function surroundingsOf({ metadata: { namespace } }: KubeObject): Surroundings<Selection> {
+  return {
+    pods: { apiVersion: 'v1', kind: 'Pod', namespace },
+    replicaSets: { apiVersion: 'apps/v1', kind: 'ReplicaSet', namespace },
+    events: { apiVersion: 'v1', kind: 'Event', namespace, fieldSelector: 'type=Warning' },
+  };
+}
+
+const SEVERITIES: Trouble['severity'][] = ['fatal', 'persistent', 'passing'];
+
+/** The worst trouble among a workload's current pods, and of equal ones the newest pod's. */
+export function worstTrouble(workload: KubeObject, { events, ...candidates }: Surroundings<KubeObject[]>): Trouble | undefined {
+  const troubles = currentPodsOf(workload, candidates)
+    .sort((a, b) => (b.metadata.creationTimestamp ?? '').localeCompare(a.metadata.creationTimestamp ?? ''))
+    .flatMap((pod) => troubleOf(pod, events) ?? []);
+  return troubles.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))[0];
+}
+
+const FRESH_MS = 250;
+
+/** Watches the pods of workloads that are not ready, and times their troubles against the step's grace. */
+export class Lookout {
+  private readonly troubledSince = new Map<string, number>();
+  private readonly recent = new Map<string, { at: number; trouble?: Trouble }>();
+
+  constructor(
+    private readonly follower: Follower,
+    private readonly graceMs: number,
+  ) {}
+
+  on(workload: KubeObject): { trouble: Trouble; isFinal: boolean } | undefined {
+    if (!hasPods(workload)) return undefined;
+    const key = keyOf(workload);
+    if (Date.now() - (this.recent.get(key)?.at ?? 0) > FRESH_MS) this.recent.set(key, { at: Date.now(), trouble: this.find(workload) });
+    const trouble = this.recent.get(key)?.trouble;
+    if (trouble?.severity !== 'persistent') {
+      this.troubledSince.delete(key);
+      return trouble && { trouble, isFinal: trouble.severity === 'fatal' };
+    }
+    return { trouble, isFinal: Date.now() - remembered(this.troubledSince, key, Date.now) >= this.graceMs };
+  }
+
+  private find(workload: KubeObject): Trouble | undefined {
+    const { pods, replicaSets, events } = surroundingsOf(workload);
+    const all = (selection: Selection): KubeObject[] => [...this.follower.quietly(selection).objects.values()];
+    return worstTrouble(workload, { pods: all(pods), replicaSets: workload.kind === 'Deployment' ? all(replicaSets) : [], events: all(events) });
+  }
+}

@@ -1,0 +1,34 @@
+import type { Problem } from './problems.js';
+import type { DeployResult, DestroyResult, PlannedStep } from './workflows.js';
+
+/** What a run or a dry run has found, from which either kind of result is made. */
+interface Findings {
+  revision: number;
+  changed: boolean;
+  outputs?: Record<string, unknown>;
+  warnings: Problem[];
+  deleted: number;
+  kept: string[];
+  notUndone: string[];
+  deletesNamespace?: true;
+  planned?: PlannedStep[];
+}
+
+export function deployResultOf(findings: Findings, laterWarnings: Problem[] = []): DeployResult {
+  const { revision, changed, outputs = {}, kept, notUndone, planned } = findings;
+  // The later ones include the first.
+  const warnings = laterWarnings.length > 0 ? laterWarnings : findings.warnings;
+  return {
+    revision,
+    changed,
+    outputs,
+    ...(warnings.length > 0 && { warnings }),
+    ...(kept.length > 0 && { kept }),
+    ...(notUndone.length > 0 && { notUndone }),
+    ...(planned && { steps: planned }),
+  };
+}
+
+export function destroyResultOf({ revision, deleted, kept, planned }: Findings): DestroyResult {
+  return { found: revision > 0 || deleted > 0, deleted, kept, ...(planned && { steps: planned }) };
+}

@@ -1,0 +1,36 @@
+import { ActivityCancellationType, proxyActivities, proxyLocalActivities, type RetryPolicy } from '@temporalio/workflow';
+import type { Activities } from '../activities/index.js';
+
+/** No limit on attempts, since each dead worker uses one up. What cannot succeed is marked as not retryable. */
+const retry: RetryPolicy = { initialInterval: 100, maximumInterval: 1000 };
+const cancellationType = ActivityCancellationType.WAIT_CANCELLATION_COMPLETED;
+/** How long a dead worker holds up an activity. */
+const HEARTBEAT_TIMEOUT_MS = 3000;
+
+/** For what may take long. A step's timeout is a workflow timer, so the activity has none to speak of. */
+export function regular(summary: string, { extraMs = 0, isAbandoned = false } = {}): Activities {
+  return proxyActivities<Activities>({
+    summary: brief(summary),
+    startToCloseTimeout: '3650 days',
+    heartbeatTimeout: HEARTBEAT_TIMEOUT_MS + extraMs,
+    retry,
+    cancellationType: isAbandoned ? ActivityCancellationType.TRY_CANCEL : cancellationType,
+  });
+}
+
+/** For what is short: a tenth of the cost, and one event. Retries add events, so they grow rare. */
+export function local(summary: string): Activities {
+  return proxyLocalActivities<Activities>({
+    summary: brief(summary),
+    startToCloseTimeout: '5 minutes',
+    retry: { ...retry, maximumInterval: '1 minute', backoffCoefficient: 1.5 },
+    localRetryThreshold: '5 seconds',
+    cancellationType,
+  });
+}
+
+/** The server refuses a summary of more than 400 bytes. */
+export function brief(summary: string): string {
+  const ascii = summary.replace(/[^ -~]/g, '?');
+  return ascii.length > 180 ? `${ascii.slice(0, 177)}...` : ascii;
+}
