@@ -23,7 +23,12 @@ export async function asActivity<T>(step: string | undefined, task: (call: Call)
     if (!context.cancellationSignal.aborted) return translate(error);
     if (!context.cancellationDetails?.workerShutdown) throw new CancelledFailure('cancelled');
     const category = ApplicationFailureCategory.BENIGN;
-    throw ApplicationFailure.create({ type: 'WorkerStopped', message: 'its worker is stopping', nextRetryDelay: 1, category });
+    throw ApplicationFailure.create({
+      type: 'WorkerStopped',
+      message: 'its worker is stopping',
+      nextRetryDelay: 1,
+      category,
+    });
   } finally {
     clearInterval(timer);
   }
@@ -33,6 +38,7 @@ export async function asActivity<T>(step: string | undefined, task: (call: Call)
 function translate(error: unknown): never {
   if (isTransient(error)) throw ApplicationFailure.retryable(error.message, 'Transient');
   const wire = toWire(error);
-  if (wire) throw ApplicationFailure.create({ ...wire, nonRetryable: true, category: ApplicationFailureCategory.BENIGN });
+  if (wire)
+    throw ApplicationFailure.create({ ...wire, nonRetryable: true, category: ApplicationFailureCategory.BENIGN });
   throw ApplicationFailure.fromError(error, { type: 'InternalError', message: messageOf(error), nonRetryable: true });
 }

@@ -43,7 +43,12 @@ export type Preview = Opening & { planned: PlannedStep[] };
 /** Everything that a run does to a cluster. Each method may be called twice, even at once, on any worker. */
 export class Engine {
   private readonly keeper: Keeper;
-  private readonly memories = new LRUCache<string, RunMemory>({ max: 500, ttl: 60_000, ttlAutopurge: true, updateAgeOnGet: true });
+  private readonly memories = new LRUCache<string, RunMemory>({
+    max: 500,
+    ttl: 60_000,
+    ttlAutopurge: true,
+    updateAgeOnGet: true,
+  });
 
   constructor(private readonly options: EngineOptions) {
     this.keeper = new Keeper(options.kube);
@@ -127,7 +132,8 @@ export class Engine {
     const { ticket, outcome, runId } = ending;
     try {
       // Once the lock is gone the run has been closed, and its stored Plan may have been collected.
-      const isOpen = ticket && outcome === 'succeeded' && (this.memories.has(runId) || (await session.lock.heldBy(runId)));
+      const isOpen =
+        ticket && outcome === 'succeeded' && (this.memories.has(runId) || (await session.lock.heldBy(runId)));
       await close(session, ending, isOpen ? (await this.recall(session, ticket)).index : undefined);
     } catch (error) {
       if (!(error instanceof Superseded)) throw error;

@@ -28,7 +28,8 @@ export function isImmutable(error: unknown): error is ApiError {
 
 /** The fields that cannot change, without the copy of their whole value that the server adds. */
 export function immutableCause({ causes }: ApiError): string {
-  const brief = (message: string): string => (message.split('\n')[0] ?? '').replace(/^(Invalid value: .*: |Forbidden: )/, '');
+  const brief = (message: string): string =>
+    (message.split('\n')[0] ?? '').replace(/^(Invalid value: .*: |Forbidden: )/, '');
   const refused = causes.filter(({ message = '' }) => IMMUTABLE.test(message));
   return refused.map(({ field, message = '' }) => `${field}: ${brief(message)}`).join('; ');
 }

@@ -22,7 +22,8 @@ export class Keeper {
     const relay = (): void => stopping.abort(call.signal?.reason);
     call.signal?.addEventListener('abort', relay);
     // Any other error is the call's to meet, with its own next request.
-    const check = (): void => void this.check(ticket).catch((error: unknown) => error instanceof Superseded && stopping.abort(error));
+    const check = (): void =>
+      void this.check(ticket).catch((error: unknown) => error instanceof Superseded && stopping.abort(error));
     const timer = setInterval(check, CHECK_MS);
     try {
       call.signal?.throwIfAborted();

@@ -26,7 +26,9 @@ export function configOf(object: KubeObject): ObjectRef[] {
   };
   const { namespace } = object.metadata;
   return Object.entries(names).flatMap(([kind, all]) =>
-    [...new Set(all)].filter((name) => typeof name === 'string').map((name) => ({ apiVersion: 'v1', kind, name, namespace })),
+    [...new Set(all)]
+      .filter((name) => typeof name === 'string')
+      .map((name) => ({ apiVersion: 'v1', kind, name, namespace })),
   );
 }
 

@@ -34,4 +34,10 @@ export interface Heartbeat {
 }
 
 /** Stages that follow the Plan's steps. A Plan's own names cannot start with a bracket. */
-export const STAGES = { helpers: '(helpers)', prune: '(prune)', delete: '(delete)', namespace: '(namespace)', outputs: '(outputs)' } as const;
+export const STAGES = {
+  helpers: '(helpers)',
+  prune: '(prune)',
+  delete: '(delete)',
+  namespace: '(namespace)',
+  outputs: '(outputs)',
+} as const;

@@ -13,7 +13,9 @@ export class Approvals {
       const names = step === undefined || step === null || step === '' ? [...this.asked] : [step];
       for (const name of names) if (typeof name === 'string') this.given.add(name);
     };
-    setHandler(defineSignal<[unknown]>(APPROVE_SIGNAL), approve, { description: 'Takes the name of a step, as a JSON string' });
+    setHandler(defineSignal<[unknown]>(APPROVE_SIGNAL), approve, {
+      description: 'Takes the name of a step, as a JSON string',
+    });
   }
 
   /** The activity is there to renew the lock, and to notice if another run wants it. */

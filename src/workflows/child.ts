@@ -19,20 +19,36 @@ export type { DeployInput, DeployOptions, DeployResult, DestroyOptions, DestroyR
 export type { StoredInput } from '../protocol/workflows.js';
 
 /** Deploys as a child of your workflow. Cancel the surrounding `CancellationScope` to cancel it. */
-export function deploy(input: DeployInput, options: DeployOptions = {}, child?: ChildWorkflowOptions): Promise<DeployResult> {
+export function deploy(
+  input: DeployInput,
+  options: DeployOptions = {},
+  child?: ChildWorkflowOptions,
+): Promise<DeployResult> {
   return execute('deploy', [input, options], child);
 }
 
-export function rollback(release: ReleaseRef, options: RollbackOptions = {}, child?: ChildWorkflowOptions): Promise<DeployResult> {
+export function rollback(
+  release: ReleaseRef,
+  options: RollbackOptions = {},
+  child?: ChildWorkflowOptions,
+): Promise<DeployResult> {
   return execute('rollback', [release, options], child);
 }
 
-export function destroy(release: ReleaseRef, options: DestroyOptions = {}, child?: ChildWorkflowOptions): Promise<DestroyResult> {
+export function destroy(
+  release: ReleaseRef,
+  options: DestroyOptions = {},
+  child?: ChildWorkflowOptions,
+): Promise<DestroyResult> {
   return execute('destroy', [release, options], child);
 }
 
 function execute<Result>(verb: Verb, args: [unknown, unknown], child: ChildWorkflowOptions = {}): Promise<Result> {
-  const defaults = { taskQueue: DEFAULT_TASK_QUEUE, workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS, parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL };
+  const defaults = {
+    taskQueue: DEFAULT_TASK_QUEUE,
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+    parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
+  };
   return executeChild(verb, { ...defaults, ...child, args }) as Promise<Result>;
 }
 

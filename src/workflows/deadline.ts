@@ -29,17 +29,20 @@ export async function persevere({ activity, summary, task, timeoutMs }: Effort, 
     const { waiting, wrote, warnings } = await look[activity]({ ...task, patienceMs: LAST_LOOK_MS, isLastLook: true });
     tracker.warn(warnings);
     if (!waiting) return;
-    if (wrote === 0) throw new StepFailed({ ...waiting, cause: `timed out after ${formatDuration(timeoutMs)}: ${waiting.cause}` });
+    if (wrote === 0)
+      throw new StepFailed({ ...waiting, cause: `timed out after ${formatDuration(timeoutMs)}: ${waiting.cause}` });
   }
 }
 
 /** Gives nothing if the time ran out first. */
 async function within(ms: number, summary: string, start: () => Promise<Attempt>): Promise<Attempt | undefined> {
   const [work, timer] = [new CancellationScope(), new CancellationScope()];
-  timer.run(() => sleep(ms, { summary: brief(summary) })).then(
-    () => work.cancel(),
-    () => undefined,
-  );
+  timer
+    .run(() => sleep(ms, { summary: brief(summary) }))
+    .then(
+      () => work.cancel(),
+      () => undefined,
+    );
   try {
     return await work.run(start);
   } catch (error) {

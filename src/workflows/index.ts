@@ -1,4 +1,10 @@
-import { ApplicationFailure, executeChild, isCancellation, ParentClosePolicy, workflowInfo } from '@temporalio/workflow';
+import {
+  ApplicationFailure,
+  executeChild,
+  isCancellation,
+  ParentClosePolicy,
+  workflowInfo,
+} from '@temporalio/workflow';
 import { deployResultOf, destroyResultOf } from '../protocol/results.js';
 import { runErrorIn, StepFailed, toWire } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
@@ -25,13 +31,18 @@ export function deploy(input: DeployInput, options?: DeployOptions): Promise<Dep
       const known = runErrorIn(error);
       if (!(known instanceof StepFailed) || !run.order?.options.rollbackOnFailure || !run.opening?.changed) throw error;
       run.tracker.enter('rolling-back');
-      throw new StepFailed({ ...known.failure, rollback: await takeBack(run.order.release, run.order.options, run.opening.revision) });
+      throw new StepFailed({
+        ...known.failure,
+        rollback: await takeBack(run.order.release, run.order.options, run.opening.revision),
+      });
     }
   });
 }
 
 export function rollback(release: ReleaseRef, options?: RollbackOptions): Promise<DeployResult> {
-  return conduct(async (run) => deployResultOf(await run.perform('rollback', release, options), run.tracker.progress.warnings));
+  return conduct(async (run) =>
+    deployResultOf(await run.perform('rollback', release, options), run.tracker.progress.warnings),
+  );
 }
 
 export function destroy(release: ReleaseRef, options?: DestroyOptions): Promise<DestroyResult> {

@@ -1,4 +1,10 @@
-import { CancellationScope, ChildWorkflowCancellationType, ParentClosePolicy, startChild, workflowInfo } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  ChildWorkflowCancellationType,
+  ParentClosePolicy,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { Scope } from '../activities/index.js';
 import { janitorId, releaseLabel, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
 import { local } from './calls.js';

@@ -26,13 +26,21 @@ export class Run {
   async perform(verb: Verb, target: unknown, options: unknown): Promise<Opening & Partial<Preview>> {
     const identity = await local('Read the request').identify(verb, target, options);
     const { release } = identity;
-    const order = (this.order = { verb, release, options: identity.options, ...(verb === 'deploy' && { input: target as object }) });
+    const order = (this.order = {
+      verb,
+      release,
+      options: identity.options,
+      ...(verb === 'deploy' && { input: target as object }),
+    });
     this.tracker.progress.release = release;
     if (identity.isSearchable) {
-      upsertSearchAttributes([{ key: defineSearchAttributeKey(RELEASE_ATTRIBUTE, 'KEYWORD'), value: releaseLabel(release) }]);
+      upsertSearchAttributes([
+        { key: defineSearchAttributeKey(RELEASE_ATTRIBUTE, 'KEYWORD'), value: releaseLabel(release) },
+      ]);
     }
     const extraMs = Math.round((identity.inputBytes / 2 ** 20) * PARSING_MS_PER_MB);
-    if (order.options.dryRun) return regular(`Compare ${releaseLabel(release)} with the cluster`, { extraMs }).preview(order);
+    if (order.options.dryRun)
+      return regular(`Compare ${releaseLabel(release)} with the cluster`, { extraMs }).preview(order);
 
     let outputs: Opening['outputs'];
     try {
@@ -46,14 +54,21 @@ export class Run {
     }
     const opening = this.opening as Opening & { ticket: Ticket };
     await this.close(order, { outcome: 'succeeded' });
-    if (opening.deletesNamespace) await this.stage(STAGES.namespace, 'deleteNamespace', `Delete Namespace ${release.namespace}`, opening.ticket);
+    if (opening.deletesNamespace)
+      await this.stage(STAGES.namespace, 'deleteNamespace', `Delete Namespace ${release.namespace}`, opening.ticket);
     return { ...opening, outputs };
   }
 
   private async open(order: Order, { temporalAddress }: Identity, extraMs: number): Promise<Opening> {
     const { tracker } = this;
     const { namespace, workflowId, runId } = workflowInfo();
-    const run = { temporalAddress, temporalNamespace: namespace, workflowId, runId, startedAt: tracker.progress.startedAt };
+    const run = {
+      temporalAddress,
+      temporalNamespace: namespace,
+      workflowId,
+      runId,
+      startedAt: tracker.progress.startedAt,
+    };
     const opener = regular(`Check, compare and lock ${releaseLabel(order.release)}`, { extraMs });
     // Side by side, to save a round trip. No helper is created before both have returned.
     const [opening] = await Promise.all([opener.open(order, run), startJanitor(scopeOf(order))]);
@@ -62,7 +77,8 @@ export class Run {
     const stage = (name: string, summary: string | undefined): void =>
       void (summary && tracker.add({ name, needs: [], summary, state: 'pending' }));
     if (order.verb === 'destroy') stage(STAGES.delete, opening.leaving);
-    for (const { name, needs, summary, work } of opening.steps) tracker.add({ name, needs, summary, state: work ? 'pending' : 'unchanged' });
+    for (const { name, needs, summary, work } of opening.steps)
+      tracker.add({ name, needs, summary, state: work ? 'pending' : 'unchanged' });
     stage(STAGES.helpers, opening.helpers);
     if (order.verb !== 'destroy') stage(STAGES.prune, opening.leaving);
     stage(STAGES.namespace, opening.deletesNamespace && `Namespace ${order.release.namespace}`);
@@ -72,10 +88,19 @@ export class Run {
     return opening;
   }
 
-  private async carryOut({ verb }: Order, { steps, leaving, outputs }: Opening, ticket: Ticket): Promise<Opening['outputs']> {
+  private async carryOut(
+    { verb }: Order,
+    { steps, leaving, outputs }: Opening,
+    ticket: Ticket,
+  ): Promise<Opening['outputs']> {
     const { tracker, approvals } = this;
     if (verb === 'destroy' && leaving) {
-      await this.stage(STAGES.delete, 'deleteObjects', `${ticket.keepObjects ? 'Let go of' : 'Delete'} ${leaving}`, ticket);
+      await this.stage(
+        STAGES.delete,
+        'deleteObjects',
+        `${ticket.keepObjects ? 'Let go of' : 'Delete'} ${leaving}`,
+        ticket,
+      );
     }
     if (ticket.plan) await runSteps(steps, { ticket, tracker, approvals });
     await this.deleteHelpers();
@@ -85,7 +110,9 @@ export class Run {
 
   private stage(step: string, activity: Effort['activity'], summary: string, ticket: Ticket): Promise<void> {
     const timeoutMs = toMilliseconds(this.order?.options.timeout ?? DEFAULT_TIMEOUT);
-    return tracked(step, this.tracker, () => persevere({ activity, summary, task: { ticket, step }, timeoutMs }, this.tracker));
+    return tracked(step, this.tracker, () =>
+      persevere({ activity, summary, task: { ticket, step }, timeoutMs }, this.tracker),
+    );
   }
 
   private async deleteHelpers(): Promise<void> {
@@ -105,8 +132,16 @@ export class Run {
   private async close(order: Order, ending: Pick<Ending, 'outcome' | 'message'>): Promise<void> {
     this.tracker.enter('closing');
     const { runId } = workflowInfo();
-    const whole = { ...scopeOf(order), ...ending, runId, ticket: this.opening?.ticket, keepRevisions: order.options.keepRevisions };
-    await CancellationScope.nonCancellable(() => local(`Record the outcome (${ending.outcome}), and unlock`).close(whole));
+    const whole = {
+      ...scopeOf(order),
+      ...ending,
+      runId,
+      ticket: this.opening?.ticket,
+      keepRevisions: order.options.keepRevisions,
+    };
+    await CancellationScope.nonCancellable(() =>
+      local(`Record the outcome (${ending.outcome}), and unlock`).close(whole),
+    );
   }
 }
 

@@ -58,9 +58,16 @@ async function runStep({ name, summary, work }: StepOutline, { ticket, tracker, 
     const applying = (isLarge ? regular : local)(`${isHelper ? 'Create helper' : 'Apply'} ${name}: ${summary}`);
     const { waiting, applied, warnings } = await applying.apply({ ...task, patienceMs: PATIENCE_MS });
     tracker.warn(warnings);
-    if (waiting) await persevere({ activity: 'wait', summary: `Wait for ${name}: ${summary}`, task: { ...task, applied }, timeoutMs }, tracker);
+    if (waiting)
+      await persevere(
+        { activity: 'wait', summary: `Wait for ${name}: ${summary}`, task: { ...task, applied }, timeoutMs },
+        tracker,
+      );
     if (filesToCapture) {
-      await persevere({ activity: 'captureFiles', summary: `Capture ${count(filesToCapture, 'file')} from ${name}`, task, timeoutMs }, tracker);
+      await persevere(
+        { activity: 'captureFiles', summary: `Capture ${count(filesToCapture, 'file')} from ${name}`, task, timeoutMs },
+        tracker,
+      );
     }
   });
 }

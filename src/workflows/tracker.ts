@@ -8,7 +8,12 @@ const MOST_STEPS_DETAILED = 60;
 
 /** What a run tells the outside about itself: the `progress` query, the UI's details, logs and metrics. */
 export class Tracker {
-  readonly progress: Progress = { phase: 'opening', startedAt: workflowInfo().startTime.getTime(), steps: [], warnings: [] };
+  readonly progress: Progress = {
+    phase: 'opening',
+    startedAt: workflowInfo().startTime.getTime(),
+    steps: [],
+    warnings: [],
+  };
   private readonly steps = new Map<string, StepProgress>();
 
   constructor() {
@@ -33,7 +38,12 @@ export class Tracker {
     Object.assign(step, { state, reason, startedAt: step.startedAt ?? now, endedAt: hasEnded ? now : undefined });
     log.info(`Step ${state}`, { ...this.labels, step: name, reason });
     if (hasEnded) {
-      const histogram = metricMeter.createHistogram('falsework_step_duration', 'int', 'ms', 'From first apply to the end');
+      const histogram = metricMeter.createHistogram(
+        'falsework_step_duration',
+        'int',
+        'ms',
+        'From first apply to the end',
+      );
       histogram.record(now - (step.startedAt ?? now), { state });
     }
     this.describe();
@@ -42,7 +52,8 @@ export class Tracker {
   warn(warnings: Problem[] = []): void {
     const known = this.progress.warnings;
     for (const warning of warnings) {
-      if (known.length < MOST_WARNINGS && !known.some(({ message }) => message === warning.message)) known.push(warning);
+      if (known.length < MOST_WARNINGS && !known.some(({ message }) => message === warning.message))
+        known.push(warning);
     }
   }
 
@@ -59,8 +70,13 @@ export class Tracker {
 
   private describe(): void {
     const { release, revision, phase, steps } = this.progress;
-    const shown = steps.length > MOST_STEPS_DETAILED ? steps.filter(({ state }) => state === 'running' || state === 'failed') : steps;
-    const rows = shown.slice(0, MOST_STEPS_DETAILED).map(({ name, state, summary }) => `- \`${name}\` **${state}**: ${summary.replace(/[^\w ,:.-]/g, '')}`);
+    const shown =
+      steps.length > MOST_STEPS_DETAILED
+        ? steps.filter(({ state }) => state === 'running' || state === 'failed')
+        : steps;
+    const rows = shown
+      .slice(0, MOST_STEPS_DETAILED)
+      .map(({ name, state, summary }) => `- \`${name}\` **${state}**: ${summary.replace(/[^\w ,:.-]/g, '')}`);
     const title = [release && `Release ${releaseLabel(release)}`, revision && `revision ${revision}`, phase];
     setCurrentDetails([title.filter(Boolean).join(', '), '', ...rows].join('\n'));
   }

@@ -41,17 +41,23 @@ function noteIdentities({ objects }: ReleaseRecord, live: Live, { release }: Ses
   }
 }
 
-function noteOutcome(record: ReleaseRecord, { runId, outcome, message, keepRevisions = DEFAULT_KEEP_REVISIONS }: Ending): void {
+function noteOutcome(
+  record: ReleaseRecord,
+  { runId, outcome, message, keepRevisions = DEFAULT_KEEP_REVISIONS }: Ending,
+): void {
   record.helpers = [];
   const ours = record.revisions.find(({ run }) => run.runId === runId);
   if (ours?.outcome !== 'running') return;
   Object.assign(ours, { outcome, message, endedAt: new Date().toISOString() });
   const good = lastGood(record.revisions);
-  record.revisions = record.revisions.filter((revision, at, all) => at >= all.length - keepRevisions || revision === good);
+  record.revisions = record.revisions.filter(
+    (revision, at, all) => at >= all.length - keepRevisions || revision === good,
+  );
 }
 
 function forgetPruned(record: ReleaseRecord, index: PlanIndex, { ticket }: Ending): void {
-  for (const [key, { kept }] of leavingEntries({ record, index })) if (!kept || ticket?.keepObjects) delete record.objects[key];
+  for (const [key, { kept }] of leavingEntries({ record, index }))
+    if (!kept || ticket?.keepObjects) delete record.objects[key];
   // A rollback leaves the marks of later Jobs, so that going forward again does not repeat a migration.
   if (ticket?.verb === 'rollback') return;
   for (const [key, { once }] of Object.entries(record.jobs)) {

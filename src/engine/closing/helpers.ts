@@ -10,7 +10,9 @@ import { noteCompletions, unnoted } from '../steps/completions.js';
 /** Deletes a run's helpers. Whoever holds the lock also deletes those of dead runs, since no later one can exist. */
 export async function removeHelpers(session: Session, runId: string, record: ReleaseRecord): Promise<number> {
   if (record.helpers.length === 0) return 0;
-  const live = [...(await readLive(session.kube, record.helpers)).values()].filter(({ metadata }) => !metadata.deletionTimestamp);
+  const live = [...(await readLive(session.kube, record.helpers)).values()].filter(
+    ({ metadata }) => !metadata.deletionTimestamp,
+  );
   const holdsLock = (await session.lock.heldBy(runId)) !== undefined;
   const isToGo = (object: KubeObject): boolean => {
     const maker = helperRunOf(object, session.release);
@@ -18,7 +20,13 @@ export async function removeHelpers(session: Session, runId: string, record: Rel
   };
   const helpers = live.filter(isToGo);
   const completed = holdsLock ? unnoted(record, helpers) : [];
-  if (completed.length > 0) await session.records.update((each) => noteCompletions(each, completed), () => session.lock.confirm(runId));
-  await mapConcurrently(helpers, (helper) => session.kube.delete(refOf(helper), { uid: helper.metadata.uid }).catch(ignoring(409)));
+  if (completed.length > 0)
+    await session.records.update(
+      (each) => noteCompletions(each, completed),
+      () => session.lock.confirm(runId),
+    );
+  await mapConcurrently(helpers, (helper) =>
+    session.kube.delete(refOf(helper), { uid: helper.metadata.uid }).catch(ignoring(409)),
+  );
   return helpers.length;
 }

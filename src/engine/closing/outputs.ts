@@ -7,7 +7,10 @@ import { unlessNotServed } from '../live.js';
 import type { PlanIndex } from '../plan-index.js';
 import type { Session } from '../session.js';
 
-export async function readOutputs({ kube, release }: Session, { plan, mask }: PlanIndex): Promise<Record<string, unknown>> {
+export async function readOutputs(
+  { kube, release }: Session,
+  { plan, mask }: PlanIndex,
+): Promise<Record<string, unknown>> {
   const outputs = await mapConcurrently(Object.entries(plan.spec.outputs ?? {}), async ([name, { from, value }]) => {
     const ref = { namespace: release.namespace, ...from };
     const failure = (why: string): Failure => new Failure({ object: labelOf(ref), cause: `output ${name}: ${why}` });
@@ -15,7 +18,9 @@ export async function readOutputs({ kube, release }: Session, { plan, mask }: Pl
     if (!object) throw failure('the object does not exist');
     try {
       // A secret parameter may have been written into any object.
-      const masked = JSON.stringify(evaluate(value, object), (_key, each: unknown) => (typeof each === 'string' ? mask(each) : each));
+      const masked = JSON.stringify(evaluate(value, object), (_key, each: unknown) =>
+        typeof each === 'string' ? mask(each) : each,
+      );
       return [name, JSON.parse(masked) as unknown] as const;
     } catch (error) {
       throw failure(messageOf(error));

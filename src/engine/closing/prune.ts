@@ -12,7 +12,11 @@ import { noteCompletions, unnoted } from '../steps/completions.js';
 import { remove } from './remove.js';
 
 /** Deletes what has left the Plan, dependants first, and each level only when the one before is really gone. */
-export async function removeLeaving(run: Run, scene: Scene, isChosen: (entry: Entry) => boolean = () => true): Promise<void> {
+export async function removeLeaving(
+  run: Run,
+  scene: Scene,
+  isChosen: (entry: Entry) => boolean = () => true,
+): Promise<void> {
   const going = leavingEntries(scene).filter(([, entry]) => !entry.kept && isChosen(entry));
   const levels = [...groupBy(going, ([, entry]) => entry.order)].sort(([a], [b]) => b - a);
   for (const [, level] of levels) {
@@ -38,6 +42,11 @@ export async function disown(run: Run, scene: Scene): Promise<void> {
 }
 
 async function stillOurs({ session }: Scene, entries: [string, Entry][]): Promise<KubeObject[]> {
-  const live = await readLive(session.kube, entries.map(([, entry]) => entry));
-  return entries.flatMap(([key, entry]) => [live.get(key) ?? []].flat().filter((object) => isOurs(object, entry, session.release)));
+  const live = await readLive(
+    session.kube,
+    entries.map(([, entry]) => entry),
+  );
+  return entries.flatMap(([key, entry]) =>
+    [live.get(key) ?? []].flat().filter((object) => isOurs(object, entry, session.release)),
+  );
 }

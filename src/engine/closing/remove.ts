@@ -17,13 +17,16 @@ export async function remove(run: Run, objects: KubeObject[]): Promise<void> {
   const { session } = run;
   await mapConcurrently(objects, async (object) => {
     if (object.metadata.deletionTimestamp) return;
-    const propagation = object.kind === 'CronJob' || (hasPods(object) && object.kind !== 'Pod') ? 'Foreground' : 'Background';
+    const propagation =
+      object.kind === 'CronJob' || (hasPods(object) && object.kind !== 'Pod') ? 'Foreground' : 'Background';
     await session.kube.delete(refOf(object), { uid: object.metadata.uid, propagation }).catch(ignoring(409));
     run.wrote++;
   });
   for (let [remaining, round] = [objects, 0]; ; round++) {
     const live = await readLive(session.kube, remaining.map(refOf));
-    remaining = remaining.flatMap((old) => [live.get(keyOf(old)) ?? []].flat().filter(({ metadata }) => metadata.uid === old.metadata.uid));
+    remaining = remaining.flatMap((old) =>
+      [live.get(keyOf(old)) ?? []].flat().filter(({ metadata }) => metadata.uid === old.metadata.uid),
+    );
     const [first] = remaining;
     if (!first) return;
     const pause = Math.min(POLL_MS.longest, POLL_MS.first * 1.3 ** round);
@@ -41,13 +44,21 @@ async function holdUpOf(kube: Kube, object: KubeObject): Promise<string> {
   const foreign = finalizers.filter((finalizer) => finalizer !== FOREGROUND);
   if (foreign.length > 0) return `is held by the finalizer ${foreign.join(', ')}`;
   if (isNamespace(object)) {
-    const { conditions = [] } = (object as KubeObject<unknown, { conditions?: { status: string; message: string }[] }>).status ?? {};
+    const { conditions = [] } =
+      (object as KubeObject<unknown, { conditions?: { status: string; message: string }[] }>).status ?? {};
     return conditions.findLast(({ status }) => status === 'True')?.message ?? 'its contents are still going';
   }
   const { matchLabels } = (object as KubeObject<{ selector?: { matchLabels?: object } }>).spec?.selector ?? {};
   if (!matchLabels) return 'has not gone yet';
-  const labelSelector = Object.entries(matchLabels).map((label) => label.join('=')).join();
-  const pods = (await kube.list({ apiVersion: 'v1', kind: 'Pod', namespace, labelSelector, metadataOnly: true }).catch(ignoring(403))) ?? [];
-  const names = pods.map(({ metadata: { name, finalizers } }) => (finalizers?.length ? `${name} (held by the finalizer ${finalizers.join(', ')})` : name));
+  const labelSelector = Object.entries(matchLabels)
+    .map((label) => label.join('='))
+    .join();
+  const pods =
+    (await kube
+      .list({ apiVersion: 'v1', kind: 'Pod', namespace, labelSelector, metadataOnly: true })
+      .catch(ignoring(403))) ?? [];
+  const names = pods.map(({ metadata: { name, finalizers } }) =>
+    finalizers?.length ? `${name} (held by the finalizer ${finalizers.join(', ')})` : name,
+  );
   return names.length > 0 ? `waits for its pods: ${listSome(names)}` : 'waits for what it owns';
 }

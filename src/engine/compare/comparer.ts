@@ -51,7 +51,8 @@ export class Comparer {
 
     const entry = record.objects[item.key];
     const helperRun = helperRunOf(live, release);
-    if (helperRun && helperRun !== runId) return isDone ? { action: 'done' } : { action: 'replace', note: 'left by an earlier run' };
+    if (helperRun && helperRun !== runId)
+      return isDone ? { action: 'done' } : { action: 'replace', note: 'left by an earlier run' };
     if (!helperRun && !isOurs(live, entry, release)) {
       if (isBeingAdopted(live, entry)) return this.adoption(item, manifest, live);
       if (!isAmbient(live) || !entry) throw new Failure({ object: labelOf(live), cause: whyForeign(live, release) });

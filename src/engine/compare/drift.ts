@@ -13,7 +13,9 @@ export function contains(actual: unknown, wanted: unknown): boolean {
   if (wanted === null || wanted === undefined) return true;
   if (Array.isArray(wanted)) {
     const items: unknown = actual ?? [];
-    return Array.isArray(items) && items.length === wanted.length && wanted.every((item, i) => contains(items[i], item));
+    return (
+      Array.isArray(items) && items.length === wanted.length && wanted.every((item, i) => contains(items[i], item))
+    );
   }
   if (!isMapping(wanted)) return actual === wanted;
   const fields = actual ?? {};

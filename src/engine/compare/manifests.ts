@@ -48,14 +48,17 @@ export class Manifests {
     const { index } = this.scene;
     return configOf(object)
       .flatMap((ref) => index.items.get(keyOf(ref)) ?? [])
-      .filter((config) => config.step === step || (!isHelper(config.step) && index.upstreamOf(step).has(config.step.name)));
+      .filter(
+        (config) => config.step === step || (!isHelper(config.step) && index.upstreamOf(step).has(config.step.name)),
+      );
   }
 
   /** The pod template is touched only when the configuration changes, so that an adoption restarts nothing. */
   private restarted(object: KubeObject, live: KubeObject, configDigest: string | undefined): KubeObject {
     const { spec } = object as Workload;
     if (!rolls(object) || !spec?.template) return object;
-    const previous = isMarkedBy(live, this.scene.session.release) && live.metadata.annotations?.[ANNOTATIONS.configDigest];
+    const previous =
+      isMarkedBy(live, this.scene.session.release) && live.metadata.annotations?.[ANNOTATIONS.configDigest];
     const present = (live as Workload).spec?.template?.metadata?.annotations?.[ANNOTATIONS.configDigest];
     const stamp = previous && configDigest && previous !== configDigest ? configDigest : present;
     if (!stamp) return object;

@@ -32,7 +32,9 @@ export class Replicas {
     this.planned ??= [...index.items.values()].map(({ object }) => object as Autoscaler).filter(isAutoscaler);
     if (this.planned.some(scalesIt)) return true;
     const selection = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', namespace };
-    const found = await remembered(this.live, namespace, () => session.kube.list<Autoscaler>(selection).catch(ignoring(403)));
+    const found = await remembered(this.live, namespace, () =>
+      session.kube.list<Autoscaler>(selection).catch(ignoring(403)),
+    );
     return found?.some(scalesIt) ?? false;
   }
 }

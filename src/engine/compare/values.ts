@@ -35,7 +35,12 @@ export class Values {
     });
   }
 
-  private async valueOf(owner: KubeObject, key: string, value: LateValue, via: LateValue[]): Promise<string | undefined> {
+  private async valueOf(
+    owner: KubeObject,
+    key: string,
+    value: LateValue,
+    via: LateValue[],
+  ): Promise<string | undefined> {
     const fail = (cause: string): never => {
       throw new Failure({ object: labelOf(owner), cause: `${key}: ${cause}` });
     };
@@ -44,7 +49,9 @@ export class Values {
     if ('secretKeyRef' in value) return follow(value);
     if ('captured' in value) return this.rendered(value, follow, fail);
     // Derived, so that every attempt makes the same one, and a Secret that was deleted comes back as it was.
-    const derived = createHmac('sha512', this.scene.record.salt).update(`${keyOf(owner)}/${key}`).digest('base64');
+    const derived = createHmac('sha512', this.scene.record.salt)
+      .update(`${keyOf(owner)}/${key}`)
+      .digest('base64');
     const password = derived.replace(/[^A-Za-z0-9]/g, '').slice(0, value.generate.length ?? GENERATED_LENGTH);
     return valueIn(await this.liveSecret(refOf(owner)), key) ?? password;
   }

@@ -34,7 +34,8 @@ export function enter(scene: Scene, live: Live, options: Options): Problem[] {
       const existing = live.get(item.key);
       if (isHelper(step)) {
         const holdsData = existing && dataKindOf(existing) && record.objects[item.key] && !step.onDestroy;
-        if (holdsData) problems.push(index.problemWith(item, 'holds data, and would be deleted with this temporary step'));
+        if (holdsData)
+          problems.push(index.problemWith(item, 'holds data, and would be deleted with this temporary step'));
         continue;
       }
       const order = (depths.get(step.name) ?? 0) * ORDERS_PER_DEPTH + phaseOf(item.object);
@@ -55,7 +56,9 @@ function claimOn(scene: Scene, item: Item, live: KubeObject, options: Options): 
 
   const owner = isMarkedBy(live, release) ? undefined : markedBy(live);
   const names = owner && [releaseLabel(owner), ...(owner.namespace === release.namespace ? [owner.name] : [])];
-  const isPermitted = names ? names.some((name) => options.takeFrom?.includes(name)) : options.adopt || isBeingAdopted(live, known);
+  const isPermitted = names
+    ? names.some((name) => options.takeFrom?.includes(name))
+    : options.adopt || isBeingAdopted(live, known);
   // No object has this UID, so a copy that carries our mark is not mistaken for ours.
   if (!isPermitted) return isMarkedBy(live, release) ? { uid: 'none' } : {};
 

@@ -11,12 +11,16 @@ export async function readFacts(session: Session, queries: Record<string, FactQu
 }
 
 /** Queries come from the worker's own blueprints, never from an input, so the worker may answer cluster-wide ones. */
-async function answer(session: Session, { apiVersion, kind, name, labelSelector, optional }: FactQuery): Promise<KubeObject[]> {
+async function answer(
+  session: Session,
+  { apiVersion, kind, name, labelSelector, optional }: FactQuery,
+): Promise<KubeObject[]> {
   try {
     const { namespaced } = await session.worker.resource({ apiVersion, kind });
     const kube = namespaced ? session.kube : session.worker;
     const scope = { apiVersion, kind, namespace: session.release.namespace };
-    const found = name === undefined ? await kube.list({ ...scope, labelSelector }) : [await kube.get({ ...scope, name })];
+    const found =
+      name === undefined ? await kube.list({ ...scope, labelSelector }) : [await kube.get({ ...scope, name })];
     return found.filter((object) => object !== undefined).map(trimmed);
   } catch (error) {
     if (!(error instanceof KindNotServed)) throw error;
@@ -28,7 +32,8 @@ async function answer(session: Session, { apiVersion, kind, name, labelSelector,
 /** Facts are stored with each revision, so they lose their bulk and their secrets. */
 function trimmed(object: KubeObject): KubeObject {
   const { managedFields, ...metadata } = object.metadata;
-  if (object.kind === 'Node') return { ...object, metadata, status: { ...(object.status as object), images: undefined } };
+  if (object.kind === 'Node')
+    return { ...object, metadata, status: { ...(object.status as object), images: undefined } };
   if (!isSecret(object)) return { ...object, metadata };
   const data = Object.fromEntries(Object.keys(object.data ?? {}).map((key) => [key, '']));
   return { ...object, metadata: { ...metadata, annotations: undefined }, data };

@@ -45,8 +45,17 @@ async function deployGoal(session: Session, { input, options }: Order, blueprint
   for (const warning of warnings) session.warn(warning);
 
   const { kind } = source.resource as { kind: string };
-  const placed = { plan: await place(session, plan, handwritten), kind, facts, secrets: [...reading.secrets, ...secrets] };
-  return { index: new PlanIndex(placed, handwritten), source: stored && !options.params ? stored : source, isHandwritten: handwritten };
+  const placed = {
+    plan: await place(session, plan, handwritten),
+    kind,
+    facts,
+    secrets: [...reading.secrets, ...secrets],
+  };
+  return {
+    index: new PlanIndex(placed, handwritten),
+    source: stored && !options.params ? stored : source,
+    isHandwritten: handwritten,
+  };
 }
 
 async function rollbackGoal(session: Session, { release, options }: Order, revisions: Revision[]): Promise<Goal> {
@@ -54,7 +63,8 @@ async function rollbackGoal(session: Session, { release, options }: Order, revis
     throw new InvalidInput([{ message: `cannot roll back ${releaseLabel(release)}: ${why}` }]);
   };
   const present = revisions.at(-1) ?? refuse('there is no such release');
-  if (options.from !== undefined && options.from !== present.number) refuse(`revision ${present.number} has been deployed since`);
+  if (options.from !== undefined && options.from !== present.number)
+    refuse(`revision ${present.number} has been deployed since`);
   const origin =
     options.revision === undefined
       ? (lastGood(revisions.slice(0, -1)) ?? refuse(`no revision before ${present.number} succeeded`))
@@ -69,9 +79,16 @@ async function destroyGoal(session: Session, { release, options }: Order, revisi
   const origin = options.keepObjects ? undefined : revisions.at(-1);
   const stored = await (origin && session.store.get<StoredPlan>(origin.plan))?.catch((error: unknown) => {
     if (!(error instanceof InvalidInput)) throw error;
-    session.warn({ message: 'the last Plan is missing from the store, so any onDestroy steps that it had will not run' });
+    session.warn({
+      message: 'the last Plan is missing from the store, so any onDestroy steps that it had will not run',
+    });
   });
-  return { index: new PlanIndex(stored ?? emptyPlan(release), false, { onDestroy: true }), source: '', origin, isHandwritten: false };
+  return {
+    index: new PlanIndex(stored ?? emptyPlan(release), false, { onDestroy: true }),
+    source: '',
+    origin,
+    isHandwritten: false,
+  };
 }
 
 export function emptyPlan(release: Order['release']): StoredPlan {

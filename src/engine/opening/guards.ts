@@ -24,7 +24,8 @@ export async function guardFixed(scene: Scene, before: ReleaseRecord, unfix: str
   for (const name of unfix.filter((each) => !names.includes(each))) {
     session.warn({ message: `the release has no fixed value "${name}"${suggestion(name, names)}` });
   }
-  const refOfAfter = ({ after }: FixedValue): ObjectRef[] => (after ? [{ namespace: session.release.namespace, ...after }] : []);
+  const refOfAfter = ({ after }: FixedValue): ObjectRef[] =>
+    after ? [{ namespace: session.release.namespace, ...after }] : [];
   const differs = ({ name, value }: Recorded): boolean => wanted.get(name)?.value !== value;
   const live = await readLive(session.kube, before.fixed.filter(differs).flatMap(refOfAfter));
 
@@ -36,11 +37,14 @@ export async function guardFixed(scene: Scene, before: ReleaseRecord, unfix: str
     if (holds && !differs(fixed)) holding.add(fixed.name);
     if (!holds || !differs(fixed)) continue;
     // After a destroy nothing is left to protect, but a Job that ran once did so for the old value.
-    if (before.revisions.length > 0 && !unfix.includes(fixed.name)) problems.push(refusal(scene, fixed, wanted.get(fixed.name)));
+    if (before.revisions.length > 0 && !unfix.includes(fixed.name))
+      problems.push(refusal(scene, fixed, wanted.get(fixed.name)));
     else if (after) rearm(record.jobs[keyOf(after)], live.get(keyOf(after)));
   }
   const isReinstall = before.revisions.length === 0;
-  record.fixed = [...wanted.values()].map((fixed) => (holding.has(fixed.name) && !isReinstall ? { ...fixed, holds: true } : fixed));
+  record.fixed = [...wanted.values()].map((fixed) =>
+    holding.has(fixed.name) && !isReinstall ? { ...fixed, holds: true } : fixed,
+  );
   return problems;
 }
 

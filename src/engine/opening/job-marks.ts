@@ -19,7 +19,11 @@ export function markJobs(scene: Scene, live: Live): void {
       const { done = [], stale } = scene.record.jobs[key] ?? {};
       const job = live.get(key);
       const isStale = job && (outcomeOf(job) === 'failed' || stale === job.metadata.uid);
-      scene.record.jobs[key] = { done, ...(step.run === 'once' && { once: true }), ...(isStale && { stale: job.metadata.uid }) };
+      scene.record.jobs[key] = {
+        done,
+        ...(step.run === 'once' && { once: true }),
+        ...(isStale && { stale: job.metadata.uid }),
+      };
     }
   }
 }
@@ -36,7 +40,9 @@ export function passOverJobs(scene: Scene, live: Live): string[] {
     const [, namespace, name = ''] = key.split('/');
     const [item, job] = [index.items.get(key), live.get(key)];
     const digest = item && jobDigest(record, item.object);
-    const ranSince = digest ? mark.done.some((each) => each !== digest) || (job && digestOn(job) !== digest) : mark.done.length > 0 || job;
+    const ranSince = digest
+      ? mark.done.some((each) => each !== digest) || (job && digestOn(job) !== digest)
+      : mark.done.length > 0 || job;
     const counts = item?.step.run !== 'onChange' && !(digest && mark.once && hasRun(mark, digest));
     return ranSince && counts ? [labelOf({ apiVersion: 'batch/v1', kind: 'Job', namespace, name })] : [];
   });

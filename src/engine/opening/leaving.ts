@@ -39,7 +39,10 @@ export function asksToBeKept({ metadata: { annotations = {} } }: KubeObject): bo
 }
 
 export function deletesItsClaims(object: KubeObject): boolean {
-  return isStatefulSet(object) && (object as StatefulSet).spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete';
+  return (
+    isStatefulSet(object) &&
+    (object as StatefulSet).spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete'
+  );
 }
 
 /** Decides, in the record, what goes and what stays. Entries for what is gone or is not ours are forgotten. */
@@ -75,14 +78,22 @@ async function enterDerivedClaims(scene: Scene, live: Live): Promise<void> {
     const set = live.get(key);
     if (!set || !isStatefulSet(set) || !isOurs(set, entry, session.release) || asksToBeKept(set)) continue;
     if (deletesItsClaims(set)) {
-      session.warn({ message: `${labelOf(set)} takes its claims with it, as its persistentVolumeClaimRetentionPolicy says` });
+      session.warn({
+        message: `${labelOf(set)} takes its claims with it, as its persistentVolumeClaimRetentionPolicy says`,
+      });
       continue;
     }
     const selection = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: entry.namespace };
     const found = await remembered(claims, entry.namespace, () => session.kube.list(selection).catch(ignoring(403)));
     for (const claim of found?.filter((each) => isClaimOf(set, each) && !markedBy(each)) ?? []) {
       const order = entry.order - Phase.Workloads + Phase.Wiring;
-      record.objects[keyOf(claim)] = { ...refOf(claim), step: entry.step, order, uid: claim.metadata.uid, unmarked: 'derived' };
+      record.objects[keyOf(claim)] = {
+        ...refOf(claim),
+        step: entry.step,
+        order,
+        uid: claim.metadata.uid,
+        unmarked: 'derived',
+      };
       live.set(keyOf(claim), claim);
     }
   }

@@ -22,7 +22,12 @@ export interface Opener {
  * Validates, compares, locks and records the run's intent. The survey comes before the lock, so that a bad input
  * supersedes nobody and a repeat writes nothing. It is made again if another run has been in between.
  */
-export async function open(session: Session, order: Order, run: RunRef, { blueprints, lookUp }: Opener): Promise<{ opening: Opening; found: Survey }> {
+export async function open(
+  session: Session,
+  order: Order,
+  run: RunRef,
+  { blueprints, lookUp }: Opener,
+): Promise<{ opening: Opening; found: Survey }> {
   await checkCluster(session.worker, order.options.cluster);
   for (;;) {
     session.warnings.length = 0;
@@ -54,7 +59,11 @@ function isIdle({ isNew, steps, before, history }: Survey, opening: Opening, { v
   return !isNew && !steps.some(({ isActive }) => isActive);
 }
 
-async function takeLock(session: Session, { verb, release }: Order, run: RunRef): Promise<'held' | 'lost' | 'impossible'> {
+async function takeLock(
+  session: Session,
+  { verb, release }: Order,
+  run: RunRef,
+): Promise<'held' | 'lost' | 'impossible'> {
   try {
     const take = (): Promise<boolean> => session.lock.take(run);
     return (await (verb === 'deploy' ? inNamespace(session, release.namespace, take) : take())) ? 'held' : 'lost';
@@ -66,13 +75,21 @@ async function takeLock(session: Session, { verb, release }: Order, run: RunRef)
 }
 
 /** Returns nothing if the record has changed since the survey. */
-async function commit(found: Survey, { verb, release, options }: Order, run: RunRef, isUnlocked: boolean): Promise<Ticket | undefined> {
+async function commit(
+  found: Survey,
+  { verb, release, options }: Order,
+  run: RunRef,
+  isUnlocked: boolean,
+): Promise<Ticket | undefined> {
   const { goal, scene, before } = found;
   const { session, record } = scene;
-  const put = async (data: unknown): Promise<string> => (typeof data === 'string' ? data : session.store.put(record.salt, data));
+  const put = async (data: unknown): Promise<string> =>
+    typeof data === 'string' ? data : session.store.put(record.salt, data);
   const hasSteps = scene.index.steps.size > 0 && !isUnlocked;
   const [plan, source] =
-    verb === 'destroy' ? [hasSteps ? goal.origin?.plan : undefined] : await Promise.all([put(scene.index.stored), found.isNew ? put(goal.source) : '']);
+    verb === 'destroy'
+      ? [hasSteps ? goal.origin?.plan : undefined]
+      : await Promise.all([put(scene.index.stored), found.isNew ? put(goal.source) : '']);
 
   // A second attempt must not undo what the run has recorded since the first.
   if (before.record.openedBy !== run.runId) {

@@ -65,7 +65,10 @@ export function unwrap(input: unknown): { resource: unknown; locate: Locate } {
   if (typeof input !== 'string') return { resource: input, locate: (problem) => problem };
   const [document, ...others] = parseDocuments(input);
   if (!document || others.length > 0) throw new InvalidInput([{ message: 'the input must hold exactly one resource' }]);
-  return { resource: document.value, locate: (problem) => ({ ...problem, ...(problem.path && document.locate(problem.path)) }) };
+  return {
+    resource: document.value,
+    locate: (problem) => ({ ...problem, ...(problem.path && document.locate(problem.path)) }),
+  };
 }
 
 export function located(error: unknown, locate: Locate): unknown {

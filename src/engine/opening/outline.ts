@@ -22,8 +22,11 @@ export function openingOf(survey: Survey, order: Order): Opening {
   const { options, release, verb } = order;
   const helpers = steps.filter(({ step, isActive }) => isActive && isHelper(step)).flatMap(({ step }) => step.objects);
   const going = options.keepObjects ? leaving : leaving.filter(({ keptBecause }) => !keptBecause);
-  const isHome = ({ live }: Survey['leaving'][number]): boolean => isNamespace(live) && live.metadata.name === release.namespace;
-  const deletesNamespace = verb === 'destroy' && (options.deleteNamespace || (options.alsoDelete?.includes('namespaces') && leaving.some(isHome)));
+  const isHome = ({ live }: Survey['leaving'][number]): boolean =>
+    isNamespace(live) && live.metadata.name === release.namespace;
+  const deletesNamespace =
+    verb === 'destroy' &&
+    (options.deleteNamespace || (options.alsoDelete?.includes('namespaces') && leaving.some(isHome)));
   const kept = leaving
     .filter((each) => options.keepObjects || each.keptBecause)
     .filter((each) => !deletesNamespace || !(isHome(each) || each.entry.namespace === release.namespace));

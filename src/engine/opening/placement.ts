@@ -21,10 +21,16 @@ export function definedBy(definition: KubeObject): string {
 /** Gives each namespaced object its namespace, takes it from the others, and refuses kinds that cannot exist. */
 export async function place(session: Session, plan: Plan, isAsWritten: boolean): Promise<Plan> {
   const objects = plan.spec.steps.flatMap((step) => step.objects);
-  const defined = new Map(objects.filter(isDefinition).map((each) => [definedBy(each), (each as Definition).spec?.scope !== 'Cluster']));
+  const defined = new Map(
+    objects.filter(isDefinition).map((each) => [definedBy(each), (each as Definition).spec?.scope !== 'Cluster']),
+  );
   const scopes = new Map<string, Promise<boolean | KindNotServed>>();
   const scopeOf = (kind: KindRef): Promise<boolean | KindNotServed> =>
-    remembered(scopes, `${kind.apiVersion} ${kind.kind}`, async () => defined.get(groupKindOf(kind)) ?? lookUp(session, kind));
+    remembered(
+      scopes,
+      `${kind.apiVersion} ${kind.kind}`,
+      async () => defined.get(groupKindOf(kind)) ?? lookUp(session, kind),
+    );
   await Promise.all(objects.map(scopeOf));
 
   const problems: Problem[] = [];
@@ -36,7 +42,8 @@ export async function place(session: Session, plan: Plan, isAsWritten: boolean):
       if (scope instanceof KindNotServed) {
         const path = isAsWritten ? objectPath(step, stepIndex, index, ['kind']) : undefined;
         const hint = suggestion(object.kind, scope.served);
-        if (hint || isBuiltIn(object.apiVersion)) problems.push({ path, message: `${labelOf(object)}: ${scope.message}${hint}` });
+        if (hint || isBuiltIn(object.apiVersion))
+          problems.push({ path, message: `${labelOf(object)}: ${scope.message}${hint}` });
         else session.warn({ path, message: `${scope.message} yet; step ${step.name} will wait for it` });
       }
       const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
@@ -63,6 +70,7 @@ async function lookUp(session: Session, kind: KindRef): Promise<boolean | KindNo
 
 /** Also drops what `kubectl get` leaves in a manifest, which would tie it to an object of the past. */
 function withNamespace(object: KubeObject, wanted: string | undefined): KubeObject {
-  const { namespace, uid, resourceVersion, generation, creationTimestamp, managedFields, ...metadata } = object.metadata;
+  const { namespace, uid, resourceVersion, generation, creationTimestamp, managedFields, ...metadata } =
+    object.metadata;
   return { ...object, metadata: wanted ? { ...metadata, namespace: wanted } : metadata };
 }

@@ -34,7 +34,12 @@ export class Preflight {
   /** Turns an update that needs a replacement into one. */
   async run(changes: Tried[], { isThorough }: { isThorough: boolean }): Promise<Problem[]> {
     const writing = changes.filter(writes);
-    const redefined = new Set(writing.map(({ manifest }) => manifest).filter(isDefinition).map(definedBy));
+    const redefined = new Set(
+      writing
+        .map(({ manifest }) => manifest)
+        .filter(isDefinition)
+        .map(definedBy),
+    );
     const shapes = new Map<string, number>();
     const isSampled = ({ action, manifest }: Change): boolean => {
       if (action !== 'create' || isThorough) return true;
@@ -50,18 +55,26 @@ export class Preflight {
     const { session, index } = this.scene;
     const { manifest, action, live } = change;
     const { namespace } = manifest.metadata;
-    const isElsewhere = namespace !== undefined && !live && !(await remembered(this.namespaces, namespace, () => namespaceExists(session, namespace)));
-    const kube = session.kube.with({ onWarning: (warning) => isElsewhere || session.warn({ message: index.mask(`${labelOf(manifest)}: ${warning}`) }) });
+    const isElsewhere =
+      namespace !== undefined &&
+      !live &&
+      !(await remembered(this.namespaces, namespace, () => namespaceExists(session, namespace)));
+    const kube = session.kube.with({
+      onWarning: (warning) => isElsewhere || session.warn({ message: index.mask(`${labelOf(manifest)}: ${warning}`) }),
+    });
     try {
       if (action === 'replace' || live?.metadata.deletionTimestamp) return await tryCreating(kube, manifest);
-      const metadata = isElsewhere ? { ...manifest.metadata, namespace: STAND_IN, resourceVersion: '1' } : manifest.metadata;
+      const metadata = isElsewhere
+        ? { ...manifest.metadata, namespace: STAND_IN, resourceVersion: '1' }
+        : manifest.metadata;
       const outcome = await kube.apply({ ...manifest, metadata }, { dryRun: true });
       if (!isElsewhere) change.outcome = outcome;
     } catch (error) {
       if (!live || !isImmutable(error)) return this.report(change, error, isElsewhere);
       Object.assign(change, { action: 'replace', note: index.mask(immutableCause(error)) });
       const obstacle = this.obstacleToReplacing(change, live);
-      if (obstacle) this.problems.push(index.problemWith(change, `cannot be changed in place (${change.note}); ${obstacle}`));
+      if (obstacle)
+        this.problems.push(index.problemWith(change, `cannot be changed in place (${change.note}); ${obstacle}`));
       else await tryCreating(kube, manifest).catch((error: unknown) => this.report(change, error, false));
     }
   }
@@ -99,5 +112,7 @@ function shapeOf(value: unknown, field?: string): string {
   if (Array.isArray(value)) return `[${[...new Set(value.map((item) => shapeOf(item)))].join()}]`;
   if (!isMapping(value)) return typeof value;
   if (field === 'data') return shapeOf(Object.values(value));
-  return `{${Object.entries(value).map(([key, item]) => `${key}:${shapeOf(item, key)}`).join()}}`;
+  return `{${Object.entries(value)
+    .map(([key, item]) => `${key}:${shapeOf(item, key)}`)
+    .join()}}`;
 }

@@ -21,13 +21,19 @@ const MOST_CHANGES = 3000;
 
 export function detailedSteps({ steps, leaving, scene }: Survey, { verb, options }: Order): DetailedStep[] {
   const planned = steps.map((work): DetailedStep => {
-    const changes = (work.isActive ? work.changes : []).filter(writes).map(({ action, object, manifest, outcome, live, note }) => {
-      const notes = [object.metadata.annotations?.[ANNOTATIONS.description], note, isHelper(work.step) && 'temporary'];
-      const text = scene.index.mask(notes.filter(Boolean).join('; '));
-      // A new object is shown as written. A changed one needs the server's defaults, since the old one has them.
-      const after = action === 'update' || action === 'adopt' ? (outcome ?? manifest) : manifest;
-      return { action: action as Action, object: labelOf(object), ...(text && { note: text }), before: live, after };
-    });
+    const changes = (work.isActive ? work.changes : [])
+      .filter(writes)
+      .map(({ action, object, manifest, outcome, live, note }) => {
+        const notes = [
+          object.metadata.annotations?.[ANNOTATIONS.description],
+          note,
+          isHelper(work.step) && 'temporary',
+        ];
+        const text = scene.index.mask(notes.filter(Boolean).join('; '));
+        // A new object is shown as written. A changed one needs the server's defaults, since the old one has them.
+        const after = action === 'update' || action === 'adopt' ? (outcome ?? manifest) : manifest;
+        return { action: action as Action, object: labelOf(object), ...(text && { note: text }), before: live, after };
+      });
     return { name: work.step.name, needs: work.step.needs, summary: stepSummary(work), changes };
   });
   if (leaving.length === 0) return planned;

@@ -10,7 +10,12 @@ const LACKS_PERMISSION = /cannot \w+ resource/;
 const CIRCUMSTANTIAL = /admission webhook|already allocated/;
 
 /** What a dry run's refusal says is wrong with the object itself, field by field. */
-export async function faultsIn(kube: Kube, manifest: KubeObject, error: ApiError, isElsewhere: boolean): Promise<Problem[]> {
+export async function faultsIn(
+  kube: Kube,
+  manifest: KubeObject,
+  error: ApiError,
+  isElsewhere: boolean,
+): Promise<Problem[]> {
   const { code, message, causes } = error;
   if (code === 403) return !isElsewhere && LACKS_PERMISSION.test(message) ? [{ message }] : [];
   if (CIRCUMSTANTIAL.test(message) || (isElsewhere && message.includes('ValidatingAdmissionPolicy'))) return [];
@@ -23,7 +28,10 @@ export async function faultsIn(kube: Kube, manifest: KubeObject, error: ApiError
   const mistyped = [...message.matchAll(/(?:^|\s)(\.\S+): (expected [^,]+|duplicate entries for key \S+)/g)];
   const unknown = async ([, applied, created]: RegExpExecArray): Promise<Problem> => {
     const path = pathOf(applied ?? created ?? '', manifest);
-    return { path, message: `unknown field${suggestion(String(path.at(-1)), await fieldsAt(kube, manifest, path.slice(0, -1)))}` };
+    return {
+      path,
+      message: `unknown field${suggestion(String(path.at(-1)), await fieldsAt(kube, manifest, path.slice(0, -1)))}`,
+    };
   };
   // The server's own message goes on to print the value, which may be a secret.
   const faults = [
@@ -39,7 +47,9 @@ function pathOf(field: string, object: unknown): Path {
   let [rest, value] = [field.replace(/^\./, ''), object];
   while (rest) {
     const inBrackets = /^\[([^\]]*)\]/.exec(rest);
-    const keys = Object.keys(isMapping(value) ? value : {}).filter((key) => rest.startsWith(key) && /^($|[.[])/.test(rest.slice(key.length)));
+    const keys = Object.keys(isMapping(value) ? value : {}).filter(
+      (key) => rest.startsWith(key) && /^($|[.[])/.test(rest.slice(key.length)),
+    );
     const text = inBrackets?.[0] ?? keys.sort((a, b) => b.length - a.length)[0] ?? /^.[^.[]*/s.exec(rest)?.[0] ?? rest;
     const key = inBrackets ? indexIn(value, inBrackets[1] ?? '') : text;
     path.push(key);
@@ -53,7 +63,8 @@ function indexIn(list: unknown, selector: string): string | number {
   if (!Array.isArray(list)) return selector;
   if (/^\d+$/.test(selector)) return Number(selector);
   const keys = [...selector.matchAll(/(\w+)="?([^",]*)/g)];
-  const matches = (item: unknown): boolean => isMapping(item) && keys.every(([, key = '', value]) => !(key in item) || String(item[key]) === value);
+  const matches = (item: unknown): boolean =>
+    isMapping(item) && keys.every(([, key = '', value]) => !(key in item) || String(item[key]) === value);
   return Math.max(0, list.findIndex(matches));
 }
 
@@ -74,7 +85,12 @@ async function fieldsAt(kube: Kube, { apiVersion, kind }: KubeObject, path: Path
     const target = (schema?.allOf?.[0] ?? schema)?.$ref?.split('/').at(-1);
     return target ? schemas[target] : schema;
   };
-  const root = Object.values(schemas).find((each) => each['x-kubernetes-group-version-kind']?.some((gvk) => gvk.kind === kind));
-  const schema = path.reduce((parent, key) => followed(typeof key === 'number' ? parent?.items : parent?.properties?.[key]), root);
+  const root = Object.values(schemas).find((each) =>
+    each['x-kubernetes-group-version-kind']?.some((gvk) => gvk.kind === kind),
+  );
+  const schema = path.reduce(
+    (parent, key) => followed(typeof key === 'number' ? parent?.items : parent?.properties?.[key]),
+    root,
+  );
   return Object.keys(schema?.properties ?? {});
 }

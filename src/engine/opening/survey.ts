@@ -1,9 +1,10 @@
 import type { Blueprint } from '../../plan/blueprint.js';
-import type { Plan, Step } from '../../plan/schema.js';
+import type { Plan } from '../../plan/schema.js';
 import { keyOf, labelOf, refOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
-import { digestOf, type ReleaseRecord, type Revision } from '../../release/record.js';
+import { digestOf, type Revision } from '../../release/record.js';
 import type { Versioned } from '../../release/records.js';
+import { capturesFor } from '../compare/captures.js';
 import { writes } from '../compare/comparer.js';
 import type { Scene } from '../compare/scene.js';
 import type { Order } from '../contract.js';
@@ -45,14 +46,26 @@ export interface SurveyOptions {
   isThorough?: boolean;
 }
 
-export async function survey(session: Session, order: Order, { blueprints, runId, isThorough = false }: SurveyOptions): Promise<Survey> {
+export async function survey(
+  session: Session,
+  order: Order,
+  { blueprints, runId, isThorough = false }: SurveyOptions,
+): Promise<Survey> {
   const { verb, options } = order;
   const before = await session.records.read();
   const history = before.record.revisions.filter(({ run }) => run.runId !== runId);
   const goal = await goalOf(session, order, history, blueprints);
   const { index } = goal;
   const record = structuredClone(before.record);
-  const scene: Scene = { session, index, record, captures: options.refresh ? {} : capturesFor(goal, record, history), runId };
+  const scene: Scene = {
+    session,
+    index,
+    record,
+    captures: options.refresh
+      ? {}
+      : capturesFor(index.plan, record, [...history, ...(goal.origin ? [goal.origin] : [])]),
+    runId,
+  };
 
   correctScopes(scene);
   const planned = [...index.items.values()].map(({ object }) => refOf(object));
@@ -87,22 +100,6 @@ export async function survey(session: Session, order: Order, { blueprints, runId
   return { goal, scene, before, history, steps: work.steps, leaving, notUndone, essence, isNew, problems };
 }
 
-export function captureDigest({ salt }: ReleaseRecord, { objects, capture }: Step): string {
-  return digestOf(salt, [objects, capture]);
-}
-
-/** Files are used again while their helper is the same. A rollback prefers those of its own revision. */
-function capturesFor({ index, origin }: Goal, record: ReleaseRecord, history: Revision[]): Revision['captures'] {
-  const candidates = [...(origin ? [origin] : []), ...history.toReversed()].flatMap(({ captures }) => Object.values(captures));
-  return Object.fromEntries(
-    index.plan.spec.steps.flatMap((step) => {
-      const digest = step.capture && captureDigest(record, step);
-      const found = digest && candidates.find(({ from }) => from === digest);
-      return found ? [[step.name, found]] : [];
-    }),
-  );
-}
-
 /** A chart has other hooks once it is installed, which must not make its first repeat look like a change. */
 function essenceOf({ spec: { steps, fixed, outputs } }: Plan): unknown {
   const lasting = steps.filter((step) => !step.temporary && step.run !== 'always');
@@ -110,13 +107,20 @@ function essenceOf({ spec: { steps, fixed, outputs } }: Plan): unknown {
 }
 
 function warnOfUnorderedConfig({ index, session }: Scene, steps: StepWork[]): void {
-  const updated = new Set(steps.flatMap(({ changes }) => changes.filter((each) => each.live && writes(each)).map(({ key }) => key)));
+  const updated = new Set(
+    steps.flatMap(({ changes }) => changes.filter((each) => each.live && writes(each)).map(({ key }) => key)),
+  );
   for (const item of updated.size > 0 ? index.items.values() : []) {
     if (!rolls(item.object) || isHelper(item.step)) continue;
     for (const ref of configOf(item.object).filter((each) => updated.has(keyOf(each)))) {
       const step = index.items.get(keyOf(ref))?.step;
       if (!step || step === item.step || index.upstreamOf(item.step).has(step.name)) continue;
-      session.warn(index.problemWith(item, `is not restarted for the changed ${labelOf(ref)}, because its step does not need step ${step.name}`));
+      session.warn(
+        index.problemWith(
+          item,
+          `is not restarted for the changed ${labelOf(ref)}, because its step does not need step ${step.name}`,
+        ),
+      );
     }
   }
 }

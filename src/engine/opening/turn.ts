@@ -6,7 +6,12 @@ import type { Session } from '../session.js';
 const POLL_MS = { first: 50, longest: 1000 };
 
 /** Returns when the lock is free or is this run's, and says which, or that another run has been in between. */
-export async function awaitTurn(session: Session, { verb, options }: Order, run: RunRef, lookUp: RunLookup): Promise<'free' | 'held' | 'waited'> {
+export async function awaitTurn(
+  session: Session,
+  { verb, options }: Order,
+  run: RunRef,
+  lookUp: RunLookup,
+): Promise<'free' | 'held' | 'waited'> {
   const { ifBusy = verb === 'rollback' ? 'supersede' : 'fail' } = options;
   for (let round = 0; ; round++) {
     const lease = await session.lock.read();

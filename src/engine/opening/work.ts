@@ -48,7 +48,10 @@ export class Work {
     for (const name of this.order.options.rerun ?? []) {
       const step = steps.get(name);
       if (step) this.rearm(step);
-      else this.problems.push({ message: `cannot rerun "${name}": no step has that name${suggestion(name, steps.keys())}` });
+      else
+        this.problems.push({
+          message: `cannot rerun "${name}": no step has that name${suggestion(name, steps.keys())}`,
+        });
     }
     await this.compareAll(this.steps);
     return this.steps.some((work) => this.differs(work) || this.order.options.rerun?.includes(work.step.name));
@@ -56,10 +59,14 @@ export class Work {
 
   /** `proceeds` is false for a repeat, in which only what is not ready is waited for. */
   async activate(proceeds: boolean): Promise<void> {
-    const changed = new Set(this.steps.filter((work) => !isHelper(work.step) && this.differs(work)).map(({ step }) => step.name));
+    const changed = new Set(
+      this.steps.filter((work) => !isHelper(work.step) && this.differs(work)).map(({ step }) => step.name),
+    );
     const isTriggered = ({ step }: StepWork): boolean => {
       if (step.onDestroy || step.run === 'always') return this.order.verb !== 'rollback';
-      return step.run === 'onChange' && [step.name, ...this.scene.index.upstreamOf(step)].some((name) => changed.has(name));
+      return (
+        step.run === 'onChange' && [step.name, ...this.scene.index.upstreamOf(step)].some((name) => changed.has(name))
+      );
     };
     const triggered = proceeds ? this.steps.filter(isTriggered) : [];
     for (const { step } of triggered) this.rearm(step);
@@ -77,7 +84,8 @@ export class Work {
       } else if (proceeds || step.run !== 'always') {
         work.isActive = mustCapture || !(await isSettled(work, judge));
       }
-      if (needed.has(step.name) || (work.isActive && changes.some(writes))) for (const need of step.needs) needed.add(need);
+      if (needed.has(step.name) || (work.isActive && changes.some(writes)))
+        for (const need of step.needs) needed.add(need);
     }
   }
 

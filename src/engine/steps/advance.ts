@@ -71,7 +71,8 @@ class Pass {
     const write = async (batch: Change[]): Promise<void> => {
       for (const [key, written] of await writer.write(batch)) this.current.set(key, written);
     };
-    if (phase === Phase.Workloads && pending.length > 0) await removeLeaving(run, scene, ({ makesWayFor }) => makesWayFor === step.name);
+    if (phase === Phase.Workloads && pending.length > 0)
+      await removeLeaving(run, scene, ({ makesWayFor }) => makesWayFor === step.name);
     if (phase === Phase.Extensions && pending.length > 0 && step.wait !== false) await this.waitForBackEnds();
 
     const serving = step.rollout ? await this.serving(pending) : [];
@@ -87,7 +88,10 @@ class Pass {
   private async serving(changes: Change[]): Promise<Change[]> {
     const judge = new Judge(this.run.session);
     const verdicts = await Promise.all(
-      changes.map(async ({ live }) => live && rolls(live) && (await judge.verdictOn(live, ruleFor(this.step, live))).state === 'ready'),
+      changes.map(
+        async ({ live }) =>
+          live && rolls(live) && (await judge.verdictOn(live, ruleFor(this.step, live))).state === 'ready',
+      ),
     );
     return changes.filter((_, index) => verdicts[index]);
   }
@@ -113,7 +117,8 @@ class Pass {
     const { items } = this.run.index;
     const isLate = (object?: KubeObject): boolean => object !== undefined && lateValuesOf(object).length > 0;
     return this.step.objects.some(
-      (object) => isJob(object) || isLate(object) || configOf(object).some((ref) => isLate(items.get(keyOf(ref))?.object)),
+      (object) =>
+        isJob(object) || isLate(object) || configOf(object).some((ref) => isLate(items.get(keyOf(ref))?.object)),
     );
   }
 }

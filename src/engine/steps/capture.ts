@@ -6,7 +6,7 @@ import { currentPodsOf, hasPods, readinessOf } from '../../readiness/index.js';
 import { mapConcurrently } from '../batches.js';
 import { Failure, StillWaiting } from '../errors.js';
 import { surroundingsOf } from './lookout.js';
-import { captureDigest } from '../opening/survey.js';
+import { captureDigest } from '../compare/captures.js';
 import type { Run } from '../run.js';
 import { advance } from './advance.js';
 
@@ -18,7 +18,8 @@ const RETRY_MS = 200;
 /** Reads a step's files from its pod into the store. A pod that goes meanwhile is waited for, and read anew. */
 export async function capture(run: Run, step: Step): Promise<void> {
   const source = step.objects.find((object) => hasPods(object) && object.metadata.name === step.capture?.from);
-  if (!step.capture || !source) throw new Failure({ cause: `there is no workload "${step.capture?.from}" to capture files from` });
+  if (!step.capture || !source)
+    throw new Failure({ cause: `there is no workload "${step.capture?.from}" to capture files from` });
   const { record, captures } = await run.scene({ isFresh: true });
   if (captures[step.name]) return;
 
@@ -38,7 +39,11 @@ export async function capture(run: Run, step: Step): Promise<void> {
   });
 }
 
-async function readFiles(run: Run, source: KubeObject, { container, paths }: Capture): Promise<Record<string, string> | undefined> {
+async function readFiles(
+  run: Run,
+  source: KubeObject,
+  { container, paths }: Capture,
+): Promise<Record<string, string> | undefined> {
   const { kube } = run.session;
   const around = surroundingsOf(source);
   const [live, pods, replicaSets] = await Promise.all([

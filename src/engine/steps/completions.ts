@@ -23,11 +23,14 @@ export async function recordCompletions(run: Run, jobs: KubeObject[], recorded?:
 export function noteCompletions(record: ReleaseRecord, jobs: KubeObject[]): void {
   for (const job of jobs) {
     const [mark, digest] = [record.jobs[keyOf(job)], digestOn(job)];
-    if (mark && digest && mark.stale !== job.metadata.uid && !hasRun(mark, digest)) Object.assign(mark, { done: [digest], stale: undefined });
+    if (mark && digest && mark.stale !== job.metadata.uid && !hasRun(mark, digest))
+      Object.assign(mark, { done: [digest], stale: undefined });
   }
 }
 
 /** Jobs that completed while nobody was waiting. They must be noted before they are deleted. */
 export function unnoted(record: ReleaseRecord, objects: KubeObject[]): KubeObject[] {
-  return objects.filter((each) => isJob(each) && outcomeOf(each) === 'complete' && !hasRun(record.jobs[keyOf(each)], digestOn(each) ?? ''));
+  return objects.filter(
+    (each) => isJob(each) && outcomeOf(each) === 'complete' && !hasRun(record.jobs[keyOf(each)], digestOn(each) ?? ''),
+  );
 }

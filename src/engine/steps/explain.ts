@@ -17,18 +17,30 @@ const LONGEST_LINE = 400;
 const MOST_EVENTS = 5;
 
 /** Gathers all that tells why an object is not ready. What cannot be read is left out, since the cause matters more. */
-export async function explain(run: Run, ref: ObjectRef, live: KubeObject | undefined, verdict: string, known?: Trouble): Promise<Detail> {
+export async function explain(
+  run: Run,
+  ref: ObjectRef,
+  live: KubeObject | undefined,
+  verdict: string,
+  known?: Trouble,
+): Promise<Detail> {
   const object = labelOf(ref);
   if (!live) return { object, cause: verdict };
   const { kube } = run.session;
   const around = await readSurroundings(kube, live);
   const trouble = (hasPods(live) ? worstTrouble(live, around) : undefined) ?? known;
   const pods = currentPodsOf(live, around);
-  const pod = pods.find(({ metadata }) => metadata.name === trouble?.pod) ?? pods.find((each) => readinessOf(each).state !== 'ready');
-  const container = trouble?.container ?? (pod as KubeObject<{ containers: { name: string }[] }> | undefined)?.spec?.containers[0]?.name;
+  const pod =
+    pods.find(({ metadata }) => metadata.name === trouble?.pod) ??
+    pods.find((each) => readinessOf(each).state !== 'ready');
+  const container =
+    trouble?.container ??
+    (pod as KubeObject<{ containers: { name: string }[] }> | undefined)?.spec?.containers[0]?.name;
 
   const mask = await maskFor(run, pod);
-  const owners = around.replicaSets.filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === live.metadata.uid));
+  const owners = around.replicaSets.filter(({ metadata }) =>
+    metadata.ownerReferences?.some(({ uid }) => uid === live.metadata.uid),
+  );
   const uids = [live, pod, ...(pod ? [] : owners)].map((each) => each?.metadata.uid ?? 'none');
   const events = (around.events as Event[])
     .filter(({ involvedObject }) => uids.includes(involvedObject?.uid ?? ''))
@@ -71,12 +83,16 @@ async function tailOf(kube: Kube, pod: KubeObject, container: string, previous =
 async function maskFor({ session, index }: Run, pod: KubeObject | undefined): Promise<Mask> {
   const planned = index.plan.spec.steps.flatMap((step) => step.objects).filter(isSecret);
   const { namespace } = session.release;
-  const referred = planned.flatMap(({ stringData }) => namesIn(stringData)).map((name) => ({ apiVersion: 'v1', kind: 'Secret', name, namespace }));
+  const referred = planned
+    .flatMap(({ stringData }) => namesIn(stringData))
+    .map((name) => ({ apiVersion: 'v1', kind: 'Secret', name, namespace }));
   const refs = [...planned.map(refOf), ...referred, ...(pod ? configOf(pod).filter(isSecret) : [])];
-  const live = await readLive(session.kube, [...new Map(refs.map((ref) => [keyOf(ref), ref])).values()]).catch((error: unknown) => {
-    // Without the values, logs could not be masked. Only a refusal is final, and then the run never knew them.
-    if (!(error instanceof ApiError) || error.isTransient) throw error;
-  });
+  const live = await readLive(session.kube, [...new Map(refs.map((ref) => [keyOf(ref), ref])).values()]).catch(
+    (error: unknown) => {
+      // Without the values, logs could not be masked. Only a refusal is final, and then the run never knew them.
+      if (!(error instanceof ApiError) || error.isTransient) throw error;
+    },
+  );
   return maskOf([...index.stored.secrets, ...[...(live?.values() ?? [])].flatMap(valuesOfSecret)]);
 }
 

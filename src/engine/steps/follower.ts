@@ -62,11 +62,13 @@ export class Follower {
       this.wake?.();
     });
     // A server that is starting refuses everyone for a moment, so only a watch that never worked is given up.
-    if (!watch.synced && watch.error instanceof Error && watch.error.name === 'ApiError' && !isTransient(watch.error)) throw watch.error;
+    if (!watch.synced && watch.error instanceof Error && watch.error.name === 'ApiError' && !isTransient(watch.error))
+      throw watch.error;
     return watch;
   }
 
   private watch(selection: Selection, listener: () => void): Watch {
-    return remembered(this.subscriptions, JSON.stringify(selection), () => this.session.kube.watch(selection, listener)).watch;
+    return remembered(this.subscriptions, JSON.stringify(selection), () => this.session.kube.watch(selection, listener))
+      .watch;
   }
 }

@@ -17,7 +17,10 @@ export function surroundingsOf({ metadata: { namespace } }: KubeObject): Surroun
 const SEVERITIES: Trouble['severity'][] = ['fatal', 'persistent', 'passing'];
 
 /** The worst trouble among a workload's current pods, and of equal ones the newest pod's. */
-export function worstTrouble(workload: KubeObject, { events, ...candidates }: Surroundings<KubeObject[]>): Trouble | undefined {
+export function worstTrouble(
+  workload: KubeObject,
+  { events, ...candidates }: Surroundings<KubeObject[]>,
+): Trouble | undefined {
   const troubles = currentPodsOf(workload, candidates)
     .sort((a, b) => (b.metadata.creationTimestamp ?? '').localeCompare(a.metadata.creationTimestamp ?? ''))
     .flatMap((pod) => troubleOf(pod, events) ?? []);
@@ -39,7 +42,8 @@ export class Lookout {
   on(workload: KubeObject): { trouble: Trouble; isFinal: boolean } | undefined {
     if (!hasPods(workload)) return undefined;
     const key = keyOf(workload);
-    if (Date.now() - (this.recent.get(key)?.at ?? 0) > FRESH_MS) this.recent.set(key, { at: Date.now(), trouble: this.find(workload) });
+    if (Date.now() - (this.recent.get(key)?.at ?? 0) > FRESH_MS)
+      this.recent.set(key, { at: Date.now(), trouble: this.find(workload) });
     const trouble = this.recent.get(key)?.trouble;
     if (trouble?.severity !== 'persistent') {
       this.troubledSince.delete(key);
@@ -51,6 +55,10 @@ export class Lookout {
   private find(workload: KubeObject): Trouble | undefined {
     const { pods, replicaSets, events } = surroundingsOf(workload);
     const all = (selection: Selection): KubeObject[] => [...this.follower.quietly(selection).objects.values()];
-    return worstTrouble(workload, { pods: all(pods), replicaSets: workload.kind === 'Deployment' ? all(replicaSets) : [], events: all(events) });
+    return worstTrouble(workload, {
+      pods: all(pods),
+      replicaSets: workload.kind === 'Deployment' ? all(replicaSets) : [],
+      events: all(events),
+    });
   }
 }

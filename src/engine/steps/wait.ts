@@ -68,7 +68,10 @@ class Wait {
     let targets = sightings.filter(({ state }) => state !== 'ready').map(({ target }) => target);
     for (;;) {
       const completed = sightings.filter(({ state, target }) => state === 'ready' && target.floor && isJob(target.ref));
-      await recordCompletions(run, completed.flatMap(({ live }) => live ?? []));
+      await recordCompletions(
+        run,
+        completed.flatMap(({ live }) => live ?? []),
+      );
       targets = targets.filter((target) => !completed.some((each) => each.target === target));
 
       const failed = sightings.find(({ state }) => state === 'failed');
@@ -89,18 +92,24 @@ class Wait {
   private async account(waiting: Sighting[], total: number): Promise<void> {
     const { run } = this;
     const diagnosed = Date.now() - this.startedAt < LOOK_AT_PODS_AFTER_MS ? [] : waiting.slice(0, MOST_DIAGNOSED);
-    const findings = diagnosed.map((sighting) => ({ sighting, finding: sighting.target.floor && sighting.live && this.lookout.on(sighting.live) }));
+    const findings = diagnosed.map((sighting) => ({
+      sighting,
+      finding: sighting.target.floor && sighting.live && this.lookout.on(sighting.live),
+    }));
     const worst = findings.find(({ finding }) => finding?.isFinal) ?? findings.find(({ finding }) => finding);
     const sighting = worst?.sighting ?? waiting[0];
     if (!sighting) return;
     const { target, live, message } = sighting;
-    if (worst?.finding?.isFinal) throw new Failure(await explain(run, target.ref, live, message, worst.finding.trouble));
+    if (worst?.finding?.isFinal)
+      throw new Failure(await explain(run, target.ref, live, message, worst.finding.trouble));
 
     const cause = [message, worst?.finding?.trouble.message].filter(Boolean).join('; ');
     const others = waiting.length > 1 ? ` (${waiting.length} of ${total} objects are not ready)` : '';
     run.session.call.report?.(run.index.mask(`${target.ref.kind} ${target.ref.name}: ${cause}${others}`));
     if (run.patienceMs > 0) return;
-    const detail = run.task.isLastLook ? await explain(run, target.ref, live, message) : { object: labelOf(target.ref), cause };
+    const detail = run.task.isLastLook
+      ? await explain(run, target.ref, live, message)
+      : { object: labelOf(target.ref), cause };
     throw new StillWaiting({ ...detail, cause: detail.cause + others });
   }
 
@@ -137,6 +146,7 @@ class Wait {
 }
 
 function isAtLeast({ metadata: seen }: KubeObject, { metadata: floor }: KubeObject): boolean {
-  const isOlder = (seen.generation ?? 0) < (floor.generation ?? 0) || Number(seen.resourceVersion) < Number(floor.resourceVersion);
+  const isOlder =
+    (seen.generation ?? 0) < (floor.generation ?? 0) || Number(seen.resourceVersion) < Number(floor.resourceVersion);
   return seen.uid === floor.uid && !isOlder;
 }

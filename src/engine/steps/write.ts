@@ -36,7 +36,10 @@ export class Writer {
     if (changes.length === 0) return [];
     this.lease = await this.run.confirm();
     try {
-      const written = await mapConcurrently(changes, async (change) => [change.key, await this.persist(change)] as const);
+      const written = await mapConcurrently(
+        changes,
+        async (change) => [change.key, await this.persist(change)] as const,
+      );
       return written.flatMap(([key, object]) => (object ? [[key, object]] : []));
     } finally {
       await this.retractIfTooLate();
@@ -63,7 +66,8 @@ export class Writer {
   private async attempt(change: Change): Promise<KubeObject> {
     const { run } = this;
     const { action, live, step } = change;
-    if (!change.isKnown) throw new Failure({ object: labelOf(change.object), cause: 'a file that it needs has not been captured' });
+    if (!change.isKnown)
+      throw new Failure({ object: labelOf(change.object), cause: 'a file that it needs has not been captured' });
     if (!live || action === 'create' || action === 'replace') return this.create(change);
     try {
       const managed = action === 'adopt' ? await takeOverFields(run.session.kube, live) : live;
@@ -75,7 +79,10 @@ export class Writer {
       if (!isImmutable(error)) throw error;
       const obstacle = step.protect ? 'it is protected' : obstacleToReplacing(live, step);
       if (!obstacle) return this.create(change);
-      throw new Failure({ object: labelOf(live), cause: `cannot be changed in place (${immutableCause(error)}); ${obstacle}` });
+      throw new Failure({
+        object: labelOf(live),
+        cause: `cannot be changed in place (${immutableCause(error)}); ${obstacle}`,
+      });
     }
   }
 
@@ -91,10 +98,14 @@ export class Writer {
     return created;
   }
 
-  private async apply({ manifest, step }: Change, fence: { uid?: string; resourceVersion?: string }): Promise<KubeObject> {
+  private async apply(
+    { manifest, step }: Change,
+    fence: { uid?: string; resourceVersion?: string },
+  ): Promise<KubeObject> {
     const { session, index } = this.run;
     const metadata = { ...manifest.metadata, ...(isHelper(step) && this.tiedToRun(manifest)), ...fence };
-    const onWarning = (warning: string): void => session.warn({ message: index.mask(`${labelOf(manifest)}: ${warning}`) });
+    const onWarning = (warning: string): void =>
+      session.warn({ message: index.mask(`${labelOf(manifest)}: ${warning}`) });
     const written = await session.kube.with({ onWarning }).apply({ ...manifest, metadata });
     if (written.metadata.resourceVersion !== fence.resourceVersion) this.run.wrote++;
     return written;
@@ -118,7 +129,9 @@ export class Writer {
     if (await lock.heldBy(this.run.ticket.runId)) return;
     const { record } = await records.read();
     const unwanted = created.filter(([{ key, step }]) => isHelper(step) || !record.objects[key]);
-    await mapConcurrently(unwanted, ([, object]) => kube.delete(refOf(object), { uid: object.metadata.uid }).catch(ignoring(409)));
+    await mapConcurrently(unwanted, ([, object]) =>
+      kube.delete(refOf(object), { uid: object.metadata.uid }).catch(ignoring(409)),
+    );
     throw new Superseded('This run no longer holds the lock of its release, so it stopped.');
   }
 

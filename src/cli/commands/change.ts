@@ -1,0 +1,150 @@
+import { createInterface } from 'node:readline/promises';
+import type { DeployRequest, Falsework } from '../../client/client.js';
+import type { RunHandle } from '../../client/handle.js';
+import { toWire } from '../../protocol/failures.js';
+import { InvalidInput, messageOf } from '../../protocol/problems.js';
+import { count } from '../../protocol/text.js';
+import { releaseLabel, type DeployResult, type DestroyResult, type RunOptions } from '../../protocol/workflows.js';
+import { clientFor, sourceOptionsOf, withTemporal } from '../connect.js';
+import type { Flags } from '../flags.js';
+import { follow } from '../follow.js';
+import { printChanges, printList } from '../view/changes.js';
+import { note, print, printJson, warn } from '../view/terminal.js';
+
+export async function deploy(files: string[], flags: Flags): Promise<void> {
+  const { rollbackOnFailure, keepRevisions } = flags;
+  const request = { ...(await deployRequestOf(flags)), ...runOptionsOf(flags), rollbackOnFailure, keepRevisions };
+  await reporting(flags, async () => {
+    if (flags.dryRun) return printDryRun(await (await clientFor(flags)).deploy({ files }, request), flags);
+    if (!flags.embedded)
+      return watch(await (await clientFor(flags)).startDeploy({ files }, request), 'Deploying', flags, printDeployed);
+    // Its database is found by the release, so the input is read first.
+    const loaded = await (await clientFor(flags)).load({ files }, request);
+    // The lock of a killed embedded run is free only once it has expired.
+    const patient = { ...request, ifBusy: flags.ifBusy ?? 'wait' };
+    await withTemporal(flags, loaded.reading.release, async (client) =>
+      watch(await client.startDeploy(loaded, patient), 'Deploying', flags, printDeployed),
+    );
+  });
+}
+
+export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
+  if (revision !== undefined && !/^[1-9]\d*$/.test(revision))
+    throw new InvalidInput([{ message: `a revision is a number from 1 up, and "${revision}" is not` }]);
+  const { namespace, unfix, keepRevisions } = flags;
+  const request = { ...runOptionsOf(flags), unfix, keepRevisions, revision: revision ? Number(revision) : undefined };
+  await reporting(flags, async () => {
+    if (flags.dryRun) return printDryRun(await (await clientFor(flags)).rollback({ name, namespace }, request), flags);
+    await withTemporal(flags, { name, namespace }, async (client) =>
+      watch(await client.startRollback({ name, namespace }, request), 'Rolling back', flags, printDeployed),
+    );
+  });
+}
+
+export async function destroy(name: string, flags: Flags): Promise<void> {
+  const { namespace, keepObjects, deleteNamespace } = flags;
+  const request = { ...runOptionsOf(flags), keepObjects, deleteNamespace };
+  const preview = async (client: Falsework): Promise<DestroyResult> =>
+    client.destroy({ name, namespace }, { ...request, dryRun: true });
+  await reporting(flags, async () => {
+    if (flags.dryRun) return printDryRun(await preview(await clientFor(flags)), flags);
+    if (!flags.yes) await confirmDestroy(name, flags, async () => preview(await clientFor(flags)));
+    await withTemporal(flags, { name, namespace }, async (client) =>
+      watch(await client.startDestroy({ name, namespace }, request), 'Destroying', flags, printDestroyed),
+    );
+  });
+}
+
+export async function deployRequestOf(flags: Flags): Promise<DeployRequest> {
+  const { adopt, takeFrom, refresh, rerun, unfix } = flags;
+  return {
+    ...(await sourceOptionsOf(flags)),
+    adopt,
+    takeFrom,
+    refresh,
+    rerun,
+    unfix,
+    alsoDelete: flags.delete,
+    allowMassPrune: flags.yes,
+  };
+}
+
+function runOptionsOf({ timeout, dryRun, ifBusy, delete: alsoDelete }: Flags): RunOptions {
+  return { timeout, dryRun, ifBusy, alsoDelete };
+}
+
+async function confirmDestroy(name: string, flags: Flags, preview: () => Promise<DestroyResult>): Promise<void> {
+  if (!process.stdin.isTTY)
+    throw new InvalidInput([
+      { message: 'destroy asks first, and there is no terminal to ask on; pass --yes, or see --dry-run' },
+    ]);
+  const { found, steps = [] } = await preview();
+  if (!found) return;
+  printChanges(steps);
+  if (flags.deleteNamespace) print('The namespace is deleted too, with all that is in it.', 'red');
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await terminal.question(`${flags.keepObjects ? 'Forget' : 'Destroy'} ${name}? [y/N] `).catch(() => '');
+  terminal.close();
+  if (!/^y(es)?$/i.test(answer.trim())) throw new Error('Nothing was deleted.');
+}
+
+async function watch<Result>(
+  run: RunHandle<Result>,
+  doing: string,
+  flags: Flags,
+  report: (label: string, result: Result) => void,
+): Promise<void> {
+  const { release, workflowId, url, isAttached } = run.info;
+  note(
+    `${doing} ${releaseLabel(release)}${isAttached ? ', attached to a run that is under way' : ''}: ${url ?? `workflow ${workflowId}`}`,
+  );
+  if (flags.detach) return flags.output === 'json' ? printJson(run.info) : undefined;
+  const result = await follow(run, flags);
+  if (flags.output === 'json') printJson(result);
+  else report(releaseLabel(release), result);
+}
+
+/** With `-o json`, a failure is on stdout too, for the script that reads it. */
+async function reporting(flags: Flags, command: () => Promise<void>): Promise<void> {
+  try {
+    await command();
+  } catch (error) {
+    const { type = (error as Error).name, message = messageOf(error), details = [] } = toWire(error) ?? {};
+    if (flags.output === 'json') printJson({ error: { type, message, details: details[0] } });
+    throw error;
+  }
+}
+
+function printDryRun(result: DeployResult | DestroyResult, { output }: Flags): void {
+  if (output === 'json') return printJson(result);
+  if ('warnings' in result) warn(result.warnings);
+  printChanges(result.steps ?? []);
+  if ('notUndone' in result) printList('Would not be undone', result.notUndone);
+}
+
+function printDeployed(label: string, { revision, changed, outputs, kept, notUndone }: DeployResult): void {
+  print(
+    changed
+      ? `${label} is ready, at revision ${revision}.`
+      : `${label} is unchanged and ready, at revision ${revision}.`,
+    'green',
+  );
+  printList(
+    'Outputs',
+    Object.entries(outputs).map(
+      ([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`,
+    ),
+  );
+  printList('Kept, though no longer in the Plan', kept);
+  printList('Jobs whose effects are not undone', notUndone);
+}
+
+function printDestroyed(label: string, { found, deleted, kept }: DestroyResult): void {
+  print(
+    found
+      ? `${label} is destroyed: ${count(deleted, 'object')} deleted.`
+      : `There is no release ${label}, so nothing was deleted.`,
+    'green',
+  );
+  printList('Kept', kept);
+}

@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Falsework } from '../../client/client.js';
+import { runUrl } from '../../client/links.js';
+import type { ReleaseStatus, RevisionInfo } from '../../client/releases.js';
+import type { RunRef } from '../../protocol/failures.js';
+import type { Progress } from '../../protocol/progress.js';
+import { formatDuration, listSome } from '../../protocol/text.js';
+import { releaseLabel } from '../../protocol/workflows.js';
+import { clientFor } from '../connect.js';
+import type { Flags } from '../flags.js';
+import { printList } from '../view/changes.js';
+import { note, print, printJson, table } from '../view/terminal.js';
+
+const PROGRESS_WAIT_MS = 3000;
+
+export async function status(name: string, flags: Flags): Promise<void> {
+  const client = await clientFor(flags);
+  const found = await client.status({ name, namespace: flags.namespace });
+  const progress = found.holder && (await progressOf(client, found));
+  if (flags.output === 'json') return printJson({ ...found, progress });
+
+  const { revision, holder, steps, kept } = found;
+  print(
+    `${releaseLabel(found)}: revision ${revision.number} (${revision.kind}), ${outcomeOf(revision)}, ${revision.endedAt ?? revision.startedAt}`,
+    'bold',
+  );
+  if (revision.message) print(revision.message, 'red');
+  print(`Run: ${linkTo(holder ?? revision.run)}`);
+  if (holder?.isStalled) print('No worker has worked on that run of late. It goes on when one does.', 'yellow');
+  const running = progress?.steps.map(({ name, state, reason, summary }) => [name, state, reason ?? summary]);
+  const standing = steps.map(({ name, ready, total, summary, unready }) => {
+    const why = listSome(
+      unready.map(({ object, message }) => `${object}: ${message}`),
+      2,
+    );
+    return [name, `${ready} of ${total} ready`, why || summary];
+  });
+  print(['', ...table([['STEP', 'STATE', 'DETAIL'], ...(running?.length ? running : standing)])].join('\n'));
+  printList('Kept, though no longer in the Plan', kept);
+}
+
+export async function history(name: string, flags: Flags): Promise<void> {
+  const revisions = await (await clientFor(flags)).history({ name, namespace: flags.namespace });
+  if (flags.output === 'json') return printJson(revisions);
+  const rows = revisions.map((each) => [
+    String(each.number),
+    outcomeOf(each),
+    each.startedAt,
+    tookOf(each),
+    linkTo(each.run),
+    each.message ?? '',
+  ]);
+  print(table([['REVISION', 'OUTCOME', 'STARTED', 'TOOK', 'RUN', 'MESSAGE'], ...rows]).join('\n'));
+}
+
+export async function list(flags: Flags): Promise<void> {
+  const releases = await (await clientFor(flags)).list(flags);
+  if (flags.output === 'json') return printJson(releases);
+  if (releases.length === 0)
+    return note(
+      flags.allNamespaces ? 'There are no releases.' : 'There are no releases in this namespace. -A looks in all.',
+    );
+  const rows = releases.map(({ namespace, name, revision }) => [
+    namespace,
+    name,
+    revision.kind,
+    String(revision.number),
+    outcomeOf(revision),
+    revision.startedAt,
+    linkTo(revision.run),
+  ]);
+  print(table([['NAMESPACE', 'NAME', 'KIND', 'REVISION', 'OUTCOME', 'STARTED', 'RUN'], ...rows]).join('\n'));
+}
+
+/** A status needs only the cluster, so Temporal's part is left out if it does not come. */
+function progressOf(client: Falsework, release: ReleaseStatus): Promise<Progress | undefined> {
+  const asking = client.running(release).then(([run]) => run?.progress());
+  return Promise.race([asking.catch(() => undefined), sleep(PROGRESS_WAIT_MS, undefined)]);
+}
+
+function outcomeOf({ outcome, rollbackTo }: RevisionInfo): string {
+  return rollbackTo ? `${outcome} (rollback to ${rollbackTo})` : outcome;
+}
+
+function tookOf({ startedAt, endedAt }: RevisionInfo): string {
+  return endedAt ? formatDuration(Math.max(0, Date.parse(endedAt) - Date.parse(startedAt))) : '';
+}
+
+function linkTo(run: RunRef): string {
+  return runUrl(run) ?? `${run.workflowId} (${run.runId})`;
+}

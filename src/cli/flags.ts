@@ -1,0 +1,129 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { DURATION_PATTERN } from '../protocol/text.js';
+import { DEFAULT_TASK_QUEUE, type DataKind, type RunOptions } from '../protocol/workflows.js';
+
+/** Every flag of every command, as commander names it. */
+export interface Flags {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  allNamespaces?: boolean;
+  output?: string;
+  taskQueue?: string;
+  embedded?: boolean;
+  name?: string;
+  set?: string[];
+  values?: string[];
+  blueprint?: string[];
+  timeout?: string;
+  ifBusy?: RunOptions['ifBusy'];
+  dryRun?: boolean;
+  detach?: boolean;
+  yes?: boolean;
+  delete?: DataKind[];
+  unfix?: string[];
+  keepRevisions?: number;
+  adopt?: boolean;
+  takeFrom?: string[];
+  refresh?: boolean;
+  rerun?: string[];
+  rollbackOnFailure?: boolean;
+  exitCode?: boolean;
+  keepObjects?: boolean;
+  deleteNamespace?: boolean;
+  maxRequests?: number;
+  logFormat?: 'text' | 'json';
+  logLevel?: 'debug' | 'info' | 'warn' | 'error';
+  metrics?: string;
+  health?: string;
+  nodes?: string[];
+  imageRoot?: string;
+}
+
+const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds'];
+
+export function positiveInteger(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number, from 1 up.');
+  return Number(text);
+}
+
+export function duration(text: string): string {
+  if (!DURATION_PATTERN.test(text)) throw new InvalidArgumentError('It must be a duration such as 90s, 10m or 1h30m.');
+  return text;
+}
+
+export const flag = (name: string, description: string): Option => new Option(name, description);
+
+export function repeatable(name: string, description: string): Option {
+  return flag(name, description).argParser((value, earlier: string[] = []) => [...earlier, value]);
+}
+
+export function commaList(name: string, description: string, allowed?: string[]): Option {
+  return flag(name, description).argParser((value, earlier: string[] = []) => {
+    const items = value.split(',').filter(Boolean);
+    if (allowed && items.some((item) => !allowed.includes(item)))
+      throw new InvalidArgumentError(`The choices are ${allowed.join(', ')}.`);
+    return [...earlier, ...items];
+  });
+}
+
+export const output = (...formats: string[]): Option =>
+  flag('-o, --output <format>', `${formats[0]} by default`).choices(formats);
+
+export const cluster = [
+  flag('--kubeconfig <file>', 'KUBECONFIG by default'),
+  flag('--context <name>', "the kubeconfig's context"),
+];
+export const release = [flag('-n, --namespace <name>', "the release's namespace"), ...cluster];
+export const taskQueue = flag('--task-queue <name>', `one for each cluster; "${DEFAULT_TASK_QUEUE}" by default`).env(
+  'FALSEWORK_TASK_QUEUE',
+);
+export const embedded = flag('--embedded', 'run Temporal and a worker in this process, on a database file');
+export const blueprint = repeatable('--blueprint <file>', 'a module whose default export is a blueprint of yours');
+export const deleteData = commaList(
+  '--delete <kinds>',
+  `also delete what is otherwise kept: ${DATA_KINDS.join(', ')}`,
+  DATA_KINDS,
+);
+export const unfix = repeatable('--unfix <name>', 'allow a fixed value to change');
+export const keepRevisions = flag('--keep-revisions <count>', '10 by default').argParser(positiveInteger);
+
+export const source = [
+  flag('--name <name>', "the release's name; plain manifests need one"),
+  repeatable('--set <name=value>', 'set a parameter'),
+  repeatable('--values <file>', 'set parameters from a YAML file'),
+  blueprint,
+  ...release,
+];
+
+export const comparison = [
+  flag('--adopt', 'take over objects that exist and belong to no release'),
+  repeatable('--take-from <release>', "take over another release's objects"),
+  flag('--refresh', 'capture files again'),
+  repeatable('--rerun <step>', "run a step's completed Jobs again"),
+  deleteData,
+  unfix,
+  flag('-y, --yes', 'confirm the deletion of most of the release'),
+];
+
+export const run = [
+  output('text', 'json'),
+  flag('--timeout <duration>', 'for deletions, and steps that set none; 10m by default').argParser(duration),
+  flag('--if-busy <action>', 'if another run holds the release').choices(['fail', 'wait', 'supersede']),
+  flag('--dry-run', 'list what would be done, and write nothing'),
+  flag('--detach', 'start the run, and do not wait for it').conflicts('embedded'),
+  embedded,
+  taskQueue,
+];
+
+export const service = [
+  taskQueue,
+  blueprint,
+  flag('--max-requests <count>', 'the most requests in flight to the API server; 16 by default').argParser(
+    positiveInteger,
+  ),
+  flag('--log-format <format>', 'text on a terminal, else json').choices(['text', 'json']),
+  flag('--log-level <level>', 'info by default').choices(['debug', 'info', 'warn', 'error']),
+  flag('--health <host:port>', 'serve /healthz and /readyz'),
+  ...cluster,
+];

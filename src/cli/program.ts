@@ -1,0 +1,153 @@
+import { readFileSync } from 'node:fs';
+import { Command, type Option } from 'commander';
+import * as flags from './flags.js';
+import { commaList, flag, output } from './flags.js';
+import { packaged } from './packaged.js';
+
+type Action = (...args: never[]) => Promise<void>;
+
+/** Only declares. Each command's code is loaded when it is run, which keeps `--help` quick. */
+export function createProgram(): Command {
+  const { version } = JSON.parse(readFileSync(packaged('package.json'), 'utf8')) as { version: string };
+  const program = new Command('falsework')
+    .description('Deploys systems of many components to Kubernetes, in order, and finishes even if it is killed.')
+    .version(version)
+    .exitOverride()
+    .addHelpText('after', '\nExit status: 0 done, 1 failed or cancelled, 2 bad input or usage.');
+  const command = (usage: string, description: string, options: Option[], load: () => Promise<Action>): Command => {
+    const declared = program.command(usage).description(description);
+    for (const option of options) declared.addOption(option);
+    return declared.action(async (...args: unknown[]) => (await load())(...(args as never[])));
+  };
+  const json = output('text', 'json');
+  const change = (): Promise<typeof import('./commands/change.js')> => import('./commands/change.js');
+  const preview = (): Promise<typeof import('./commands/preview.js')> => import('./commands/preview.js');
+  const inspect = (): Promise<typeof import('./commands/inspect.js')> => import('./commands/inspect.js');
+  const steer = (): Promise<typeof import('./commands/steer.js')> => import('./commands/steer.js');
+
+  program.commandsGroup('Change a release:');
+  command(
+    'deploy <file...>',
+    'deploy a Plan, a resource such as a CurveCluster, or plain manifests',
+    [
+      ...flags.source,
+      ...flags.run,
+      ...flags.comparison,
+      flag('--rollback-on-failure', 'return to the last good revision if a step fails'),
+      flags.keepRevisions,
+    ],
+    async () => (await change()).deploy,
+  );
+  command(
+    'rollback <name> [revision]',
+    'return to a revision, by default the last good one',
+    [
+      ...flags.release,
+      ...flags.run,
+      flags.deleteData,
+      flags.unfix,
+      flags.keepRevisions,
+      flag('-y, --yes', 'accepted for scripts; a rollback asks nothing'),
+    ],
+    async () => (await change()).rollback,
+  );
+  command(
+    'destroy <name>',
+    "delete a release's objects, and keep those that hold data",
+    [
+      ...flags.release,
+      ...flags.run,
+      flags.deleteData,
+      flag('--delete-namespace', "also delete the release's namespace, with all that is in it"),
+      flag('--keep-objects', 'forget the release, and delete nothing'),
+      flag('-y, --yes', 'do not ask first'),
+    ],
+    async () => (await change()).destroy,
+  );
+  const steering = [...flags.release, flags.taskQueue, flags.embedded];
+  command(
+    'approve <name> <step>',
+    'let a step that asks for approval go on',
+    steering,
+    async () => (await steer()).approve,
+  );
+  command(
+    'cancel <name>',
+    "stop a release's run, and delete its helpers",
+    steering,
+    async () => (await steer()).cancel,
+  );
+
+  program.commandsGroup('Look before you deploy:');
+  command(
+    'diff <file...>',
+    'show what a deploy would change',
+    [...flags.source, ...flags.comparison, json, flag('--exit-code', 'exit with 1 if anything would change')],
+    async () => (await preview()).diff,
+  );
+  command(
+    'render <file...>',
+    'print the objects',
+    [...flags.source, output('yaml', 'json')],
+    async () => (await preview()).render,
+  );
+  command(
+    'graph <file...>',
+    'draw the steps',
+    [...flags.source, output('text', 'mermaid', 'json')],
+    async () => (await preview()).graph,
+  );
+  command(
+    'input <file...>',
+    "print a workflow's input, for the Temporal CLI or UI",
+    [...flags.source, output('json')],
+    async () => (await preview()).input,
+  );
+
+  program.commandsGroup('Look at releases:');
+  command(
+    'status <name>',
+    "show a release's outcome and health",
+    [...flags.release, json, flags.taskQueue],
+    async () => (await inspect()).status,
+  );
+  command(
+    'history <name>',
+    "list a release's revisions",
+    [...flags.release, json],
+    async () => (await inspect()).history,
+  );
+  command(
+    'list',
+    'list releases',
+    [...flags.release, flag('-A, --all-namespaces', 'in every namespace'), json],
+    async () => (await inspect()).list,
+  );
+
+  program.commandsGroup('Run Falsework:');
+  command(
+    'worker',
+    'carry out deploys',
+    [...flags.service, flag('--metrics <host:port>', 'serve Prometheus metrics')],
+    async () => (await import('./commands/worker.js')).worker,
+  );
+
+  program.commandsGroup('Try it:');
+  command(
+    'sandbox',
+    'run a local cluster with simulated nodes, Temporal and a worker',
+    [
+      commaList('--nodes <names>', 'node1,node2,node3 by default'),
+      flag('--image-root <folder>', 'the files that every simulated image holds'),
+      flags.blueprint,
+    ],
+    async () => (await import('./commands/sandbox.js')).sandbox,
+  );
+  command(
+    'demo',
+    'deploy Curve in a sandbox, and kill the worker midway',
+    [],
+    async () => (await import('./commands/demo.js')).demo,
+  );
+  return program;
+}

@@ -1,0 +1,36 @@
+import type { Diff } from '../../client/diff.js';
+import type { Action } from '../../protocol/workflows.js';
+import { print } from './terminal.js';
+
+const STYLES = {
+  create: 'green',
+  update: 'yellow',
+  replace: 'magenta',
+  adopt: 'cyan',
+  delete: 'red',
+  keep: 'dim',
+} as const;
+const LINE_STYLES: Record<string, 'green' | 'red' | 'dim'> = { '+': 'green', '-': 'red', '@': 'dim' };
+
+/** Prints what a run would do, step by step, with each object's diff if there is one. */
+export function printChanges(steps: Diff['steps']): void {
+  const totals = new Map<Action, number>();
+  for (const { name, needs, changes, omitted } of steps.filter(({ changes }) => changes.length > 0)) {
+    print(needs.length > 0 ? `${name} (after ${needs.join(', ')})` : name, 'bold');
+    for (const { action, object, note, diff = '' } of changes) {
+      totals.set(action, (totals.get(action) ?? 0) + 1);
+      print(`  ${action.padEnd(7)} ${object}${note ? `: ${note}` : ''}`, STYLES[action]);
+      for (const line of diff.split('\n').filter(Boolean)) print(`    ${line}`, LINE_STYLES[line.charAt(0)]);
+    }
+    if (omitted) print(`  and ${omitted} more`);
+  }
+  print(
+    totals.size > 0
+      ? `${[...totals].map(([action, amount]) => `${amount} to ${action}`).join(', ')}.`
+      : 'Nothing would change.',
+  );
+}
+
+export function printList(title: string, items: string[] = []): void {
+  if (items.length > 0) print([`${title}:`, ...items].join('\n  '));
+}

@@ -1,0 +1,60 @@
+import { styleText } from 'node:util';
+import { formatProblem, type Problem } from '../../protocol/problems.js';
+
+type Style = Parameters<typeof styleText>[0];
+
+/** Log lines, names and messages come from others. None may move the cursor, set the title or reverse the text. */
+export function plain(text: string): string {
+  return text
+    .replace(/\p{Cc}\[[\d;]*m/gu, '')
+    .replace(
+      /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
+      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    );
+}
+
+export function oneLine(text: string): string {
+  return plain(text).replace(/\s+/g, ' ');
+}
+
+/** Takes text that is already {@link plain}. */
+export function paint(style: Style | undefined, text: string, stream: NodeJS.WriteStream = process.stderr): string {
+  return style && stream.isTTY && stream.hasColors() ? styleText(style, text, { validateStream: false }) : text;
+}
+
+/** For the result, which a script may read. */
+export function print(text: string, style?: Style): void {
+  process.stdout.write(`${paint(style, plain(text), process.stdout)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  // JSON escapes the other control characters itself.
+  const json = JSON.stringify(value, null, 2).replace(
+    /[\u007f-\u009f]/g,
+    (character) => `\\u00${character.charCodeAt(0).toString(16)}`,
+  );
+  process.stdout.write(`${json}\n`);
+}
+
+/** For progress and advice, which go beside the result. */
+export function note(text: string, style?: Style): void {
+  process.stderr.write(`${paint(style, plain(text))}\n`);
+}
+
+export function warn(warnings: Problem[] = []): void {
+  for (const warning of warnings) note(`warning: ${formatProblem(warning)}`, 'yellow');
+}
+
+/** Rows with aligned columns. */
+export function table(rows: string[][]): string[] {
+  const cells = rows.map((row) => row.map(oneLine));
+  const widths = (cells[0] ?? []).map((_, column) =>
+    cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+}

@@ -1,0 +1,56 @@
+import type { Progress, StepProgress } from '../../protocol/progress.js';
+import { formatDuration } from '../../protocol/text.js';
+import { table } from './terminal.js';
+
+type Timed = StepProgress & { startedAt: number; endedAt: number };
+
+const WIDTH = 30;
+const MOST_ROWS = 25;
+
+/** The chain of steps that decided how long the run took: from the last to end, back through what held each up. */
+export function criticalPath(steps: StepProgress[]): Set<string> {
+  const byName = new Map(steps.map((step) => [step.name, step]));
+  const latest = (candidates: StepProgress[]): StepProgress | undefined =>
+    candidates
+      .filter(({ endedAt }) => endedAt)
+      .reduce<StepProgress | undefined>(
+        (best, step) => ((best?.endedAt ?? 0) > (step.endedAt ?? 0) ? best : step),
+        undefined,
+      );
+  const upstream = ({ needs }: StepProgress): StepProgress[] => {
+    const names = new Set(needs);
+    // An unchanged step holds nothing up itself, but what it needs may.
+    for (const name of names)
+      if (!byName.get(name)?.endedAt) for (const need of byName.get(name)?.needs ?? []) names.add(need);
+    return [...names].flatMap((name) => byName.get(name) ?? []);
+  };
+  const isStage = ({ name }: StepProgress): boolean => name.startsWith('(');
+  const path = new Set(steps.filter(isStage).map(({ name }) => name));
+  for (let step = latest(steps.filter((each) => !isStage(each))); step; step = latest(upstream(step)))
+    path.add(step.name);
+  return path;
+}
+
+export function drawTimeline({ steps, startedAt }: Progress): string[] {
+  const timed = steps.filter((step): step is Timed => step.startedAt !== undefined && step.endedAt !== undefined);
+  if (timed.length === 0) return [];
+  const critical = criticalPath(steps);
+  const took = (step: Timed): number => step.endedAt - step.startedAt;
+  const byInterest = timed.toSorted(
+    (a, b) => Number(critical.has(b.name)) - Number(critical.has(a.name)) || took(b) - took(a),
+  );
+  const shown = new Set(byInterest.slice(0, MOST_ROWS));
+  const total = Math.max(1, ...timed.map(({ endedAt }) => endedAt - startedAt));
+  const column = (time: number): number => Math.max(0, Math.round(((time - startedAt) / total) * WIDTH));
+  const rows = timed.filter((step) => shown.has(step)).sort((a, b) => a.startedAt - b.startedAt);
+  const labels = table(rows.map((step) => [step.name, formatDuration(took(step))]));
+  const margin = Math.max(...labels.map(({ length }) => length));
+  const lines = rows.map((step, index) => {
+    const from = Math.min(WIDTH - 1, column(step.startedAt));
+    const bar = (critical.has(step.name) ? '█' : '░').repeat(Math.max(1, column(step.endedAt) - from));
+    const outcome = step.state === 'ready' ? '' : `${step.state}: `;
+    return `  ${labels[index]?.padEnd(margin)}  ${(' '.repeat(from) + bar).padEnd(WIDTH)}  ${outcome}${step.summary}`;
+  });
+  const hidden = timed.length > rows.length ? `; ${timed.length - rows.length} more steps are not shown` : '';
+  return ['', ...lines, `  ${formatDuration(total)} in all; █ is the critical path${hidden}`, ''];
+}

@@ -1,0 +1,247 @@
+import { isStoredInput, orderOf } from '../engine/opening/order.js';
+import type { KubeconfigSource } from '../kube/credentials.js';
+import type { Blueprint } from '../plan/blueprint.js';
+import type { Step } from '../plan/schema.js';
+import { suggestion } from '../plan/suggest.js';
+import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { deployResultOf, destroyResultOf } from '../protocol/results.js';
+import {
+  releaseLabel,
+  type DeployInput,
+  type DeployOptions,
+  type DeployResult,
+  type DestroyOptions,
+  type DestroyResult,
+  type RollbackOptions,
+  type StoredInput,
+  type Verb,
+} from '../protocol/workflows.js';
+import { ClusterAccess, type ReleaseName } from './cluster.js';
+import type { Diff } from './diff.js';
+import { NotFound } from './errors.js';
+import type { RunHandle } from './handle.js';
+import { Inputs, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
+import { Previews, type Request } from './previews.js';
+import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from './releases.js';
+import { renderSteps } from './render.js';
+import type { Runs, RunsOptions, Start } from './runs.js';
+
+export interface ClientOptions extends KubeconfigSource, RunsOptions {
+  /** Every blueprint that the client is to know. */
+  blueprints: Blueprint[];
+}
+
+export interface StartOptions {
+  /** By default made from the input and options, so that starting the same again attaches to it. */
+  workflowId?: string;
+  /** Starts the run even if no worker is on the queue. */
+  skipWorkerCheck?: boolean;
+}
+
+export type DeployRequest = DeployOptions & SourceOptions & StartOptions;
+
+const asGiven = (problem: Problem): Problem => problem;
+
+/** Connects to the cluster and to Temporal only when a call needs them. */
+export class Falsework {
+  private readonly cluster: ClusterAccess;
+  private readonly inputs: Inputs;
+  private readonly previews: Previews;
+  private readonly releases: Releases;
+  private connecting?: Promise<Runs>;
+
+  constructor(private readonly options: ClientOptions) {
+    this.cluster = new ClusterAccess({ kubeconfig: options.kubeconfig, context: options.context });
+    this.inputs = new Inputs(this.cluster, options.blueprints);
+    this.previews = new Previews(this.cluster, options.blueprints);
+    this.releases = new Releases(this.cluster);
+  }
+
+  /** Deploys, and waits for the end. Throws `InvalidInput`, `Busy`, `StepFailed`, `Superseded` or `Stopped`. */
+  async deploy(source: DeploySource, request: DeployRequest = {}): Promise<DeployResult> {
+    if (!request.dryRun || !this.cluster.optional || isStoredInput(source))
+      return (await this.startDeploy(source, request)).result();
+    const loaded = await this.inputs.load(source, request);
+    const preview = await this.previews.dryRun(deployRequestOf(loaded, request));
+    return deployResultOf({ ...preview, warnings: [...loaded.warnings, ...preview.warnings] });
+  }
+
+  async startDeploy(source: DeploySource | Loaded, request: DeployRequest = {}): Promise<RunHandle<DeployResult>> {
+    const { params, ...options } = runOptionsOf(request);
+    if (isStoredInput(source)) return this.start('deploy', source, { ...options, params }, request);
+    // Side by side, but what is wrong with the input is said first.
+    const ready = this.ready(request);
+    ready.catch(() => undefined);
+    const loaded = typeof source === 'object' && 'reading' in source ? source : await this.load(source, request);
+    await ready;
+    if (this.inputs.fitsHistory(loaded))
+      return this.start(
+        'deploy',
+        loaded.resource,
+        { ...options, params },
+        { ...request, skipWorkerCheck: true },
+        loaded,
+      );
+    orderOf('deploy', loaded.resource, options);
+    // Storing is a write, and a first deploy that is refused is to leave nothing behind.
+    const isFirst =
+      this.cluster.optional && !(await this.cluster.session(loaded.reading.release).records.read()).version;
+    if (isFirst && loaded.reading.secrets.length > 0) await this.previews.dryRun(deployRequestOf(loaded, request));
+    return this.start(
+      'deploy',
+      await this.inputs.store(loaded, options.serviceAccount),
+      options,
+      { ...request, skipWorkerCheck: true },
+      loaded,
+    );
+  }
+
+  async rollback(release: ReleaseName, request: RollbackOptions & StartOptions = {}): Promise<DeployResult> {
+    if (request.dryRun && this.cluster.optional) return deployResultOf(await this.dryRun('rollback', release, request));
+    return (await this.startRollback(release, request)).result();
+  }
+
+  startRollback(release: ReleaseName, request: RollbackOptions & StartOptions = {}): Promise<RunHandle<DeployResult>> {
+    return this.start('rollback', this.cluster.refer(release), runOptionsOf(request), request);
+  }
+
+  async destroy(release: ReleaseName, request: DestroyOptions & StartOptions = {}): Promise<DestroyResult> {
+    if (request.dryRun && this.cluster.optional) return destroyResultOf(await this.dryRun('destroy', release, request));
+    return (await this.startDestroy(release, request)).result();
+  }
+
+  startDestroy(release: ReleaseName, request: DestroyOptions & StartOptions = {}): Promise<RunHandle<DestroyResult>> {
+    return this.start('destroy', this.cluster.refer(release), runOptionsOf(request), request);
+  }
+
+  /** Renders, validates and stores an input. The reference that it returns is safe to put in a workflow's history. */
+  async prepare(source: DeploySource, options: SourceOptions = {}): Promise<StoredInput> {
+    return this.inputs.store(await this.load(source, options));
+  }
+
+  /** Reads and validates an input, for `startDeploy`. It needs no Temporal. */
+  async load(source: DeploySource, options: SourceOptions = {}): Promise<Loaded> {
+    const loaded = await this.inputs.load(source, options);
+    await this.inputs.check(loaded);
+    return loaded;
+  }
+
+  /** The first argument of a `deploy` workflow: the resource itself if it is small and holds no secret, else a reference. */
+  async input(source: DeploySource, options: SourceOptions = {}): Promise<{ input: DeployInput; warnings: Problem[] }> {
+    const loaded = await this.inputs.load(source, options);
+    const { resource, params = {}, reading, warnings } = loaded;
+    const isInline =
+      this.inputs.fitsHistory(loaded) && Object.values(params).every((value) => typeof value !== 'object');
+    if (!isInline || reading.problems.length > 0 || Object.keys(reading.queries).length === 0)
+      await this.inputs.check(loaded);
+    return { input: isInline ? withDefaults(resource, params) : await this.inputs.store(loaded), warnings };
+  }
+
+  /** The steps and their objects. Charts are rendered without the cluster. */
+  async render(source: DeploySource, options: SourceOptions = {}): Promise<{ steps: Step[]; warnings: Problem[] }> {
+    const loaded = await this.inputs.load(source, options, { isOffline: true });
+    const { plan, warnings } = await this.inputs.compile(loaded);
+    return {
+      steps: await renderSteps(plan, this.cluster),
+      warnings: [...loaded.warnings, ...warnings.map(loaded.locate)],
+    };
+  }
+
+  /** What a deploy would change, with secrets masked. It writes nothing. */
+  async diff(source: DeploySource, request: DeployRequest = {}): Promise<Diff> {
+    const loaded = await this.inputs.load(source, request);
+    const diff = await this.previews.diff(deployRequestOf(loaded, request));
+    return { ...diff, warnings: [...loaded.warnings, ...diff.warnings] };
+  }
+
+  status(release: ReleaseName): Promise<ReleaseStatus> {
+    return this.releases.status(release);
+  }
+
+  history(release: ReleaseName): Promise<RevisionInfo[]> {
+    return this.releases.history(release);
+  }
+
+  /** The releases of a namespace, by default the context's. */
+  list({ namespace, allNamespaces }: { namespace?: string; allNamespaces?: boolean } = {}): Promise<ReleaseInfo[]> {
+    return this.releases.list(allNamespaces ? undefined : this.cluster.refer({ name: '', namespace }).namespace);
+  }
+
+  /** The release's open runs. The one that holds it comes first. */
+  async running(release: ReleaseName): Promise<RunHandle<unknown>[]> {
+    const [runs, holder] = await Promise.all([this.runs(), this.releases.holder(release)]);
+    return runs.open(this.cluster.refer(release), holder);
+  }
+
+  /** Asks every open run of the release to stop, and returns them. */
+  async cancel(release: ReleaseName): Promise<RunHandle<unknown>[]> {
+    const open = await this.requireRunning(release);
+    for (const run of open.toReversed()) await run.cancel();
+    return open;
+  }
+
+  /** A step may be approved before it asks. */
+  async approve(release: ReleaseName, step: string): Promise<void> {
+    const [run] = await this.requireRunning(release);
+    const names = (await run.progress().catch(() => undefined))?.steps.map(({ name }) => name);
+    if (names?.length && !names.includes(step))
+      throw new InvalidInput([{ message: `the run has no step named "${step}"${suggestion(step, names)}` }]);
+    await run.approve(step);
+  }
+
+  async close(): Promise<void> {
+    this.cluster.close();
+    await (await this.connecting?.catch(() => undefined))?.close();
+  }
+
+  private async requireRunning(release: ReleaseName): Promise<[RunHandle<unknown>, ...RunHandle<unknown>[]]> {
+    const [first, ...others] = await this.running(release);
+    if (!first) throw new NotFound(`Nothing is running for ${releaseLabel(this.cluster.refer(release))}.`);
+    return [first, ...others];
+  }
+
+  private dryRun(verb: Verb, release: ReleaseName, request: StartOptions): ReturnType<Previews['dryRun']> {
+    return this.previews.dryRun({
+      verb,
+      target: this.cluster.refer(release),
+      options: runOptionsOf(request),
+      locate: asGiven,
+    });
+  }
+
+  private async start<Result>(
+    verb: Verb,
+    target: object,
+    given: object,
+    request: StartOptions,
+    origin?: Start['origin'],
+  ): Promise<RunHandle<Result>> {
+    const { release, options } = orderOf(verb, target, given);
+    const [runs, cluster] = await Promise.all([this.ready(request), this.cluster.identity()]);
+    const args: Start['args'] = [target, { ...options, cluster: options.cluster ?? cluster }];
+    return runs.start({ verb, release, args, workflowId: request.workflowId, origin });
+  }
+
+  private async ready({ skipWorkerCheck }: StartOptions): Promise<Runs> {
+    const runs = await this.runs();
+    if (!skipWorkerCheck) await runs.requireWorker();
+    return runs;
+  }
+
+  private runs(): Promise<Runs> {
+    this.connecting ??= import('./runs.js').then(({ Runs }) => Runs.connect(this.options));
+    this.connecting.catch(() => (this.connecting = undefined));
+    return this.connecting;
+  }
+}
+
+function runOptionsOf<Given extends SourceOptions & StartOptions>(
+  request: Given,
+): Omit<Given, 'name' | 'namespace' | 'baseDir' | keyof StartOptions> {
+  const { name, namespace, baseDir, workflowId, skipWorkerCheck, ...options } = request;
+  return options;
+}
+
+function deployRequestOf({ resource, locate }: Loaded, request: DeployRequest): Request {
+  return { verb: 'deploy', target: resource, options: runOptionsOf(request), locate };
+}

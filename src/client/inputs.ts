@@ -1,0 +1,136 @@
+import { inNamespace } from '../engine/opening/cluster.js';
+import { expressionProblems } from '../engine/opening/expressions.js';
+import { readFacts } from '../engine/opening/facts.js';
+import type { Source } from '../engine/opening/goal.js';
+import { located, type Locate } from '../engine/opening/order.js';
+import type { StoredPlan } from '../engine/plan-index.js';
+import { loadInput, type InputSource } from '../input/index.js';
+import type { Blueprint } from '../plan/blueprint.js';
+import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
+import { PLAN_API_VERSION } from '../plan/schema.js';
+import { isMapping, type KubeObject } from '../protocol/objects.js';
+import { InvalidInput, type Problem } from '../protocol/problems.js';
+import type { ReleaseRef, StoredInput } from '../protocol/workflows.js';
+import { digestOf, lastGood } from '../release/record.js';
+import type { ClusterAccess } from './cluster.js';
+
+/** Files and folders, or a resource: an object or a string of YAML. */
+export type DeploySource = { files: string[] } | { apiVersion: string; kind: string } | string;
+
+export interface SourceOptions {
+  /** These override the resource's `metadata`. */
+  name?: string;
+  namespace?: string;
+  params?: Record<string, unknown>;
+  /** Where the `files`, `kustomize` and `chart` of a Plan that was given as a value are. */
+  baseDir?: string;
+}
+
+export interface Loaded extends Source {
+  resource: KubeObject;
+  reading: Reading;
+  warnings: Problem[];
+  locate: Locate;
+}
+
+/** An input is in the history twice, and the UI shows it whole. */
+const LARGEST_INLINE = 128 * 1024;
+
+/** Reads what users give, and turns it into what a workflow takes. */
+export class Inputs {
+  constructor(
+    private readonly cluster: ClusterAccess,
+    private readonly blueprints: Blueprint[],
+  ) {}
+
+  async load(
+    source: DeploySource,
+    { baseDir, ...options }: SourceOptions,
+    { isOffline = false } = {},
+  ): Promise<Loaded> {
+    const { name, namespace, params } = options;
+    const given: InputSource =
+      isMapping(source) && !('kind' in source) && 'files' in source ? source : { resource: source, baseDir };
+    const kube = this.cluster.optional;
+    const { resource, warnings, locate } = await loadInput(given, {
+      name,
+      namespace,
+      params,
+      defaultNamespace: kube?.defaultNamespace,
+      isResource: (type) => isPlan(type) || blueprintFor(type, this.blueprints) !== undefined,
+      cluster:
+        kube && !isOffline ? { ...this.cluster.source, isUpgrade: (...args) => this.hasDeployed(...args) } : undefined,
+    });
+    try {
+      return { resource, params, warnings, locate, reading: readResource(resource, this.blueprints, params) };
+    } catch (error) {
+      throw located(error, locate);
+    }
+  }
+
+  /** Needs a cluster only if the resource asks for facts. */
+  async compile({ reading, locate }: Loaded): Promise<Compiled> {
+    try {
+      const asks = Object.keys(reading.queries).length > 0;
+      if (asks && !this.cluster.optional && reading.problems.length > 0) throw new InvalidInput(reading.problems);
+      const compiled = reading.compile(
+        asks ? await readFacts(this.cluster.session(reading.release), reading.queries) : {},
+      );
+      const problems = expressionProblems(compiled.plan);
+      if (problems.length > 0) throw new InvalidInput(problems);
+      return compiled;
+    } catch (error) {
+      throw located(error, locate);
+    }
+  }
+
+  /** Finds what can be found without a worker. With no kubeconfig, what depends on facts is left to the worker. */
+  async check(loaded: Loaded): Promise<void> {
+    const { queries, problems } = loaded.reading;
+    if (this.cluster.optional || Object.keys(queries).length === 0 || problems.length > 0) await this.compile(loaded);
+  }
+
+  fitsHistory({ resource, params, reading }: Loaded): boolean {
+    return reading.secrets.length === 0 && JSON.stringify([resource, params]).length <= LARGEST_INLINE;
+  }
+
+  async store({ resource, params = {}, reading: { release } }: Loaded, serviceAccount?: string): Promise<StoredInput> {
+    if (!this.cluster.optional) {
+      const message =
+        'this input is large or holds secrets, so it must be stored in the cluster, and that needs a kubeconfig';
+      throw new InvalidInput([{ message }]);
+    }
+    const session = this.cluster.session(release, serviceAccount);
+    const { record } = await inNamespace(session, release.namespace, () => session.records.ensure());
+    const source: Source = { resource, params };
+    const digest = digestOf(record.salt, source);
+    // The present revision's data is in no danger of being collected, and a repeat is to write nothing.
+    if (record.revisions.at(-1)?.source !== digest) await session.store.upload(record.salt, source);
+    return {
+      apiVersion: PLAN_API_VERSION,
+      kind: 'StoredInput',
+      metadata: release,
+      digest,
+      bytes: JSON.stringify(source).length,
+    };
+  }
+
+  private async hasDeployed(release: ReleaseRef, step: string): Promise<boolean> {
+    const { records, store } = this.cluster.session(release);
+    const good = lastGood((await records.read()).record.revisions);
+    const steps = good ? (await store.get<StoredPlan>(good.plan)).plan.spec.steps : [];
+    return steps.some(({ name }) => name === step || name.startsWith(`${step}.`));
+  }
+}
+
+/** A Plan whose parameters have these values as their defaults, for where there is no second argument to pass them in. */
+export function withDefaults(resource: KubeObject, params: Record<string, unknown> = {}): KubeObject {
+  const { spec } = resource as KubeObject<{ parameters?: Record<string, object> }>;
+  const set = Object.entries(params).map(([name, value]): [string, object] => [
+    name,
+    { ...spec?.parameters?.[name], default: value },
+  ]);
+  return set.length > 0
+    ? { ...resource, spec: { ...spec, parameters: { ...spec?.parameters, ...Object.fromEntries(set) } } }
+    : resource;
+}

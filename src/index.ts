@@ -1,0 +1,32 @@
+import { builtInBlueprints } from './blueprints/index.js';
+import { Falsework, type ClientOptions } from './client/client.js';
+
+export type ConnectOptions = Partial<ClientOptions>;
+
+/** A client that knows the built-in blueprints, and any of yours. It connects when a call needs to. */
+export function createClient({ blueprints = [], ...options }: ConnectOptions = {}): Falsework {
+  return new Falsework({ ...options, blueprints: [...blueprints, ...builtInBlueprints] });
+}
+
+export type { DeployRequest, Falsework, StartOptions } from './client/client.js';
+export type { ReleaseName } from './client/cluster.js';
+export type { Diff } from './client/diff.js';
+export { NotFound, Stopped, Unavailable } from './client/errors.js';
+export type { RunHandle, RunInfo } from './client/handle.js';
+export type { DeploySource, SourceOptions } from './client/inputs.js';
+export type { ReleaseInfo, ReleaseStatus, RevisionInfo } from './client/releases.js';
+export type { PlanInput as Plan, StepInput as Step } from './plan/schema.js';
+export { Busy, StepFailed, Superseded, type RunRef, type StepFailure } from './protocol/failures.js';
+export type { KubeObject } from './protocol/objects.js';
+export { InvalidInput, type Problem } from './protocol/problems.js';
+export type { Progress, StepProgress } from './protocol/progress.js';
+export type {
+  DeployOptions,
+  DeployResult,
+  DestroyOptions,
+  DestroyResult,
+  PlannedStep,
+  RollbackOptions,
+  StoredInput,
+} from './protocol/workflows.js';
+export { readinessOf, type Verdict } from './readiness/index.js';

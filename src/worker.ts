@@ -1,0 +1,91 @@
+import { fileURLToPath } from 'node:url';
+import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { createActivities } from './activities/index.js';
+import { builtInBlueprints } from './blueprints/index.js';
+import { temporalSettings, unreachable, type TemporalOptions } from './client/settings.js';
+import { Engine } from './engine/engine.js';
+import { checkCluster } from './engine/opening/cluster.js';
+import type { KubeconfigSource } from './kube/credentials.js';
+import { Kube } from './kube/kube.js';
+import type { Blueprint } from './plan/blueprint.js';
+import { DEFAULT_TASK_QUEUE } from './protocol/workflows.js';
+import { runLookupOn } from './worker/run-lookup.js';
+import { offerSearchAttribute } from './worker/search-attribute.js';
+
+export interface WorkerOptions extends KubeconfigSource, TemporalOptions {
+  /** `falsework` by default. Give each cluster its own. */
+  taskQueue?: string;
+  /** Your own, besides the built-in ones. */
+  blueprints?: Blueprint[];
+  /** The most requests in flight to the API server, watches aside. 16 by default. */
+  maxRequests?: number;
+}
+
+export interface RunningWorker {
+  taskQueue: string;
+  temporalAddress: string;
+  /** The API server's URL. */
+  server: string;
+  /** Settles when the worker has stopped. */
+  done: Promise<void>;
+  /** For health checks and metrics. */
+  status(): { isPolling: boolean; openWatches: number };
+  /** Hands its work to the other workers, or leaves it for the next one. No run is cancelled. */
+  stop(): Promise<void>;
+}
+
+export const workflowBundle = { codePath: fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url)) };
+
+/** Starts a worker in this process. */
+export async function startWorker(options: WorkerOptions = {}): Promise<RunningWorker> {
+  const { kubeconfig, context, maxRequests, blueprints = [], taskQueue = DEFAULT_TASK_QUEUE } = options;
+  const retries = Runtime.instance().metricMeter.createCounter(
+    'falsework_api_retries_total',
+    undefined,
+    'Requests to the API server that failed in passing',
+  );
+  const kube = Kube.connect({ kubeconfig, context, maxRequests, onRetry: ({ code }) => retries.add(1, { code }) });
+  await checkCluster(kube, undefined);
+  const { address, namespace, connection: settings } = temporalSettings(options);
+  const connection = await NativeConnection.connect(settings).catch((error: unknown) => {
+    throw unreachable(address, error);
+  });
+  const engine = new Engine({
+    kube,
+    blueprints: [...blueprints, ...builtInBlueprints],
+    lookUp: runLookupOn(connection, namespace),
+  });
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    taskQueue,
+    workflowBundle,
+    activities: createActivities({
+      engine,
+      temporalAddress: address,
+      isSearchable: await offerSearchAttribute(connection, namespace),
+    }),
+    // A wait costs a watch and a timer. With few slots, long ones would starve applies and cleanup.
+    maxConcurrentActivityTaskExecutions: 20_000,
+    maxConcurrentLocalActivityExecutions: 1000,
+    maxCachedWorkflows: 500,
+    // These two bound how long a cancellation, or a dead worker, goes unnoticed.
+    maxHeartbeatThrottleInterval: 700,
+    stickyQueueScheduleToStartTimeout: 1000,
+  });
+  const done = worker.run().finally(async () => {
+    kube.close();
+    await connection.close();
+  });
+  return {
+    taskQueue,
+    temporalAddress: address,
+    server: kube.server,
+    done,
+    status: () => ({ isPolling: worker.getState() === 'RUNNING', openWatches: kube.openWatches }),
+    stop() {
+      if (worker.getState() === 'RUNNING') worker.shutdown();
+      return done;
+    },
+  };
+}
