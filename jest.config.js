@@ -8,6 +8,12 @@ export default {
   testTimeout: 120_000,
   projects: [
     { ...shared, displayName: 'pure', testMatch: ['<rootDir>/test/pure/**/*.test.ts'] },
-    { ...shared, displayName: 'sandbox', testMatch: ['<rootDir>/test/sandbox/**/*.test.ts'] },
+    {
+      ...shared,
+      displayName: 'sandbox',
+      testMatch: ['<rootDir>/test/sandbox/**/*.test.ts'],
+      globalSetup: '<rootDir>/test/support/start.js',
+      globalTeardown: '<rootDir>/test/support/stop.js',
+    },
   ],
 };

@@ -1,0 +1,4 @@
+export * from './objects.js';
+export * from './processes.js';
+export * from './sandbox.js';
+export * from './waiting.js';

@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Long, so that a busy machine fails no test. It is only ever used up by one that fails. */
+const PATIENCE_MS = 90_000;
+
+/** Repeats a check until it does not throw, and returns its value. */
+export async function eventually(check) {
+  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(100)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** The error with which a promise is rejected. */
+export function failureOf(promise) {
+  return promise.then(
+    (value) => Promise.reject(new Error(`This should have failed, but gave ${JSON.stringify(value)}`)),
+    (error) => error,
+  );
+}
+
+/** Waits until a step of a run is in a state, and returns its progress. */
+export function stepIn(run, name, state, reason = /^/) {
+  return eventually(async () => {
+    const step = (await run.progress()).steps.find((each) => each.name === name);
+    if (step?.state === state && reason.test(step.reason ?? '')) return step;
+    throw new Error(`Step ${name} is not ${state} for ${reason}: ${JSON.stringify(step)}`);
+  });
+}
