@@ -2,6 +2,7 @@ import { stat } from 'node:fs/promises';
 import type { Kube } from '../kube/kube.js';
 import { ControlPlane } from './control-plane.js';
 import type { Log } from './daemon.js';
+import { startDeadEnd } from './dead-end.js';
 import { SimulatedNodes } from './nodes/nodes.js';
 
 export interface ClusterOptions {
@@ -36,7 +37,11 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
   if (imageRoot && !(await stat(imageRoot).catch(() => undefined))?.isDirectory()) {
     throw new Error(`The image root ${imageRoot} is not a directory.`);
   }
-  const plane = await ControlPlane.start({ controllers, log });
+  const deadEnd = await startDeadEnd();
+  const plane = await ControlPlane.start({ controllers, env: deadEnd.env, log }).catch((error: unknown) => {
+    deadEnd.close();
+    throw error;
+  });
   let nodes: SimulatedNodes | undefined;
   const addNode = async (name: string, labels?: Record<string, string>): Promise<void> => {
     if (!nodes) throw new Error('A cluster without controllers has no nodes.');
@@ -45,6 +50,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
   const stop = async (): Promise<void> => {
     nodes?.stop();
     await plane.stop();
+    deadEnd.close();
   };
   try {
     if (controllers) {

@@ -15,6 +15,8 @@ export interface ControlPlaneOptions {
   controllers: boolean;
   /** More arguments for the API server. They come last, and so override ours. */
   apiServerArgs?: string[];
+  /** More environment for every part. */
+  env?: Record<string, string>;
   log?: Log;
 }
 
@@ -86,7 +88,7 @@ export class ControlPlane {
   private async launch(part: Part, flags: string[]): Promise<Daemon> {
     const program = await findTool(part, { log: this.options.log });
     // Without this, etcd 3.4 refuses to run on arm64.
-    const env = { ...bareEnvironment(), ETCD_UNSUPPORTED_ARCH: process.arch };
+    const env = { ...bareEnvironment(), ...this.options.env, ETCD_UNSUPPORTED_ARCH: process.arch };
     const daemon = new Daemon(program, flags, { cwd: this.access.directory, env });
     this.daemons.set(part, daemon);
     void daemon.ended.then(() => {
