@@ -30,5 +30,5 @@ export interface Input {
   /** Already located. */
   warnings: Problem[];
   /** Turns a problem with a path into `resource` into one that points at what the user wrote. */
-  locate(problem: Problem): Problem;
+  locate: (problem: Problem) => Problem;
 }

@@ -11,7 +11,7 @@ function template(name, { image = 'app:1', pod = {}, sim = {}, container = {} })
     Object.entries(sim).map(([key, value]) => [`sandbox.falsework.dev/${key}`, value]),
   );
   return {
-    metadata: { labels: { app: name }, annotations },
+    metadata: { labels: { app: name }, ...(Object.keys(annotations).length > 0 && { annotations }) },
     spec: { containers: [{ name: 'main', image, ...container }], ...pod },
   };
 }
