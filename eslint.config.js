@@ -15,7 +15,7 @@ const LAYERS = {
   workflows: ['plan', 'activities'],
   input: ['plan'],
   client: ['input', 'engine', 'release', 'plan', 'kube'],
-  operator: ['client', 'kube', 'plan'],
+  operator: ['client', 'engine', 'release', 'kube', 'plan'],
   sandbox: ['kube'],
 };
 const PURE = ['protocol', 'plan', 'readiness', 'blueprints', 'workflows'];

@@ -6,6 +6,7 @@ export default defineBlueprint({
   plural: 'webapps',
   spec: z.strictObject({ image: z.string(), replicas: z.int().min(1).default(2), settings: z.string() }),
   facts: (spec) => ({ settings: { apiVersion: 'v1', kind: 'ConfigMap', name: spec.settings } }),
+  reads: [{ apiVersion: 'v1', kind: 'ConfigMap' }],
   creates: [
     { apiVersion: 'batch/v1', kind: 'Job' },
     { apiVersion: 'apps/v1', kind: 'Deployment' },

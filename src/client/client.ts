@@ -34,6 +34,8 @@ export interface ClientOptions extends KubeconfigSource, RunsOptions {
 export interface StartOptions {
   /** By default made from the input and options, so that starting the same again attaches to it. */
   workflowId?: string;
+  /** Attaches to a run of that ID even if it has ended, so that the ID never runs twice. */
+  once?: boolean;
   /** Starts the run even if no worker is on the queue. */
   skipWorkerCheck?: boolean;
 }
@@ -84,8 +86,8 @@ export class Falsework {
       );
     orderOf('deploy', loaded.resource, options);
     // Storing is a write, and a first deploy that is refused is to leave nothing behind.
-    const isFirst =
-      this.cluster.optional && !(await this.cluster.session(loaded.reading.release).records.read()).version;
+    const session = this.cluster.optional && this.cluster.session(loaded.reading.release, options.serviceAccount);
+    const isFirst = session && !(await session.records.read()).version;
     if (isFirst && loaded.reading.secrets.length > 0) await this.previews.dryRun(deployRequestOf(loaded, request));
     return this.start(
       'deploy',
@@ -173,6 +175,11 @@ export class Falsework {
     return runs.open(this.cluster.refer(release), holder);
   }
 
+  /** A run of the release, open or ended, if Temporal knows one of this ID. */
+  async find<Result>(release: ReleaseName, workflowId: string): Promise<RunHandle<Result> | undefined> {
+    return (await this.runs()).find(this.cluster.refer(release), workflowId);
+  }
+
   /** Asks every open run of the release to stop, and returns them. */
   async cancel(release: ReleaseName): Promise<RunHandle<unknown>[]> {
     const open = await this.requireRunning(release);
@@ -219,7 +226,7 @@ export class Falsework {
     const { release, options } = orderOf(verb, target, given);
     const [runs, cluster] = await Promise.all([this.ready(request), this.cluster.identity()]);
     const args: Start['args'] = [target, { ...options, cluster: options.cluster ?? cluster }];
-    return runs.start({ verb, release, args, workflowId: request.workflowId, origin });
+    return runs.start({ verb, release, args, workflowId: request.workflowId, once: request.once, origin });
   }
 
   private async ready({ skipWorkerCheck }: StartOptions): Promise<Runs> {
@@ -238,7 +245,7 @@ export class Falsework {
 function runOptionsOf<Given extends SourceOptions & StartOptions>(
   request: Given,
 ): Omit<Given, 'name' | 'namespace' | 'baseDir' | keyof StartOptions> {
-  const { name, namespace, baseDir, workflowId, skipWorkerCheck, ...options } = request;
+  const { name, namespace, baseDir, workflowId, once, skipWorkerCheck, ...options } = request;
   return options;
 }
 

@@ -28,6 +28,7 @@ export interface Start {
   args: [target: unknown, options: object];
   /** By default made from the arguments, so that starting the same again attaches to it. */
   workflowId?: string;
+  once?: boolean;
   origin?: Origin;
 }
 
@@ -76,7 +77,7 @@ export class Runs {
     }
   }
 
-  async start<Result>({ verb, release, args, origin, workflowId: given }: Start): Promise<RunHandle<Result>> {
+  async start<Result>({ verb, release, args, origin, once, workflowId: given }: Start): Promise<RunHandle<Result>> {
     const workflowId = given ?? `${idPrefixOf(release)}${verb}.${shortDigest(JSON.stringify([this.taskQueue, args]))}`;
     const staticSummary = `${verb} ${releaseLabel(release)}`;
     const options = {
@@ -85,6 +86,7 @@ export class Runs {
       args,
       staticSummary,
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+      ...(once && { workflowIdReusePolicy: 'REJECT_DUPLICATE' as const }),
     };
     try {
       const { firstExecutionRunId: runId } = await this.client.workflow.start(verb, options);
@@ -92,6 +94,14 @@ export class Runs {
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       return this.handle(release, await this.client.workflow.getHandle(workflowId).describe(), true, origin);
+    }
+  }
+
+  async find<Result>(release: ReleaseRef, workflowId: string): Promise<RunHandle<Result> | undefined> {
+    try {
+      return this.handle(release, await this.client.workflow.getHandle(workflowId).describe(), true);
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
     }
   }
 

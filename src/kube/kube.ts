@@ -21,6 +21,8 @@ export interface WriteOptions {
   dryRun?: boolean;
   subresource?: string;
   fieldManager?: string;
+  /** Lets the server drop fields that its schema lacks, instead of refusing them. */
+  dropUnknown?: boolean;
 }
 
 export interface DeleteOptions {
@@ -208,6 +210,6 @@ export class Kube {
   }
 }
 
-function writeQuery({ dryRun, fieldManager = FIELD_MANAGER }: WriteOptions): Query {
-  return { fieldManager, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined };
+function writeQuery({ dryRun, dropUnknown, fieldManager = FIELD_MANAGER }: WriteOptions): Query {
+  return { fieldManager, fieldValidation: dropUnknown ? 'Ignore' : 'Strict', dryRun: dryRun ? 'All' : undefined };
 }

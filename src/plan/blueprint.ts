@@ -66,6 +66,10 @@ export interface Blueprint<Spec = unknown> {
   secrets?(spec: Spec): string[];
   /** Every kind that its Plans can hold, from which `falsework role` derives the permissions it needs. */
   creates?: { apiVersion: string; kind: string }[];
+  /** Kinds in the release's namespace that it only reads, as facts or in `waitFor`. */
+  reads?: { apiVersion: string; kind: string }[];
+  /** The rules of the Roles in its Plans. Kubernetes lets an account grant only what it holds. */
+  grants?: { apiGroups?: string[]; resources?: string[]; verbs: string[] }[];
   /** Fields that the operator adds to the resource's status. */
   status?(spec: Spec, context: StatusContext): Record<string, unknown>;
 }

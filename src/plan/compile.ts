@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { isMapping } from '../protocol/objects.js';
 import { formatPath, InvalidInput, messageOf, type Path, type Problem } from '../protocol/problems.js';
-import type { Blueprint, FactQuery, Facts } from './blueprint.js';
+import type { Blueprint, FactQuery, Facts, StatusContext } from './blueprint.js';
 import { fanOut, unknownLabelsIn } from './fan-out.js';
 import { isWithin, parse, salvage, withLaterProblems } from './issues.js';
 import { secretValuesOf } from './late-values.js';
@@ -28,6 +28,8 @@ export interface Reading {
   /** What is wrong so far. `compile` throws these, along with what the facts show. */
   problems: Problem[];
   compile(facts: Facts): Compiled;
+  /** What the resource's blueprint adds to its status. */
+  status?: (context: StatusContext) => Record<string, unknown> | undefined;
 }
 
 const envelopeSchema = z.looseObject({
@@ -115,6 +117,7 @@ function readWithBlueprint(resource: Envelope, blueprint: Blueprint): Reading {
     queries: blueprint.facts?.(spec, release.name) ?? {},
     secrets,
     problems,
+    status: (context) => blueprint.status?.(spec, context),
     compile(facts) {
       const found = { warnings: [...warnings], refusals: [] as Problem[] };
       let planSpec: unknown;

@@ -1,6 +1,6 @@
 import { defineBlueprint, type BlueprintContext, type PlanSpecInput, type StepInput } from '../../plan/blueprint.js';
 import { literals, withoutNulls } from '../shared/input.js';
-import { secret, SECRET, SERVICE, STATEFUL_SET, STATEFUL_SET_NAME_LENGTH } from '../shared/objects.js';
+import { CONFIG_MAP, secret, SECRET, SERVICE, STATEFUL_SET, STATEFUL_SET_NAME_LENGTH } from '../shared/objects.js';
 import { queriesFor, refuseMissing } from '../shared/required.js';
 import { autoscaler, AUTOSCALER } from './autoscaler.js';
 import { configure, type Configured } from './config.js';
@@ -14,6 +14,7 @@ import { adminSecretName, statefulSet, type Frontend } from './stateful-set.js';
 import { statusOf } from './status.js';
 import { storageOf } from './volumes.js';
 
+const ENDPOINTS = { apiVersion: 'v1', kind: 'Endpoints' };
 const HAS_READY_ADDRESS = 'has(self.subsets) && self.subsets.exists(subset, has(subset.addresses))';
 const SERVICES_STEP = 'services';
 
@@ -80,7 +81,7 @@ function frontendOf(
   if (component === fe) return { frontend };
   return {
     frontend,
-    waitFor: [{ apiVersion: 'v1', kind: 'Endpoints', name: frontend.address, ready: HAS_READY_ADDRESS }],
+    waitFor: [{ ...ENDPOINTS, name: frontend.address, ready: HAS_READY_ADDRESS }],
   };
 }
 
@@ -100,5 +101,6 @@ export const dorisCluster = defineBlueprint({
   plan,
   secrets: ({ adminUser }) => literals(adminUser?.password),
   creates: [SECRET, SERVICE, STATEFUL_SET, AUTOSCALER],
+  reads: [CONFIG_MAP, ENDPOINTS],
   status: statusOf,
 });

@@ -31,6 +31,7 @@ export const yurtAppDaemon = defineBlueprint({
     return { steps: pools.length > 0 ? [{ name: 'pools', rollout: { batchSize }, timeout, objects }] : [] };
   },
   creates: [DEPLOYMENT, STATEFUL_SET, SERVICE],
+  reads: [OVERRIDER_QUERY],
   status(daemon, { name, workloads }) {
     const sorted = (workloads as LiveWorkload[]).toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
     return {

@@ -15,7 +15,7 @@ import type { LiveWorkload } from '../shared/templates.js';
 import { minioStep, mlflowStep, serverStep, tensorboardStep } from './components.js';
 import { databaseSteps, passwordRequirements } from './database.js';
 import { nameOf, optionalParts, STORAGE_QUERIES, type Part } from './parts.js';
-import { rbacStep } from './rbac.js';
+import { rbacStep, SERVER_RULES } from './rbac.js';
 import { ROUTING_KINDS, ROUTING_QUERIES, routingStep } from './routing.js';
 import { submarineSpec } from './spec.js';
 
@@ -53,6 +53,7 @@ export const submarine = defineBlueprint({
   },
   secrets: ({ minio }) => literals(minio.accessKey, minio.secretKey),
   creates: [SERVICE_ACCOUNT, ROLE, ROLE_BINDING, SECRET, CLAIM, SERVICE, DEPLOYMENT, STATEFUL_SET, ...ROUTING_KINDS],
+  grants: SERVER_RULES,
   status: (_spec, context) => ({
     submarineState: { state: STATES[context.phase], errorMessage: context.phase === 'Failed' ? context.message : '' },
     availableServerReplicas: available('server', context),
