@@ -6,8 +6,9 @@ import { promisify } from 'node:util';
 import { beforeAll, expect, test } from '@jest/globals';
 import { refOf } from '../../src/protocol/objects.js';
 import { compile } from '../pure/blueprints/support.js';
+import { eventually, kube } from '../support/index.js';
 import { DISKS, NODES } from './lab/layout.js';
-import { blockCluster, eventually, kube, nodeNames, POD } from './support.js';
+import { blockCluster, nodeNames, POD } from './support.js';
 
 const namespace = 'format';
 const DEVICE = `/dev/${DISKS.spare}`;

@@ -10,7 +10,7 @@ const exits = (code, logs) => ({
   simulate: { fail: code ? 'exit' : undefined, 'exit-code': `${code}`, logs },
 });
 
-export function template(name, { container, spec, simulate = {} }) {
+function template(name, { container, spec, simulate = {} }) {
   const settings = Object.entries(simulate).filter(([, value]) => value !== undefined);
   return {
     metadata: {
@@ -35,7 +35,12 @@ const job = (name, pod, restartPolicy = 'Never', backoffLimit = 0) => ({
   spec: { backoffLimit, template: template(name, { ...pod, spec: { restartPolicy } }) },
 });
 
-export const crashing = (name) => deployment(name, exits(3, 'cannot bind port 80'));
+/** Without the probe, a real kubelet could call it ready in the moment before it exits. */
+export function crashing(name) {
+  const { container, simulate } = exits(3, 'cannot bind port 80');
+  return deployment(name, { container: { ...container, readinessProbe: { tcpSocket: { port: 80 } } }, simulate });
+}
+
 export const unpullable = (name) =>
   deployment(name, { container: { image: MISSING_IMAGE }, simulate: { fail: 'pull' } });
 

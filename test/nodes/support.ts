@@ -1,27 +1,33 @@
 import { afterAll } from '@jest/globals';
 import { Kube } from '../../src/kube/kube.js';
+import { cli, env, fileWith, kube } from '../support/index.js';
 import { DISKS, IMAGES, NODES } from './lab/layout.js';
 
-export const kubeconfig = process.env.LAB_KUBECONFIG;
-if (!kubeconfig) throw new Error('These tests run only through test/nodes/run.js.');
+if (!process.env.TEST_SIMULATED) throw new Error('These tests run only through test/nodes/run.js.');
 
-/** The cluster with real nodes. */
-export const kube = Kube.connect({ kubeconfig });
-afterAll(() => kube.close());
+const simulatedEnv = JSON.parse(process.env.TEST_SIMULATED);
+
+/** Two clusters with a worker each. The helpers of test/support act on the real one. */
+export const real = { env, kube };
+export const simulated = { env: simulatedEnv, kube: Kube.connect({ kubeconfig: simulatedEnv.KUBECONFIG }) };
+afterAll(() => simulated.kube.close());
 
 export const POD = { apiVersion: 'v1', kind: 'Pod' };
 export const nodeNames = NODES.map(({ name }) => name);
+export const onEachNode = (port) => NODES.map(({ address }) => `${address}:${port}`);
 
-/** Repeats a check until it passes, and fails with its last complaint. */
-export async function eventually(check, patienceMs = 120_000) {
-  for (const deadline = Date.now() + patienceMs; ; await new Promise((resolve) => setTimeout(resolve, 250))) {
-    try {
-      return await check();
-    } catch (error) {
-      if (Date.now() > deadline) throw error;
-    }
-  }
+/** Runs the built CLI, and fails with all that it printed unless it succeeds. */
+export async function falsework(...args) {
+  const { code, stdout, stderr } = await cli(args);
+  if (code !== 0) throw new Error(`falsework ${args.join(' ')} exited with ${code}:\n${stdout}${stderr}`);
+  return stdout;
 }
+
+export const deploy = async (resource) =>
+  JSON.parse(await falsework('deploy', fileWith(resource), '--timeout=4m', '-o', 'json'));
+
+/** The stand-ins and these tests speak to etcd in JSON. */
+export const ETCD_GATEWAY = { 'enable-grpc-gateway': 'true' };
 
 export function blockCluster(namespace, spec = {}) {
   return {

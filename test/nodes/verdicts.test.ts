@@ -1,9 +1,10 @@
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { beforeAll, expect, test } from '@jest/globals';
 import { refOf } from '../../src/protocol/objects.js';
 import { currentPodsOf, readinessOf, troubleOf } from '../../src/readiness/index.js';
-import { ANNOTATIONS, startCluster } from '../../src/sandbox/index.js';
+import { ANNOTATIONS } from '../../src/sandbox/index.js';
+import { eventually } from '../support/index.js';
 import { deployment, RULES, SCENARIOS } from './scenarios.js';
-import { eventually, kube as real, POD } from './support.js';
+import { POD, real, simulated } from './support.js';
 
 const namespace = 'verdicts';
 const NAMESPACE = {
@@ -11,21 +12,16 @@ const NAMESPACE = {
   kind: 'Namespace',
   metadata: { name: namespace, annotations: { [ANNOTATIONS.pods]: JSON.stringify(RULES) } },
 };
-let simulated;
 
 beforeAll(async () => {
-  simulated = await startCluster({ imageRoot: 'examples/curve/image' });
-  for (const kube of [real, simulated.kube]) {
+  for (const { kube } of [real, simulated]) {
     await kube.create(NAMESPACE);
     await kube.create({ ...deployment('files'), metadata: { name: 'files', namespace } });
   }
 });
-afterAll(async () => {
-  await simulated?.stop();
-});
 
 /** What a deploy would say of an object, less what cannot be alike: names, counts and a registry's own words. */
-async function reportOn(kube, ref) {
+async function reportOn({ kube }, ref) {
   const [object, pods, replicaSets, events] = await Promise.all([
     kube.get(ref),
     kube.list({ ...POD, namespace, labelSelector: `app=${ref.name}` }),
@@ -51,11 +47,11 @@ test.concurrent.each(SCENARIOS.map(([object, expected]) => [object.metadata.name
   'real and simulated nodes agree on: %s',
   async (name, object, expected) => {
     const placed = { ...object, metadata: { name, namespace } };
-    await Promise.all([real.create(placed), simulated.kube.create(placed)]);
+    await Promise.all([real.kube.create(placed), simulated.kube.create(placed)]);
     await eventually(async () => {
       const reports = {
         real: await reportOn(real, refOf(placed)),
-        simulated: await reportOn(simulated.kube, refOf(placed)),
+        simulated: await reportOn(simulated, refOf(placed)),
       };
       expect(reports).toEqual({ real: expected, simulated: expected });
     });
@@ -66,7 +62,7 @@ test.concurrent.each(SCENARIOS.map(([object, expected]) => [object.metadata.name
 test.each(['/curvebs/conf/etcd.conf', '/curvebs/conf/absent.conf', '/curvebs/conf'])(
   'real and simulated nodes agree on: cat %s',
   async (path) => {
-    const read = async (kube) => {
+    const read = async ({ kube }) => {
       const pod = await eventually(async () => {
         const [found] = await kube.list({ ...POD, namespace, labelSelector: 'app=files' });
         expect(found?.status.phase).toBe('Running');
@@ -75,6 +71,6 @@ test.each(['/curvebs/conf/etcd.conf', '/curvebs/conf/absent.conf', '/curvebs/con
       const { stdout, ...rest } = await kube.exec(refOf(pod), 'main', ['cat', '--', path]);
       return { stdout: stdout.toString(), ...rest };
     };
-    expect(await read(simulated.kube)).toEqual(await read(real));
+    expect(await read(simulated)).toEqual(await read(real));
   },
 );

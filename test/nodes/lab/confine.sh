@@ -27,6 +27,8 @@ make_groups() {
     if [[ $controllers == cpuset ]]; then
       for setting in cpus mems; do cat "$parent/cpuset.$setting" >"$group/cpuset.$setting"; done
     fi
+    # By default a whole group gets the CPU time of one process, and would starve on a busy machine.
+    if [[ -e $group/cpu.shares ]]; then echo 8192 >"$group/cpu.shares"; fi
   done </proc/self/cgroup
 }
 

@@ -52,6 +52,8 @@ const KUBELET_CONFIG = {
   authorization: { mode: 'AlwaysAllow' },
   containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock',
   volumePluginDir: '/var/lib/kubelet/volume-plugins',
+  // No DNS runs, but without an address for it every pod gets a warning.
+  clusterDNS: [GATEWAY],
   resolvConf: '',
   // The nodes share one machine, so none of them may manage it.
   cgroupsPerQOS: false,

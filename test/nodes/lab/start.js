@@ -1,7 +1,9 @@
-// Runs inside the lab: starts a cluster with real nodes, then jest. Nothing needs stopping, since the lab ends with us.
+// Runs inside the lab: starts what the tests use, then jest. Nothing needs stopping, since the lab ends with us.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { ControlPlane } from '../../../dist/sandbox/control-plane.js';
+import { bareEnvironment, Daemon } from '../../../dist/sandbox/daemon.js';
+import { startSandbox } from '../../../dist/sandbox/index.js';
 import { buildImages } from './images.js';
 import { LAB, NODES } from './layout.js';
 import { startNode } from './nodes.js';
@@ -18,20 +20,37 @@ const JEST = [
   '--config=test/nodes/jest.config.js',
 ];
 
-const [plane] = await Promise.all([
-  ControlPlane.start({ controllers: true, apiServerArgs: API_SERVER_ARGS, log: console.error }),
-  buildImages(`${LAB}/images.tar`),
-]);
-await Promise.all(
-  NODES.map(async (node) => {
-    const host = await startNode(node, plane);
-    void host.ended.then(() => console.error(host.failure(`has ended, and ${node.name} with it`).message));
-  }),
-);
+async function startRealCluster() {
+  const [plane] = await Promise.all([
+    ControlPlane.start({ controllers: true, apiServerArgs: API_SERVER_ARGS, log: console.error }),
+    buildImages(`${LAB}/images.tar`),
+  ]);
+  await Promise.all(NODES.map(async (node) => reportEnd(node.name, await startNode(node, plane))));
+  return plane.access;
+}
 
-const env = { ...process.env, LAB_KUBECONFIG: plane.access.kubeconfig };
-const [code] = await once(
-  spawn(process.execPath, [...JEST, ...process.argv.slice(2)], { env, stdio: 'inherit' }),
-  'exit',
-);
+async function startWorker(settings) {
+  const worker = new Daemon(process.execPath, ['dist/cli/main.js', 'worker'], {
+    env: { ...bareEnvironment(), ...settings },
+  });
+  await worker.until(() => worker.output.includes('Worker ready'));
+  reportEnd('a worker', worker);
+}
+
+function reportEnd(what, daemon) {
+  void daemon.ended.then(() => console.error(daemon.failure(`(${what}) has ended`).message));
+}
+
+const [{ kubeconfig }, sandbox] = await Promise.all([
+  startRealCluster(),
+  startSandbox({ imageRoot: 'examples/curve/image', ui: false, log: console.error }),
+]);
+const real = { ...sandbox.env, KUBECONFIG: kubeconfig, FALSEWORK_TASK_QUEUE: 'falsework' };
+const simulated = { ...sandbox.env, FALSEWORK_TASK_QUEUE: 'simulated' };
+await Promise.all([real, simulated].map(startWorker));
+
+// Points the helpers of test/support at the real nodes.
+const env = { ...bareEnvironment(), TEST_SANDBOX: JSON.stringify(real), TEST_SIMULATED: JSON.stringify(simulated) };
+const jest = spawn(process.execPath, [...JEST, ...process.argv.slice(2)], { env, stdio: 'inherit' });
+const [code] = await once(jest, 'exit');
 process.exit(code ?? 1);

@@ -1,0 +1,89 @@
+import { describe, expect, test } from '@jest/globals';
+import { refOf } from '../../src/protocol/objects.js';
+import { kube } from '../support/index.js';
+import { IMAGES } from './lab/layout.js';
+import { ask, read, watchQuorum } from './quorum.js';
+import { blockCluster, deploy, ETCD_GATEWAY, onEachNode, POD } from './support.js';
+
+const namespace = 'block';
+const members = onEachNode(2379);
+const s3Config = { ak: 'access', sk: 'not-a-real-key', nosAddress: '127.0.0.1:9000', bucketName: 'snapshots' };
+
+const cluster = (image) =>
+  blockCluster(namespace, {
+    curveVersion: { image },
+    etcd: { config: ETCD_GATEWAY },
+    snapShotClone: { enable: true, s3Config },
+    logrotate: { enable: false },
+  });
+
+const pods = (labelSelector) => kube.list({ ...POD, namespace, labelSelector });
+const uids = async (labelSelector) => (await pods(labelSelector)).map(({ metadata }) => metadata.uid).sort();
+const releases = () => Promise.all(onEachNode(7700).map(async (mds) => (await ask(mds, '/')).release));
+const inChunkserver = async (script) => {
+  const [pod] = await pods(`chunkserver=node1-lab0`);
+  const { stdout, failure } = await kube.exec(refOf(pod), 'chunkserver', ['bash', '-c', script]);
+  return failure ?? stdout.toString();
+};
+
+describe('a block cluster', () => {
+  test('deploys, and removes its sync pod', async () => {
+    expect(await deploy(cluster(IMAGES.v1))).toMatchObject({ revision: 1, changed: true });
+    const restarts = (await pods())
+      .flatMap(({ status }) => status.containerStatuses)
+      .filter((each) => each.restartCount);
+    expect(restarts).toEqual([]);
+    expect(await pods('app=curve-sync-config')).toEqual([]);
+  });
+
+  test('has one etcd quorum of three members, from the rendered templates', async () => {
+    const { members: listed } = await ask(members[0], '/v3/cluster/member/list');
+    expect(listed.map(({ name, peerURLs }) => `${name}=${peerURLs}`).sort()).toEqual(
+      onEachNode(2380).map((peer, index) => `etcd${index}0=http://${peer}`),
+    );
+    const statuses = await Promise.all(members.map((member) => ask(member, '/v3/maintenance/status')));
+    expect(new Set(statuses.map(({ header }) => header.cluster_id)).size).toBe(1);
+    expect(listed.map(({ ID }) => ID)).toContain(statuses[0].leader);
+  });
+
+  test('made its logical pool only once every chunkserver was online', async () => {
+    expect(await read(members[0], 'logical-pool')).toEqual({ 'logical-pool': ['node1_0', 'node2_0', 'node3_0'] });
+  });
+
+  test('is left alone by the same deploy', async () => {
+    const before = await uids();
+    expect(await deploy(cluster(IMAGES.v1))).toMatchObject({ revision: 1, changed: false });
+    expect(await uids()).toEqual(before);
+  });
+
+  describe('once upgraded', () => {
+    const MARKER = '/curvebs/chunkserver/data/marker';
+    let formatPods;
+
+    test('has kept its quorum, and every acknowledged write', async () => {
+      expect(await releases()).toEqual(['v1', 'v1', 'v1']);
+      expect(await inChunkserver(`echo data >${MARKER}`)).toBe('');
+      formatPods = await uids('app=prepare-chunkfile');
+
+      const stop = watchQuorum(members);
+      expect(await deploy(cluster(IMAGES.v2)).finally(stop)).toMatchObject({ revision: 2 });
+      const { departures, mostAway, acknowledged } = await stop();
+
+      expect({ departures: departures.sort(), mostAway }).toEqual({ departures: members, mostAway: 1 });
+      expect(Object.keys(acknowledged).length).toBeGreaterThan(0);
+      for (const member of members) expect(await read(member, 'watch/')).toMatchObject(acknowledged);
+    });
+
+    test("runs the new image, with a setting that only the new image's template holds", async () => {
+      const images = (await pods('curve_daemon_type')).map(({ status }) => status.containerStatuses[0].image);
+      expect(images).toEqual(Array(12).fill(IMAGES.v2));
+      expect(await releases()).toEqual(['v2', 'v2', 'v2']);
+    });
+
+    test('has formatted nothing again', async () => {
+      expect(formatPods).toHaveLength(3);
+      expect(await uids('app=prepare-chunkfile')).toEqual(formatPods);
+      expect(await inChunkserver(`cat ${MARKER}`)).toBe('data\n');
+    });
+  });
+});
