@@ -1,13 +1,16 @@
 # Temporal's core needs glibc, which rules out Alpine.
-FROM node:22.22.0-bookworm-slim AS build
+FROM node:24.13.0-bookworm-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json tsconfig.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY scripts scripts
 COPY src src
-RUN npm run build && npm prune --omit=dev --ignore-scripts && node scripts/slim.js
+RUN npm run build && npm prune --omit=dev --ignore-scripts
+# The core ships for five platforms, with its source.
+RUN cd node_modules/@temporalio/core-bridge && rm -r sdk-core && \
+    find releases -mindepth 1 -maxdepth 1 ! -name "$(uname -m)-unknown-linux-gnu" -exec rm -r {} +
 
-FROM node:22.22.0-bookworm-slim
+FROM node:24.13.0-bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/*
 WORKDIR /app
 COPY --from=build /app/package.json ./

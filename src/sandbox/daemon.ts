@@ -47,6 +47,10 @@ export class Daemon {
     }).finally(() => (this.running = false));
   }
 
+  get pid(): number | undefined {
+    return this.child.pid;
+  }
+
   /** Waits for a probe to pass. A probe that throws has not passed yet. */
   async until(probe: () => unknown): Promise<void> {
     const passes = async (): Promise<boolean> => Boolean(await probe());

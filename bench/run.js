@@ -1,0 +1,32 @@
+import { cpus, totalmem } from 'node:os';
+import { parseArgs } from 'node:util';
+import { Rig } from './rig.js';
+import { SCALES } from './scale.js';
+import { chain } from './shapes.js';
+import { race, RACES } from './speed.js';
+
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { rounds: { type: 'string', default: '3' } } });
+const known = [...Object.keys(RACES), ...Object.keys(SCALES)];
+const chosen = positionals.length > 0 ? positionals : known;
+if (chosen.some((name) => !known.includes(name))) {
+  console.error(`Usage: npm run bench -- [--rounds N] [${known.join('|')}]...`);
+  process.exit(2);
+}
+
+console.log(`${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}. The nodes are simulated.`);
+const rig = new Rig();
+try {
+  await rig.start();
+  // Fills the caches of each tool, and warms the worker.
+  await race(rig, { steps: chain(3), rows: [['', {}]] }, 1);
+  const [speeds, scales] = [[], []];
+  for (const name of chosen) {
+    console.error(`Measuring: ${name}`);
+    if (name in RACES) speeds.push(...(await race(rig, RACES[name], Number(values.rounds))));
+    else scales.push(...(await SCALES[name](rig)));
+  }
+  for (const rows of [speeds, scales]) if (rows.length > 0) console.table(rows);
+  if ([...speeds, ...scales].some(({ met }) => !met)) process.exitCode = 1;
+} finally {
+  await rig.stop();
+}

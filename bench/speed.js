@@ -1,0 +1,40 @@
+import { CONTENDERS } from './contenders.js';
+import { median } from './rig.js';
+import { chain, configMaps, curveLike } from './shapes.js';
+
+/** Each row's targets are ratios to the floor and to the best peer. A second row is the same deploy again. */
+export const RACES = {
+  graph: { steps: curveLike(), rows: [['Curve-like graph, 35 workloads', { floor: 1.15, peer: 0.75 }]] },
+  chain: {
+    steps: chain(20),
+    rows: [['Chain of 20 Deployments', { peer: 0.5 }], ['The same chain, unchanged', { peer: 0.25 }]],
+  },
+  maps: {
+    steps: configMaps(1000),
+    rows: [['1,000 ConfigMaps', { peer: 0.9 }], ['The same ConfigMaps, unchanged', { peer: 0.5 }]],
+  },
+};
+
+/** The contenders take turns within each round, so that a slow minute falls on all of them. */
+export async function race(rig, { steps, rows }, rounds) {
+  const seconds = rows.map(() => ({}));
+  for (let round = 0; round < rounds; round++) {
+    for (const contender of Object.keys(CONTENDERS)) {
+      const run = await rig.prepare(contender, steps);
+      for (const row of run ? seconds : []) (row[contender] ??= []).push(await run());
+    }
+  }
+  return rows.map(([shape, targets], index) => {
+    const medians = Object.fromEntries(Object.entries(seconds[index]).map(([name, values]) => [name, median(values)]));
+    const { floor, falsework, ...peers } = medians;
+    const ratios = { floor: falsework / floor, peer: falsework / Math.min(...Object.values(peers)) };
+    const shown = (name) => `${ratios[name].toFixed(2)}${name in targets ? ` (target ${targets[name]})` : ''}`;
+    return {
+      shape,
+      ...Object.fromEntries(Object.entries(medians).map(([name, value]) => [name, Number(value.toFixed(2))])),
+      '× floor': shown('floor'),
+      '× best peer': shown('peer'),
+      met: Object.entries(targets).every(([name, target]) => ratios[name] <= target),
+    };
+  });
+}
