@@ -12,6 +12,8 @@ export default {
       ...shared,
       displayName: 'sandbox',
       testMatch: ['<rootDir>/test/sandbox/**/*.test.ts'],
+      testEnvironment: '<rootDir>/test/support/environment.js',
+      moduleNameMapper: { 'client-node/dist/config\\.js$': '<rootDir>/test/support/kubeconfig-library.ts', ...shared.moduleNameMapper },
       globalSetup: '<rootDir>/test/support/start.js',
       globalTeardown: '<rootDir>/test/support/stop.js',
     },

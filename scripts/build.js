@@ -1,12 +1,54 @@
-import { execFileSync } from 'node:child_process';
-import { chmod, writeFile } from 'node:fs/promises';
+import { execFile } from 'node:child_process';
+import { rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { promisify } from 'node:util';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'esbuild';
 
-execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
-await chmod('dist/cli/main.js', 0o755);
+async function compile() {
+  await promisify(execFile)(process.execPath, ['node_modules/typescript/bin/tsc']).catch(({ stdout }) => {
+    console.error(stdout);
+    process.exit(1);
+  });
+}
 
-// Bundling takes seconds, so it is done here and not each time that a worker starts.
-const workflowsPath = resolve('dist/workflows/index.js');
-const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('WARN') });
-await writeFile('dist/workflow-bundle.js', code);
+/** Bundling takes seconds, so it is done here and not each time that a worker starts. */
+async function bundleWorkflows() {
+  const workflowsPath = resolve('dist/workflows/index.js');
+  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('WARN') });
+  await writeFile('dist/workflow-bundle.js', code);
+}
+
+/** The Kubernetes library's kubeconfig reader imports its whole generated client, which we never call. */
+const withoutGeneratedClient = {
+  name: 'without-generated-client',
+  setup({ onResolve }) {
+    onResolve({ filter: /^\.\.?\// }, ({ path, resolveDir }) => {
+      const file = resolve(resolveDir, path);
+      return /client-node.dist.gen\b/.test(file) ? { path: file, sideEffects: false } : undefined;
+    });
+  },
+};
+
+/** Loading our dependencies file by file would take the CLI over a second. */
+async function bundleCli() {
+  await rm('dist/cli', { recursive: true, force: true });
+  await build({
+    entryPoints: ['src/cli/main.ts'],
+    outdir: 'dist/cli',
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    minifyWhitespace: true,
+    minifySyntax: true,
+    legalComments: 'linked',
+    external: ['@temporalio/worker', '@temporalio/activity', 'bufferutil', 'utf-8-validate'],
+    plugins: [withoutGeneratedClient],
+    banner: { js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);" },
+  });
+}
+
+await compile();
+await Promise.all([bundleWorkflows(), bundleCli()]);

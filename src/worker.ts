@@ -1,4 +1,3 @@
-import { fileURLToPath } from 'node:url';
 import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from './activities/index.js';
 import { builtInBlueprints } from './blueprints/index.js';
@@ -7,6 +6,7 @@ import { Engine } from './engine/engine.js';
 import { checkCluster } from './engine/opening/cluster.js';
 import type { KubeconfigSource } from './kube/credentials.js';
 import { Kube } from './kube/kube.js';
+import { packaged } from './packaged.js';
 import type { Blueprint } from './plan/blueprint.js';
 import { DEFAULT_TASK_QUEUE } from './protocol/workflows.js';
 import { runLookupOn } from './worker/run-lookup.js';
@@ -28,18 +28,19 @@ export interface RunningWorker {
   server: string;
   /** Settles when the worker has stopped. */
   done: Promise<void>;
-  /** For health checks and metrics. */
-  status(): { isPolling: boolean; openWatches: number };
+  /** For health checks. */
+  isPolling(): boolean;
   /** Hands its work to the other workers, or leaves it for the next one. No run is cancelled. */
   stop(): Promise<void>;
 }
 
-export const workflowBundle = { codePath: fileURLToPath(new URL('../dist/workflow-bundle.js', import.meta.url)) };
+export const workflowBundle = { codePath: packaged('dist/workflow-bundle.js') };
 
 /** Starts a worker in this process. */
 export async function startWorker(options: WorkerOptions = {}): Promise<RunningWorker> {
   const { kubeconfig, context, maxRequests, blueprints = [], taskQueue = DEFAULT_TASK_QUEUE } = options;
-  const retries = Runtime.instance().metricMeter.createCounter(
+  const { metricMeter } = Runtime.instance();
+  const retries = metricMeter.createCounter(
     'falsework_api_retries_total',
     undefined,
     'Requests to the API server that failed in passing',
@@ -73,7 +74,10 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     maxHeartbeatThrottleInterval: 700,
     stickyQueueScheduleToStartTimeout: 1000,
   });
+  const watches = metricMeter.createGauge('falsework_open_watches', 'int', undefined, 'Watches on the API server');
+  const sampling = setInterval(() => watches.set(kube.openWatches), 1000).unref();
   const done = worker.run().finally(async () => {
+    clearInterval(sampling);
     kube.close();
     await connection.close();
   });
@@ -82,7 +86,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     temporalAddress: address,
     server: kube.server,
     done,
-    status: () => ({ isPolling: worker.getState() === 'RUNNING', openWatches: kube.openWatches }),
+    isPolling: () => worker.getState() === 'RUNNING',
     stop() {
       if (worker.getState() === 'RUNNING') worker.shutdown();
       return done;

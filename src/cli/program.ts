@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Command, type Option } from 'commander';
 import * as flags from './flags.js';
 import { commaList, flag, output } from './flags.js';
-import { packaged } from './packaged.js';
+import { packaged } from '../packaged.js';
 
 type Action = (...args: never[]) => Promise<void>;
 

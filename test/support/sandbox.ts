@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll } from '@jest/globals';
-import { Client, Connection } from '@temporalio/client';
-import { createClient } from '../../src/index.js';
 import { Kube } from '../../src/kube/kube.js';
 import { ANNOTATIONS } from '../../src/sandbox/nodes/behaviour.js';
 
 if (!process.env.TEST_SANDBOX) throw new Error('These tests need the sandbox that jest starts for them.');
+
+const { Client, Connection } = await globalThis.importNatively('@temporalio/client');
+const { createClient } = await globalThis.importNatively('falsework');
 
 /** KUBECONFIG, TEMPORAL_ADDRESS and TEMPORAL_UI_URL of the shared sandbox. */
 export const env = JSON.parse(process.env.TEST_SANDBOX);

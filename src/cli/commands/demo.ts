@@ -5,7 +5,7 @@ import type { KubeObject } from '../../protocol/objects.js';
 import { count } from '../../protocol/text.js';
 import { Daemon } from '../../sandbox/daemon.js';
 import { ANNOTATIONS, startSandbox, type PodRule, type Sandbox } from '../../sandbox/index.js';
-import { packaged } from '../packaged.js';
+import { packaged } from '../../packaged.js';
 import { follow } from '../follow.js';
 import { note, print } from '../view/terminal.js';
 

@@ -1,7 +1,7 @@
 import { startSandbox } from '../../sandbox/index.js';
 import { startWorker } from '../../worker.js';
 import { loadBlueprints } from '../connect.js';
-import { packaged } from '../packaged.js';
+import { packaged } from '../../packaged.js';
 import type { Flags } from '../flags.js';
 import { installRuntime } from '../runtime.js';
 import { interruption } from '../signals.js';

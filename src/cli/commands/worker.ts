@@ -9,7 +9,7 @@ export async function worker(flags: Flags): Promise<void> {
   const { kubeconfig, context, taskQueue, maxRequests } = flags;
   const logger = installRuntime(flags);
   const started: RunningWorker[] = [];
-  if (flags.health) await serveHealth(flags.health, () => started.some((each) => each.status().isPolling));
+  if (flags.health) await serveHealth(flags.health, () => started.some((each) => each.isPolling()));
   const running = await startWorker({
     kubeconfig,
     context,
