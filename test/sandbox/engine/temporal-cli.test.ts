@@ -50,7 +50,7 @@ spec:
 `;
   const { code, failure } = await execute('deploy', yaml);
   expect([code, failure.applicationFailureInfo.type]).toEqual([1, 'InvalidInput']);
-  expect(failure.message).toMatch(/line 7: spec.steps\[1\].timeout: must be a string[^]*line 6: .*a → b → a/);
+  expect(failure.message).toMatch(/line 7: spec.steps\[1\].timeout: must be a duration[^]*line 6: .*a → b → a/);
 });
 
 test.concurrent.each([
