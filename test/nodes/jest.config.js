@@ -1,9 +1,9 @@
 import config from '../../jest.config.js';
 
-const { transform, extensionsToTreatAsEsm, moduleNameMapper } = config.projects[0];
+const { transform, extensionsToTreatAsEsm, moduleNameMapper, testEnvironment } = config.projects[1];
 
 export default {
-  ...{ transform, extensionsToTreatAsEsm, moduleNameMapper },
+  ...{ transform, extensionsToTreatAsEsm, moduleNameMapper, testEnvironment },
   rootDir: '../..',
   displayName: 'nodes',
   testMatch: ['<rootDir>/test/nodes/*.test.ts'],
