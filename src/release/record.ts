@@ -32,7 +32,7 @@ export interface Entry extends ObjectRef {
   /** Objects are deleted from the highest order down. */
   order: number;
   uid?: string;
-  /** Why the object with this UID may lack our mark: we are taking it over, or a StatefulSet made it. */
+  /** Why the object with this UID may lack our mark: we are taking it over, or it came with an object of ours. */
   unmarked?: 'adopting' | 'derived';
   /** It left the Plan and stays on purpose. */
   kept?: true;

@@ -5,9 +5,10 @@ import type { Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { mapConcurrently, remembered } from '../batches.js';
 import { writes, type Change } from '../compare/comparer.js';
+import { contains } from '../compare/drift.js';
 import type { Scene } from '../compare/scene.js';
 import { immutableCause, isImmutable } from '../errors.js';
-import { dataKindOf, isDefinition, isJob } from '../kinds.js';
+import { dataKindOf, isDefinition, isJob, isStatefulSet } from '../kinds.js';
 import { namespaceExists } from './cluster.js';
 import { deletesItsClaims } from './leaving.js';
 import { definedBy } from './placement.js';
@@ -70,18 +71,28 @@ export class Preflight {
       const outcome = await kube.apply({ ...manifest, metadata }, { dryRun: true });
       if (!isElsewhere) change.outcome = outcome;
     } catch (error) {
+      const tryAlone = (): Promise<void> =>
+        tryCreating(kube, manifest).catch((error: unknown) => this.report(change, error, false));
+      // The manifest may clash only with fields of the previous tool, which the real write takes over first.
+      if (action === 'adopt' && hasCode(error, 422) && !isImmutable(error)) return tryAlone();
       if (!live || !isImmutable(error)) return this.report(change, error, isElsewhere);
-      Object.assign(change, { action: 'replace', note: index.mask(immutableCause(error)) });
+      const cause = statefulSetCause(live, manifest) ?? immutableCause(error);
+      Object.assign(change, { action: 'replace', note: index.mask(cause) });
       const obstacle = this.obstacleToReplacing(change, live);
       if (obstacle)
         this.problems.push(index.problemWith(change, `cannot be changed in place (${change.note}); ${obstacle}`));
-      else await tryCreating(kube, manifest).catch((error: unknown) => this.report(change, error, false));
+      else await tryAlone();
     }
   }
 
   private obstacleToReplacing({ key, step }: Change, live: KubeObject): string | undefined {
     if (this.before.objects[key]?.protected) return 'it is protected, so it is not replaced';
-    return obstacleToReplacing(live, step);
+    const obstacle = obstacleToReplacing(live, step);
+    // Nobody can edit the steps that a blueprint makes.
+    const needsOnlyReplace = obstacle && !obstacleToReplacing(live, { ...step, replace: true });
+    return needsOnlyReplace && this.scene.index.stored.kind !== 'Plan'
+      ? 'to recreate it, delete it and deploy again'
+      : obstacle;
   }
 
   private async report(change: Change, error: unknown, isElsewhere: boolean): Promise<void> {
@@ -98,6 +109,14 @@ export function obstacleToReplacing(live: KubeObject, { name, replace, run }: Ch
   if (deletesItsClaims(live)) return 'replacing it would delete its claims; first set its whenDeleted policy to Retain';
   if (isJob(live)) return run === 'once' ? 'it runs once, so it is never replaced' : undefined;
   return replace ? undefined : `to delete and recreate it, set "replace: true" on step ${name}`;
+}
+
+/** The server lists the fields of a StatefulSet that may change, and not the one that did. */
+function statefulSetCause(live: KubeObject, { spec }: KubeObject): string | undefined {
+  if (!isStatefulSet(live) || !isMapping(spec)) return undefined;
+  const fields = ['selector', 'serviceName', 'podManagementPolicy', 'volumeClaimTemplates'];
+  const changed = fields.filter((field) => !contains(live.spec, { [field]: spec[field] }));
+  return changed.map((field) => `spec.${field}: field is immutable`).join('; ') || undefined;
 }
 
 /** The server validates an object before it notices that the name is taken. */

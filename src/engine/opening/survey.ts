@@ -18,6 +18,7 @@ import { goalOf, type Goal } from './goal.js';
 import { guardFixed, guardMassPrune, guardProtected } from './guards.js';
 import { markJobs, passOverJobs } from './job-marks.js';
 import { arrangeSuccessions, leavingEntries, sortLeaving, type Leaving } from './leaving.js';
+import { enterPredecessors } from './predecessors.js';
 import { Preflight } from './preflight.js';
 import { Work, type StepWork } from './work.js';
 
@@ -77,6 +78,8 @@ export async function survey(
 
   const work = new Work(scene, live, order);
   const differs = await work.compare();
+  const compared = work.steps.flatMap(({ changes }) => changes);
+  problems.push(...(await enterPredecessors(scene, live, compared, options.adopt)));
   const leaving = await sortLeaving(scene, live, options.alsoDelete);
   const going = leaving.filter(({ keptBecause }) => !keptBecause);
   const last = history.at(-1);

@@ -14,8 +14,8 @@ const PREDECESSORS = [
 /** Makes us the owner of what the previous tool wrote. Otherwise a field dropped from the Plan would stay for ever. */
 export async function takeOverFields(kube: Kube, live: KubeObject): Promise<KubeObject> {
   const { managedFields = [], resourceVersion, uid } = live.metadata;
-  const isTaken = ({ manager, subresource }: ManagedFields): boolean =>
-    !subresource && [FIELD_MANAGER, ...PREDECESSORS].includes(manager);
+  const isTaken = (entry: ManagedFields): boolean =>
+    !entry.subresource && ([FIELD_MANAGER, ...PREDECESSORS].includes(entry.manager) || isAuthor(entry));
   const taken = managedFields.filter(isTaken);
   if (taken.every(({ manager }) => manager === FIELD_MANAGER)) return live;
   const fieldsV1 = taken.reduce((all, each) => union(all, each.fieldsV1 ?? {}), {});
@@ -28,6 +28,12 @@ export async function takeOverFields(kube: Kube, live: KubeObject): Promise<Kube
   };
   const metadata = { uid, resourceVersion, managedFields: [ours, ...managedFields.filter((each) => !isTaken(each))] };
   return kube.patch(refOf(live), 'merge', { metadata });
+}
+
+/** Whoever set the selector wrote the object, as an operator that is being replaced did. */
+function isAuthor({ fieldsV1 }: ManagedFields): boolean {
+  const spec = fieldsV1?.['f:spec'];
+  return isMapping(spec) && 'f:selector' in spec;
 }
 
 function union(a: Record<string, unknown>, b: Record<string, unknown>): Record<string, unknown> {

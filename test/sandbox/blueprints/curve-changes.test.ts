@@ -1,0 +1,104 @@
+import { expect, test } from '@jest/globals';
+import { client, eventually, failureOf, list, names, setPodRules, stepIn } from '../../support/index.js';
+import { downAfterEach, isCreated, isDeleted, releaseOf, timeline } from './support.js';
+
+const small = (spec) => {
+  spec.storage.devices.length = 1;
+  delete spec.snapShotClone;
+  delete spec.monitor;
+};
+const secondDevice = (name) => (spec) => spec.storage.devices.push({ name });
+const newImage = (spec) => (spec.curveVersion.image = 'curvebs:next');
+
+async function formatJobs(namespace) {
+  const jobs = (await list('Job', namespace)).filter(({ metadata }) => metadata.name.startsWith('prepare'));
+  return Object.fromEntries(jobs.map(({ metadata }) => [metadata.name, metadata.uid]));
+}
+
+test.concurrent('an upgrade takes down one etcd member or one zone at a time, and formats nothing', async () => {
+  const { namespace, resource } = releaseOf('curve/block.yaml', small);
+  await client.deploy(resource());
+  const formatted = await formatJobs(namespace);
+  await setPodRules(namespace, [{ match: 'etcd|chunkserver', image: ':next$', readyAfter: '300ms' }]);
+  const seen = await timeline(namespace, ['Deployment', 'Job']);
+  await client.deploy(resource(newImage));
+
+  const { events } = await seen();
+  const outages = downAfterEach(events.filter(({ name }) => name !== 'curve-sync-config'));
+  expect(new Set(outages.flat()).size).toBe(9);
+  expect(outages.filter((down) => down.length > 1)).toEqual([]);
+  expect(await formatJobs(namespace)).toEqual(formatted);
+  const images = (await list('Deployment', namespace)).map(({ spec }) => spec.template.spec.containers[0].image);
+  expect(images).toEqual(Array(9).fill('curvebs:next'));
+});
+
+test.concurrent(
+  'etcd members that never came up are mended together, since none is ready without a quorum',
+  async () => {
+    const { namespace, resource } = releaseOf('curve/file.yaml');
+    await setPodRules(namespace, [{ match: 'etcd', fail: 'never-ready' }]);
+    const first = await client.startDeploy(resource());
+    await stepIn(first, 'etcd', 'running', /0 of 1/);
+    const second = await client.startDeploy(resource(newImage), { ifBusy: 'supersede' });
+    await eventually(async () => {
+      const members = (await list('Deployment', namespace)).filter(({ metadata }) => metadata.name.includes('etcd'));
+      expect(members.map(({ spec }) => spec.template.spec.containers[0].image)).toEqual(Array(3).fill('curvebs:next'));
+    });
+    await second.cancel();
+    expect((await failureOf(second.result())).name).toBe('Stopped');
+  },
+);
+
+test.concurrent('a change that would lose data is refused with its reason, in a rollback too', async () => {
+  const { release, namespace, resource } = releaseOf('curve/block.yaml', small);
+  await client.deploy(resource());
+  const first = await formatJobs(namespace);
+  await client.deploy(resource(secondDevice('/dev/vdd')));
+  expect(await formatJobs(namespace)).toMatchObject(first);
+
+  const seen = await timeline(namespace, ['Deployment', 'Job', 'ConfigMap']);
+  const refusal = async (edit) => {
+    const error = await failureOf(client.deploy(resource((spec) => (secondDevice('/dev/vdd')(spec), edit(spec)))));
+    return `${error.name}: ${error.message}`;
+  };
+  const lostDevice = /^InvalidInput: .*\/dev\/vdd on node1 is formatted for the pool/s;
+  expect(await refusal((spec) => spec.storage.devices.pop())).toMatch(lostDevice);
+  expect(await refusal((spec) => spec.nodes.pop())).toMatch(/^InvalidInput: etcd-members cannot change/);
+  expect(await refusal((spec) => spec.storage.nodes.reverse())).toMatch(/chunkserver-node1-vdc cannot change.*zone3/);
+  expect(await refusal((spec) => (spec.hostDataDir = '/elsewhere'))).toMatch(/data-directory cannot change/);
+  const oneNode = (spec) => (secondDevice('/dev/vde')(spec), (spec.storage.nodes = ['node1']));
+  expect(await refusal(oneNode)).toMatch(/chunkserver-node2-vdc .* cannot be removed: the pool tool removes/);
+  const { name, message } = await failureOf(client.rollback(release));
+  expect(`${name}: ${message}`).toMatch(lostDevice);
+  expect((await seen()).events).toEqual([]);
+});
+
+test.concurrent('a mistyped device that was never formatted can be corrected', async () => {
+  const { namespace, resource } = releaseOf('curve/block.yaml', small);
+  await setPodRules(namespace, [{ match: '^prepare.*-vdx-', fail: 'exit', logs: '/dev/vdx is not a block device' }]);
+  const error = await failureOf(client.deploy(resource(secondDevice('/dev/vdx'))));
+  expect(error.message).toContain('/dev/vdx is not a block device');
+  const before = await formatJobs(namespace);
+
+  await client.deploy(resource(secondDevice('/dev/vdd')));
+  const after = await formatJobs(namespace);
+  expect(Object.keys(after).map((name) => name.slice(-3))).toEqual(['vdc', 'vdd', 'vdc', 'vdd', 'vdc', 'vdd']);
+  expect(after['prepare-chunkfile-node1-vdc']).toBe(before['prepare-chunkfile-node1-vdc']);
+});
+
+test.concurrent.each([
+  ['only after every daemon has stopped', 'Confirm'],
+  ['never without cleanupConfirm', undefined],
+])('a destroy wipes the hosts %s', async (_, cleanupConfirm) => {
+  const { release, namespace, resource } = releaseOf('curve/file.yaml');
+  await setPodRules(namespace, [{ match: 'etcd-c', stopAfter: '1s' }]);
+  const seen = await timeline(namespace, ['Pod', 'Job']);
+  await client.deploy(resource((spec) => (spec.cleanupConfirm = cleanupConfirm)));
+  await client.destroy(release);
+
+  const { events, expectOrder } = await seen();
+  const wipes = events.filter((event) => event.kind === 'Job' && event.name.includes('cleanup') && isCreated(event));
+  expect(wipes).toHaveLength(cleanupConfirm ? 3 : 0);
+  if (cleanupConfirm) expectOrder([/^Pod curve-/, isDeleted], [/^Job .*cleanup/, isCreated]);
+  expect([...(await names('Deployment', namespace)), ...(await names('Job', namespace))]).toEqual([]);
+});
