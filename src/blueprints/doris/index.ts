@@ -61,8 +61,7 @@ function check(components: Configured[], context: BlueprintContext): void {
     if (role === 'fe' && replicas === 0 && !spec.feAddress && components.length > 1) {
       context.refuse([...path, 'replicas'], 'is 0, so the other components would wait for a frontend for ever');
     }
-    if (spec.replicas === undefined && !spec.autoScalingPolicy)
-      context.warn(path, 'names no "replicas"; taken to mean 1');
+    if (spec.replicas === undefined && role !== 'cn') context.warn(path, 'names no "replicas"; taken to mean 1');
   }
 }
 

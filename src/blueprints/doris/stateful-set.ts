@@ -24,7 +24,7 @@ interface Surroundings {
 export const adminSecretName = (cluster: string): string => `${cluster}-admin`;
 
 export function statefulSet(component: Configured, surroundings: Surroundings): KubeObject {
-  const { spec, name, labels, selector, replicas, settings } = component;
+  const { role, spec, name, labels, selector, replicas, settings } = component;
   const { doris, storage, context } = surroundings;
   const restartsWith = doris.enableRestartWhenConfigChange && settings;
   const metadata = {
@@ -51,7 +51,8 @@ export function statefulSet(component: Configured, surroundings: Surroundings): 
     ...STATEFUL_SET,
     metadata: { name, labels },
     spec: {
-      replicas,
+      // Compute nodes that lose their autoscaler, and name no number, stay as many as they are.
+      replicas: role === 'cn' && !spec.autoScalingPolicy ? spec.replicas : replicas,
       serviceName: internalService(component),
       podManagementPolicy: 'Parallel',
       revisionHistoryLimit: 5,

@@ -15,7 +15,8 @@ import {
 import { isCreated, isDeleted, isReady, releaseOf, timeline } from './support.js';
 
 const uidOf = async (kind, namespace, name) => (await get(kind, namespace, name)).metadata.uid;
-const create = (namespace, object) => kube.create({ ...object, metadata: { ...object.metadata, namespace } });
+const create = (namespace, object) =>
+  kube.create({ ...object, metadata: { ...object.metadata, namespace } }, { fieldManager: 'old-operator' });
 
 test.concurrent('five workloads start in order, and optional ones go and come back to their claims', async () => {
   const { namespace, resource } = releaseOf('submarine/submarine.yaml');
