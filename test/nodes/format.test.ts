@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect, test } from '@jest/globals';
+import { CHUNKSERVER_DATA, START_CHUNKSERVER } from '../../src/blueprints/curve/scripts.js';
 import { refOf } from '../../src/protocol/objects.js';
 import { compile } from '../pure/blueprints/support.js';
 import { eventually, kube } from '../support/index.js';
@@ -12,6 +13,7 @@ import { blockCluster, nodeNames, POD } from './support.js';
 
 const namespace = 'format';
 const DEVICE = `/dev/${DISKS.spare}`;
+const SCRIPT = '/curvebs/tools/sbin/format.sh';
 const run = async (program, ...args) => (await promisify(execFile)(program, args)).stdout.trim();
 let nodes;
 let runs = 0;
@@ -75,6 +77,8 @@ test.concurrent("formats a blank disk once, and never erases a finished pool, ev
 
   await run('e2label', first.path, 'curve-other');
   expect(await first.format({ wipe: true })).toEqual(refused('holds a finished Curve pool, which is never erased'));
+  const start = await first.format({}, ['bash', '-c', START_CHUNKSERVER]);
+  expect(start).toEqual(refused('is not the device that was formatted for this chunkserver'));
 
   expect(await first.uuid()).toBe(uuid);
   expect(await first.mounted((at) => readFile(at('chunkfilepool/marker'), 'utf8'))).toBe('data');
@@ -118,6 +122,16 @@ test.concurrent('leaves every byte of a foreign disk alone, unless told to wipe 
 
 test.concurrent('refuses a device that the node lacks', async () => {
   expect(await first.format({ name: '/dev/lab9' })).toEqual(refused('/dev/lab9 is not a block device on this node'));
+});
+
+test.concurrent("accepts a host directory only if it is empty or a chunkserver's", async () => {
+  const holding = (name) =>
+    third.format({}, ['bash', '-c', `mkdir -p ${CHUNKSERVER_DATA}/${name}; DEVICE= bash ${SCRIPT}`]);
+  expect(await Promise.all(['', 'copysets', 'photos'].map(holding))).toEqual([
+    succeeded,
+    succeeded,
+    refused("holds files that are not a chunkserver's"),
+  ]);
 });
 
 test.concurrent("shows a privileged pod none of the machine's disks", async () => {
