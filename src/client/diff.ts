@@ -30,7 +30,8 @@ const HIDDEN = [
 ];
 
 export function withDiffs(steps: DetailedStep[], secrets: string[]): Diff['steps'] {
-  const mask = maskOf(secrets);
+  const names = steps.flatMap(({ changes }) => changes.flatMap(({ after }) => after?.metadata.name ?? []));
+  const mask = maskOf(secrets, names);
   return steps.map((step) => ({ ...step, changes: step.changes.map((change) => drawn(change, mask)) }));
 }
 

@@ -5,12 +5,19 @@ export const MASKED = '***';
 const SHORTEST = 4;
 const SHORTEST_LINE = 12;
 
-/** Hides secret values, in the encodings in which programs print them. */
-export function maskOf(secrets: string[]): Mask {
-  let forms: string[] | undefined;
+/**
+ * Hides secret values, in the encodings in which programs print them. A word of one of the public `names` is hidden
+ * only where it stands alone: masking it inside names would make them useless, and give it away.
+ */
+export function maskOf(secrets: string[], names: string[] = []): Mask {
+  let patterns: (string | RegExp)[] | undefined;
+  const patternOf = (form: string): string | RegExp =>
+    /^\w+$/.test(form) && names.some((name) => name.split('-').includes(form))
+      ? new RegExp(`(?<![\\w-])${form}(?![\\w/-])`, 'g')
+      : form;
   return (text) => {
-    forms ??= [...new Set(secrets.flatMap(formsOf))].sort((a, b) => b.length - a.length);
-    return forms.reduce((masked, form) => masked.replaceAll(form, MASKED), text);
+    patterns ??= [...new Set(secrets.flatMap(formsOf))].sort((a, b) => b.length - a.length).map(patternOf);
+    return patterns.reduce<string>((masked, pattern) => masked.replaceAll(pattern, MASKED), text);
   };
 }
 

@@ -26,6 +26,8 @@ export interface Item {
 /** A Plan, with the lookups that the engine makes in it. */
 export class PlanIndex {
   readonly plan: Plan;
+  /** Of all its objects. */
+  readonly names: string[];
   readonly mask: Mask;
   /** The steps of a deploy, or of a destroy. */
   readonly steps: Map<string, Step>;
@@ -40,7 +42,8 @@ export class PlanIndex {
     { onDestroy = false } = {},
   ) {
     this.plan = stored.plan;
-    this.mask = maskOf(stored.secrets);
+    this.names = this.plan.spec.steps.flatMap(({ objects }) => objects.map(({ metadata }) => metadata.name));
+    this.mask = maskOf(stored.secrets, this.names);
     const steps = this.plan.spec.steps.filter((step) => (step.onDestroy ?? false) === onDestroy);
     this.steps = new Map(steps.map((step) => [step.name, step]));
     for (const step of steps) {

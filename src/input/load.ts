@@ -73,7 +73,9 @@ function resourceAmong(entries: Entry[], options: InputOptions): Entry | undefin
   const which = `the ${kindOf(resource).kind}${line ? ` at ${file ? `${file}:` : 'line '}${line}` : ''}`;
   const advice = options.isResource(kindOf(other))
     ? 'each is a release of its own, so deploy them one at a time'
-    : 'name manifests in the "files" of a step, and give the Plan alone';
+    : kindOf(resource).kind === 'Plan'
+      ? 'name manifests in the "files" of a step, and give the Plan alone'
+      : 'move it to a file of its own, and apply that with kubectl first';
   throw refusal(other.locate, `this cannot be deployed together with ${which}; ${advice}`);
 }
 

@@ -93,7 +93,7 @@ async function maskFor({ session, index }: Run, pod: KubeObject | undefined): Pr
       if (!(error instanceof ApiError) || error.isTransient) throw error;
     },
   );
-  return maskOf([...index.stored.secrets, ...[...(live?.values() ?? [])].flatMap(valuesOfSecret)]);
+  return maskOf([...index.stored.secrets, ...[...(live?.values() ?? [])].flatMap(valuesOfSecret)], index.names);
 }
 
 function namesIn(value: unknown): string[] {

@@ -29,6 +29,21 @@ test.each(cases)('%s: the blueprint declares every kind that it creates', (path,
   expect(blueprintFor(resource, builtInBlueprints).creates).toEqual(expect.arrayContaining(kinds));
 });
 
+test.each(cases)('%s: the blueprint declares what it waits for and what it grants', (path, edit) => {
+  const resource = example(path, edit);
+  const { reads = [], grants = [] } = blueprintFor(resource, builtInBlueprints);
+  const { steps, objects } = compile(resource, cluster);
+  const permissions = (rules) =>
+    rules.flatMap(({ apiGroups, resources, verbs }) =>
+      resources.flatMap((each) => verbs.map((verb) => `${verb} ${apiGroups} ${each}`)),
+    );
+  const awaited = steps.flatMap(({ waitFor = [] }) => waitFor.map(({ kind }) => kind));
+  const granted = permissions(objects.flatMap(({ kind, rules }) => (kind === 'Role' ? rules : [])));
+  expect([...reads.map(({ kind }) => kind), ...permissions(grants)]).toEqual(
+    expect.arrayContaining([...awaited, ...granted]),
+  );
+});
+
 test.each(cases)('%s: the Plan does not depend on the order of keys or of facts', (path, edit) => {
   const written = compile(example(path, edit), cluster);
   const stored = compile(sortKeys(example(path, edit)), cluster.toReversed());
