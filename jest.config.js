@@ -7,13 +7,17 @@ const shared = {
 export default {
   testTimeout: 120_000,
   projects: [
+    { ...shared, displayName: 'package', testMatch: ['<rootDir>/test/package/*.test.ts'] },
     { ...shared, displayName: 'pure', testMatch: ['<rootDir>/test/pure/**/*.test.ts'] },
     {
       ...shared,
       displayName: 'sandbox',
       testMatch: ['<rootDir>/test/sandbox/**/*.test.ts'],
       testEnvironment: '<rootDir>/test/support/environment.js',
-      moduleNameMapper: { 'client-node/dist/config\\.js$': '<rootDir>/test/support/kubeconfig-library.ts', ...shared.moduleNameMapper },
+      moduleNameMapper: {
+        'client-node/dist/config\\.js$': '<rootDir>/test/support/kubeconfig-library.ts',
+        ...shared.moduleNameMapper,
+      },
       globalSetup: '<rootDir>/test/support/start.js',
       globalTeardown: '<rootDir>/test/support/stop.js',
     },

@@ -12,7 +12,10 @@ const UNTHROTTLED = { HELM_QPS: '1000', HELM_BURST_LIMIT: '2000' };
 
 function write(path, ...documents) {
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, documents.map((document) => stringify(document, { aliasDuplicateObjects: false, lineWidth: 0 })).join('---\n'));
+  writeFileSync(
+    path,
+    documents.map((document) => stringify(document, { aliasDuplicateObjects: false, lineWidth: 0 })).join('---\n'),
+  );
   return path;
 }
 
@@ -30,7 +33,9 @@ function levelsOf(steps) {
 }
 
 function deleteHelpers(steps, namespace) {
-  const names = steps.flatMap(({ temporary, objects }) => (temporary ? objects : [])).map(({ kind, metadata }) => `${kind}/${metadata.name}`);
+  const names = steps
+    .flatMap(({ temporary, objects }) => (temporary ? objects : []))
+    .map(({ kind, metadata }) => `${kind}/${metadata.name}`);
   return names.length > 0 ? [[kubectl, 'delete', '-n', namespace, '--wait=false', ...names]] : [];
 }
 
@@ -42,17 +47,35 @@ export const CONTENDERS = {
   },
 
   falsework({ steps, namespace, folder }) {
-    const inFiles = steps.map(({ objects, ...step }) => ({ ...step, files: [write(join(folder, `${step.name}.yaml`), ...objects)] }));
-    return { commands: [[process.execPath, CLI, 'deploy', write(join(folder, 'plan.yaml'), planOf(inFiles, namespace))]] };
+    const inFiles = steps.map(({ objects, ...step }) => ({
+      ...step,
+      files: [write(join(folder, `${step.name}.yaml`), ...objects)],
+    }));
+    return {
+      commands: [[process.execPath, CLI, 'deploy', write(join(folder, 'plan.yaml'), planOf(inFiles, namespace))]],
+    };
   },
 
   kubectl({ steps, namespace, folder }) {
     const commands = levelsOf(steps).flatMap((objects, level) => {
       const wait = (kind, condition) => {
-        const names = objects.filter((object) => object.kind === kind).map(({ metadata }) => `${kind}/${metadata.name}`);
-        return names.length > 0 ? [[kubectl, 'wait', '-n', namespace, `--for=condition=${condition}`, '--timeout=5m', ...names]] : [];
+        const names = objects
+          .filter((object) => object.kind === kind)
+          .map(({ metadata }) => `${kind}/${metadata.name}`);
+        return names.length > 0
+          ? [[kubectl, 'wait', '-n', namespace, `--for=condition=${condition}`, '--timeout=5m', ...names]]
+          : [];
       };
-      const apply = [kubectl, 'apply', '-n', namespace, '--server-side', '--validate=false', '-f', write(join(folder, `${level}.yaml`), ...objects)];
+      const apply = [
+        kubectl,
+        'apply',
+        '-n',
+        namespace,
+        '--server-side',
+        '--validate=false',
+        '-f',
+        write(join(folder, `${level}.yaml`), ...objects),
+      ];
       return [apply, ...wait('Deployment', 'Available'), ...wait('Job', 'Complete')];
     });
     return { commands: [...commands, ...deleteHelpers(steps, namespace)] };
@@ -60,15 +83,37 @@ export const CONTENDERS = {
 
   helm({ steps, namespace, folder }) {
     const flags = ['-n', namespace, '--wait', '--wait-for-jobs', '--disable-openapi-validation'];
-    const commands = levelsOf(steps).map((objects, level) => [helm, 'upgrade', '--install', `level-${level}`, chart(join(folder, `${level}`), objects), ...flags]);
+    const commands = levelsOf(steps).map((objects, level) => [
+      helm,
+      'upgrade',
+      '--install',
+      `level-${level}`,
+      chart(join(folder, `${level}`), objects),
+      ...flags,
+    ]);
     return { commands: [...commands, ...deleteHelpers(steps, namespace)], env: UNTHROTTLED };
   },
 
   helmfile({ steps, namespace, folder }) {
     // With one step it is only Helm again.
     if (steps.length === 1) return undefined;
-    const releases = steps.map(({ name, needs, objects }) => ({ name, namespace, needs, chart: chart(join(folder, name), objects), disableOpenAPIValidation: true }));
-    const file = write(join(folder, 'helmfile.yaml'), { helmDefaults: { wait: true, waitForJobs: true, createNamespace: false }, releases });
-    return { commands: [[helmfile, '--helm-binary', helm, '-f', file, 'sync', '--skip-deps'], ...deleteHelpers(steps, namespace)], env: UNTHROTTLED };
+    const releases = steps.map(({ name, needs, objects }) => ({
+      name,
+      namespace,
+      needs,
+      chart: chart(join(folder, name), objects),
+      disableOpenAPIValidation: true,
+    }));
+    const file = write(join(folder, 'helmfile.yaml'), {
+      helmDefaults: { wait: true, waitForJobs: true, createNamespace: false },
+      releases,
+    });
+    return {
+      commands: [
+        [helmfile, '--helm-binary', helm, '-f', file, 'sync', '--skip-deps'],
+        ...deleteHelpers(steps, namespace),
+      ],
+      env: UNTHROTTLED,
+    };
   },
 };

@@ -10,12 +10,16 @@ const agent = new Agent({ keepAlive: true, maxSockets: 18, ca: readFileSync(caFi
 function send(method, path, body) {
   const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/apply-patch+yaml' };
   return new Promise((resolve, reject) => {
-    const answered = (response) => (response.statusCode < 300 ? resolve(response) : reject(new Error(`${path}: ${response.statusCode}`)));
-    request(server + path, { method, agent, headers }, answered).on('error', reject).end(body && JSON.stringify(body));
+    const answered = (response) =>
+      response.statusCode < 300 ? resolve(response) : reject(new Error(`${path}: ${response.statusCode}`));
+    request(server + path, { method, agent, headers }, answered)
+      .on('error', reject)
+      .end(body && JSON.stringify(body));
   });
 }
 
-const collectionOf = ({ apiVersion, kind }) => `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/namespaces/${namespace}/${kind.toLowerCase()}s`;
+const collectionOf = ({ apiVersion, kind }) =>
+  `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/namespaces/${namespace}/${kind.toLowerCase()}s`;
 const pathOf = (object) => `${collectionOf(object)}/${object.metadata.name}`;
 const isReady = ({ kind, status }) => kind === 'ConfigMap' || status?.availableReplicas > 0 || status?.completionTime;
 
@@ -42,8 +46,13 @@ async function apply(object) {
 for (const collection of new Set(workloads.map(collectionOf))) watch(collection);
 const ends = new Map();
 for (const { name, needs, objects } of steps) {
-  ends.set(name, Promise.all(needs.map((need) => ends.get(need))).then(() => Promise.all(objects.map(apply))));
+  ends.set(
+    name,
+    Promise.all(needs.map((need) => ends.get(need))).then(() => Promise.all(objects.map(apply))),
+  );
 }
 await Promise.all(ends.values());
-await Promise.all(steps.flatMap(({ temporary, objects }) => (temporary ? objects : [])).map((object) => send('DELETE', pathOf(object))));
+await Promise.all(
+  steps.flatMap(({ temporary, objects }) => (temporary ? objects : [])).map((object) => send('DELETE', pathOf(object))),
+);
 process.exit();

@@ -49,14 +49,20 @@ export class Rig {
     const { kube } = this.sandbox.cluster;
     const name = `bench-${this.#count++}`;
     await kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
-    while (!(await kube.get({ apiVersion: 'v1', kind: 'ServiceAccount', name: 'default', namespace: name }))) await sleep(20);
+    while (!(await kube.get({ apiVersion: 'v1', kind: 'ServiceAccount', name: 'default', namespace: name })))
+      await sleep(20);
     return name;
   }
 
   /** Returns a function that runs a contender on these steps, and gives the seconds that it took. */
   async prepare(contender, steps) {
     const folder = mkdtempSync(join(this.home, 'run-'));
-    const job = CONTENDERS[contender]({ steps, folder, namespace: await this.namespace(), cluster: this.sandbox.cluster });
+    const job = CONTENDERS[contender]({
+      steps,
+      folder,
+      namespace: await this.namespace(),
+      cluster: this.sandbox.cluster,
+    });
     return job && (() => this.time(job.commands, job.env));
   }
 
@@ -64,7 +70,8 @@ export class Rig {
     // What the last run set going in the controllers is not this one's to pay for.
     await sleep(500);
     const started = performance.now();
-    for (const [program, ...args] of commands) await promisify(execFile)(program, args, { env: { ...this.env, ...env }, maxBuffer: 2 ** 26 });
+    for (const [program, ...args] of commands)
+      await promisify(execFile)(program, args, { env: { ...this.env, ...env }, maxBuffer: 2 ** 26 });
     return (performance.now() - started) / 1000;
   }
 

@@ -5,7 +5,10 @@ import { SCALES } from './scale.js';
 import { chain } from './shapes.js';
 import { race, RACES } from './speed.js';
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { rounds: { type: 'string', default: '3' } } });
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: 'string', default: '3' } },
+});
 const known = [...Object.keys(RACES), ...Object.keys(SCALES)];
 const chosen = positionals.length > 0 ? positionals : known;
 if (chosen.some((name) => !known.includes(name))) {
@@ -13,7 +16,9 @@ if (chosen.some((name) => !known.includes(name))) {
   process.exit(2);
 }
 
-console.log(`${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}. The nodes are simulated.`);
+console.log(
+  `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}. The nodes are simulated.`,
+);
 const rig = new Rig();
 try {
   await rig.start();

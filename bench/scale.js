@@ -50,7 +50,12 @@ export const SCALES = {
     const large = await time(10_000);
     const peak = rig.memory('VmHWM');
     return [
-      row('10,000 objects, against 1,000', `${large.toFixed(1)} s, ${(large / small).toFixed(1)} ×`, '12 ×', large <= 12 * small),
+      row(
+        '10,000 objects, against 1,000',
+        `${large.toFixed(1)} s, ${(large / small).toFixed(1)} ×`,
+        '12 ×',
+        large <= 12 * small,
+      ),
       row("The worker's peak memory for them", `${peak} MB`, '600 MB', peak < 600),
     ];
   },
@@ -65,14 +70,19 @@ export const SCALES = {
         return row(shape, result, '51,200 events, 50 MB', historyLength < 51_200 && historySize < 50 * 2 ** 20);
       };
       const wide = times(1000, (index) => ({ name: `wide-${index}`, objects: [deployment(`wide-${index}`, 1)] }));
-      return [await measure('1,000 steps in a chain, of ConfigMaps', chain(1000, configMap)), await measure('1,000 steps side by side, of Deployments', wide)];
+      return [
+        await measure('1,000 steps in a chain, of ConfigMaps', chain(1000, configMap)),
+        await measure('1,000 steps side by side, of Deployments', wide),
+      ];
     }),
 
   waiting: (rig) =>
     withClient(rig, async (client, describe) => {
       const namespace = await rig.namespace();
       await hold(rig, namespace, true);
-      const run = await client.startDeploy(planOf([{ name: 'held', timeout: '24h', objects: [deployment('held')] }], namespace));
+      const run = await client.startDeploy(
+        planOf([{ name: 'held', timeout: '24h', objects: [deployment('held')] }], namespace),
+      );
       await sleep(5000);
       const before = (await describe(run)).historyLength;
       await sleep(60_000);
@@ -86,17 +96,35 @@ export const SCALES = {
     withClient(rig, async (client) => {
       await rig.restartWorker();
       const namespace = await rig.namespace();
-      const release = (name) => planOf([{ name: 'helper', temporary: true, objects: [configMap(name)] }, { name: 'app', needs: ['helper'], objects: [deployment(name)] }], namespace, name);
+      const release = (name) =>
+        planOf(
+          [
+            { name: 'helper', temporary: true, objects: [configMap(name)] },
+            { name: 'app', needs: ['helper'], objects: [deployment(name)] },
+          ],
+          namespace,
+          name,
+        );
       const wave = async (stem) => {
         await hold(rig, namespace, true);
         const runs = await Promise.all(times(200, (index) => client.startDeploy(release(`held-${stem}-${index}`))));
-        const count = async () => (await rig.sandbox.cluster.kube.list({ apiVersion: 'apps/v1', kind: 'Deployment', namespace, metadataOnly: true })).filter(({ metadata }) => metadata.name.startsWith(`held-${stem}`)).length;
+        const count = async () =>
+          (
+            await rig.sandbox.cluster.kube.list({
+              apiVersion: 'apps/v1',
+              kind: 'Deployment',
+              namespace,
+              metadataOnly: true,
+            })
+          ).filter(({ metadata }) => metadata.name.startsWith(`held-${stem}`)).length;
         while ((await count()) < 200) await sleep(500);
         await sleep(3000);
         const watches = await rig.openWatches();
         const bystander = await secondsOf(() => client.deploy(release(`free-${stem}`)));
         await hold(rig, namespace, false);
-        const finished = (await Promise.allSettled(runs.map((run) => run.result()))).filter(({ status }) => status === 'fulfilled').length;
+        const finished = (await Promise.allSettled(runs.map((run) => run.result()))).filter(
+          ({ status }) => status === 'fulfilled',
+        ).length;
         const peak = rig.memory('VmRSS');
         await sleep(90_000);
         return { watches, bystander, finished, peak, idleWatches: await rig.openWatches(), after: rig.memory('VmRSS') };
@@ -104,10 +132,25 @@ export const SCALES = {
       const fresh = rig.memory('VmRSS');
       const [first, second] = [await wave('a'), await wave('b')];
       return [
-        row('200 releases at once, twice', `${first.finished} and ${second.finished} finished`, 'all', first.finished + second.finished === 400),
+        row(
+          '200 releases at once, twice',
+          `${first.finished} and ${second.finished} finished`,
+          'all',
+          first.finished + second.finished === 400,
+        ),
         row('Another deploy, while 200 wait', `${second.bystander.toFixed(1)} s`, '10 s', second.bystander < 10),
-        row('Watches while 200 wait, and afterwards', `${second.watches}, then ${second.idleWatches}`, 'shared, then 0', second.watches < 10 && second.idleWatches === 0),
-        row('Memory: fresh, busy, after each wave', `${fresh}, ${second.peak}, ${first.after}, ${second.after} MB`, 'no growth over 10%', second.after <= first.after * 1.1),
+        row(
+          'Watches while 200 wait, and afterwards',
+          `${second.watches}, then ${second.idleWatches}`,
+          'shared, then 0',
+          second.watches < 10 && second.idleWatches === 0,
+        ),
+        row(
+          'Memory: fresh, busy, after each wave',
+          `${fresh}, ${second.peak}, ${first.after}, ${second.after} MB`,
+          'no growth over 10%',
+          second.after <= first.after * 1.1,
+        ),
       ];
     }),
 };

@@ -1,7 +1,10 @@
 const READY_AFTER = 'sandbox.falsework.dev/ready-after';
 
 function template(name, seconds, spec = {}) {
-  const metadata = { labels: { app: name }, ...(seconds > 0 && { annotations: { [READY_AFTER]: `${seconds * 1000}ms` } }) };
+  const metadata = {
+    labels: { app: name },
+    ...(seconds > 0 && { annotations: { [READY_AFTER]: `${seconds * 1000}ms` } }),
+  };
   return { metadata, spec: { containers: [{ name: 'main', image: 'app:1' }], ...spec } };
 }
 
@@ -11,7 +14,12 @@ export function deployment(name, seconds = 0) {
 }
 
 function job(name, seconds) {
-  return { apiVersion: 'batch/v1', kind: 'Job', metadata: { name }, spec: { template: template(name, seconds, { restartPolicy: 'Never' }) } };
+  return {
+    apiVersion: 'batch/v1',
+    kind: 'Job',
+    metadata: { name },
+    spec: { template: template(name, seconds, { restartPolicy: 'Never' }) },
+  };
 }
 
 export function configMap(name) {
@@ -39,10 +47,16 @@ export const curveLike = () => [
 ];
 
 export function chain(length, make = deployment) {
-  return times(length, (index) => ({ name: `link-${index}`, needs: index > 0 ? [`link-${index - 1}`] : [], objects: [make(`link-${index}`)] }));
+  return times(length, (index) => ({
+    name: `link-${index}`,
+    needs: index > 0 ? [`link-${index - 1}`] : [],
+    objects: [make(`link-${index}`)],
+  }));
 }
 
-export const configMaps = (count) => [{ name: 'maps', needs: [], objects: times(count, (index) => configMap(`map-${index}`)) }];
+export const configMaps = (count) => [
+  { name: 'maps', needs: [], objects: times(count, (index) => configMap(`map-${index}`)) },
+];
 
 export function planOf(steps, namespace, name = 'bench') {
   return { apiVersion: 'falsework.dev/v1', kind: 'Plan', metadata: { name, namespace }, spec: { steps } };

@@ -7,11 +7,17 @@ export const RACES = {
   graph: { steps: curveLike(), rows: [['Curve-like graph, 35 workloads', { floor: 1.15, peer: 0.75 }]] },
   chain: {
     steps: chain(20),
-    rows: [['Chain of 20 Deployments', { peer: 0.5 }], ['The same chain, unchanged', { peer: 0.25 }]],
+    rows: [
+      ['Chain of 20 Deployments', { peer: 0.5 }],
+      ['The same chain, unchanged', { peer: 0.25 }],
+    ],
   },
   maps: {
     steps: configMaps(1000),
-    rows: [['1,000 ConfigMaps', { peer: 0.9 }], ['The same ConfigMaps, unchanged', { peer: 0.5 }]],
+    rows: [
+      ['1,000 ConfigMaps', { peer: 0.9 }],
+      ['The same ConfigMaps, unchanged', { peer: 0.5 }],
+    ],
   },
 };
 

@@ -46,7 +46,9 @@ async function bundleCli() {
     legalComments: 'linked',
     external: ['@temporalio/worker', '@temporalio/activity', 'bufferutil', 'utf-8-validate'],
     plugins: [withoutGeneratedClient],
-    banner: { js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);" },
+    banner: {
+      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+    },
   });
 }
 

@@ -132,6 +132,13 @@ export function createProgram(): Command {
     async () => (await import('./commands/worker.js')).worker,
   );
 
+  command(
+    'doctor',
+    'check Temporal, workers, the cluster and permissions',
+    [...flags.release, flags.taskQueue, json],
+    async () => (await import('./commands/doctor.js')).doctor,
+  );
+
   program.commandsGroup('Try it:');
   command(
     'sandbox',

@@ -1,6 +1,8 @@
 import config from '../../jest.config.js';
 
-const { transform, extensionsToTreatAsEsm, moduleNameMapper, testEnvironment } = config.projects[1];
+const { transform, extensionsToTreatAsEsm, moduleNameMapper, testEnvironment } = config.projects.find(
+  ({ displayName }) => displayName === 'sandbox',
+);
 
 export default {
   ...{ transform, extensionsToTreatAsEsm, moduleNameMapper, testEnvironment },

@@ -10,7 +10,8 @@ export async function clusterIdOf(kube: Kube): Promise<string | undefined> {
   return (await kube.get({ apiVersion: 'v1', kind: 'Namespace', name: 'kube-system' }))?.metadata.uid;
 }
 
-export async function checkCluster(kube: Kube, intended: string | undefined): Promise<void> {
+/** Returns the cluster's version. */
+export async function checkCluster(kube: Kube, intended: string | undefined): Promise<string> {
   const [{ gitVersion }, actual] = await Promise.all([
     kube.getPath<{ gitVersion: string }>('/version'),
     intended && clusterIdOf(kube),
@@ -24,6 +25,7 @@ export async function checkCluster(kube: Kube, intended: string | undefined): Pr
   if (Number(/^v1\.(\d+)/.exec(gitVersion)?.[1]) < OLDEST_MINOR) {
     throw new InvalidInput([{ message: `Kubernetes 1.${OLDEST_MINOR} or later is needed, and this is ${gitVersion}` }]);
   }
+  return gitVersion;
 }
 
 /** An account that is confined to a namespace may not read it. For that account it is there. */

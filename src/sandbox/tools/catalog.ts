@@ -16,11 +16,14 @@ export interface Tool {
   /** On conda-forge. */
   package: string;
   version: string;
+  /** Wanted in exactly this version, so never taken from PATH. */
+  isExact?: true;
   /** Its makers' own build, if they publish one for the platform. */
   release(platform: Platform): Release | undefined;
 }
 
 const [KUBERNETES, ETCD, TEMPORAL, HELM, HELMFILE, COMPOSE] = ['1.34.3', '3.4.16', '1.7.0', '4.2.0', '1.5.2', '5.5.1'];
+const NODE_LTS = '26.10.0';
 
 const github = (repository: string, version: string, file: string): string =>
   `https://github.com/${repository}/releases/download/v${version}/${file}`;
@@ -88,6 +91,18 @@ export const TOOLS = {
       const machine = { amd64: 'x86_64', arm64: 'aarch64' }[arch] ?? arch;
       const url = github('docker/compose', COMPOSE, `docker-compose-${os}-${machine}`);
       return { url, checksums: `${url}.sha256` };
+    },
+  },
+  node: {
+    package: 'nodejs',
+    version: NODE_LTS,
+    isExact: true,
+    release({ os, arch }) {
+      const [base, folder] = [
+        `https://nodejs.org/dist/v${NODE_LTS}`,
+        `node-v${NODE_LTS}-${os}-${arch.replace('amd', 'x')}`,
+      ];
+      return { url: `${base}/${folder}.tar.gz`, checksums: `${base}/SHASUMS256.txt`, member: `${folder}/bin/node` };
     },
   },
 } satisfies Record<string, Tool>;

@@ -44,7 +44,8 @@ export async function findTool(name: ToolName, options: FindOptions = {}): Promi
     Object.values(homesOf(name, env))
       .map((home) => join(home, 'bin', name))
       .find(isProgram);
-  return onPath(name, env) ?? cached() ?? oneAtATime(() => cached() ?? install(name, env, log));
+  const own = 'isExact' in TOOLS[name] ? undefined : onPath(name, env);
+  return own ?? cached() ?? oneAtATime(() => cached() ?? install(name, env, log));
 }
 
 async function install(name: ToolName, env: NodeJS.ProcessEnv, log: Log): Promise<string> {

@@ -22,7 +22,11 @@ async function execute(type, ...inputs) {
   const args = ['workflow', 'execute', '--type', type, '--task-queue', 'falsework', '--output', 'json', ...files];
   const { code, stdout } = await launch(await findTool('temporal'), args).ended;
   const report = JSON.parse(stdout);
-  return { code, ...report, failure: report.closeEvent.workflowExecutionFailedEventAttributes?.failure ?? report.closeEvent };
+  return {
+    code,
+    ...report,
+    failure: report.closeEvent.workflowExecutionFailedEventAttributes?.failure ?? report.closeEvent,
+  };
 }
 
 test.concurrent('deploys what "falsework input" prints, then rolls back and destroys', async () => {
