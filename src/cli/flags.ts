@@ -38,6 +38,12 @@ export interface Flags {
   health?: string;
   nodes?: string[];
   imageRoot?: string;
+  kinds?: string[];
+  namespaces?: string[];
+  serviceAccount?: string;
+  interval?: string;
+  retryAfter?: string;
+  worker?: boolean;
 }
 
 const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds'];
@@ -49,6 +55,12 @@ export function positiveInteger(text: string): number {
 
 export function duration(text: string): string {
   if (!DURATION_PATTERN.test(text)) throw new InvalidArgumentError('It must be a duration such as 90s, 10m or 1h30m.');
+  return text;
+}
+
+export function dnsLabel(text: string): string {
+  if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text))
+    throw new InvalidArgumentError('It must be up to 63 lower-case letters, digits and dashes.');
   return text;
 }
 
@@ -115,6 +127,27 @@ export const run = [
   embedded,
   taskQueue,
 ];
+
+export const account = flag(
+  '--service-account <name>',
+  'the account that resources act as, in their own namespace; falsework-deployer by default',
+).argParser(dnsLabel);
+
+export const operator = [
+  flag('--kinds <kinds>', 'to serve; by default those whose CRD came from "falsework crds"').argParser(names(String)),
+  flag('--namespaces <names>', 'to serve; all by default').argParser(names(dnsLabel)),
+  account,
+  flag('--interval <duration>', 'between repairs of drift; 10m by default').argParser(duration),
+  flag('--retry-after <duration>', 'after a failure, and doubled after each; 10s by default').argParser(duration),
+];
+
+/** An empty list is refused, since an unset shell variable must not come to mean "all". */
+function names(parse: (text: string) => string): (value: string, earlier?: string[]) => string[] {
+  return (value, earlier = []) => {
+    if (value.split(',').includes('')) throw new InvalidArgumentError('It must be names, with commas between them.');
+    return [...earlier, ...value.split(',').map((each) => parse(each))];
+  };
+}
 
 export const service = [
   taskQueue,

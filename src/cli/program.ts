@@ -131,6 +131,30 @@ export function createProgram(): Command {
     [...flags.service, flag('--metrics <host:port>', 'serve Prometheus metrics')],
     async () => (await import('./commands/worker.js')).worker,
   );
+  command(
+    'operator',
+    'deploy the Plans and other resources that are applied to the cluster',
+    [...flags.operator, ...flags.service],
+    async () => (await import('./commands/operator.js')).operator,
+  );
+  command(
+    'crds [kind...]',
+    "print the operator's CRDs",
+    [flags.blueprint, output('yaml', 'json')],
+    async () => (await import('./commands/crds.js')).crds,
+  );
+  command(
+    'role <kind...>',
+    'print the account and Roles that let a namespace deploy these kinds',
+    [
+      flag('-n, --namespace <name>', 'where they are deployed').argParser(flags.dnsLabel).makeOptionMandatory(),
+      flags.account,
+      flag('--worker', "also bind the in-cluster worker's own account, for deploys without the operator"),
+      flags.blueprint,
+      output('yaml', 'json'),
+    ],
+    async () => (await import('./commands/role.js')).role,
+  );
 
   command(
     'doctor',

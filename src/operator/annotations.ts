@@ -1,0 +1,45 @@
+import type { KubeObject } from '../protocol/objects.js';
+import { InvalidInput } from '../protocol/problems.js';
+import type { DataKind, DeployOptions, DestroyOptions } from '../protocol/workflows.js';
+
+/** What a resource may ask for. None of it names an account, a namespace or a release. */
+const PREFIX = 'falsework.dev/';
+const DATA_KINDS: DataKind[] = ['claims', 'volumes', 'namespaces', 'crds'];
+
+export function isSuspended(resource: KubeObject): boolean {
+  return isSet(resource, 'suspend') ?? false;
+}
+
+export function deployOptionsOf(resource: KubeObject): DeployOptions {
+  return {
+    adopt: isSet(resource, 'adopt'),
+    allowMassPrune: isSet(resource, 'allow-mass-prune'),
+    unfix: listIn(resource, 'unfix'),
+    alsoDelete: dataToDelete(resource),
+  };
+}
+
+export function destroyOptionsOf(resource: KubeObject): DestroyOptions {
+  return isSet(resource, 'keep-objects') ? { keepObjects: true } : { alsoDelete: dataToDelete(resource) };
+}
+
+/** Anything but true and false is refused, since a "yes" that was ignored could delete what was to be kept. */
+function isSet({ metadata }: KubeObject, name: string): true | undefined {
+  const value = metadata.annotations?.[PREFIX + name] ?? 'false';
+  if (value !== 'true' && value !== 'false') refuse(name, 'must be "true" or "false"');
+  return value === 'true' || undefined;
+}
+
+function listIn({ metadata }: KubeObject, name: string): string[] | undefined {
+  return metadata.annotations?.[PREFIX + name]?.split(/[,\s]+/).filter(Boolean);
+}
+
+function dataToDelete(resource: KubeObject): DataKind[] | undefined {
+  return listIn(resource, 'delete')?.map(
+    (word) => DATA_KINDS.find((kind) => kind === word) ?? refuse('delete', `may list ${DATA_KINDS.join(', ')}`),
+  );
+}
+
+function refuse(name: string, message: string): never {
+  throw new InvalidInput([{ path: ['metadata', 'annotations', PREFIX + name], message }]);
+}

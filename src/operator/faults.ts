@@ -1,0 +1,36 @@
+import { maskOf } from '../engine/mask.js';
+import { ApiError } from '../kube/errors.js';
+import { StepFailed } from '../protocol/failures.js';
+import { InvalidInput, messageOf } from '../protocol/problems.js';
+import type { Fault } from './attempt.js';
+
+const LONGEST_MESSAGE = 1000;
+const FORBIDDEN = / cannot \w+ resource "|attempting to grant RBAC permissions/;
+
+/** The release belongs to someone else. */
+export class Conflict extends Error {
+  override readonly name = 'Conflict';
+}
+
+/** Whether an error says something about the resource, and is not a server's passing trouble. */
+export function isRefusal(error: unknown): boolean {
+  if (error instanceof ApiError) return !error.isTransient && error.code !== 409;
+  return error instanceof InvalidInput || error instanceof Conflict;
+}
+
+/** An error as it may be shown in a status, an Event or a log. More people read those than read a pod's log. */
+export function faultOf(error: unknown, secrets: string[] = []): Fault {
+  const whole = messageOf(error instanceof StepFailed ? new StepFailed(withoutLogs(error)) : error);
+  const message = brief(maskOf(secrets)(whole));
+  const name = error instanceof Error && !(error instanceof ApiError) ? error.name : 'Refused';
+  return { reason: FORBIDDEN.test(whole) ? 'Forbidden' : name, message };
+}
+
+export function brief(text: string): string {
+  const line = text.replace(/(:?)\s*\n\s*/g, (_break, colon) => (colon ? ': ' : '; '));
+  return line.length > LONGEST_MESSAGE ? `${line.slice(0, LONGEST_MESSAGE - 3).replace(/\p{Cs}$/u, '')}...` : line;
+}
+
+function withoutLogs({ failure }: StepFailed): StepFailed['failure'] {
+  return { ...failure, logs: undefined, events: undefined };
+}

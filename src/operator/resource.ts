@@ -1,0 +1,119 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Session } from '../engine/session.js';
+import { hasCode, ignoring } from '../kube/errors.js';
+import { shortDigest } from '../plan/names.js';
+import { messageOf } from '../protocol/problems.js';
+import { refOf, type KubeObject } from '../protocol/objects.js';
+import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
+import { ATTEMPT, type Attempt } from './attempt.js';
+import type { Context } from './context.js';
+import type { Status } from './status.js';
+
+const FINALIZER = 'falsework.dev/destroy';
+const MANAGER = 'falsework-operator';
+
+export interface Announcement {
+  reason: string;
+  message: string;
+  isWarning?: boolean;
+  /** Announcements that agree on this and the reason are one Event, whichever operator makes them. */
+  occasion: string;
+}
+
+/** One resource in the cluster. Every write is a compare-and-swap, and throws a 409 if the resource has changed. */
+export class Resource {
+  /** Always the resource's own name and namespace. */
+  readonly release: ReleaseRef;
+  /** Acts as the namespace's account. */
+  readonly session: Session;
+  private announced?: string;
+
+  constructor(
+    readonly context: Context,
+    public object: KubeObject<unknown, Partial<Status>>,
+  ) {
+    this.release = { name: object.metadata.name, namespace: object.metadata.namespace ?? '' };
+    this.session = new Session(context.kube, { release: this.release, serviceAccount: context.serviceAccount });
+  }
+
+  get hasFinalizer(): boolean {
+    return this.object.metadata.finalizers?.includes(FINALIZER) ?? false;
+  }
+
+  /** Returns whether it is still there. */
+  async refresh(): Promise<boolean> {
+    const fresh = await this.context.kube.get<Resource['object']>(refOf(this.object));
+    if (!fresh || fresh.metadata.uid !== this.object.metadata.uid) return false;
+    this.object = fresh;
+    return true;
+  }
+
+  setFinalizer(isWanted: boolean): Promise<void> {
+    const others = (this.object.metadata.finalizers ?? []).filter((each) => each !== FINALIZER);
+    return this.patch({ finalizers: isWanted ? [...others, FINALIZER] : others });
+  }
+
+  setAttempt(attempt: Attempt | undefined): Promise<void> {
+    return this.patch({ annotations: { [ATTEMPT]: attempt ? JSON.stringify(attempt) : null } });
+  }
+
+  /** `statusAt` gives the status of a generation. An upstream CRD may prune it, and may have no status subresource. */
+  async setStatus(statusAt: (generation: number) => object): Promise<void> {
+    const { generation = 0, resourceVersion } = this.object.metadata;
+    if (isDeepStrictEqual(JSON.parse(JSON.stringify(statusAt(generation))), this.object.status)) return;
+    const write = (at: number, options: object): Promise<Resource['object']> => {
+      const patch = [
+        { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
+        { op: 'add', path: '/status', value: statusAt(at) },
+      ];
+      const all = { fieldManager: MANAGER, dropUnknown: true, ...options };
+      return this.context.kube.patch(refOf(this.object), 'json', patch, all);
+    };
+    try {
+      this.object = await write(generation, { subresource: 'status' });
+    } catch (error) {
+      if (!hasCode(error, 404)) throw error;
+      // Without the subresource, a status that changes anything makes a generation of its own.
+      const tried = await write(generation, { dryRun: true });
+      if (tried.metadata.generation !== generation) this.object = await write(generation + 1, {});
+    }
+  }
+
+  log(level: 'info' | 'warn', message: string, fields: object = {}): void {
+    this.context.log[level](message, { kind: this.object.kind, release: releaseLabel(this.release), ...fields });
+  }
+
+  /** Logs, and writes an Event. A failure to write it holds nothing up. */
+  async announce({ reason, message, isWarning, occasion }: Announcement): Promise<void> {
+    const { uid, name, namespace } = this.object.metadata;
+    const id = shortDigest(`${uid} ${reason} ${occasion}`, 16);
+    if (this.announced === id) return;
+    this.announced = id;
+    this.log(isWarning ? 'warn' : 'info', message, { reason });
+    const now = new Date().toISOString();
+    const event = {
+      apiVersion: 'v1',
+      kind: 'Event',
+      metadata: { name: `${name.slice(0, 63).replace(/\W+$/, '')}.${id}`, namespace },
+      involvedObject: { ...refOf(this.object), uid },
+      type: isWarning ? 'Warning' : 'Normal',
+      reason,
+      message,
+      source: { component: MANAGER },
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    };
+    await this.context.kube
+      .create(event)
+      .catch(ignoring(409))
+      .catch((error: unknown) => {
+        if (!/being terminated/.test(messageOf(error))) this.log('warn', `Cannot write an Event: ${messageOf(error)}`);
+      });
+  }
+
+  private async patch(metadata: object): Promise<void> {
+    const body = { metadata: { ...metadata, resourceVersion: this.object.metadata.resourceVersion } };
+    this.object = await this.context.kube.patch(refOf(this.object), 'merge', body, { fieldManager: MANAGER });
+  }
+}

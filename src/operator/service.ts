@@ -1,0 +1,111 @@
+import type { WatchEvent } from '../kube/watch.js';
+import type { Subscription } from '../kube/watches.js';
+import { groupOf, type KubeObject } from '../protocol/objects.js';
+import { messageOf } from '../protocol/problems.js';
+import type { Context } from './context.js';
+import { Controller } from './controller.js';
+import { DEFINITION, OUR_DEFINITION } from './definitions.js';
+import { definitionName, type Kind } from './kinds.js';
+
+type Definition = KubeObject<{ scope: string; versions: { name: string; served: boolean }[] }>;
+
+export interface Reach {
+  /** All, if there are none. */
+  namespaces: string[];
+  /** Whether the user named the kind. Only then is a CRD served that is not ours. */
+  isChosen: boolean;
+}
+
+/** Serves one kind for as long as its CRD is installed, with a controller for each of its resources. */
+export class Service {
+  /** By UID, so that a resource that is deleted and made again is another. */
+  readonly controllers = new Map<string, Controller>();
+  private readonly definitions: Subscription;
+  private resources: Subscription[] = [];
+  private apiVersion?: string;
+  private said?: string;
+
+  constructor(
+    private readonly context: Context,
+    readonly kind: Kind,
+    private readonly reach: Reach,
+  ) {
+    const selection = { ...DEFINITION, fieldSelector: `metadata.name=${definitionName(kind)}` };
+    this.definitions = context.kube.watch(selection, () => this.followDefinition());
+  }
+
+  get isReady(): boolean {
+    return [this.definitions, ...this.resources].every(({ watch }) => watch.synced && !watch.error);
+  }
+
+  close(): void {
+    this.definitions.close();
+    this.serve(undefined);
+  }
+
+  private followDefinition(): void {
+    const { watch } = this.definitions;
+    if (watch.error) return this.say('warn', `Cannot watch the CRD: ${messageOf(watch.error)}`);
+    const [definition] = [...watch.objects.values()] as Definition[];
+    const served = definition?.spec?.versions.filter(({ served }) => served).map(({ name }) => name);
+    const group = groupOf(this.kind.apiVersions[0]);
+    const apiVersion = this.kind.apiVersions.find((each) => served?.some((name) => each === `${group}/${name}`));
+    const obstacle = this.obstacleIn(definition, apiVersion);
+    this.serve(obstacle ? undefined : apiVersion);
+    if (obstacle) this.say(this.reach.isChosen ? 'warn' : 'info', `Not serving ${this.kind.kind}: ${obstacle}`);
+    else this.say('info', `Serving ${this.kind.kind} of ${apiVersion}`);
+  }
+
+  private obstacleIn(definition: Definition | undefined, apiVersion: string | undefined): string | undefined {
+    if (!definition) return 'its CRD is not installed';
+    if (!this.reach.isChosen && !definition.metadata.labels?.[OUR_DEFINITION])
+      return 'its CRD is not from "falsework crds", so another controller may serve it. If none does, name it in --kinds';
+    if (definition.spec?.scope !== 'Namespaced') return 'its CRD is not namespaced';
+    return apiVersion ? undefined : `its CRD does not serve ${this.kind.apiVersions.join(' or ')}`;
+  }
+
+  private serve(apiVersion: string | undefined): void {
+    if (apiVersion === this.apiVersion) return;
+    this.apiVersion = apiVersion;
+    for (const subscription of this.resources) subscription.close();
+    this.resources = [];
+    this.followResources();
+    if (!apiVersion) return;
+    const { namespaces } = this.reach;
+    this.resources = (namespaces.length > 0 ? namespaces : [undefined]).map((namespace) =>
+      this.context.kube.watch({ apiVersion, kind: this.kind.kind, namespace }, (event) => this.followResources(event)),
+    );
+    // A watch that was open a moment ago is shared, and reports no listing.
+    this.followResources();
+  }
+
+  private followResources(event?: WatchEvent): void {
+    if (event?.type === 'DELETED') return this.forget(event.object.metadata.uid ?? '');
+    if (event) return this.notice(event.object);
+    const error = this.resources.find(({ watch }) => watch.error)?.watch.error;
+    // A new CRD takes a moment to be served.
+    if (error instanceof Error && error.name !== 'KindNotServed') this.say('warn', `Cannot watch: ${error.message}`);
+    const all = this.resources.flatMap(({ watch }) => [...watch.objects.values()]);
+    const present = new Set(all.map(({ metadata }) => metadata.uid));
+    for (const uid of this.controllers.keys()) if (!present.has(uid)) this.forget(uid);
+    for (const object of this.resources.flatMap(({ watch }) => (watch.error ? [] : [...watch.objects.values()])))
+      this.notice(object);
+  }
+
+  private notice(object: KubeObject): void {
+    const { uid = '' } = object.metadata;
+    const controller = this.controllers.get(uid) ?? new Controller(this.context, this.kind, object);
+    this.controllers.set(uid, controller);
+    controller.notice(object);
+  }
+
+  private forget(uid: string): void {
+    this.controllers.get(uid)?.stop();
+    this.controllers.delete(uid);
+  }
+
+  private say(level: 'info' | 'warn', message: string): void {
+    if (message !== this.said) this.context.log[level](message, { kind: this.kind.kind });
+    this.said = message;
+  }
+}
