@@ -41,8 +41,8 @@ export async function retire(resource: Resource, kind: Kind, runner: Runner): Pr
     await relinquish(resource);
     return undefined;
   }
-  const state = attempt.fault ?? { reason: 'Destroying', message: await runner.activity(attempt) };
-  return { phase: 'Deleting', ...state, isWorking: !attempt.endedAt };
+  const activity = await runner.activity(attempt);
+  return { phase: 'Deleting', ...(attempt.fault ?? { reason: 'Destroying', message: activity ?? '' }), activity };
 }
 
 /** Tidies up if it can, but depends on neither Temporal nor the namespace's account. */

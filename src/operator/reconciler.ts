@@ -15,7 +15,7 @@ import { Sensors, type Change } from './sensors.js';
 import { blueprintPhase, standingOf, statusOf, type Health, type Phase, type Standing } from './status.js';
 
 /** How soon to look again, for what no watch reports: a run's progress, a new Role, a namespace's deletion. */
-const POLL_MS = { working: 2000, deleting: 2000, unready: 10_000 };
+const POLL_MS = { working: 2000, unready: 10_000 };
 /** Changes come in bursts. */
 const SETTLE_MS: Record<Change, number> = { facts: 300, workloads: 1000, pods: 1000 };
 
@@ -55,15 +55,20 @@ export class Reconciler {
     );
     if (!standing) return Infinity;
     await this.report(standing);
-    if (isDeleted) return POLL_MS.deleting;
-    const attempt = attemptOf(resource.object);
-    const untilDue = attempt && this.known.goal ? dueAt(attempt, resource.context) - Date.now() : Infinity;
-    const poll = standing.isWorking ? POLL_MS.working : Math.min(POLL_MS.unready, resource.context.retryMs);
-    return ['Ready', 'Suspended'].includes(standing.phase) ? untilDue : Math.min(untilDue, poll);
+    return isDeleted ? POLL_MS.working : this.pauseAfter(standing);
   }
 
   close(): void {
     this.sensors.close();
+  }
+
+  private pauseAfter({ phase }: Standing): number {
+    const { object, context } = this.resource;
+    if (phase === 'Suspended') return Infinity;
+    const attempt = this.known.goal && attemptOf(object);
+    if (attempt && !attempt.endedAt) return POLL_MS.working;
+    const untilDue = attempt ? dueAt(attempt, context) - Date.now() : Infinity;
+    return phase === 'Ready' ? untilDue : Math.min(untilDue, POLL_MS.unready, context.retryMs);
   }
 
   private async deploy(): Promise<Standing> {
@@ -76,9 +81,8 @@ export class Reconciler {
       return { phase: 'Suspended', ...suspended };
     }
     const attempt = await runner.pursue(await this.goal());
-    const activity = !attempt.endedAt && attempt.cause === 'change' ? await runner.activity(attempt) : undefined;
-    const isJudged = !attempt.fault && activity === undefined;
-    return standingOf(attempt, isJudged ? await this.health() : undefined, activity);
+    const isJudged = !attempt.fault && (attempt.endedAt !== undefined || attempt.cause === 'drift');
+    return standingOf(attempt, isJudged ? await this.health() : undefined, await runner.activity(attempt));
   }
 
   private async goal(): Promise<Goal> {

@@ -25,8 +25,11 @@ export interface Goal {
 interface Following {
   id: string;
   run?: RunHandle<Result>;
+  since?: number;
   end?: { result?: Result; error?: unknown };
 }
+
+const BRIEF_MS = 900;
 
 /** Starts and follows one resource's runs. All that it remembers can be found again from the resource. */
 export class Runner {
@@ -65,10 +68,11 @@ export class Runner {
     await this.resource.setAttempt(undefined);
   }
 
-  /** What an open run is doing. */
-  async activity({ id }: Attempt): Promise<string> {
-    const run = this.following?.id === id ? this.following.run : undefined;
-    if (!run) return 'Starting';
+  /** What a run is doing, if it is open. A look for drift is mentioned only if it takes a while. */
+  async activity({ id, cause, endedAt }: Attempt): Promise<string | undefined> {
+    if (endedAt) return undefined;
+    const { run, since = Infinity } = this.following?.id === id ? this.following : {};
+    if (!run || Date.now() - since < BRIEF_MS) return cause === 'drift' ? undefined : 'Starting';
     return run.progress().then(describe, () => 'Waiting for a worker');
   }
 
@@ -108,7 +112,7 @@ export class Runner {
     // Another operator may have moved on, and found nothing to cancel yet.
     const now = await resource.context.kube.get(refOf(resource.object));
     if (!run.info.isAttached && (!now || attemptOf(now)?.id !== attempt.id)) await this.cancel(workflowId);
-    const following: Following = { id: attempt.id, run };
+    const following: Following = { id: attempt.id, run, since: Date.now() };
     void run
       .result()
       .then(

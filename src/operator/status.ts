@@ -9,8 +9,8 @@ export type Phase = 'Progressing' | 'Ready' | 'Degraded' | 'Failed' | 'Suspended
 /** How a resource stands. */
 export interface Standing extends Fault {
   phase: Phase;
-  /** Whether a run is open, other than a look for drift. */
-  isWorking?: boolean;
+  /** What the open run is doing. */
+  activity?: string;
 }
 
 export interface Health {
@@ -42,10 +42,13 @@ export function blueprintPhase(phase: Phase): StatusContext['phase'] {
 }
 
 /** A retry leaves the resource failed until it succeeds, and a look for drift leaves it ready. */
-export function standingOf(attempt: Attempt, health: Health | undefined, activity = 'Starting'): Standing {
-  const isWorking = !attempt.endedAt && attempt.cause !== 'drift';
-  if (attempt.fault) return { phase: 'Failed', ...attempt.fault, isWorking };
-  if (isWorking) return { phase: 'Progressing', reason: 'Deploying', message: activity, isWorking };
+export function standingOf(attempt: Attempt, health: Health | undefined, activity?: string): Standing {
+  if (attempt.fault) return { phase: 'Failed', ...attempt.fault, activity };
+  if (attempt.endedAt || attempt.cause === 'drift') return { ...standingBy(health), activity };
+  return { phase: 'Progressing', reason: 'Deploying', message: activity ?? 'Starting', activity };
+}
+
+function standingBy(health: Health | undefined): Standing {
   if (!health) return { phase: 'Degraded', reason: 'NotReady', message: 'The release is gone' };
   const [first, ...others] = health.steps.flatMap(({ unready }) => unready);
   if (!first) return { phase: 'Ready', reason: 'Deployed', message: `Revision ${health.revision} is ready` };
@@ -59,7 +62,7 @@ export function statusOf(
   observedGeneration: number,
   previous: Partial<Status> = {},
 ): Status {
-  const { phase, reason, isWorking = false } = standing;
+  const { phase, reason, activity } = standing;
   const message = brief(standing.message);
   const condition = (type: Condition['type'], holds: boolean, message: string): Condition => {
     const status = holds ? 'True' : 'False';
@@ -73,7 +76,10 @@ export function statusOf(
     phase,
     message,
     observedGeneration,
-    conditions: [condition('Ready', phase === 'Ready', message), condition('Reconciling', isWorking, '')],
+    conditions: [
+      condition('Ready', phase === 'Ready', message),
+      condition('Reconciling', activity !== undefined, brief(activity ?? '')),
+    ],
     ...(health && { revision: health.revision, ready: `${sum('ready')}/${sum('total')}`, components }),
   };
 }
