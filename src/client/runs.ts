@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, Connection, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import { Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import { shortDigest } from '../plan/names.js';
 import type { RunRef } from '../protocol/failures.js';
 import {
@@ -10,6 +10,7 @@ import {
   type ReleaseRef,
   type Verb,
 } from '../protocol/workflows.js';
+import { connectTo } from './connection.js';
 import { NotFound, Unavailable } from './errors.js';
 import { RunHandle, type Origin } from './handle.js';
 import { runUrl } from './links.js';
@@ -32,7 +33,6 @@ export interface Start {
   origin?: Origin;
 }
 
-const CONNECT_TIMEOUT_MS = 3000;
 const WORKER_WAIT_MS = 3000;
 const WORKFLOW_TASK_QUEUE = 1;
 
@@ -46,13 +46,10 @@ export class Runs {
   ) {}
 
   static async connect({ taskQueue = DEFAULT_TASK_QUEUE, temporal, ...options }: RunsOptions): Promise<Runs> {
-    const { address, namespace, connection: settings } = temporalSettings(options);
+    const settings = temporalSettings(options);
+    const { address, namespace } = settings;
     if (temporal) return new Runs(temporal, address, taskQueue, false);
-    const connection = await Connection.connect({ ...settings, connectTimeout: CONNECT_TIMEOUT_MS }).catch(
-      (error: unknown) => {
-        throw unreachable(address, error);
-      },
-    );
+    const connection = await connectTo(settings);
     return new Runs(new Client({ connection, namespace }), address, taskQueue, true);
   }
 
