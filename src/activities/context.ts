@@ -20,6 +20,7 @@ export async function asActivity<T>(step: string | undefined, task: (call: Call)
   try {
     return await task({ signal: context.cancellationSignal, report: (reason) => (details = { step, reason }) });
   } catch (error) {
+    if (isTransient(error)) context.heartbeat({ step, reason: `retrying: ${error.message}` } satisfies Heartbeat);
     if (!context.cancellationSignal.aborted) return translate(error);
     if (!context.cancellationDetails?.workerShutdown) throw new CancelledFailure('cancelled');
     const category = ApplicationFailureCategory.BENIGN;

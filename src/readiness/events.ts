@@ -17,11 +17,11 @@ export interface PodEvent {
 }
 
 /** Newest first. A StatefulSet reuses its pods' names, so the UID decides wherever an event gives one. */
-export function eventsAbout({ metadata: pod }: KubeObject, events: Iterable<KubeObject>): PodEvent[] {
+export function eventsAbout({ kind, metadata }: KubeObject, events: Iterable<KubeObject>): PodEvent[] {
   const found: PodEvent[] = [];
   for (const event of events as Iterable<CoreEvent>) {
     const { involvedObject: about = {}, reason = '', message = '' } = event;
-    if (about.uid ? about.uid !== pod.uid : about.kind !== 'Pod' || about.name !== pod.name) continue;
+    if (about.uid ? about.uid !== metadata.uid : about.kind !== kind || about.name !== metadata.name) continue;
     found.push({
       reason,
       message: message.trim(),

@@ -3,5 +3,6 @@ export { checkExpression, evaluate } from './expressions.js';
 export { judge } from './judge.js';
 export { readinessOf } from './kinds.js';
 export type { Related } from './status.js';
-export { troubleOf, type Trouble } from './trouble.js';
+export { creationTroubleOf, troubleOf, type Trouble } from './trouble.js';
 export type { Verdict } from './verdict.js';
+export { isPastDeadline, needsRestart } from './workloads.js';

@@ -8,7 +8,7 @@ export interface Trouble {
   /** `fatal` fails a step at once, `persistent` after its grace period; `passing` only explains the wait. */
   severity: 'fatal' | 'persistent' | 'passing';
   message: string;
-  pod: string;
+  pod?: string;
   container?: string;
   exitCode?: number;
   /** Whether the logs that tell why are those of the container's previous run. */
@@ -47,6 +47,12 @@ export function troubleOf(object: KubeObject, events: Iterable<KubeObject>): Tro
     .filter((finding) => finding !== undefined)
     .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
   return worst && { ...worst, pod: name, message: `${name} ${worst.message}` };
+}
+
+/** Why a workload has too few pods. Deployments and ReplicaSets say so in their status, but others only in events. */
+export function creationTroubleOf(workload: KubeObject, events: Iterable<KubeObject>): Trouble | undefined {
+  const refusal = eventsAbout(workload, events).find(({ reason }) => reason === 'FailedCreate');
+  return refusal && { severity: 'passing', message: refusal.message };
 }
 
 function findingsOf(pod: Pod, events: PodEvent[]): (Finding | undefined)[] {

@@ -31,6 +31,14 @@ type Replicated = KubeObject<WorkloadSpec, ReplicaStatus>;
 
 const MANUAL_RESTART = 'the update strategy is OnDelete, so pods keep the old revision until you restart them';
 
+const PAST_DEADLINE = 'exceeded its progress deadline';
+
+/** Whether a workload is ready, but runs its new template only once the user acts. */
+export const needsRestart = ({ message }: Verdict): boolean => message.endsWith(MANUAL_RESTART);
+
+/** The one failure that can pass by itself: the controller keeps trying. */
+export const isPastDeadline = ({ message }: Verdict): boolean => message.startsWith(PAST_DEADLINE);
+
 const tally = (actual: number, wanted: number, state: string): string => `${actual} of ${wanted} ${state}`;
 
 function shortOf(wanted: number, actual: number | undefined, state: string): string | undefined {
@@ -75,7 +83,7 @@ export function deployment(object: Replicated): Verdict {
   // Recreate keeps the last rollout's condition for as long as it is stopping that rollout's pods.
   const isClearing = spec.strategy?.type === 'Recreate' && hasOldPods;
   if (!isClearing && conditionOf(object, 'Progressing')?.reason === 'ProgressDeadlineExceeded') {
-    return failed(because(`exceeded its progress deadline with ${lack}`, conditionIf(object, 'ReplicaFailure')));
+    return failed(because(`${PAST_DEADLINE} with ${lack}`, conditionIf(object, 'ReplicaFailure')));
   }
   return waitingOn(object, lack);
 }

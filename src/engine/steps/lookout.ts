@@ -1,6 +1,13 @@
 import type { Selection } from '../../kube/kube.js';
 import { keyOf, type KubeObject } from '../../protocol/objects.js';
-import { currentPodsOf, hasPods, troubleOf, type Trouble } from '../../readiness/index.js';
+import {
+  creationTroubleOf,
+  currentPodsOf,
+  hasPods,
+  readinessOf,
+  troubleOf,
+  type Trouble,
+} from '../../readiness/index.js';
 import { remembered } from '../batches.js';
 import type { Follower } from './follower.js';
 
@@ -21,7 +28,10 @@ export function worstTrouble(
   workload: KubeObject,
   { events, ...candidates }: Surroundings<KubeObject[]>,
 ): Trouble | undefined {
-  const troubles = currentPodsOf(workload, candidates)
+  const pods = currentPodsOf(workload, candidates);
+  // An event outlasts its cause, so it is believed only while no pod is on its way.
+  if (pods.every((pod) => readinessOf(pod).state === 'ready')) return creationTroubleOf(workload, events);
+  const troubles = pods
     .sort((a, b) => (b.metadata.creationTimestamp ?? '').localeCompare(a.metadata.creationTimestamp ?? ''))
     .flatMap((pod) => troubleOf(pod, events) ?? []);
   return troubles.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))[0];
@@ -32,6 +42,7 @@ const FRESH_MS = 250;
 /** Watches the pods of workloads that are not ready, and times their troubles against the step's grace. */
 export class Lookout {
   private readonly troubledSince = new Map<string, number>();
+  private readonly lateSince = new Map<string, number>();
   private readonly recent = new Map<string, { at: number; trouble?: Trouble }>();
 
   constructor(
@@ -50,6 +61,11 @@ export class Lookout {
       return trouble && { trouble, isFinal: trouble.severity === 'fatal' };
     }
     return { trouble, isFinal: Date.now() - remembered(this.troubledSince, key, Date.now) >= this.graceMs };
+  }
+
+  /** A progress deadline may have passed before this deploy, which may be the one to mend its cause. */
+  bearsDeadlineOf(workload: KubeObject): boolean {
+    return Date.now() - remembered(this.lateSince, keyOf(workload), Date.now) < this.graceMs;
   }
 
   private find(workload: KubeObject): Trouble | undefined {

@@ -2,7 +2,7 @@ import type { Step } from '../../plan/schema.js';
 import { labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { messageOf } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
-import type { Verdict } from '../../readiness/index.js';
+import { isPastDeadline, needsRestart, type Verdict } from '../../readiness/index.js';
 import { Failure, Outdated, StillWaiting } from '../errors.js';
 import { isJob } from '../kinds.js';
 import type { Run } from '../run.js';
@@ -140,6 +140,10 @@ class Wait {
   private async sighting(target: Target, live: KubeObject | undefined): Promise<Sighting> {
     if (!live) return { target, state: 'waiting', message: 'does not exist yet' };
     const verdict = await this.judge.verdictOn(live, target.rule);
+    if (target.floor && needsRestart(verdict))
+      this.run.session.warn({ message: `${labelOf(live)}: ${verdict.message}` });
+    if (isPastDeadline(verdict) && this.lookout.bearsDeadlineOf(live))
+      return { target, live, ...verdict, state: 'waiting' };
     // Someone else's object may be mended by its owner.
     return { target, live, ...verdict, ...(!target.floor && verdict.state === 'failed' && { state: 'waiting' }) };
   }

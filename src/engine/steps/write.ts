@@ -136,7 +136,8 @@ export class Writer {
   }
 
   private async explained({ manifest }: Change, error: unknown): Promise<unknown> {
-    if (!(error instanceof ApiError) || error.isTransient) return error;
+    if (!(error instanceof ApiError)) return error;
+    if (error.isTransient) return Object.assign(error, { message: `${labelOf(manifest)}: ${error.message}` });
     const faults = await faultsIn(this.run.session.worker, manifest, error, false);
     return new Failure({ object: labelOf(manifest), cause: faults.map(formatProblem).join('; ') || error.message });
   }
