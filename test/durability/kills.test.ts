@@ -1,0 +1,47 @@
+import { expect, test } from '@jest/globals';
+import pLimit from 'p-limit';
+import { Life, pointsOf } from './life.js';
+
+/** The points are dealt among this many releases. More of them leave fewer kills to each, and take longer. */
+const LIVES = Number(process.env.KILLS_LIVES ?? 12);
+const AT_ONCE = Number(process.env.KILLS_AT_ONCE ?? 3);
+const ONLY = new RegExp(process.env.KILLS_ONLY ?? '');
+
+const say = (line) => process.stderr.write(`${line}\n`);
+
+test('a kill before and after every write of a Curve deploy, upgrade, rollback and destroy changes nothing', async () => {
+  const undisturbed = await new Life().live();
+  expect(Object.values(undisturbed.outcomes).map(({ result }) => result)).toMatchObject([
+    { revision: 1 },
+    { revision: 2 },
+    { revision: 3 },
+    { found: true },
+  ]);
+  const points = pointsOf(undisturbed).filter((point) => ONLY.test(point));
+  expect(points).not.toEqual([]);
+  for (const operation of Object.keys(undisturbed.outcomes))
+    say(`${operation}: ${points.filter((point) => point.includes(` ${operation}: `)).length} kill points`);
+
+  const faults = [];
+  const recoveries = [];
+  const hands = Array.from({ length: LIVES }, (_, hand) => points.filter((_, at) => at % LIVES === hand));
+  const play = async (hand, number) => {
+    const life = await new Life(hand).live({ workers: 2 });
+    recoveries.push(...life.recoveries);
+    try {
+      expect(life.outcomes).toEqual(undisturbed.outcomes);
+      expect([...life.pending]).toEqual([]);
+      say(`Release ${number + 1} of ${LIVES} ended as the undisturbed one, after ${hand.length} kills`);
+    } catch (error) {
+      faults.push(number + 1);
+      say(`Release ${number + 1} differs. It was to be killed\n  ${hand.join('\n  ')}\n${error.message}`);
+    }
+  };
+  const limit = pLimit(AT_ONCE);
+  await Promise.all(hands.map((hand, number) => limit(play, hand, number)));
+
+  recoveries.sort((a, b) => a - b);
+  const at = (share) => `${(recoveries[Math.floor(share * (recoveries.length - 1))] / 1000).toFixed(1)} s`;
+  say(`${recoveries.length} recoveries: median ${at(0.5)}, 90th percentile ${at(0.9)}, longest ${at(1)}`);
+  expect(faults).toEqual([]);
+});

@@ -1,0 +1,43 @@
+import { isDeepStrictEqual } from 'node:util';
+import { gunzipSync } from 'node:zlib';
+
+export const RENEWAL = 'renew the lock';
+
+export const contentOf = (secret) => JSON.parse(gunzipSync(Buffer.from(secret.data.content, 'base64')).toString());
+
+/** Gives the writes of one release names that are the same in every run, whatever their order. */
+export class Writes {
+  private record;
+  private readonly stored = new Map();
+
+  /** One write of the record may do several things, and then has several names. */
+  namesOf({ method, path, body }, operation) {
+    const object = JSON.parse(body);
+    const [, resource, name = object.metadata?.name] = /namespaces\/[^/]+\/([^/]+)(?:\/(.+))?/.exec(path) ?? [];
+    if (!resource) return ['create the namespace'];
+    if (resource === 'leases') return [{ POST: 'take the lock', PATCH: RENEWAL, DELETE: 'free the lock' }[method]];
+    if (object.type === 'falsework.dev/release') return this.newsIn(contentOf(object));
+    if (object.type === 'falsework.dev/data') {
+      const content = contentOf(object);
+      const what = content.plan ? 'Plan' : content.resource ? 'source' : 'files';
+      if (!this.stored.has(name)) this.stored.set(name, `the ${what} of the ${operation}`);
+      return [`store the ${what}`];
+    }
+    if (this.stored.has(name)) return [`delete ${this.stored.get(name)}`];
+    return [`${method === 'DELETE' ? 'delete' : 'apply'} ${resource}/${name}`];
+  }
+
+  committed({ body }) {
+    const object = JSON.parse(body);
+    if (object.type === 'falsework.dev/release') this.record = contentOf(object);
+  }
+
+  private newsIn(record) {
+    const differs = (part) => !isDeepStrictEqual(part(record), part(this.record));
+    if (!this.record || differs(({ openedBy }) => openedBy)) return ['record the intent'];
+    if (differs(({ revisions }) => revisions.map(({ outcome }) => outcome))) return ['record the outcome'];
+    if (differs(({ revisions }) => revisions.at(-1)?.captures)) return ['record the capture'];
+    const completed = Object.keys(record.jobs).filter((key) => differs(({ jobs }) => jobs[key]?.done));
+    return completed.map((key) => `record that ${key.split('/').at(-1)} ran`);
+  }
+}
