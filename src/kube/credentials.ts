@@ -1,18 +1,13 @@
-import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import type { Agent, OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
-// The package's index takes most of a second to load, and only this module is needed.
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../protocol/problems.js';
-import { KubeconfigError } from './errors.js';
+import { ApiError } from './errors.js';
+import { loadKubeconfig, type FullUser, type KubeconfigSource } from './kubeconfig.js';
 
-export interface KubeconfigSource {
-  /** A file. By default `KUBECONFIG`, then `~/.kube/config`, then the pod's own account. */
-  kubeconfig?: string;
-  context?: string;
-}
+export type { KubeconfigSource };
 
 export interface Session {
   agent: Agent;
@@ -20,8 +15,11 @@ export interface Session {
   auth?: string | null;
 }
 
-const IN_CLUSTER_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
+/** Longer than the 30 s that an admission webhook may take. */
+export const SILENCE_MS = 35_000;
 const REFRESH_MS = 30_000;
+/** Long enough for a plugin that has its user sign in with a browser. */
+const PLUGIN_MS = 180_000;
 
 /** Turns a kubeconfig into request headers and one keep-alive agent, and renews both as credentials rotate. */
 export class Credentials {
@@ -30,11 +28,11 @@ export class Credentials {
   readonly namespace: string | undefined;
   private readonly source: KubeconfigSource;
   private config: KubeConfig;
-  private current?: { session: Promise<Session>; expires: number };
+  private current?: { session: Promise<Session>; expires: number; settled?: Session };
   private pool?: { agent: Agent; certificates: string };
 
   constructor(source: KubeconfigSource) {
-    this.config = load(source);
+    this.config = loadKubeconfig(source);
     // Reloads must not follow a `kubectl config use-context` to another cluster.
     this.source = { ...source, context: this.config.getCurrentContext() };
     this.server = new URL(this.config.getCurrentCluster()?.server ?? '');
@@ -42,17 +40,34 @@ export class Credentials {
   }
 
   session(): Promise<Session> {
-    if (!this.current || this.current.expires < Date.now()) {
-      this.current = { session: this.authenticate(), expires: Date.now() + REFRESH_MS };
-      this.current.session.catch(() => (this.current = undefined));
-    }
-    return this.current.session;
+    if (this.current && this.current.expires > Date.now()) return this.current.session;
+    const stuck = sleep(PLUGIN_MS, undefined, { ref: false }).then(() => Promise.reject(new Error('it took too long')));
+    const session = Promise.race([this.authenticate(), stuck]).then(
+      (settled) => {
+        this.current = { session, settled, expires: Date.now() + REFRESH_MS };
+        return settled;
+      },
+      (cause: unknown) => {
+        this.current = undefined;
+        const message = `cannot get credentials for ${this.server.origin}: ${reasonOf(cause)}`;
+        throw new ApiError(0, { message }, { cause });
+      },
+    );
+    this.current = { session, expires: Infinity };
+    return session;
   }
 
-  /** After a 401: reads token files again and reruns credential plugins. */
-  reload(): void {
-    this.config = load(this.source);
+  /** After a 401: reads token files again and reruns credential plugins, once for all the requests that were refused. */
+  reject(session: Session): void {
+    if (this.current?.settled !== session) return;
     this.current = undefined;
+    try {
+      const config = loadKubeconfig(this.source);
+      // Credentials that are now meant for another server must not be sent to this one.
+      if (config.getCurrentCluster()?.server === this.config.getCurrentCluster()?.server) this.config = config;
+    } catch {
+      // The file is being rewritten. The next refusal reads it again.
+    }
   }
 
   close(): void {
@@ -60,7 +75,8 @@ export class Credentials {
   }
 
   private async authenticate(): Promise<Session> {
-    const options: RequestOptions = {};
+    // On the agent, the timeout also covers a proxy that never answers, and closes idle connections.
+    const options: RequestOptions = { timeout: SILENCE_MS };
     await this.config.applyToHTTPSOptions(options);
     const certificates = JSON.stringify([options.ca, options.cert, options.key]);
     if (this.pool?.certificates !== certificates) {
@@ -68,45 +84,17 @@ export class Credentials {
       const agent = Object.assign(options.agent as Agent, { keepAlive: true, maxFreeSockets: 64 });
       this.pool = { agent, certificates };
     }
-    return { agent: this.pool.agent, headers: (options.headers ?? {}) as OutgoingHttpHeaders, auth: options.auth };
+    const user: FullUser | null = this.config.getCurrentUser();
+    const headers = {
+      ...(options.headers as OutgoingHttpHeaders),
+      ...(user?.tokenFile && { Authorization: `Bearer ${(await readFile(user.tokenFile, 'utf8')).trim()}` }),
+      ...(user?.['as-groups'] && { 'Impersonate-Group': user['as-groups'] }),
+    };
+    return { agent: this.pool.agent, headers, auth: options.auth };
   }
 }
 
-function load({ kubeconfig, context }: KubeconfigSource): KubeConfig {
-  const config = new KubeConfig();
-  const named = kubeconfig ? [kubeconfig] : (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
-  const files = (named.length > 0 ? named : [join(homedir(), '.kube', 'config')]).filter((file) => existsSync(file));
-  if (files.length > 0) {
-    for (const file of files) merge(config, file);
-  } else if (named.length > 0) {
-    throw new KubeconfigError(`The kubeconfig ${named.join(delimiter)} does not exist.`);
-  } else if (existsSync(IN_CLUSTER_TOKEN)) {
-    config.loadFromCluster();
-  } else {
-    throw new KubeconfigError('No kubeconfig was found. Set KUBECONFIG, or pass --kubeconfig.', true);
-  }
-  if (context) config.setCurrentContext(context);
-  if (!config.getCurrentCluster()) {
-    const known = config.getContexts().map(({ name }) => name);
-    const wanted = config.getCurrentContext() ? `context "${config.getCurrentContext()}"` : 'current context';
-    throw new KubeconfigError(
-      `The kubeconfig ${files.join(delimiter)} has no ${wanted}. Its contexts: ${known.join(', ') || 'none'}.`,
-    );
-  }
-  return config;
-}
-
-/** As in kubectl, the first file to define a name wins. */
-function merge(config: KubeConfig, file: string): void {
-  const next = new KubeConfig();
-  try {
-    next.loadFromFile(file);
-  } catch (error) {
-    // Later lines of a parser's message quote the file, which holds credentials.
-    throw new KubeconfigError(`The kubeconfig ${file} cannot be read: ${messageOf(error).split('\n')[0]}`);
-  }
-  config.clusters.push(...next.clusters);
-  config.users.push(...next.users);
-  config.contexts.push(...next.contexts);
-  config.currentContext ||= next.currentContext;
+/** A parser's message quotes what the plugin printed, which may be a token. */
+function reasonOf(error: unknown): string {
+  return error instanceof SyntaxError ? 'the plugin did not print an ExecCredential' : messageOf(error).trim();
 }

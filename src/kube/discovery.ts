@@ -49,7 +49,7 @@ export class Discovery {
     const cached = this.versions.get(apiVersion);
     if (cached && Date.now() - cached.askedAt <= maxAgeMs) return cached.resources;
     const resources = this.transport
-      .json<{ resources: Resource[] }>({ method: 'GET', path: apiPath(apiVersion) })
+      .json<{ resources: Resource[] }>({ method: 'GET', path: apiPath(apiVersion), isUrgent: true })
       .catch(ignoring(404))
       .then((list) => list?.resources.filter(({ name }) => !name.includes('/')) ?? []);
     resources.catch(() => this.forget(apiVersion));

@@ -28,6 +28,11 @@ export class ApiError extends Error {
     return this.status.details?.causes ?? [];
   }
 
+  /** How long the server asked us to stay away, within reason. */
+  get retryAfterMs(): number {
+    return Math.min(this.status.details?.retryAfterSeconds ?? 0, 60) * 1000;
+  }
+
   /** The object itself is wrong. The server reports an apply that does not fit the schema as its own fault. */
   get isMalformed(): boolean {
     return this.code === 500 && /failed to create (typed|manager for existing)|error decoding/.test(this.message);

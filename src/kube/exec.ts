@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { ClientOptions } from 'ws';
 import { ApiError, type Status } from './errors.js';
-import type { Caller, Transport } from './transport.js';
+import { actingAs, type Caller, type Transport } from './transport.js';
 
 export interface ExecResult {
   stdout: Buffer;
@@ -20,7 +20,8 @@ const TIMEOUT_MS = 30_000;
  */
 export async function exec(transport: Transport, url: URL, caller: Caller): Promise<ExecResult> {
   const { WebSocket } = await import('ws');
-  const socket = new WebSocket(url, PROTOCOLS, (await transport.authenticate(caller)) as ClientOptions);
+  const session = await transport.credentials.session();
+  const socket = new WebSocket(url, PROTOCOLS, actingAs(caller, session) as ClientOptions);
   const frames: Buffer[] = [];
   let refusal: ApiError | undefined;
   socket.on('message', (frame: Buffer) => frames.push(frame));
@@ -37,7 +38,7 @@ export async function exec(transport: Transport, url: URL, caller: Caller): Prom
   clearTimeout(timer);
   socket.on('error', () => undefined).terminate();
   caller.signal?.throwIfAborted();
-  if (refusal?.code === 401) transport.credentials.reload();
+  if (refusal?.code === 401) transport.credentials.reject(session);
   if (refusal) throw refusal;
 
   const channel = (id: number): Buffer =>

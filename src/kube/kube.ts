@@ -1,10 +1,10 @@
 import { refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
 import { Credentials, type KubeconfigSource } from './credentials.js';
 import { apiPath, Discovery, type KindRef, type Resource } from './discovery.js';
-import { hasCode, ignoring } from './errors.js';
+import { ApiError, hasCode, ignoring } from './errors.js';
 import { exec, type ExecResult } from './exec.js';
 import { Transport, type Caller, type Query, type Request, type TransportOptions } from './transport.js';
-import type { WatchListener } from './watch.js';
+import type { Listing, WatchListener } from './watch.js';
 import { Watches, type Subscription } from './watches.js';
 
 export type KubeOptions = KubeconfigSource & TransportOptions;
@@ -85,6 +85,11 @@ export class Kube {
   /** A path that names no object, such as `/version`. */
   getPath<T>(path: string): Promise<T> {
     return this.transport.json({ ...this.caller, method: 'GET', path });
+  }
+
+  /** Whether the API server says that it is ready for requests. */
+  async isReady(): Promise<boolean> {
+    return (await this.transport.text({ ...this.caller, method: 'GET', path: '/readyz' })) === 'ok';
   }
 
   get<T extends KubeObject = KubeObject>(ref: ObjectRef): Promise<T | undefined> {
@@ -173,14 +178,17 @@ export class Kube {
     this.transport.credentials.close();
   }
 
-  private async listWithVersion(selection: Selection): Promise<{ items: KubeObject[]; resourceVersion: string }> {
+  private async listWithVersion(selection: Selection, limit = PAGE_SIZE): Promise<Listing> {
     type Page = { items: KubeObject[] | null; metadata: { resourceVersion: string; continue?: string } };
     const { apiVersion, kind, namespace, labelSelector, fieldSelector, metadataOnly } = selection;
     const headers = metadataOnly ? { accept: METADATA_ONLY } : {};
     const items: KubeObject[] = [];
     for (let token: string | undefined; ;) {
-      const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: token };
-      const page = await this.send<Page>({ apiVersion, kind, namespace }, { method: 'GET', query, headers });
+      const query = { labelSelector, fieldSelector, limit, continue: token };
+      const asking = this.send<Page>({ apiVersion, kind, namespace }, { method: 'GET', query, headers });
+      const page = await (token ? asking.catch(ignoring(410)) : asking);
+      // The snapshot expired between two pages, and might again. A list in one piece cannot.
+      if (!page) return this.listWithVersion(selection, 0);
       // Items of a list of a built-in kind do not say what they are.
       for (const item of page.items ?? []) items.push(Object.assign(item, { apiVersion, kind }));
       token = page.metadata.continue;
@@ -197,7 +205,8 @@ export class Kube {
       if (!hasCode(error, 404) || error.status.details?.kind) throw error;
       this.discovery.forget(target.apiVersion);
       const moved = await this.pathOf(target);
-      if (moved === path) throw error;
+      // Without a reason it is a gateway's, and says nothing of whether the object exists.
+      if (moved === path) throw error.status.reason ? error : new ApiError(502, error.status);
       return this.transport.json<T>({ ...this.caller, ...request, path: moved });
     }
   }

@@ -4,8 +4,8 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { messageOf } from '../protocol/problems.js';
-import type { Credentials } from './credentials.js';
-import { ApiError, hasCode, type Status } from './errors.js';
+import { SILENCE_MS, type Credentials, type Session } from './credentials.js';
+import { ApiError, type Status } from './errors.js';
 
 export type Query = Record<string, string | number | boolean | string[] | undefined>;
 
@@ -15,6 +15,10 @@ export interface Caller {
   user?: string;
   signal?: AbortSignal;
   onWarning?: (warning: string) => void;
+  /** Runs last thing before each attempt at a write, and may throw to prevent it. Its own requests must be urgent. */
+  beforeWrite?: () => Promise<unknown>;
+  /** Goes past the queue of requests. */
+  isUrgent?: boolean;
 }
 
 export interface Request extends Caller {
@@ -26,19 +30,20 @@ export interface Request extends Caller {
 }
 
 export interface TransportOptions {
-  /** The most requests in flight at once, watches aside. */
+  /** The most requests in flight at once, watches and urgent ones aside. */
   maxRequests?: number;
   onRetry?: (error: ApiError) => void;
 }
 
 const DEFAULT_MAX_REQUESTS = 16;
-/** Longer than the 30 s that an admission webhook may take. */
-const SILENCE_MS = 35_000;
 const ATTEMPTS = 4;
+/** A server that has just begun to listen forbids everything, until it has read its roles. */
+const WARM_UP_MS = 10_000;
 
 /** Raw JSON over HTTP, with a bound on requests and a few quick retries. Longer outages are the caller's to bear. */
 export class Transport {
   private readonly limit: LimitFunction;
+  private downAt = -Infinity;
 
   constructor(
     readonly credentials: Credentials,
@@ -48,19 +53,25 @@ export class Transport {
   }
 
   async json<T>(request: Request): Promise<T> {
-    return JSON.parse(await this.text(request)) as T;
+    const body = await this.text(request);
+    try {
+      return JSON.parse(body) as T;
+    } catch (cause) {
+      const message = `the reply from ${this.credentials.server.origin} is not JSON, so it may be a gateway's`;
+      throw new ApiError(502, { message }, { cause });
+    }
   }
 
   async text(request: Request): Promise<string> {
+    const exchange = async (): Promise<string> => this.read(await this.open(request), request);
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.limit(async () => this.read(await this.open(request), request));
+        return await (request.isUrgent ? exchange() : this.limit(exchange));
       } catch (error) {
         if (!(error instanceof ApiError && error.isTransient) || error.code === 410) throw error;
         this.options.onRetry?.(error);
         if (attempt === ATTEMPTS) throw error;
-        const askedMs = (error.status.details?.retryAfterSeconds ?? 0) * 1000;
-        await sleep(Math.max(askedMs, 25 * 3 ** (attempt - 1)), undefined, { signal: request.signal });
+        await sleep(Math.max(error.retryAfterMs, 25 * 3 ** (attempt - 1)), undefined, { signal: request.signal });
       }
     }
   }
@@ -68,13 +79,15 @@ export class Transport {
   /** Sends a request once, and returns the body of a successful reply as a stream. */
   async open(request: Request): Promise<IncomingMessage> {
     request.signal?.throwIfAborted();
-    const response = await this.send(request).catch((error: unknown) => this.unreachable(error, request));
+    const session = await this.credentials.session();
+    if (request.method !== 'GET') await request.beforeWrite?.();
+    const response = await this.send(request, session).catch((error: unknown) => this.unreachable(error, request));
     for (const warning of warningsOf(response)) request.onWarning?.(warning);
     const code = response.statusCode ?? 0;
     if (code >= 200 && code < 300) return response;
-    const error = new ApiError(code, statusOf(response, await this.read(response, request)));
-    if (hasCode(error, 401)) this.credentials.reload();
-    throw error;
+    const status = statusOf(response, await this.read(response, request));
+    if (code === 401) this.credentials.reject(session);
+    throw new ApiError(code === 403 && Date.now() - this.downAt < WARM_UP_MS ? 503 : code, status);
   }
 
   url({ path, query = {} }: Pick<Request, 'path' | 'query'>): URL {
@@ -86,16 +99,8 @@ export class Transport {
     return url;
   }
 
-  async authenticate({ user }: Caller): Promise<https.RequestOptions & { headers: OutgoingHttpHeaders }> {
-    const { headers, ...session } = await this.credentials.session();
-    return {
-      ...session,
-      headers: { ...headers, 'user-agent': 'falsework', ...(user && { 'Impersonate-User': user }) },
-    };
-  }
-
-  private async send(request: Request): Promise<IncomingMessage> {
-    const options = await this.authenticate(request);
+  private async send(request: Request, session: Session): Promise<IncomingMessage> {
+    const options = actingAs(request, session);
     const url = this.url(request);
     const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
     const headers = {
@@ -124,9 +129,17 @@ export class Transport {
 
   private unreachable(cause: unknown, { signal }: Request): never {
     signal?.throwIfAborted();
+    if ((cause as NodeJS.ErrnoException).code === 'ECONNREFUSED') this.downAt = Date.now();
     const message = `cannot reach the cluster at ${this.credentials.server.origin}: ${messageOf(cause)}`;
     throw new ApiError(0, { message }, { cause });
   }
+}
+
+/** An impersonated account has its own groups, and not those that the kubeconfig gives its user. */
+export function actingAs({ user }: Caller, session: Session): Session {
+  const { 'Impersonate-Group': groups, ...headers } = session.headers;
+  const identity = user ? { ...headers, 'Impersonate-User': user } : session.headers;
+  return { ...session, headers: { ...identity, 'user-agent': 'falsework' } };
 }
 
 /** Gateways answer errors with HTML or plain text, where the API server sends a Status. */

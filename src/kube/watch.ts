@@ -4,8 +4,13 @@ import { ApiError, hasCode, type Status } from './errors.js';
 
 export type WatchEvent = { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: KubeObject };
 
+export interface Listing {
+  items: KubeObject[];
+  resourceVersion: string;
+}
+
 export interface WatchSource {
-  list(signal: AbortSignal): Promise<{ items: KubeObject[]; resourceVersion: string }>;
+  list(signal: AbortSignal): Promise<Listing>;
   open(resourceVersion: string, timeoutSeconds: number, signal: AbortSignal): Promise<AsyncIterable<string>>;
 }
 
@@ -55,7 +60,9 @@ export class Watch {
         if (signal.aborted) return;
         if (!hasCode(error, 410)) this.error = error;
         this.notify();
-        await sleep(Math.min(MAX_BACKOFF_MS, 50 * 2 ** failures++), undefined, { signal }).catch(() => undefined);
+        const backoffMs = Math.min(MAX_BACKOFF_MS, 50 * 2 ** failures++);
+        const askedMs = error instanceof ApiError ? error.retryAfterMs : 0;
+        await sleep(Math.max(backoffMs, askedMs), undefined, { signal }).catch(() => undefined);
       }
     }
   }

@@ -73,8 +73,7 @@ export class ControlPlane {
     const flags = [...apiServerFlags(this.access), ...(this.options.apiServerArgs ?? [])];
     const server = await this.launch('kube-apiserver', flags);
     await server.until(() => existsSync(this.access.keyFile));
-    // /readyz answers in plain text: a body that is not JSON came with a 200.
-    await server.until(() => this.kube.getPath('/readyz').catch((error: Error) => error.name === 'SyntaxError'));
+    await server.until(() => this.kube.isReady());
     await server.until(() => this.kube.get(DEFAULT_NAMESPACE));
   }
 
