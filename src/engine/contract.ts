@@ -112,6 +112,8 @@ export interface Call {
   signal?: AbortSignal;
   /** Hears why the call waits. */
   report?: (reason: string) => void;
+  /** Runs last thing before each write, and may throw to prevent it. */
+  beforeWrite?: () => Promise<unknown>;
 }
 
 /** Whether a run that holds a lock is still there. `unknown` is a run on another Temporal. */

@@ -134,7 +134,8 @@ export class Engine {
       // Once the lock is gone the run has been closed, and its stored Plan may have been collected.
       const isOpen =
         ticket && outcome === 'succeeded' && (this.memories.has(runId) || (await session.lock.heldBy(runId)));
-      await close(session, ending, isOpen ? (await this.recall(session, ticket)).index : undefined);
+      const memory = isOpen ? await this.recall(session, ticket).catch(unlessCollected) : undefined;
+      await close(session, ending, memory?.index);
     } catch (error) {
       if (!(error instanceof Superseded)) throw error;
     }
@@ -195,4 +196,9 @@ export class Engine {
     this.memories.set(ticket.runId, memory);
     return memory;
   }
+}
+
+/** A closing collects stored data only once it has updated the record, so a second attempt can do without the Plan. */
+function unlessCollected(error: unknown): undefined {
+  if (!(error instanceof InvalidInput)) throw error;
 }

@@ -11,7 +11,7 @@ const CHECK_MS = 1000;
 /** Renews the locks of runs while they have calls under way, and stops the calls of a run that has lost its own. */
 export class Keeper {
   /** However many steps of a run are waiting, its Lease is read once a second. */
-  private readonly checks = new LRUCache<string, Promise<unknown>>({ max: 1000, ttl: CHECK_MS });
+  private readonly checks = new LRUCache<string, Promise<unknown>>({ max: 1000, ttl: CHECK_MS, ttlResolution: 0 });
 
   constructor(private readonly kube: Kube) {}
 
@@ -25,9 +25,11 @@ export class Keeper {
     const check = (): void =>
       void this.check(ticket).catch((error: unknown) => error instanceof Superseded && stopping.abort(error));
     const timer = setInterval(check, CHECK_MS);
+    // Twice, because the process may have been frozen while the first answer lay unread. If not, the second is free.
+    const beforeWrite = (): Promise<unknown> => this.check(ticket).then(() => this.check(ticket));
     try {
       call.signal?.throwIfAborted();
-      return await task(new Session(this.kube, ticket, { ...call, signal }));
+      return await task(new Session(this.kube, ticket, { ...call, signal, beforeWrite }));
     } catch (error) {
       signal.throwIfAborted();
       throw error;
@@ -40,7 +42,7 @@ export class Keeper {
   private check(ticket: Ticket): Promise<unknown> {
     const recent = this.checks.get(ticket.runId);
     if (recent) return recent;
-    const check = confirm(new Session(this.kube, ticket), ticket);
+    const check = confirm(new Session(this.kube.with({ isUrgent: true }), ticket), ticket);
     this.checks.set(ticket.runId, check);
     return check;
   }

@@ -29,7 +29,7 @@ export class Session {
     const { release, serviceAccount } = scope;
     const user = serviceAccount && `system:serviceaccount:${release.namespace}:${serviceAccount}`;
     this.release = release;
-    this.worker = connection.with({ signal: call.signal });
+    this.worker = connection.with({ signal: call.signal, beforeWrite: call.beforeWrite });
     this.kube = this.worker.with({ user });
     this.records = new Records(this.kube, release);
     this.store = new Store(this.kube, release);

@@ -1,5 +1,7 @@
 import {
   ActivityCancellationType,
+  ActivityFailure,
+  CancelledFailure,
   proxyActivities,
   proxyLocalActivities,
   type RetryPolicy,
@@ -32,6 +34,15 @@ export function local(summary: string): Activities {
     localRetryThreshold: '5 seconds',
     cancellationType,
   });
+}
+
+/**
+ * Temporal does not retry an activity that has been asked to stop. If its worker dies or is stopped just then, it ends
+ * with that error, which is to count as the cancellation.
+ */
+export function asCancellation(error: unknown): unknown {
+  const wasAskedToStop = error instanceof ActivityFailure && error.retryState === 'CANCEL_REQUESTED';
+  return wasAskedToStop ? new CancelledFailure('cancelled') : error;
 }
 
 /** The server refuses a summary of more than 400 bytes. */

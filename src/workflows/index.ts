@@ -19,6 +19,7 @@ import {
   type ReleaseRef,
   type RollbackOptions,
 } from '../protocol/workflows.js';
+import { asCancellation } from './calls.js';
 import { outcomeOf, Run } from './run.js';
 
 export { janitor } from './janitor.js';
@@ -55,7 +56,8 @@ async function conduct<T>(course: (run: Run) => Promise<T>): Promise<T> {
     const result = await course(run);
     run.tracker.end('succeeded');
     return result;
-  } catch (error) {
+  } catch (thrown) {
+    const error = asCancellation(thrown);
     run.tracker.end(outcomeOf(error));
     const wire = toWire(runErrorIn(error));
     if (!wire) throw error;

@@ -7,7 +7,7 @@ import { STAGES } from '../protocol/progress.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT, RELEASE_ATTRIBUTE, releaseLabel, type Verb } from '../protocol/workflows.js';
 import { Approvals } from './approvals.js';
-import { local, regular } from './calls.js';
+import { asCancellation, local, regular } from './calls.js';
 import { persevere, type Effort } from './deadline.js';
 import { startJanitor } from './janitor.js';
 import { runSteps, tracked } from './steps.js';
@@ -47,7 +47,8 @@ export class Run {
       const opening = await this.open(order, identity, extraMs);
       if (!opening.ticket) return opening;
       outputs = await this.carryOut(order, opening, opening.ticket);
-    } catch (error) {
+    } catch (thrown) {
+      const error = asCancellation(thrown);
       // The janitor and the next run both clean up too, and the first error is the one to report.
       await this.abandon(order, error).catch(() => undefined);
       throw error;
@@ -139,8 +140,9 @@ export class Run {
       ticket: this.opening?.ticket,
       keepRevisions: order.options.keepRevisions,
     };
+    // Never local: local activities just before it would share its workflow task, and run again without the lock.
     await CancellationScope.nonCancellable(() =>
-      local(`Record the outcome (${ending.outcome}), and unlock`).close(whole),
+      regular(`Record the outcome (${ending.outcome}), and unlock`).close(whole),
     );
   }
 }

@@ -4,7 +4,7 @@ import { inDependencyOrder } from '../plan/graph.js';
 import { runErrorIn, StepFailed } from '../protocol/failures.js';
 import { count } from '../protocol/text.js';
 import type { Approvals } from './approvals.js';
-import { local, regular } from './calls.js';
+import { asCancellation, local, regular } from './calls.js';
 import { persevere } from './deadline.js';
 import type { Tracker } from './tracker.js';
 
@@ -81,7 +81,7 @@ export async function tracked(name: string, tracker: Tracker, work: () => Promis
   } catch (error) {
     const known = runErrorIn(error);
     if (known instanceof StepFailed) tracker.set(name, 'failed', known.failure.cause);
-    else tracker.set(name, known || isCancellation(error) ? 'stopped' : 'failed');
+    else tracker.set(name, known || isCancellation(asCancellation(error)) ? 'stopped' : 'failed');
     throw error;
   }
 }

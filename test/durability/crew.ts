@@ -1,4 +1,4 @@
-import { clientOf, launchWorker, unique } from '../support/index.js';
+import { clientOf, launchWorker, temporal, unique } from '../support/index.js';
 import { startProxy } from './proxy.js';
 
 /** A worker process behind a proxy of its own. `intercept` is also given the worker. */
@@ -12,7 +12,7 @@ export async function workerBehind(intercept, taskQueue = unique('queue')) {
 /** Workers on a task queue of their own. One that is killed is replaced. */
 export class Crew {
   readonly taskQueue = unique('queue');
-  readonly client = clientOf({ taskQueue: this.taskQueue });
+  readonly client = clientOf({ taskQueue: this.taskQueue, temporal });
   private readonly hired = [];
   private readonly ready = new Set();
 

@@ -27,7 +27,12 @@ export async function stateOf(namespace) {
 
 function recordOf({ revisions, objects, jobs, helpers }, uids) {
   return {
-    revisions: revisions.map(({ number, outcome, rollbackTo, captures }) => ({ number, outcome, rollbackTo, captures })),
+    revisions: revisions.map(({ number, outcome, rollbackTo, captures }) => ({
+      number,
+      outcome,
+      rollbackTo,
+      captures,
+    })),
     objects: Object.entries(objects).map(([key, { uid }]) => [key, uids.has(uid) ? 'known' : 'not known']),
     jobs,
     helpers,

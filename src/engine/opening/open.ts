@@ -1,6 +1,6 @@
 import { hasCode } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
-import type { RunRef } from '../../protocol/failures.js';
+import { Superseded, type RunRef } from '../../protocol/failures.js';
 import { keyOf, refOf } from '../../protocol/objects.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
@@ -47,7 +47,9 @@ export async function open(
       return { opening: { ...opening, outputs }, found };
     }
     const lock = await takeLock(session, order, run);
-    if (lock === 'lost' || !(await isCurrent())) continue;
+    if (lock === 'lost') continue;
+    const [isFresh] = await Promise.all([isCurrent(), leaveIfEnded(session, run, lookUp)]);
+    if (!isFresh) continue;
     const ticket = await commit(found, order, run, lock === 'impossible');
     if (ticket) return { opening: { ...opening, ticket }, found };
   }
@@ -72,6 +74,15 @@ async function takeLock(
     if (verb === 'destroy' && (isTerminating || hasCode(error, 404))) return 'impossible';
     throw error;
   }
+}
+
+/** An attempt can outlive its run and the janitor, and then nobody else would free the lock that it has just taken. */
+async function leaveIfEnded(session: Session, run: RunRef, lookUp: RunLookup): Promise<void> {
+  if ((await lookUp(run)) === 'open') return;
+  const { lock } = session.unstoppable();
+  const lease = await lock.heldBy(run.runId);
+  if (lease) await lock.drop(lease);
+  throw new Superseded('This run ended before it had opened.');
 }
 
 /** Returns nothing if the record has changed since the survey. */

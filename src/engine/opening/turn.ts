@@ -19,7 +19,7 @@ export async function awaitTurn(
     const holder = holderOf(lease);
     if (holder.runId === run.runId) return 'held';
     const state = await lookUp(holder);
-    if (state === 'closed' || (state === 'unknown' && hasExpired(lease))) {
+    if (state === 'closed' || (state !== 'open' && hasExpired(lease))) {
       await session.lock.break(lease);
     } else if (state !== 'cleaning-up') {
       if (ifBusy === 'fail') throw new Busy(holder);

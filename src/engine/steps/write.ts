@@ -5,7 +5,8 @@ import type { Lease } from '../../release/lock.js';
 import { LABELS } from '../../release/marks.js';
 import { mapConcurrently } from '../batches.js';
 import { remove } from '../closing/remove.js';
-import { writes, type Change, type Comparer } from '../compare/comparer.js';
+import { digestOn, writes, type Change, type Comparer } from '../compare/comparer.js';
+import { hasRun } from '../compare/jobs.js';
 import { Failure, immutableCause, isConflict, isImmutable, Outdated } from '../errors.js';
 import { inNamespace } from '../opening/cluster.js';
 import { obstacleToReplacing } from '../opening/preflight.js';
@@ -20,7 +21,7 @@ const CREATE_ONLY = '1';
 
 /**
  * Makes fenced writes. Each names the UID and version that were read before the lock was confirmed, so an attempt
- * that was frozen for any length of time cannot overwrite what came after it.
+ * that was frozen for any length of time cannot overwrite a later write.
  */
 export class Writer {
   private lease?: Lease;
@@ -128,7 +129,10 @@ export class Writer {
     const { lock, records, kube } = this.run.session.unstoppable();
     if (await lock.heldBy(this.run.ticket.runId)) return;
     const { record } = await records.read();
-    const unwanted = created.filter(([{ key, step }]) => isHelper(step) || !record.objects[key]);
+    const unwanted = created.filter(
+      ([{ key, step }, object]) =>
+        isHelper(step) || !record.objects[key] || hasRun(record.jobs[key], digestOn(object) ?? ''),
+    );
     await mapConcurrently(unwanted, ([, object]) =>
       kube.delete(refOf(object), { uid: object.metadata.uid }).catch(ignoring(409)),
     );
