@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import pLimit from 'p-limit';
 import { Life, pointsOf } from './life.js';
+import { RENEWAL } from './writes.js';
 
 /** The points are dealt among this many releases. More of them leave fewer kills to each, and take longer. */
 const LIVES = Number(process.env.KILLS_LIVES ?? 12);
@@ -22,16 +23,19 @@ test('a kill before and after every write of a Curve deploy, upgrade, rollback a
   for (const operation of Object.keys(undisturbed.outcomes))
     say(`${operation}: ${points.filter((point) => point.includes(` ${operation}: `)).length} kill points`);
 
+  const renewals = Object.keys(undisturbed.outcomes).map((operation) => `${operation}: ${RENEWAL}`);
   const faults = [];
   const recoveries = [];
   const hands = Array.from({ length: LIVES }, (_, hand) => points.filter((_, at) => at % LIVES === hand));
   const play = async (hand, number) => {
-    const life = await new Life(hand).live({ workers: 2 });
+    const life = await new Life((point) => hand.includes(point) || point.endsWith(renewals[number])).live({
+      workers: 2,
+    });
     recoveries.push(...life.recoveries);
     try {
       expect(life.outcomes).toEqual(undisturbed.outcomes);
-      expect([...life.pending]).toEqual([]);
-      say(`Release ${number + 1} of ${LIVES} ended as the undisturbed one, after ${hand.length} kills`);
+      expect(hand.filter((point) => !life.killed.has(point))).toEqual([]);
+      say(`Release ${number + 1} of ${LIVES} ended as the undisturbed one, after ${life.kills} kills`);
     } catch (error) {
       faults.push(number + 1);
       say(`Release ${number + 1} differs. It was to be killed\n  ${hand.join('\n  ')}\n${error.message}`);

@@ -30,12 +30,13 @@ const CURVE_LIFE = {
 export const pointsOf = ({ written }) =>
   [...written].flatMap((write) => (write.endsWith(RENEWAL) ? [] : [`before ${write}`, `after ${write}`]));
 
-/** Takes a release through its operations, and kills the worker at each point, such as `after deploy: take the lock`. */
+/** Takes a release through its operations, and kills the worker at each fatal point, such as `after deploy: take the lock`. */
 export class Life {
   /** What must not depend on the kills, by operation. */
   readonly outcomes = {};
   readonly written = new Set();
-  readonly pending;
+  readonly killed = new Set();
+  kills = 0;
   /** From a kill before a write until a spare worker sent that write, in milliseconds. */
   readonly recoveries = [];
   private readonly writes = new Writes();
@@ -45,9 +46,7 @@ export class Life {
   private jobsCreated = [];
   private lastKill;
 
-  constructor(points = []) {
-    this.pending = new Set(points);
-  }
+  constructor(private readonly isFatal?) {}
 
   async live({ operations = CURVE_LIFE, workers = 1 } = {}) {
     const namespace = unique('life');
@@ -73,7 +72,8 @@ export class Life {
     // What a worker sends after its fatal write is lost, so that no other point is passed unnoticed.
     if (this.doomed.has(worker)) return undefined;
     const names = this.writes.namesOf(request, this.operation).map((name) => `${this.operation}: ${name}`);
-    const due = (when) => names.map((name) => `${when} ${name}`).filter((point) => this.pending.has(point));
+    const due = (when) =>
+      names.map((name) => `${when} ${name}`).filter((point) => this.isFatal?.(point) && !this.killed.has(point));
     if (names.includes(this.lastKill?.write)) {
       this.recoveries.push(Date.now() - this.lastKill.at);
       this.lastKill = undefined;
@@ -91,7 +91,8 @@ export class Life {
   }
 
   private kill(worker, points, write?) {
-    for (const point of points) this.pending.delete(point);
+    for (const point of points) this.killed.add(point);
+    this.kills++;
     this.doomed.add(worker);
     this.lastKill = this.crew.kill(worker) ? { write, at: Date.now() } : undefined;
   }

@@ -45,8 +45,8 @@ export async function startProxy(intercept = (request, forward) => forward(), tl
     try {
       const request = { ...describe(incoming), body: await buffer(incoming) };
       const forward = async () => {
-        const { method, headers, body } = request;
-        const upstream = https.request({ host, port, agent, method, headers, path: incoming.url });
+        const { method, path, query, headers, body } = request;
+        const upstream = https.request({ host, port, agent, method, headers, path: `${path}?${query}` });
         return (await once(upstream.on('error', () => outgoing.destroy()).end(body), 'response'))[0];
       };
       const reply = await intercept(request, forward);
