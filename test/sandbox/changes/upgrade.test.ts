@@ -119,7 +119,7 @@ test.concurrent('replaces a StatefulSet whose claim templates change, and keeps 
   await client.deploy(plan(namespace, [step('db', [sized('1Gi')])]));
   const { uid } = (await get('PersistentVolumeClaim', namespace, 'data-db-0')).metadata;
   expect((await failureOf(client.deploy(plan(namespace, [step('db', [sized('2Gi')])])))).message).toContain(
-    'updates to statefulset spec',
+    'spec.volumeClaimTemplates: field is immutable',
   );
   await client.deploy(plan(namespace, [step('db', [sized('2Gi')], { replace: true })]));
   expect((await get('StatefulSet', namespace, 'db')).spec.volumeClaimTemplates[0].spec.resources.requests.storage).toBe(
