@@ -42,8 +42,6 @@ export interface StartOptions {
 
 export type DeployRequest = DeployOptions & SourceOptions & StartOptions;
 
-const SLOW_LOAD_MS = 1000;
-
 const asGiven = (problem: Problem): Problem => problem;
 
 /** Connects to the cluster and to Temporal only when a call needs them. */
@@ -74,11 +72,10 @@ export class Falsework {
     const { params, ...options } = runOptionsOf(request);
     if (isStoredInput(source)) return this.start('deploy', source, { ...options, params }, request);
     // Side by side, but what is wrong with the input is said first.
-    const [ready, startedAt] = [this.ready(request), Date.now()];
+    const ready = this.ready(request);
     ready.catch(() => undefined);
     const loaded = typeof source === 'object' && 'reading' in source ? source : await this.load(source, request);
-    // Parsing a large input holds up the event loop, and so may have used up the time allowed for connecting.
-    await (Date.now() - startedAt > SLOW_LOAD_MS ? ready.catch(() => this.ready(request)) : ready);
+    await ready;
     if (this.inputs.fitsHistory(loaded))
       return this.start(
         'deploy',

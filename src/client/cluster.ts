@@ -23,6 +23,16 @@ export class ClusterAccess {
     return this.connect() instanceof Kube ? this.kube : undefined;
   }
 
+  /** For work that needs no cluster, which a broken kubeconfig stops only if the user named it or its context. */
+  get ifUsable(): Kube | undefined {
+    try {
+      return this.optional;
+    } catch (error) {
+      if (!(error instanceof KubeconfigError) || this.source.kubeconfig || this.source.context) throw error;
+      return undefined;
+    }
+  }
+
   get kube(): Kube {
     const connection = this.connect();
     if (connection instanceof KubeconfigError) throw connection;

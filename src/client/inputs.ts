@@ -51,7 +51,7 @@ export class Inputs {
     const { name, namespace, params } = options;
     const given: InputSource =
       isMapping(source) && !('kind' in source) && 'files' in source ? source : { resource: source, baseDir };
-    const kube = this.cluster.optional;
+    const kube = isOffline ? this.cluster.ifUsable : this.cluster.optional;
     const { resource, warnings, locate } = await loadInput(given, {
       name,
       namespace,

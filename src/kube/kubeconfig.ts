@@ -66,8 +66,10 @@ export function loadKubeconfig({ kubeconfig, context }: KubeconfigSource): KubeC
 function merge(config: KubeConfig, file: string): void {
   const next = new KubeConfig();
   try {
+    const content = parse(readFileSync(file, 'utf8'));
+    if (content === undefined || content === null) return;
     next.loadFromFile(file);
-    const { users } = parse(readFileSync(file, 'utf8')) as { users?: { user?: UserExtras }[] };
+    const { users } = content as { users?: { user?: UserExtras }[] };
     next.users.forEach((user: FullUser, index) => {
       const { tokenFile, 'as-groups': groups } = users?.[index]?.user ?? {};
       Object.assign(user, { tokenFile: tokenFile && resolve(dirname(file), tokenFile), 'as-groups': groups });

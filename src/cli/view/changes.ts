@@ -24,9 +24,11 @@ export function printChanges(steps: Diff['steps']): void {
     }
     if (omitted) print(`  and ${omitted} more`);
   }
+  const unlisted = steps.reduce((sum, { omitted = 0 }) => sum + omitted, 0);
+  const rest = unlisted > 0 ? `, and ${unlisted} more changes that are not listed` : '';
   print(
     totals.size > 0
-      ? `${[...totals].map(([action, amount]) => `${amount} to ${action}`).join(', ')}.`
+      ? `${[...totals].map(([action, amount]) => `${amount} to ${action}`).join(', ')}${rest}.`
       : 'Nothing would change.',
   );
 }

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { cli, get, names, observe, unique } from '../../support/index.js';
+import { cli, fileWith, get, names, observe, unique } from '../../support/index.js';
 
 test('the shop example does what docs/plan.md says', async () => {
   const namespace = unique();
@@ -22,4 +22,15 @@ test('the shop example does what docs/plan.md says', async () => {
   expect((await get('Secret', namespace, 'database')).data).toEqual(data);
   const created = (await observer.events()).filter(({ type }) => type === 'ADDED').map(({ name }) => name);
   expect(created).toEqual(['database', 'migrate', 'seed', 'smoke-test', 'smoke-test']);
+});
+
+test.each([
+  ['render', 'image: postgrest/postgrest:v12.2.3'],
+  ['graph', '← web, seed'],
+])('%s needs no cluster, and minds no empty kubeconfig', async (command, text) => {
+  const env = { KUBECONFIG: fileWith('', 'kubeconfig') };
+  expect(await cli([command, 'examples/shop/plan.yaml'], { env })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(text),
+  });
 });
