@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { refOf } from '../../src/protocol/objects.js';
-import { kube } from '../support/index.js';
+import { eventually, kube, names } from '../support/index.js';
 import { IMAGES } from './lab/layout.js';
 import { ask, read, watchQuorum } from './quorum.js';
 import { blockCluster, deploy, ETCD_GATEWAY, onEachNode, POD } from './support.js';
@@ -33,7 +33,8 @@ describe('a block cluster', () => {
       .flatMap(({ status }) => status.containerStatuses)
       .filter((each) => each.restartCount);
     expect(restarts).toEqual([]);
-    expect(await pods('app=curve-sync-config')).toEqual([]);
+    expect(await names('Deployment', namespace)).not.toContain('curve-sync-config');
+    await eventually(async () => expect(await pods('app=curve-sync-config')).toEqual([]));
   });
 
   test('has one etcd quorum of three members, from the rendered templates', async () => {

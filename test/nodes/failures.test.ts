@@ -12,9 +12,10 @@ describe.each(Object.entries({ real, simulated }))('on %s nodes', (_, { env, kub
       step('web', [workload], { needs: ['helper'], grace: '5s', timeout: '3m' }),
     ];
     const { code, stderr } = await cli(['deploy', fileWith(plan(namespace, steps))], { env });
-    const pods = await kube.list({ ...POD, namespace });
-    expect({ code, left: pods.map(({ metadata }) => metadata.labels.app) }).toEqual({ code: 1, left: [namespace] });
-    return stderr.slice(stderr.indexOf('Step web failed')).replaceAll(pods[0].metadata.name, 'POD');
+    const left = await kube.list({ apiVersion: 'apps/v1', kind: 'Deployment', namespace });
+    expect({ code, left: left.map(({ metadata }) => metadata.name) }).toEqual({ code: 1, left: [namespace] });
+    const [pod] = await kube.list({ ...POD, namespace, labelSelector: `app=${namespace}` });
+    return stderr.slice(stderr.indexOf('Step web failed')).replaceAll(pod.metadata.name, 'POD');
   }
 
   test.concurrent('a crash loop fails the deploy, with its exit code and log lines', async () => {

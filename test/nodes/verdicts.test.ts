@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from '@jest/globals';
 import { refOf } from '../../src/protocol/objects.js';
 import { currentPodsOf, readinessOf, troubleOf } from '../../src/readiness/index.js';
@@ -49,6 +50,8 @@ test.concurrent.each(SCENARIOS.map(([object, expected]) => [object.metadata.name
     const placed = { ...object, metadata: { name, namespace } };
     await Promise.all([real.kube.create(placed), simulated.kube.create(placed)]);
     await eventually(async () => {
+      // At full speed, so many scenarios' polling would hold up the kubelets.
+      await sleep(1000);
       const reports = {
         real: await reportOn(real, refOf(placed)),
         simulated: await reportOn(simulated, refOf(placed)),
