@@ -1,0 +1,103 @@
+import { describe, expect, test } from '@jest/globals';
+import { deployOptionsOf, destroyOptionsOf } from '../../../src/operator/annotations.js';
+import { ATTEMPT, attemptOf, dueAt, ended, nextAttempt } from '../../../src/operator/attempt.js';
+import { faultOf } from '../../../src/operator/faults.js';
+import { inputOf } from '../../../src/operator/goals.js';
+import { standingOf, statusOf } from '../../../src/operator/status.js';
+import { StepFailed } from '../../../src/protocol/failures.js';
+
+const pace = { intervalMs: 600_000, retryMs: 10_000 };
+const fault = { reason: 'StepFailed', message: 'broken' };
+const open = nextAttempt(undefined, 'goal', pace, 0);
+const annotated = (annotations) => ({ metadata: { name: 'app', annotations } });
+
+describe('attempts', () => {
+  test('an open one stands until its goal changes', () => {
+    expect(nextAttempt(open, 'goal', pace, 1e12)).toBe(open);
+    expect(nextAttempt(ended(open, fault, 0), 'other', pace, 0)).toEqual({
+      id: expect.any(String),
+      goal: 'other',
+      cause: 'change',
+      failures: 0,
+    });
+  });
+
+  test('failures double the wait up to the interval, and a success resets it', () => {
+    let [attempt, now] = [open, 0];
+    const waits = [...Array(8).fill(fault), undefined, fault].map((outcome) => {
+      const over = ended(attempt, outcome, now);
+      const wait = dueAt(over, pace) - now;
+      now += wait;
+      expect(nextAttempt(over, 'goal', pace, now - 1)).toBe(over);
+      attempt = nextAttempt(over, 'goal', pace, now);
+      expect(attempt.cause).toBe(outcome ? 'retry' : 'drift');
+      return wait / 1000;
+    });
+    expect(waits).toEqual([10, 20, 40, 80, 160, 320, 600, 600, 600, 10]);
+  });
+
+  test('an annotation that is damaged, or names a workflow, counts as none', () => {
+    expect(attemptOf(annotated({ [ATTEMPT]: JSON.stringify(open) }))).toEqual(open);
+    for (const text of ['{', 'null', JSON.stringify({ ...open, id: 'other.app.deploy.1' })])
+      expect(attemptOf(annotated({ [ATTEMPT]: text }))).toBeUndefined();
+  });
+});
+
+describe('what a resource may say', () => {
+  test('nothing but its spec and its identity reaches a run', () => {
+    const identity = { name: 'app', namespace: 'shop', uid: '1' };
+    const wanted = { apiVersion: 'falsework.dev/v1', kind: 'Plan', metadata: identity, spec: {} };
+    expect(inputOf({ ...wanted, metadata: { ...identity, generation: 2 }, digest: 'abc', status: {} })).toEqual(wanted);
+  });
+
+  test('annotations set guards, and never the account or another release', () => {
+    const resource = annotated({
+      'falsework.dev/unfix': 'be-1, be-2',
+      'falsework.dev/allow-mass-prune': 'true',
+      'falsework.dev/delete': 'claims',
+      'falsework.dev/service-account': 'admin',
+      'falsework.dev/take-from': 'other',
+    });
+    expect(deployOptionsOf(resource)).toEqual({
+      unfix: ['be-1', 'be-2'],
+      allowMassPrune: true,
+      alsoDelete: ['claims'],
+    });
+    expect(destroyOptionsOf(resource)).toEqual({ alsoDelete: ['claims'] });
+    expect(() => destroyOptionsOf(annotated({ 'falsework.dev/delete': 'all' }))).toThrow('may list claims, volumes');
+  });
+});
+
+describe('status', () => {
+  const health = (unready = []) => ({
+    revision: 3,
+    steps: [{ name: 'web', ready: 2 - unready.length, total: 2, unready }],
+  });
+
+  test.each([
+    ['Progressing', open, health()],
+    ['Ready', ended(open, undefined, 0), health()],
+    ['Ready', { ...open, cause: 'drift' }, health()],
+    ['Degraded', ended(open, undefined, 0), health([{ object: 'Deployment shop/web', message: '0 of 1 ready' }])],
+    ['Degraded', ended(open, undefined, 0), undefined],
+    ['Failed', { ...open, cause: 'retry', fault }, health()],
+  ])('is %s (%#)', (phase, attempt, found) => {
+    const status = statusOf(standingOf(attempt, found), found, 7);
+    expect(status.phase).toBe(phase);
+    expect(status.conditions[0]).toMatchObject({
+      type: 'Ready',
+      status: phase === 'Ready' ? 'True' : 'False',
+      observedGeneration: 7,
+    });
+  });
+
+  test('a failure is one short line, without secrets or log lines', () => {
+    const failure = { step: 'db', cause: `bad key hunter22 ${'x'.repeat(2000)}`, logs: ['private'] };
+    expect(faultOf(new StepFailed(failure), ['hunter22']).message).toMatch(
+      /^Step db failed: bad key \*\*\* x{900,970}\.\.\.$/,
+    );
+    expect(faultOf(new StepFailed({ ...failure, cause: 'exited', pod: 'db-0' })).message).toBe(
+      'Step db failed: exited; pod db-0',
+    );
+  });
+});
