@@ -1,6 +1,7 @@
 export interface Rule {
   apiGroups: string[];
   resources: string[];
+  resourceNames?: string[];
   verbs: string[];
 }
 
@@ -11,4 +12,22 @@ export const ENGINE_RULES: Rule[] = [
   { apiGroups: [''], resources: ['pods', 'events'], verbs: ['list', 'watch'] },
   { apiGroups: ['apps'], resources: ['replicasets'], verbs: ['list', 'watch'] },
   { apiGroups: [''], resources: ['pods/log'], verbs: ['get'] },
+];
+
+/** What only some Plans need there: to capture files, to track a StatefulSet's claims, to yield to an autoscaler. */
+export const FEATURE_RULES: Rule[] = [
+  { apiGroups: [''], resources: ['pods'], verbs: ['get'] },
+  // An exec over a WebSocket is a get, and on some servers a create as well.
+  { apiGroups: [''], resources: ['pods/exec'], verbs: ['get', 'create'] },
+  { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['get', 'list'] },
+  { apiGroups: ['autoscaling'], resources: ['horizontalpodautoscalers'], verbs: ['list'] },
+];
+
+/** What a worker reads as itself, whichever account a run acts as: the cluster's identity, and blueprints' facts. */
+export const WORKER_RULES: Rule[] = [
+  { apiGroups: [''], resources: ['namespaces'], resourceNames: ['kube-system'], verbs: ['get'] },
+  { apiGroups: [''], resources: ['nodes'], verbs: ['list'] },
+  { apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], verbs: ['get'] },
+  { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'], verbs: ['get'] },
+  { apiGroups: ['apps.openyurt.io'], resources: ['nodepools'], verbs: ['list'] },
 ];

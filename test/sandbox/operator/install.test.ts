@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from '@jest/globals';
-import { WORKER_PERMISSIONS } from '../../../src/operator/permissions.js';
+import { WORKER_RULES } from '../../../src/engine/permissions.js';
 import { refOf } from '../../../src/protocol/objects.js';
 import { freePort } from '../../../src/sandbox/ports.js';
 import { findTool } from '../../../src/sandbox/index.js';
@@ -92,6 +92,13 @@ function curve(namespace, offset) {
   return resource;
 }
 
+/** Without its autoscaler, whose controller takes 15 seconds to notice it. */
+function doris(namespace) {
+  const resource = example('doris/cluster.yaml', namespace);
+  delete resource.spec.cnSpec;
+  return resource;
+}
+
 test.concurrent(
   "Curve deploys with the worker's own token, and what it lacks is named by verb and resource",
   async () => {
@@ -121,7 +128,7 @@ test.concurrent.each([
   ['curve', (namespace) => curve(namespace, 12_000), { curveVersion: { image: 'opencurvedocker/curvebs:v1.2' } }],
   [
     'doris',
-    (namespace) => example('doris/cluster.yaml', namespace),
+    doris,
     { feStatus: expect.objectContaining({ runningInstances: ['sales-fe-0', 'sales-fe-1', 'sales-fe-2'] }) },
   ],
   [
@@ -233,13 +240,6 @@ test.concurrent('a secret value reaches no status, Event, log or history', async
 test.concurrent('the pods pass the restricted profile, and the worker holds only what the engine lists', async () => {
   await eventually(async () => expect(await list('Pod', 'falsework')).toHaveLength(3));
   const { rules } = await get('ClusterRole', undefined, 'falsework-worker');
-  const impersonation = { group: '', resource: 'serviceaccounts', name: 'falsework-deployer', verbs: ['impersonate'] };
-  expect(rules).toEqual(
-    [impersonation, ...WORKER_PERMISSIONS].map(({ group, resource, name, verbs }) => ({
-      apiGroups: [group],
-      resources: [resource],
-      resourceNames: name && [name],
-      verbs,
-    })),
-  );
+  const account = { apiGroups: [''], resources: ['serviceaccounts'], resourceNames: ['falsework-deployer'] };
+  expect(rules).toEqual([{ ...account, verbs: ['impersonate'] }, ...WORKER_RULES]);
 });
