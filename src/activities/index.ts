@@ -28,7 +28,8 @@ export interface Activities {
   preview(order: Order): Promise<Preview>;
   open(order: Order, run: RunRef): Promise<Opening>;
   awaitApproval(ticket: Ticket): Promise<void>;
-  apply(task: Task): Promise<Attempt>;
+  /** The UI's timeline shows a local activity's name and not its summary, so the step is in the name. */
+  [name: `${'apply' | 'createHelper'} ${string}`]: (task: Task) => Promise<Attempt>;
   wait(task: Task): Promise<Attempt>;
   captureFiles(task: Task): Promise<Attempt>;
   deleteHelpers(ticket: Ticket): Promise<{ deleted: number }>;
@@ -38,7 +39,12 @@ export interface Activities {
   close(ending: Ending): Promise<void>;
 }
 
-export function createActivities({ engine, temporalAddress, isSearchable }: Dependencies): Activities {
+/** Temporal calls this for any name that is not registered. */
+interface Fallback {
+  default(task: Task): Promise<Attempt>;
+}
+
+export function createActivities({ engine, temporalAddress, isSearchable }: Dependencies): Activities & Fallback {
   const advance = (task: Task): Promise<Attempt> => asActivity(task.step, (call) => engine.advance(task, call));
   return {
     identify: (verb, target, options) =>
@@ -51,7 +57,7 @@ export function createActivities({ engine, temporalAddress, isSearchable }: Depe
     preview: (order) => asActivity(undefined, (call) => engine.preview(order, call)),
     open: (order, run) => asActivity(undefined, (call) => engine.open(order, run, call)),
     awaitApproval: (ticket) => asActivity(undefined, (call) => engine.hold(ticket, call)),
-    apply: advance,
+    default: advance,
     wait: advance,
     captureFiles: (task) => asActivity(task.step, (call) => engine.capture(task, call)),
     deleteHelpers: (ticket) => asActivity(undefined, async () => ({ deleted: await engine.removeHelpers(ticket) })),

@@ -16,6 +16,6 @@ export function runUrl({
     : undefined;
   const base =
     process.env.TEMPORAL_UI_URL?.replace(/\/$/, '') || cloud || (localHost && `http://${localHost}:${LOCAL_UI_PORT}`);
-  const path = ['namespaces', temporalNamespace, 'workflows', workflowId, runId, 'history'].map(encodeURIComponent);
+  const path = ['namespaces', temporalNamespace, 'workflows', workflowId, runId].map(encodeURIComponent);
   return base ? [base, ...path].join('/') : undefined;
 }

@@ -81,8 +81,6 @@ export interface Task {
   step: string;
   /** How long to wait before returning unfinished. For ever by default. */
   patienceMs?: number;
-  /** When the step's timeout passes. An attempt that starts later leaves all to the last look. */
-  deadline?: number;
   /** The timeout has passed, so an unfinished task says all that it can find out. */
   isLastLook?: true;
   /** An earlier attempt has applied every object. */

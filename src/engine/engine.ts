@@ -156,8 +156,7 @@ export class Engine {
   }
 
   private attempt(task: Task, call: Call, work: (run: Run) => Promise<void>): Promise<Attempt> {
-    const { ticket, step, deadline = Infinity } = task;
-    if (Date.now() > deadline) return Promise.resolve({ waiting: { step, cause: 'no worker was running' }, wrote: 0 });
+    const { ticket, step } = task;
     return this.keeper.during(ticket, call, async (session) => {
       let run: Run | undefined;
       const report = (waiting?: Attempt['waiting']): Attempt => ({

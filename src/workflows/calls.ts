@@ -13,12 +13,16 @@ const retry: RetryPolicy = { initialInterval: 100, maximumInterval: 1000 };
 const cancellationType = ActivityCancellationType.WAIT_CANCELLATION_COMPLETED;
 /** How long a dead worker holds up an activity. */
 const HEARTBEAT_TIMEOUT_MS = 3000;
+const FOR_EVER_MS = 10 * 365 * 86_400_000;
 
-/** For what may take long. A step's timeout is a workflow timer, so the activity has none to speak of. */
-export function regular(summary: string, { extraMs = 0, isAbandoned = false } = {}): Activities {
+/** For what may take long. `timeoutMs` covers all attempts together, and the time between them. */
+export function regular(
+  summary: string,
+  { timeoutMs = FOR_EVER_MS, extraMs = 0, isAbandoned = false } = {},
+): Activities {
   return proxyActivities<Activities>({
     summary: brief(summary),
-    startToCloseTimeout: '3650 days',
+    scheduleToCloseTimeout: Math.max(1, timeoutMs),
     heartbeatTimeout: HEARTBEAT_TIMEOUT_MS + extraMs,
     retry,
     cancellationType: isAbandoned ? ActivityCancellationType.TRY_CANCEL : cancellationType,
@@ -46,7 +50,7 @@ export function asCancellation(error: unknown): unknown {
 }
 
 /** The server refuses a summary of more than 400 bytes. */
-export function brief(summary: string): string {
+function brief(summary: string): string {
   const ascii = summary.replace(/[^ -~]/g, '?');
   return ascii.length > 180 ? `${ascii.slice(0, 177)}...` : ascii;
 }

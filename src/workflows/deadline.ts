@@ -1,8 +1,8 @@
-import { CancellationScope, isCancellation, sleep } from '@temporalio/workflow';
-import type { Attempt, Task } from '../activities/index.js';
+import { ActivityFailure, CancellationScope, TimeoutFailure } from '@temporalio/workflow';
+import type { Task } from '../activities/index.js';
 import { StepFailed } from '../protocol/failures.js';
 import { formatDuration } from '../protocol/text.js';
-import { asCancellation, brief, regular } from './calls.js';
+import { regular } from './calls.js';
 import type { Tracker } from './tracker.js';
 
 export interface Effort {
@@ -15,13 +15,12 @@ export interface Effort {
 const LAST_LOOK_MS = 2000;
 
 /**
- * Runs a task until it is done or its timeout passes. Timers also run while no worker does, so a timeout proves
+ * Runs a task until it is done or its timeout passes. Time also passes while no worker runs, so a timeout proves
  * nothing until the cluster has been looked at once more. If that look finds work to do, the time starts again.
  */
 export async function persevere({ activity, summary, task, timeoutMs }: Effort, tracker: Tracker): Promise<void> {
   for (let wasMended = false; ;) {
-    const timed = { ...task, deadline: Date.now() + timeoutMs };
-    const attempt = await within(timeoutMs, `Timeout of ${task.step}`, () => regular(summary)[activity](timed));
+    const attempt = await regular(summary, { timeoutMs })[activity](task).catch(unlessTimedOut);
     tracker.warn(attempt?.warnings);
     if (attempt && !attempt.waiting) return;
 
@@ -40,21 +39,9 @@ export async function persevere({ activity, summary, task, timeoutMs }: Effort, 
   }
 }
 
-/** Gives nothing if the time ran out first. */
-async function within(ms: number, summary: string, start: () => Promise<Attempt>): Promise<Attempt | undefined> {
-  const [work, timer] = [new CancellationScope(), new CancellationScope()];
-  timer
-    .run(() => sleep(ms, { summary: brief(summary) }))
-    .then(
-      () => work.cancel(),
-      () => undefined,
-    );
-  try {
-    return await work.run(start);
-  } catch (error) {
-    if (isCancellation(asCancellation(error)) && !CancellationScope.current().consideredCancelled) return undefined;
-    throw error;
-  } finally {
-    timer.cancel();
-  }
+/** An attempt that fails too late to be retried ends the activity early, with its own error. */
+function unlessTimedOut(error: unknown): undefined {
+  const isTimeout =
+    error instanceof ActivityFailure && (error.retryState === 'TIMEOUT' || error.cause instanceof TimeoutFailure);
+  if (!isTimeout || CancellationScope.current().consideredCancelled) throw error;
 }

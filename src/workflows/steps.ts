@@ -1,5 +1,5 @@
 import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
-import type { StepOutline, Ticket } from '../activities/index.js';
+import type { Activities, StepOutline, Ticket } from '../activities/index.js';
 import { inDependencyOrder } from '../plan/graph.js';
 import { runErrorIn, StepFailed } from '../protocol/failures.js';
 import { count } from '../protocol/text.js';
@@ -56,7 +56,8 @@ async function runStep({ name, summary, work }: StepOutline, { ticket, tracker, 
       tracker.set(name, 'running');
     }
     const applying = (isLarge ? regular : local)(`${isHelper ? 'Create helper' : 'Apply'} ${name}: ${summary}`);
-    const { waiting, applied, warnings } = await applying.apply({ ...task, patienceMs: PATIENCE_MS });
+    const apply = applying[`${isHelper ? 'createHelper' : 'apply'} ${name}`] as Activities['wait'];
+    const { waiting, applied, warnings } = await apply({ ...task, patienceMs: PATIENCE_MS });
     tracker.warn(warnings);
     if (waiting)
       await persevere(
