@@ -96,5 +96,7 @@ export class Credentials {
 
 /** A parser's message quotes what the plugin printed, which may be a token. */
 function reasonOf(error: unknown): string {
-  return error instanceof SyntaxError ? 'the plugin did not print an ExecCredential' : messageOf(error).trim();
+  return (error as Error).name === 'SyntaxError'
+    ? 'the plugin did not print an ExecCredential'
+    : messageOf(error).trim();
 }
