@@ -15,23 +15,23 @@ async function countsIn(namespace) {
 }
 
 const block =
-  ({ snapshots = false, monitoring = false }) =>
+  ({ devices = 1, snapshots = false, monitoring = false }) =>
   (spec) => {
-    spec.storage.devices.pop();
+    spec.storage.devices.length = devices;
     spec.snapShotClone.enable = snapshots;
     spec.monitor.enable = monitoring;
   };
 
-const BLOCK = { etcd: 3, mds: 3, prepare: 6, chunkserver: 6, physical: 1, logical: 1 };
+const BLOCK = { etcd: 3, mds: 3, prepare: 3, chunkserver: 3, physical: 1, logical: 1 };
 const FILE = { etcd: 3, mds: 3, metaserver: 3, logical: 1 };
 const MONITORING = { prometheus: 1, grafana: 1, exporter: 3 };
 
 test.concurrent.each([
-  ['block alone', 'block', block({}), BLOCK],
+  ['block alone', 'block', block({ devices: 2 }), { ...BLOCK, prepare: 6, chunkserver: 6 }],
   ['block with snapshotclone', 'block', block({ snapshots: true }), { ...BLOCK, snapshotclone: 3 }],
   ['block with monitoring', 'block', block({ monitoring: true }), { ...BLOCK, ...MONITORING }],
   ['file with monitoring', 'file', (spec) => (spec.monitor = { enable: true }), { ...FILE, ...MONITORING }],
-  ['one host', 'one-host', undefined, { ...BLOCK, prepare: 3, chunkserver: 3 }],
+  ['one host', 'one-host', undefined, BLOCK],
 ])('%s deploys exactly its components, and leaves no placeholder', async (_, file, edit, counts) => {
   const { namespace, resource } = releaseOf(`curve/${file}.yaml`, edit);
   await client.deploy(resource());
@@ -81,7 +81,7 @@ test.concurrent('file alone: metaservers start after the pool, and the sync Depl
 });
 
 test.concurrent('a dry run lists the devices that would be formatted on each node, and writes nothing', async () => {
-  const { namespace, resource } = releaseOf('curve/block.yaml', block({}));
+  const { namespace, resource } = releaseOf('curve/block.yaml', block({ devices: 2 }));
   const { steps } = await client.deploy(resource(), { dryRun: true });
   expect(steps.find(({ name }) => name === 'format').changes.flatMap(({ note }) => note ?? [])).toEqual(
     [1, 2, 3].flatMap((node) => ['vdc', 'vdd'].map((device) => `Formats /dev/${device} on node${node}`)),
