@@ -21,9 +21,13 @@ export class Keeper {
     setMaxListeners(0, signal);
     const relay = (): void => stopping.abort(call.signal?.reason);
     call.signal?.addEventListener('abort', relay);
-    // Any other error is the call's to meet, with its own next request.
-    const check = (): void =>
-      void this.check(ticket).catch((error: unknown) => error instanceof Superseded && stopping.abort(error));
+    // One at a time, or a slow server would get ever more. Any other error is the call's to meet with its next request.
+    let checking: Promise<unknown> | undefined;
+    const check = (): void => {
+      checking ??= this.check(ticket)
+        .catch((error: unknown) => error instanceof Superseded && stopping.abort(error))
+        .finally(() => (checking = undefined));
+    };
     const timer = setInterval(check, CHECK_MS);
     // Twice, because the process may have been frozen while the first answer lay unread. If not, the second is free.
     const beforeWrite = (): Promise<unknown> => this.check(ticket).then(() => this.check(ticket));

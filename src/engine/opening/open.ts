@@ -4,6 +4,7 @@ import { Superseded, type RunRef } from '../../protocol/failures.js';
 import { keyOf, refOf } from '../../protocol/objects.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
+import { close } from '../closing/close.js';
 import { readOutputs } from '../closing/outputs.js';
 import type { Opening, Order, RunLookup, Ticket } from '../contract.js';
 import { isHelper } from '../plan-index.js';
@@ -46,10 +47,9 @@ export async function open(
       const outputs = order.verb === 'destroy' ? {} : await readOutputs(session, found.scene.index);
       return { opening: { ...opening, outputs }, found };
     }
-    const lock = await takeLock(session, order, run);
-    if (lock === 'lost') continue;
-    const [isFresh] = await Promise.all([isCurrent(), leaveIfEnded(session, run, lookUp)]);
-    if (!isFresh) continue;
+    // Even a request that was aborted may have taken it.
+    const lock = await takeLock(session, order, run).finally(() => leaveIfEnded(session, run, lookUp));
+    if (lock === 'lost' || !(await isCurrent())) continue;
     const ticket = await commit(found, order, run, lock === 'impossible');
     if (ticket) return { opening: { ...opening, ticket }, found };
   }
@@ -79,9 +79,7 @@ async function takeLock(
 /** An attempt can outlive its run and the janitor, and then nobody else would free the lock that it has just taken. */
 async function leaveIfEnded(session: Session, run: RunRef, lookUp: RunLookup): Promise<void> {
   if ((await lookUp(run)) === 'open') return;
-  const { lock } = session.unstoppable();
-  const lease = await lock.heldBy(run.runId);
-  if (lease) await lock.drop(lease);
+  await close(session.unstoppable(), { release: session.release, runId: run.runId, outcome: 'interrupted' });
   throw new Superseded('This run ended before it had opened.');
 }
 
