@@ -14,7 +14,7 @@ export class Conflict extends Error {
 
 /** Whether an error says something about the resource, and is not a server's passing trouble. */
 export function isRefusal(error: unknown): boolean {
-  if (error instanceof ApiError) return !error.isTransient && error.code !== 409;
+  if (error instanceof ApiError) return !error.isTransient && ![404, 409].includes(error.code);
   return error instanceof InvalidInput || error instanceof Conflict;
 }
 
