@@ -17,7 +17,6 @@ import {
   list,
   names,
   plan,
-  ref,
   secret,
   setPodRules,
   step,
