@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import type { ClientOptions } from 'ws';
 import { ApiError, type Status } from './errors.js';
 import { actingAs, type Caller, type Transport } from './transport.js';
 
@@ -21,7 +20,7 @@ const TIMEOUT_MS = 30_000;
 export async function exec(transport: Transport, url: URL, caller: Caller): Promise<ExecResult> {
   const { WebSocket } = await import('ws');
   const session = await transport.credentials.session();
-  const socket = new WebSocket(url, PROTOCOLS, actingAs(caller, session) as ClientOptions);
+  const socket = new WebSocket(url, PROTOCOLS, actingAs(caller, session));
   const frames: Buffer[] = [];
   let refusal: ApiError | undefined;
   socket.on('message', (frame: Buffer) => frames.push(frame));
