@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { DURATION_PATTERN } from '../protocol/text.js';
-import { DEFAULT_TASK_QUEUE, type DataKind, type RunOptions } from '../protocol/workflows.js';
+import { DATA_KINDS, DEFAULT_TASK_QUEUE, type DataKind, type RunOptions } from '../protocol/workflows.js';
 
 /** Every flag of every command, as commander names it. */
 export interface Flags {
@@ -46,8 +46,6 @@ export interface Flags {
   worker?: boolean;
 }
 
-const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds'];
-
 export function positiveInteger(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number, from 1 up.');
   return Number(text);
@@ -70,7 +68,7 @@ export function repeatable(name: string, description: string): Option {
   return flag(name, description).argParser((value, earlier: string[] = []) => [...earlier, value]);
 }
 
-export function commaList(name: string, description: string, allowed?: string[]): Option {
+export function commaList(name: string, description: string, allowed?: readonly string[]): Option {
   return flag(name, description).argParser((value, earlier: string[] = []) => {
     const items = value.split(',').filter(Boolean);
     if (allowed && items.some((item) => !allowed.includes(item)))

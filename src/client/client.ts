@@ -1,3 +1,4 @@
+import type { Source } from '../engine/opening/goal.js';
 import { isStoredInput, orderOf } from '../engine/opening/order.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import type { Blueprint } from '../plan/blueprint.js';
@@ -70,7 +71,14 @@ export class Falsework {
 
   async startDeploy(source: DeploySource | Loaded, request: DeployRequest = {}): Promise<RunHandle<DeployResult>> {
     const { params, ...options } = runOptionsOf(request);
-    if (isStoredInput(source)) return this.start('deploy', source, { ...options, params }, request);
+    if (isStoredInput(source)) {
+      if (!params) return this.start('deploy', source, options, request);
+      // A parameter may be secret, and options are in the history.
+      const stored = await this.cluster
+        .session(source.metadata, options.serviceAccount)
+        .store.get<Source>(source.digest);
+      return this.startDeploy(stored.resource as DeploySource, { ...request, params: { ...stored.params, ...params } });
+    }
     // Side by side, but what is wrong with the input is said first.
     const ready = this.ready(request);
     ready.catch(() => undefined);

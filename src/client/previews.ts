@@ -42,7 +42,7 @@ export class Previews {
     const [{ withDiffs }, { found, order }] = await Promise.all([import('./diff.js'), this.survey(request, true)]);
     const { session, index } = found.scene;
     // What is live may hold the secrets of earlier revisions.
-    const earlier = await Promise.all(found.history.slice(-3).map(({ plan }) => session.store.get<StoredPlan>(plan)));
+    const earlier = await Promise.all(found.history.map(({ plan }) => session.store.get<StoredPlan>(plan)));
     const steps = withDiffs(
       detailedSteps(found, order),
       [index.stored, ...earlier].flatMap(({ secrets }) => secrets),

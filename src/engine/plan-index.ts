@@ -14,6 +14,8 @@ export interface StoredPlan {
   kind: string;
   facts: Facts;
   secrets: string[];
+  /** Those of `secrets` that may have been written into any object. */
+  secretParameters?: string[];
 }
 
 /** One object of a Plan. */

@@ -25,6 +25,8 @@ export interface Reading {
   queries: Record<string, FactQuery>;
   /** Secret values that the resource or its parameters spell out. */
   secrets: string[];
+  /** Those of `secrets` that are parameters. */
+  secretParameters?: string[];
   /** What is wrong so far. `compile` throws these, along with what the facts show. */
   problems: Problem[];
   compile(facts: Facts): Compiled;
@@ -80,18 +82,17 @@ function readPlan(resource: Envelope, params: Record<string, unknown>): Reading 
   const problems = withLaterProblems(checked.problems, later);
 
   const declared = Object.entries((parameters ?? {}) as Record<string, { secret?: boolean; default?: unknown }>);
-  const secretParameters = declared.flatMap(([name, parameter]) =>
-    parameter.secret ? [values.get(name), parameter.default] : [],
-  );
-  const secrets = [
-    ...secretValuesOf(written),
-    ...secretParameters.filter((value) => ['string', 'number'].includes(typeof value)).map(String),
-  ];
+  const secretParameters = declared
+    .flatMap(([name, parameter]) => (parameter.secret ? [values.get(name), parameter.default] : []))
+    .filter((value) => ['string', 'number'].includes(typeof value))
+    .map(String);
+  const secrets = [...secretValuesOf(written), ...secretParameters];
   const fansOut = written.spec.steps.some((step) => step.forEach);
   return {
     release: releaseOf(resource),
     queries: fansOut ? { nodes: { apiVersion: 'v1', kind: 'Node' } } : {},
     secrets,
+    secretParameters,
     problems,
     compile({ nodes = [] }) {
       const plan = fanOut({ ...written, metadata: releaseOf(resource), status: undefined }, nodes);

@@ -29,6 +29,19 @@ export function deployResultOf(findings: Findings, laterWarnings: Problem[] = []
   };
 }
 
-export function destroyResultOf({ revision, deleted, kept, planned }: Findings): DestroyResult {
-  return { found: revision > 0 || deleted > 0, deleted, kept, ...(planned && { steps: planned }) };
+export function destroyResultOf({
+  revision,
+  deleted,
+  kept,
+  deletesNamespace,
+  warnings,
+  planned,
+}: Findings): DestroyResult {
+  return {
+    found: revision > 0 || deleted > 0 || deletesNamespace === true,
+    deleted,
+    kept,
+    ...(warnings.length > 0 && { warnings }),
+    ...(planned && { steps: planned }),
+  };
 }

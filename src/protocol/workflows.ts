@@ -30,7 +30,8 @@ export interface StoredInput {
 export type DeployInput = object | string;
 
 /** What is never deleted unless the user names it. */
-export type DataKind = 'claims' | 'volumes' | 'namespaces' | 'crds';
+export const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds'] as const;
+export type DataKind = (typeof DATA_KINDS)[number];
 
 export interface RunOptions {
   /** What to do if another run holds the release. `fail` by default, but `supersede` for a rollback. */
@@ -120,6 +121,7 @@ export interface DestroyResult {
   found: boolean;
   deleted: number;
   kept: string[];
+  warnings?: Problem[];
   /** After a dry run. */
   steps?: PlannedStep[];
 }

@@ -44,6 +44,10 @@ export interface Entry extends ObjectRef {
 export interface JobMark {
   /** Digests of the specs that count as having run. */
   done: string[];
+  /** Those of the last few specs that ran before, for a rollback to a revision that failed. */
+  earlier?: string[];
+  /** A rollback took the Job away. It is remembered until it returns. */
+  rolledBack?: true;
   once?: true;
   /** The UID of a Job that does not count, and is to be replaced. */
   stale?: string;

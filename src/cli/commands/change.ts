@@ -48,7 +48,9 @@ export async function destroy(name: string, flags: Flags): Promise<void> {
     client.destroy({ name, namespace }, { ...request, dryRun: true });
   await reporting(flags, async () => {
     if (flags.dryRun) return printDryRun(await preview(await clientFor(flags)), flags);
-    if (!flags.yes) await confirmDestroy(name, flags, async () => preview(await clientFor(flags)));
+    if (!flags.yes && !(await confirmDestroy(name, flags, async () => preview(await clientFor(flags))))) {
+      return printDestroyed(name, { found: false, deleted: 0, kept: [] });
+    }
     await withTemporal(flags, { name, namespace }, async (client) =>
       watch(await client.startDestroy({ name, namespace }, request), 'Destroying', flags, printDestroyed),
     );
@@ -73,19 +75,21 @@ function runOptionsOf({ timeout, dryRun, ifBusy, delete: alsoDelete }: Flags): R
   return { timeout, dryRun, ifBusy, alsoDelete };
 }
 
-async function confirmDestroy(name: string, flags: Flags, preview: () => Promise<DestroyResult>): Promise<void> {
+/** Returns false if there is nothing to ask about. */
+async function confirmDestroy(name: string, flags: Flags, preview: () => Promise<DestroyResult>): Promise<boolean> {
   if (!process.stdin.isTTY)
     throw new InvalidInput([
       { message: 'destroy asks first, and there is no terminal to ask on; pass --yes, or see --dry-run' },
     ]);
-  const { found, steps = [] } = await preview();
-  if (!found) return;
+  const { found, steps = [], warnings } = await preview();
+  if (!found) return false;
   printChanges(steps);
-  if (flags.deleteNamespace) print('The namespace is deleted too, with all that is in it.', 'red');
+  warn(warnings);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await terminal.question(`${flags.keepObjects ? 'Forget' : 'Destroy'} ${name}? [y/N] `).catch(() => '');
   terminal.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw new Error('Nothing was deleted.');
+  return true;
 }
 
 async function watch<Result>(
@@ -117,7 +121,7 @@ async function reporting(flags: Flags, command: () => Promise<void>): Promise<vo
 
 function printDryRun(result: DeployResult | DestroyResult, { output }: Flags): void {
   if (output === 'json') return printJson(result);
-  if ('warnings' in result) warn(result.warnings);
+  warn(result.warnings);
   printChanges(result.steps ?? []);
   if ('notUndone' in result) printList('Would not be undone', result.notUndone);
 }

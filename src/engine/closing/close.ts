@@ -1,8 +1,9 @@
+import { ignoring } from '../../kube/errors.js';
 import { isMarkedBy } from '../../release/marks.js';
 import { lastGood, storedDataOf, type ReleaseRecord } from '../../release/record.js';
+import { leavingEntries } from '../compare/ownership.js';
 import type { Ending } from '../contract.js';
 import { readLive, type Live } from '../live.js';
-import { leavingEntries } from '../opening/leaving.js';
 import type { PlanIndex } from '../plan-index.js';
 import type { Session } from '../session.js';
 import { removeHelpers } from './helpers.js';
@@ -22,9 +23,11 @@ export async function close(session: Session, ending: Ending, index?: PlanIndex)
 
   if (opened.openedBy === runId) {
     const unknown = Object.values(opened.objects).filter(({ uid, unmarked }) => !uid || unmarked === 'adopting');
-    const live = await readLive(session.kube, unknown, { metadataOnly: true });
+    // The run may have broken the webhook that serves one of its kinds, and the lock must go all the same.
+    const reading = readLive(session.kube, unknown, { metadataOnly: true });
+    const live = ending.outcome === 'succeeded' ? await reading : await reading.catch(ignoring(500, 503));
     const record = await session.records.update((record) => {
-      noteIdentities(record, live, session);
+      if (live) noteIdentities(record, live, session);
       noteOutcome(record, ending);
       if (index) forgetPruned(record, index, ending);
     }, confirm);
@@ -58,10 +61,12 @@ function noteOutcome(
 function forgetPruned(record: ReleaseRecord, index: PlanIndex, { ticket }: Ending): void {
   for (const [key, { kept }] of leavingEntries({ record, index }))
     if (!kept || ticket?.keepObjects) delete record.objects[key];
-  // A rollback leaves the marks of later Jobs, so that going forward again does not repeat a migration.
-  if (ticket?.verb === 'rollback') return;
-  for (const [key, { once }] of Object.entries(record.jobs)) {
-    if (!once && (ticket?.verb === 'destroy' || !index.items.has(key))) delete record.jobs[key];
+  for (const [key, mark] of Object.entries(record.jobs)) {
+    const isDestroy = ticket?.verb === 'destroy';
+    if (mark.once || (index.items.has(key) && !isDestroy)) continue;
+    // Going forward again, however much later, is not to repeat a migration.
+    if (ticket?.verb === 'rollback') mark.rolledBack = true;
+    else if (isDestroy || !mark.rolledBack) delete record.jobs[key];
   }
   // What is left is a tombstone, which a reinstall needs: the salt, kept objects and Jobs that ran once.
   if (ticket?.verb === 'destroy') record.revisions = [];

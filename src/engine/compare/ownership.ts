@@ -1,8 +1,10 @@
 import { labelOf, type KubeObject } from '../../protocol/objects.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
-import { isMarkedBy, LABELS, markedBy } from '../../release/marks.js';
+import { ANNOTATIONS, isMarkedBy, LABELS, markedBy } from '../../release/marks.js';
 import type { Entry } from '../../release/record.js';
 import { isNamespace } from '../kinds.js';
+import { isHelper } from '../plan-index.js';
+import type { Scene } from './scene.js';
 
 /** Ours means listed in the record, marked, and the very object that was recorded. */
 export function isOurs(live: KubeObject, entry: Entry | undefined, release: ReleaseRef): boolean {
@@ -44,4 +46,16 @@ function otherOwnerOf(live: KubeObject): string | undefined {
   const [owner] = live.metadata.ownerReferences ?? [];
   if (helmReleaseOf(live)) return `the Helm release ${helmReleaseOf(live)}`;
   return owner && labelOf(owner);
+}
+
+/** What the record lists and the Plan's lasting steps do not. */
+export function leavingEntries({ record, index }: Pick<Scene, 'record' | 'index'>): [key: string, entry: Entry][] {
+  return Object.entries(record.objects).filter(([key]) => {
+    const item = index.items.get(key);
+    return !item || isHelper(item.step);
+  });
+}
+
+export function asksToBeKept({ metadata: { annotations = {} } }: KubeObject): boolean {
+  return annotations[ANNOTATIONS.keep] === 'true' || annotations['helm.sh/resource-policy'] === 'keep';
 }

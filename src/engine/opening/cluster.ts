@@ -38,7 +38,7 @@ export async function namespaceExists({ kube }: Session, name: string): Promise<
   }
 }
 
-export async function createNamespace({ kube }: Session, name: string): Promise<void> {
+async function createNamespace({ kube }: Session, name: string): Promise<void> {
   await kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }).catch(ignoring(409));
 }
 

@@ -1,6 +1,6 @@
 import type { Blueprint } from '../../plan/blueprint.js';
 import { readResource } from '../../plan/compile.js';
-import { PLAN_API_VERSION } from '../../plan/schema.js';
+import { PLAN_API_VERSION, type Plan, type Step } from '../../plan/schema.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import { releaseLabel } from '../../protocol/workflows.js';
 import { lastGood, type Revision } from '../../release/record.js';
@@ -50,6 +50,7 @@ async function deployGoal(session: Session, { input, options }: Order, blueprint
     kind,
     facts,
     secrets: [...reading.secrets, ...secrets],
+    secretParameters: reading.secretParameters,
   };
   return {
     index: new PlanIndex(placed, handwritten),
@@ -71,8 +72,26 @@ async function rollbackGoal(session: Session, { release, options }: Order, revis
       : (revisions.find(({ number }) => number === options.revision) ??
         refuse(`it has no revision ${options.revision}, only ${revisions.map(({ number }) => number).join(', ')}`));
   const stored = await session.store.get<StoredPlan>(origin.plan);
-  const index = new PlanIndex({ ...stored, plan: await place(session, stored.plan, false) });
-  return { index, source: origin.source, origin, isHandwritten: false };
+  const later = await Promise.all(
+    revisions.filter(({ number }) => number > origin.number).map(({ plan }) => session.store.get<StoredPlan>(plan)),
+  );
+  const plan = await place(session, withReplacementsOf(later, stored.plan), false);
+  return { index: new PlanIndex({ ...stored, plan }), source: origin.source, origin, isHandwritten: false };
+}
+
+/** What was allowed to be replaced on the way here may be replaced on the way back. */
+function withReplacementsOf(later: StoredPlan[], plan: Plan): Plan {
+  const namesIn = ({ name, objects }: Step): string[] => [
+    name,
+    ...objects.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`),
+  ];
+  const allowed = new Set(
+    later.flatMap((each) => each.plan.spec.steps.filter(({ replace }) => replace).flatMap(namesIn)),
+  );
+  const steps = plan.spec.steps.map((step) =>
+    namesIn(step).some((name) => allowed.has(name)) ? { ...step, replace: true } : step,
+  );
+  return { ...plan, spec: { ...plan.spec, steps } };
 }
 
 async function destroyGoal(session: Session, { release, options }: Order, revisions: Revision[]): Promise<Goal> {
@@ -92,6 +111,6 @@ async function destroyGoal(session: Session, { release, options }: Order, revisi
 }
 
 export function emptyPlan(release: Order['release']): StoredPlan {
-  const plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', metadata: { ...release }, spec: { steps: [] } } as const;
-  return { plan: { ...plan, spec: { steps: [] } }, kind: 'Plan', facts: {}, secrets: [] };
+  const plan: Plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', metadata: { ...release }, spec: { steps: [] } };
+  return { plan, kind: 'Plan', facts: {}, secrets: [] };
 }

@@ -3,7 +3,7 @@ import { suggestion } from '../../plan/suggest.js';
 import { keyOf, labelOf, type ObjectRef } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
-import type { ReleaseRecord } from '../../release/record.js';
+import type { ReleaseRecord, Revision } from '../../release/record.js';
 import { hasBegun } from '../compare/jobs.js';
 import type { Scene } from '../compare/scene.js';
 import { isJob } from '../kinds.js';
@@ -75,4 +75,12 @@ export function guardMassPrune(going: Leaving[], before: ReleaseRecord): Problem
   const which = listSome(going.map(({ entry }) => labelOf(entry)));
   const message = `this would delete ${going.length} of the release's ${total} objects (${which}); confirm with --yes, or the option allowMassPrune`;
   return [{ message }];
+}
+
+/** Resources of two kinds that have one name are one release, which is seldom meant. */
+export function guardKind(going: Leaving[], kind: string, last: Revision | undefined): Problem[] {
+  if (!last || last.kind === kind || going.length === 0) return [];
+  const which = listSome(going.map(({ entry }) => labelOf(entry)));
+  const advice = 'give it another name, or confirm with --yes, or the option allowMassPrune';
+  return [{ message: `a ${last.kind} has this name, and this ${kind} would delete its objects (${which}); ${advice}` }];
 }

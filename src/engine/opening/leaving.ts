@@ -3,16 +3,17 @@ import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.j
 import type { Problem } from '../../protocol/problems.js';
 import type { DataKind } from '../../protocol/workflows.js';
 import { hasPods } from '../../readiness/index.js';
-import { ANNOTATIONS, markedBy } from '../../release/marks.js';
+import { markedBy } from '../../release/marks.js';
 import type { Entry } from '../../release/record.js';
 import { remembered } from '../batches.js';
-import { isOurs } from '../compare/ownership.js';
+import { asksToBeKept, isOurs, leavingEntries } from '../compare/ownership.js';
 import type { Scene } from '../compare/scene.js';
-import { dataKindOf, isJob, isNamespace, isStatefulSet } from '../kinds.js';
+import { isJob, isNamespace, isStatefulSet } from '../kinds.js';
 import type { Live } from '../live.js';
 import { Phase } from '../phases.js';
 import { isHelper, type Item } from '../plan-index.js';
 import { claimsOf } from '../pod-spec.js';
+import { reasonsToKeep } from './keeping.js';
 
 /** An object of the release that the Plan no longer holds. */
 export interface Leaving {
@@ -22,21 +23,13 @@ export interface Leaving {
   keptBecause?: string;
 }
 
+/** A namespace that is kept only for this reason can go once a destroy has closed. */
+export const HOLDS_THE_RECORD = "it holds the release's record";
+
 type StatefulSet = KubeObject<{
   volumeClaimTemplates?: { metadata?: { name?: string } }[];
   persistentVolumeClaimRetentionPolicy?: { whenDeleted?: string };
 }>;
-
-export function leavingEntries({ record, index }: Pick<Scene, 'record' | 'index'>): [key: string, entry: Entry][] {
-  return Object.entries(record.objects).filter(([key]) => {
-    const item = index.items.get(key);
-    return !item || isHelper(item.step);
-  });
-}
-
-export function asksToBeKept({ metadata: { annotations = {} } }: KubeObject): boolean {
-  return annotations[ANNOTATIONS.keep] === 'true' || annotations['helm.sh/resource-policy'] === 'keep';
-}
 
 export function deletesItsClaims(object: KubeObject): boolean {
   return (
@@ -48,26 +41,27 @@ export function deletesItsClaims(object: KubeObject): boolean {
 /** Decides, in the record, what goes and what stays. Entries for what is gone or is not ours are forgotten. */
 export async function sortLeaving(scene: Scene, live: Live, alsoDelete: DataKind[] = []): Promise<Leaving[]> {
   const { record, index, session } = scene;
-  const planned = [...index.items.values()].map(({ object }) => object).filter(isStatefulSet);
+  const planned = [...index.items.values()].filter(({ step }) => !isHelper(step)).map(({ object }) => object);
+  const sets = planned.filter(isStatefulSet);
   await enterDerivedClaims(scene, live);
-  return leavingEntries(scene).flatMap(([key, { kept, makesWayFor, ...entry }]) => {
+  const ours = leavingEntries(scene).flatMap(([key, { kept, makesWayFor, ...entry }]) => {
     const object = live.get(key);
-    const isInUse = entry.unmarked === 'derived' && object && planned.some((set) => isClaimOf(set, object));
-    if (!object || isInUse || !isOurs(object, entry, session.release)) {
-      delete record.objects[key];
-      return [];
-    }
-    const keptBecause = reasonToKeep(object, alsoDelete, session.release.namespace);
-    record.objects[key] = { ...entry, uid: object.metadata.uid, ...(keptBecause && { kept: true }) };
-    return [{ entry: record.objects[key], live: object, keptBecause }];
+    const isInUse = entry.unmarked === 'derived' && object && sets.some((set) => isClaimOf(set, object));
+    if (object && !isInUse && isOurs(object, entry, session.release)) return [{ key, entry, object }];
+    delete record.objects[key];
+    return [];
   });
-}
-
-function reasonToKeep(object: KubeObject, alsoDelete: DataKind[], home: string): string | undefined {
-  const dataKind = dataKindOf(object);
-  if (asksToBeKept(object)) return 'its annotation says to keep it';
-  if (isNamespace(object) && object.metadata.name === home) return "it holds the release's record";
-  return dataKind && !alsoDelete.includes(dataKind) ? `it may hold data; --delete ${dataKind} deletes it` : undefined;
+  const reasons = reasonsToKeep(
+    ours.map(({ object }) => object),
+    planned,
+    alsoDelete,
+  );
+  return ours.map(({ key, entry, object }) => {
+    const isHome = isNamespace(object) && object.metadata.name === session.release.namespace;
+    const keptBecause = reasons.get(object) ?? (isHome ? HOLDS_THE_RECORD : undefined);
+    record.objects[key] = { ...entry, uid: object.metadata.uid, ...(keptBecause && { kept: true }) };
+    return { entry: record.objects[key], live: object, keptBecause };
+  });
 }
 
 /** The claims that a StatefulSet made outlive it, so they become ours to list and, on request, to delete. */

@@ -57,7 +57,7 @@ export async function open(
 
 function isIdle({ isNew, steps, before, history }: Survey, opening: Opening, { verb }: Order): boolean {
   if (opening.leaving || before.record.helpers.length > 0) return false;
-  if (verb === 'destroy') return history.length === 0 && !(before.version && opening.deletesNamespace);
+  if (verb === 'destroy') return history.length === 0 && !opening.deletesNamespace;
   return !isNew && !steps.some(({ isActive }) => isActive);
 }
 

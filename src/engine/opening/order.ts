@@ -5,7 +5,7 @@ import { dnsLabel, duration, PLAN_API_VERSION } from '../../plan/schema.js';
 import { parseDocuments } from '../../plan/yaml/index.js';
 import { isMapping } from '../../protocol/objects.js';
 import { InvalidInput, type Problem } from '../../protocol/problems.js';
-import type { StoredInput, Verb } from '../../protocol/workflows.js';
+import { DATA_KINDS, type StoredInput, type Verb } from '../../protocol/workflows.js';
 import type { Options, Order } from '../contract.js';
 
 const common = {
@@ -14,7 +14,7 @@ const common = {
   dryRun: z.boolean(),
   cluster: z.string(),
   serviceAccount: z.string().regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, 'must be the name of a ServiceAccount'),
-  alsoDelete: z.array(z.enum(['claims', 'volumes', 'namespaces', 'crds'])),
+  alsoDelete: z.array(z.enum(DATA_KINDS)),
 };
 const change = { ...common, unfix: z.array(z.string()), keepRevisions: z.int().min(1) };
 

@@ -5,6 +5,7 @@ import { writes } from '../compare/comparer.js';
 import type { Opening, Order, StepOutline } from '../contract.js';
 import { isNamespace, summaryOf } from '../kinds.js';
 import { isHelper } from '../plan-index.js';
+import type { Leaving } from './leaving.js';
 import type { Survey } from './survey.js';
 import type { StepWork } from './work.js';
 
@@ -18,18 +19,11 @@ export function revisionAfter({ history, isNew }: Survey): number {
 
 /** What the workflow needs to know of a survey. */
 export function openingOf(survey: Survey, order: Order): Opening {
-  const { steps, leaving, scene, notUndone, isNew } = survey;
-  const { options, release, verb } = order;
+  const { steps, leaving, scene, notUndone, isNew, deletesNamespace } = survey;
+  const { options } = order;
   const helpers = steps.filter(({ step, isActive }) => isActive && isHelper(step)).flatMap(({ step }) => step.objects);
   const going = options.keepObjects ? leaving : leaving.filter(({ keptBecause }) => !keptBecause);
-  const isHome = ({ live }: Survey['leaving'][number]): boolean =>
-    isNamespace(live) && live.metadata.name === release.namespace;
-  const deletesNamespace =
-    verb === 'destroy' &&
-    (options.deleteNamespace || (options.alsoDelete?.includes('namespaces') && leaving.some(isHome)));
-  const kept = leaving
-    .filter((each) => options.keepObjects || each.keptBecause)
-    .filter((each) => !deletesNamespace || !(isHome(each) || each.entry.namespace === release.namespace));
+  const kept = leaving.filter((each) => (options.keepObjects || each.keptBecause) && !goesWithNamespace(survey, each));
   return {
     revision: revisionAfter(survey),
     changed: isNew,
@@ -45,16 +39,20 @@ export function openingOf(survey: Survey, order: Order): Opening {
   };
 }
 
+export function goesWithNamespace({ deletesNamespace, scene }: Survey, { entry }: Leaving): boolean {
+  return deletesNamespace && (isNamespace(entry) ? entry.name : entry.namespace) === scene.session.release.namespace;
+}
+
 export function stepSummary({ step }: StepWork): string {
   if (step.objects.length > 0) return summaryOf(step.objects);
   return step.waitFor ? summaryOf(step.waitFor) : step.approval ? 'approval' : 'no objects';
 }
 
 function outlineOf(work: StepWork, { verb, options }: Order): StepOutline {
-  const { step, changes, isActive, mustCapture } = work;
+  const { step, changes, isActive, mustCapture, loses } = work;
   const outline = { name: step.name, needs: step.needs, summary: stepSummary(work) };
   if (!isActive) return outline;
-  const asksApproval = step.approval && verb !== 'rollback' && (changes.length === 0 || changes.some(writes));
+  const asksApproval = step.approval && verb !== 'rollback' && (loses || changes.length === 0 || changes.some(writes));
   return {
     ...outline,
     work: {

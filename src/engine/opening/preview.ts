@@ -4,9 +4,9 @@ import type { Action, PlannedChange, PlannedStep } from '../../protocol/workflow
 import { ANNOTATIONS } from '../../release/marks.js';
 import { writes } from '../compare/comparer.js';
 import type { Order } from '../contract.js';
-import { summaryOf } from '../kinds.js';
+import { isNamespace, summaryOf } from '../kinds.js';
 import { isHelper } from '../plan-index.js';
-import { stepSummary } from './outline.js';
+import { goesWithNamespace, stepSummary } from './outline.js';
 import type { Survey } from './survey.js';
 
 /** A change, with the objects from which a diff is drawn. They are not masked. */
@@ -19,7 +19,8 @@ export type DetailedStep = Omit<PlannedStep, 'changes'> & { changes: DetailedCha
 
 const MOST_CHANGES = 3000;
 
-export function detailedSteps({ steps, leaving, scene }: Survey, { verb, options }: Order): DetailedStep[] {
+export function detailedSteps(survey: Survey, order: Order): DetailedStep[] {
+  const { steps, scene, deletesNamespace } = survey;
   const planned = steps.map((work): DetailedStep => {
     const changes = (work.isActive ? work.changes : [])
       .filter(writes)
@@ -36,17 +37,34 @@ export function detailedSteps({ steps, leaving, scene }: Survey, { verb, options
       });
     return { name: work.step.name, needs: work.step.needs, summary: stepSummary(work), changes };
   });
-  if (leaving.length === 0) return planned;
+  const deletions = deletionsOf(survey, order);
+  if (order.verb !== 'destroy') return [...planned, ...deletions];
+  const object = `Namespace ${order.release.namespace}`;
+  const last: DetailedStep = {
+    name: STAGES.namespace,
+    needs: [],
+    summary: object,
+    changes: [{ action: 'delete', object, note: 'with all that is in it' }],
+  };
+  return [...deletions, ...planned, ...(deletesNamespace ? [last] : [])];
+}
+
+function deletionsOf(survey: Survey, { verb, options }: Order): DetailedStep[] {
+  const leaving = survey.leaving.filter((each) => !(isNamespace(each.entry) && goesWithNamespace(survey, each)));
   const changes = leaving
     .toSorted((a, b) => b.entry.order - a.entry.order)
-    .map(({ live, keptBecause }): DetailedChange => {
-      const object = labelOf(live);
+    .map((each): DetailedChange => {
+      const object = labelOf(each.live);
       if (options.keepObjects) return { action: 'keep', object };
-      return keptBecause ? { action: 'keep', object, note: keptBecause } : { action: 'delete', object, before: live };
+      if (!each.keptBecause) return { action: 'delete', object, before: each.live };
+      return goesWithNamespace(survey, each)
+        ? { action: 'delete', object, note: 'with the namespace' }
+        : { action: 'keep', object, note: each.keptBecause };
     });
-  const summary = summaryOf(leaving.map(({ entry }) => entry));
-  if (verb === 'destroy') return [{ name: STAGES.delete, needs: [], summary, changes }, ...planned];
-  return [...planned, { name: STAGES.prune, needs: [], summary, changes }];
+  const name = verb === 'destroy' ? STAGES.delete : STAGES.prune;
+  return leaving.length > 0
+    ? [{ name, needs: [], summary: summaryOf(leaving.map(({ entry }) => entry)), changes }]
+    : [];
 }
 
 /** The same steps in a form that is fit for the history: no content, and a bounded length. */

@@ -6,6 +6,7 @@ import { digestOf, type Revision } from '../../release/record.js';
 import type { Versioned } from '../../release/records.js';
 import { capturesFor } from '../compare/captures.js';
 import { writes } from '../compare/comparer.js';
+import { leavingEntries } from '../compare/ownership.js';
 import type { Scene } from '../compare/scene.js';
 import type { Order } from '../contract.js';
 import { rolls } from '../kinds.js';
@@ -15,12 +16,12 @@ import { configOf } from '../pod-spec.js';
 import type { Session } from '../session.js';
 import { correctScopes, enter } from './entries.js';
 import { goalOf, type Goal } from './goal.js';
-import { guardFixed, guardMassPrune, guardProtected } from './guards.js';
-import { markJobs, passOverJobs } from './job-marks.js';
-import { arrangeSuccessions, leavingEntries, sortLeaving, type Leaving } from './leaving.js';
+import { guardFixed, guardKind, guardMassPrune, guardProtected } from './guards.js';
+import { inheritMarks, markJobs, passOverJobs } from './job-marks.js';
+import { arrangeSuccessions, HOLDS_THE_RECORD, sortLeaving, type Leaving } from './leaving.js';
 import { enterPredecessors } from './predecessors.js';
 import { Preflight } from './preflight.js';
-import { Work, type StepWork } from './work.js';
+import { isOccasional, Work, type StepWork } from './work.js';
 
 /** How the cluster differs from a run's goal. Making one writes nothing. */
 export interface Survey {
@@ -32,6 +33,8 @@ export interface Survey {
   history: Revision[];
   steps: StepWork[];
   leaving: Leaving[];
+  /** Whether a destroy ends by deleting the release's namespace. */
+  deletesNamespace: boolean;
   notUndone: string[];
   essence: string;
   /** Whether the run makes a revision. */
@@ -73,7 +76,8 @@ export async function survey(
   const live = await readLive(session.kube, [...planned, ...leavingEntries(scene).map(([, entry]) => entry)]);
   const problems = enter(scene, live, options);
   markJobs(scene, live);
-  const notUndone = verb === 'rollback' ? passOverJobs(scene, live) : [];
+  await inheritMarks(scene, options.takeFrom);
+  const notUndone = verb === 'rollback' ? passOverJobs(scene, live, goal.origin?.outcome === 'succeeded') : [];
   if (verb !== 'destroy') problems.push(...(await guardFixed(scene, before.record, options.unfix)));
 
   const work = new Work(scene, live, order);
@@ -84,7 +88,7 @@ export async function survey(
   const going = leaving.filter(({ keptBecause }) => !keptBecause);
   const last = history.at(-1);
   const proceeds = verb === 'destroy' || differs || going.length > 0 || last?.outcome !== 'succeeded';
-  await work.activate(proceeds);
+  await work.activate(proceeds, new Set(going.map(({ entry }) => entry.step)));
 
   if (verb !== 'destroy') {
     const changes = work.steps.flatMap(({ isActive, changes }) => (isActive ? changes : []));
@@ -93,6 +97,7 @@ export async function survey(
       ...work.problems,
       ...guardProtected(going),
       ...(goal.isHandwritten && !options.allowMassPrune ? guardMassPrune(going, before.record) : []),
+      ...(verb === 'deploy' && !options.allowMassPrune ? guardKind(going, index.stored.kind, last) : []),
       ...arrangeSuccessions(scene, leaving, created),
       ...(await new Preflight(scene, before.record).run(changes, { isThorough })),
     );
@@ -100,13 +105,33 @@ export async function survey(
   }
   const essence = digestOf(record.salt, essenceOf(index.plan));
   const isNew = verb !== 'destroy' && (proceeds || essence !== last?.essence);
-  return { goal, scene, before, history, steps: work.steps, leaving, notUndone, essence, isNew, problems };
+  const asksForNamespace =
+    options.deleteNamespace || leaving.some(({ keptBecause }) => keptBecause === HOLDS_THE_RECORD);
+  const deletesNamespace = verb === 'destroy' && before.version !== undefined && asksForNamespace;
+  return {
+    goal,
+    scene,
+    before,
+    history,
+    steps: work.steps,
+    leaving,
+    deletesNamespace,
+    notUndone,
+    essence,
+    isNew,
+    problems,
+  };
 }
 
 /** A chart has other hooks once it is installed, which must not make its first repeat look like a change. */
 function essenceOf({ spec: { steps, fixed, outputs } }: Plan): unknown {
-  const lasting = steps.filter((step) => !step.temporary && step.run !== 'always');
-  return [lasting.map(({ name, objects, protect, onDestroy }) => [name, objects, protect, onDestroy]), fixed, outputs];
+  const lasting = steps
+    .filter(({ temporary }) => !temporary)
+    .flatMap((step) => {
+      const objects = step.objects.filter((object) => !isOccasional(step, object));
+      return objects.length > 0 ? [[step.name, objects, step.protect, step.onDestroy]] : [];
+    });
+  return [lasting, fixed, outputs];
 }
 
 function warnOfUnorderedConfig({ index, session }: Scene, steps: StepWork[]): void {

@@ -1,11 +1,12 @@
 import { inDependencyOrder } from '../../plan/graph.js';
 import type { Step } from '../../plan/schema.js';
 import { suggestion } from '../../plan/suggest.js';
+import type { KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { hasPods } from '../../readiness/index.js';
 import { mapConcurrently } from '../batches.js';
 import { Comparer, writes } from '../compare/comparer.js';
-import { ttlOf } from '../compare/jobs.js';
+import { outcomeOf, ttlOf } from '../compare/jobs.js';
 import type { Scene } from '../compare/scene.js';
 import type { Order } from '../contract.js';
 import { Failure } from '../errors.js';
@@ -20,6 +21,8 @@ export interface StepWork {
   step: Step;
   changes: Tried[];
   mustCapture: boolean;
+  /** Whether objects that it held are to be pruned. */
+  loses: boolean;
   /** Whether the step runs at all. */
   isActive: boolean;
 }
@@ -38,7 +41,7 @@ export class Work {
     this.comparer = new Comparer(scene);
     this.steps = inDependencyOrder([...scene.index.steps.values()]).map((step) => {
       const mustCapture = step.capture !== undefined && !scene.captures[step.name];
-      return { step, changes: [], mustCapture, isActive: false };
+      return { step, changes: [], mustCapture, loses: false, isActive: false };
     });
   }
 
@@ -47,7 +50,8 @@ export class Work {
     const { steps } = this.scene.index;
     for (const name of this.order.options.rerun ?? []) {
       const step = steps.get(name);
-      if (step) this.rearm(step);
+      // One that is still running is what an interrupted rerun has left, and is waited for.
+      if (step) this.rearm(step, (job) => !job || outcomeOf(job) !== undefined);
       else
         this.problems.push({
           message: `cannot rerun "${name}": no step has that name${suggestion(name, steps.keys())}`,
@@ -58,7 +62,7 @@ export class Work {
   }
 
   /** `proceeds` is false for a repeat, in which only what is not ready is waited for. */
-  async activate(proceeds: boolean): Promise<void> {
+  async activate(proceeds: boolean, losing: Set<string>): Promise<void> {
     const changed = new Set(
       this.steps.filter((work) => !isHelper(work.step) && this.differs(work)).map(({ step }) => step.name),
     );
@@ -81,22 +85,27 @@ export class Work {
         work.isActive = proceeds && (needed.has(step.name) || !hasDependants.has(step.name) || step.run === 'always');
       } else if (isHelper(step)) {
         work.isActive = proceeds && (step.capture ? mustCapture : !onlyRanJobs(changes));
-      } else if (proceeds || step.run !== 'always') {
-        work.isActive = mustCapture || !(await isSettled(work, judge));
+      } else {
+        const due = proceeds ? changes : changes.filter(({ object }) => !isOccasional(step, object));
+        work.isActive = mustCapture || !(await isSettled(step, due, judge));
       }
-      if (needed.has(step.name) || (work.isActive && changes.some(writes)))
+      work.loses = losing.has(step.name) && !isHelper(step);
+      if (work.loses && step.approval) work.isActive = true;
+      if (needed.has(step.name) || work.loses || (work.isActive && changes.some(writes)))
         for (const need of step.needs) needed.add(need);
     }
   }
 
-  /** A helper is there for the others' sake, and `always` means whenever anything else happens. */
+  /** A helper is there for the others' sake, so only a Job of its own that is due makes a difference. */
   private differs({ step, changes, mustCapture }: StepWork): boolean {
-    if (mustCapture || step.run === 'always') return mustCapture;
-    return changes.some((change) => writes(change) && (!isHelper(step) || isJob(change.object)));
+    const counts = ({ object }: Tried): boolean => !isOccasional(step, object) && (!isHelper(step) || isJob(object));
+    return mustCapture || changes.some((change) => writes(change) && counts(change));
   }
 
-  private rearm(step: Step): void {
-    for (const { key } of jobsOf(this.scene, step)) rearm(this.scene.record.jobs[key], this.live.get(key));
+  private rearm(step: Step, isChosen: (job?: KubeObject) => boolean = () => true): void {
+    for (const { key } of jobsOf(this.scene, step)) {
+      if (isChosen(this.live.get(key))) rearm(this.scene.record.jobs[key], this.live.get(key));
+    }
   }
 
   private async compareAll(steps: StepWork[]): Promise<void> {
@@ -114,12 +123,17 @@ export class Work {
   }
 }
 
+/** What is applied whenever anything else is, and is never a reason to deploy: `always` Jobs, and a chart's hooks. */
+export function isOccasional({ run }: Step, object: KubeObject): boolean {
+  return run === 'always' && (isJob(object) || object.metadata.annotations?.['helm.sh/hook'] !== undefined);
+}
+
 function onlyRanJobs(changes: Tried[]): boolean {
   const running = changes.filter(({ object }) => hasPods(object));
   return running.length > 0 && running.every(({ action }) => action === 'done');
 }
 
-async function isSettled({ step, changes }: StepWork, judge: Judge): Promise<boolean> {
+async function isSettled(step: Step, changes: Tried[], judge: Judge): Promise<boolean> {
   for (const { action, object, live } of changes) {
     if (action === 'done' && (!live || ttlOf(object) === undefined || ttlOf(live) !== undefined)) continue;
     // A Job is not settled until its completion is on record.

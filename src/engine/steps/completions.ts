@@ -24,7 +24,11 @@ export function noteCompletions(record: ReleaseRecord, jobs: KubeObject[]): void
   for (const job of jobs) {
     const [mark, digest] = [record.jobs[keyOf(job)], digestOn(job)];
     if (mark && digest && mark.stale !== job.metadata.uid && !hasRun(mark, digest))
-      Object.assign(mark, { done: [digest], stale: undefined });
+      Object.assign(mark, {
+        done: [digest],
+        earlier: [...(mark.earlier ?? []), ...mark.done].slice(-10),
+        stale: undefined,
+      });
   }
 }
 

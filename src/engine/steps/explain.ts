@@ -58,7 +58,7 @@ export async function explain(
   };
 }
 
-export async function readSurroundings(kube: Kube, live: KubeObject): Promise<Surroundings<KubeObject[]>> {
+async function readSurroundings(kube: Kube, live: KubeObject): Promise<Surroundings<KubeObject[]>> {
   const wanted = surroundingsOf(live);
   const list = async (selection: Selection, isUseful: boolean): Promise<KubeObject[]> =>
     (isUseful ? await kube.list(selection).catch(leftOut) : undefined) ?? [];
@@ -80,7 +80,7 @@ async function tailOf(kube: Kube, pod: KubeObject, container: string, previous =
 }
 
 /** Knows the Secrets of the Plan, those that it refers to, and those that the pod reads. */
-async function maskFor({ session, index }: Run, pod: KubeObject | undefined): Promise<Mask> {
+export async function maskFor({ session, index }: Run, pod: KubeObject | undefined): Promise<Mask> {
   const planned = index.plan.spec.steps.flatMap((step) => step.objects).filter(isSecret);
   const { namespace } = session.release;
   const referred = planned

@@ -3,12 +3,14 @@ import { labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects
 import { messageOf } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
 import { isPastDeadline, needsRestart, type Verdict } from '../../readiness/index.js';
+import { remembered } from '../batches.js';
 import { Failure, Outdated, StillWaiting } from '../errors.js';
 import { isJob } from '../kinds.js';
+import type { Mask } from '../mask.js';
 import type { Run } from '../run.js';
 import { Judge, type Rule } from '../verdicts.js';
 import { recordCompletions } from './completions.js';
-import { explain } from './explain.js';
+import { explain, maskFor } from './explain.js';
 import { Follower } from './follower.js';
 import { Lookout } from './lookout.js';
 
@@ -50,6 +52,7 @@ class Wait {
   private readonly judge: Judge;
   private readonly lookout: Lookout;
   private readonly startedAt = Date.now();
+  private readonly masks = new Map<Target, Promise<Mask>>();
   private readonly askedAt = new Map<Target, number>();
 
   constructor(
@@ -103,9 +106,11 @@ class Wait {
     if (worst?.finding?.isFinal)
       throw new Failure(await explain(run, target.ref, live, message, worst.finding.trouble));
 
-    const cause = [message, worst?.finding?.trouble.message].filter(Boolean).join('; ');
+    // A pod's trouble may quote a probe's output.
+    const mask = worst ? await remembered(this.masks, target, () => maskFor(run, live)) : run.index.mask;
+    const cause = mask([message, worst?.finding?.trouble.message].filter(Boolean).join('; '));
     const others = waiting.length > 1 ? ` (${waiting.length} of ${total} objects are not ready)` : '';
-    run.session.call.report?.(run.index.mask(`${target.ref.kind} ${target.ref.name}: ${cause}${others}`));
+    run.session.call.report?.(`${target.ref.kind} ${target.ref.name}: ${cause}${others}`);
     if (run.patienceMs > 0) return;
     const detail = run.task.isLastLook
       ? await explain(run, target.ref, live, message)

@@ -107,3 +107,66 @@ test.concurrent('a Job that is deleted while it runs is neither taken for done n
   expect((await failureOf(run.result())).message).toContain('deleted before it completed');
   expect(await names('Job', namespace)).toEqual([]);
 });
+
+test.concurrent(
+  'a rollback to a revision whose Job failed runs that Job, and one that a rollback took away is remembered',
+  async () => {
+    const namespace = unique();
+    const release = { name: 'app', namespace };
+    const runs = await counter(namespace);
+    const old = (value) => plan(namespace, [step('app', [configMap('conf', { value })])]);
+    const migrating = plan(namespace, [step('app', [configMap('conf'), job('migrate')])]);
+    await client.deploy(old('1'));
+    await setPodRules(namespace, [{ match: '', fail: 'exit' }]);
+    await failureOf(client.deploy(migrating));
+    await setPodRules(namespace, []);
+    await client.rollback(release, { revision: 2 });
+    expect(await runs('migrate')).toBe(2);
+
+    await client.rollback(release, { revision: 1 });
+    await client.deploy(old('hotfix'));
+    await client.deploy(migrating);
+    expect(await runs('migrate')).toBe(2);
+  },
+);
+
+test.concurrent('a Job that moves to another release does not run again there', async () => {
+  const namespace = unique();
+  const runs = await counter(namespace);
+  const steps = [step('seed', [job('seed')], { temporary: true, run: 'once' })];
+  await client.deploy(plan(namespace, steps, {}, 'whole'));
+  await client.deploy(plan(namespace, steps, {}, 'part'), { takeFrom: ['whole'] });
+  expect(await runs('seed')).toBe(1);
+});
+
+test.concurrent('what stands beside an "always" Job is deployed like anything else', async () => {
+  const namespace = unique();
+  const runs = await counter(namespace);
+  const input = (value) =>
+    plan(namespace, [step('app', [configMap('conf', { value }), job('notify')], { run: 'always' })]);
+  for (const value of ['1', '1', '2']) await client.deploy(input(value));
+  expect([(await get('ConfigMap', namespace, 'conf')).data.value, await runs('notify')]).toEqual(['2', 2]);
+});
+
+test.concurrent('a Job that nobody waited for is tried again if it failed', async () => {
+  const namespace = unique();
+  const runs = await counter(namespace);
+  const input = plan(namespace, [step('app', [job('warm', { sim: { fail: 'exit' } })], { wait: false })]);
+  await client.deploy(input);
+  await eventually(async () => expect((await get('Job', namespace, 'warm')).status.conditions[0].status).toBe('True'));
+  await client.deploy(input);
+  expect(await runs('warm')).toBe(2);
+});
+
+test.concurrent('asking again for a rerun waits for the Job that the first time started', async () => {
+  const namespace = unique();
+  const runs = await counter(namespace);
+  const input = plan(namespace, [step('format', [job('format')], { run: 'once' })]);
+  await setPodRules(namespace, [{ match: '', hold: true }]);
+  await stepIn(await client.startDeploy(input), 'format', 'running', /1 running/);
+  const again = await client.startDeploy(input, { rerun: ['format'], ifBusy: 'supersede' });
+  await stepIn(again, 'format', 'running', /1 running/);
+  await setPodRules(namespace, []);
+  await again.result();
+  expect(await runs('format')).toBe(1);
+});
