@@ -39,7 +39,9 @@ export async function follow<Result>(
     }
     if (news) view.show(news);
     else if (unanswered === 0)
-      view.say('No worker has answered for some seconds. If none is running, start "falsework worker" and the run goes on.');
+      view.say(
+        'No worker has answered for some seconds. If none is running, start "falsework worker" and the run goes on.',
+      );
     unanswered = news ? 0 : unanswered + 1;
   }
   const last = await look();

@@ -32,7 +32,9 @@ async function record(name, workflow) {
     return value?.normalName ? { ...value, name: 'sticky' } : value;
   };
   const { events } = JSON.parse(historyToJSON(await workflow.fetchHistory()), anonymous);
-  const readable = JSON.stringify(events, (key, value) => (key === 'data' && typeof value === 'string' ? atob(value) : value));
+  const readable = JSON.stringify(events, (key, value) =>
+    key === 'data' && typeof value === 'string' ? atob(value) : value,
+  );
   for (const secret of [process.cwd(), `@${hostname()}`]) expect(readable).not.toContain(secret);
   save(name, ['{"events": [', oneToALine(events), ']}']);
 }

@@ -36,16 +36,14 @@ export async function startGateway(apiKey) {
   server.on('stream', (stream, { ':authority': _authority, ':scheme': _scheme, ...headers }) => {
     stream.on('error', () => undefined);
     if (headers.authorization !== `Bearer ${apiKey}` || headers[':path'].includes('OperatorService')) {
-      return stream
-        .resume()
-        .respond(
-          {
-            'content-type': 'application/grpc',
-            'grpc-status': PERMISSION_DENIED,
-            'grpc-message': 'Request unauthorized.',
-          },
-          { endStream: true },
-        );
+      return stream.resume().respond(
+        {
+          'content-type': 'application/grpc',
+          'grpc-status': PERMISSION_DENIED,
+          'grpc-message': 'Request unauthorized.',
+        },
+        { endStream: true },
+      );
     }
     const request = stream.pipe(upstream.request(headers)).on('error', () => stream.close());
     let trailers = {};
