@@ -6,6 +6,8 @@ const shared = {
 
 export default {
   testTimeout: 120_000,
+  // Most tests wait for the sandbox, so more of them run at once than a small machine has cores.
+  maxWorkers: 3,
   projects: [
     { ...shared, displayName: 'package', testMatch: ['<rootDir>/test/package/*.test.ts'] },
     { ...shared, displayName: 'pure', testMatch: ['<rootDir>/test/pure/**/*.test.ts'] },

@@ -26,6 +26,7 @@ export interface Identity extends Omit<Order, 'input'> {
 export interface Activities {
   identify(verb: Verb, target: unknown, options: unknown): Promise<Identity>;
   preview(order: Order): Promise<Preview>;
+  checkIfUnchanged(order: Order): Promise<Opening | undefined>;
   open(order: Order, run: RunRef): Promise<Opening>;
   awaitApproval(ticket: Ticket): Promise<void>;
   /** The UI's timeline shows a local activity's name and not its summary, so the step is in the name. */
@@ -55,6 +56,7 @@ export function createActivities({ engine, temporalAddress, isSearchable }: Depe
         inputBytes: Number(isStoredInput(target) && target.bytes) || 0,
       })),
     preview: (order) => asActivity(undefined, (call) => engine.preview(order, call)),
+    checkIfUnchanged: (order) => asActivity(undefined, () => engine.openRepeat(order)),
     open: (order, run) => asActivity(undefined, (call) => engine.open(order, run, call)),
     awaitApproval: (ticket) => asActivity(undefined, (call) => engine.hold(ticket, call)),
     default: advance,

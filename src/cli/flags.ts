@@ -120,6 +120,7 @@ export const run = [
   output('text', 'json'),
   flag('--timeout <duration>', 'for deletions, and steps that set none; 10m by default').argParser(duration),
   flag('--if-busy <action>', 'if another run holds the release').choices(['fail', 'wait', 'supersede']),
+  flag('--service-account <name>', "act as this account of the release's namespace"),
   flag('--dry-run', 'list what would be done, and write nothing'),
   flag('--detach', 'start the run, and do not wait for it').conflicts('embedded'),
   embedded,

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunHandle } from '../client/handle.js';
 import type { Progress } from '../protocol/progress.js';
-import { releaseLabel } from '../protocol/workflows.js';
+import { releaseLabel, type DeployResult } from '../protocol/workflows.js';
 import type { Flags } from './flags.js';
 import { interruption } from './signals.js';
 import { createProgressView } from './view/progress.js';
@@ -13,7 +13,7 @@ export class Detached extends Error {
   override readonly name = 'Detached';
 }
 
-const POLL_MS = process.stderr.isTTY ? 300 : 500;
+const POLL_MS = process.stderr.isTTY ? 300 : 1000;
 
 /** Shows a run's progress until it ends, then its timeline. */
 export async function follow<Result>(
@@ -44,11 +44,18 @@ export async function follow<Result>(
       );
     unanswered = news ? 0 : unanswered + 1;
   }
-  const last = await look();
+  // A quiet repeat has no timeline, and asking for one makes a worker replay the run.
+  const isQuiet = await result.then(isQuietRepeat, () => false);
+  const last = isQuiet ? undefined : await look();
   if (last) view.show(last);
   view.close();
   if (last) for (const line of drawTimeline(last)) note(line);
   return result;
+}
+
+function isQuietRepeat(result: unknown): boolean {
+  const { changed, warnings } = result as Partial<DeployResult>;
+  return changed === false && !warnings;
 }
 
 function farewell({ info: { release } }: RunHandle<unknown>, { embedded }: Flags): string {

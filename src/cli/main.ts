@@ -1,6 +1,10 @@
 #!/usr/bin/env node
+import module from 'node:module';
 import { CommanderError } from 'commander';
 import { createProgram } from './program.js';
+
+// From Node 22 on, this saves compiling the commands' code each time.
+(module as { enableCompileCache?: () => void }).enableCompileCache?.();
 
 // `falsework render | head` is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

@@ -19,7 +19,7 @@ import { Keeper } from './keeper.js';
 import { isAutoscaler, scales } from './kinds.js';
 import { checkCluster } from './opening/cluster.js';
 import { emptyPlan } from './opening/goal.js';
-import { open } from './opening/open.js';
+import { open, openRepeat } from './opening/open.js';
 import { located, unwrap } from './opening/order.js';
 import { openingOf } from './opening/outline.js';
 import { detailedSteps, plannedSteps } from './opening/preview.js';
@@ -37,6 +37,9 @@ export interface EngineOptions {
   blueprints: Blueprint[];
   lookUp: RunLookup;
 }
+
+/** Well within a workflow task, of which a local activity is part. */
+const REPEAT_MS = 1500;
 
 export type Preview = Opening & { planned: PlannedStep[] };
 
@@ -62,6 +65,14 @@ export class Engine {
       const planned = plannedSteps(detailedSteps(found, order));
       return { ...openingOf(found, order), planned };
     });
+  }
+
+  /** Gives up at once if it meets anything unusual, which `open` will then meet too. */
+  async openRepeat(order: Order): Promise<Opening | undefined> {
+    const call = { signal: AbortSignal.timeout(REPEAT_MS) };
+    const trying = this.refusing(order, call, (session) => openRepeat(session, order, this.options.blueprints));
+    const opening = await trying.catch(() => undefined);
+    return opening && { ...opening, warnings: opening.warnings.map(unwrap(order.input).locate) };
   }
 
   open(order: Order, run: RunRef, call: Call): Promise<Opening> {

@@ -15,6 +15,8 @@ import { Tracker } from './tracker.js';
 
 /** A worker cannot heartbeat while it parses, so it gets this much longer for each megabyte of input. */
 const PARSING_MS_PER_MB = 1000;
+/** A repeat of a smaller input is settled by a local activity, which saves it several round trips. */
+const LARGEST_QUICK_CHECK = 2 ** 20;
 
 /** The course of a deploy, a rollback or a destroy. They differ in their goal, and in when they delete. */
 export class Run {
@@ -41,6 +43,11 @@ export class Run {
     const extraMs = Math.round((identity.inputBytes / 2 ** 20) * PARSING_MS_PER_MB);
     if (order.options.dryRun)
       return regular(`Compare ${releaseLabel(release)} with the cluster`, { extraMs }).preview(order);
+
+    if (verb === 'deploy' && identity.inputBytes <= LARGEST_QUICK_CHECK) {
+      const repeat = await local(`Check whether ${releaseLabel(release)} is unchanged`).checkIfUnchanged(order);
+      if (repeat) return this.announce(order, repeat);
+    }
 
     let outputs: Opening['outputs'];
     try {
@@ -73,8 +80,12 @@ export class Run {
     const opener = regular(`Check, compare and lock ${releaseLabel(order.release)}`, { extraMs });
     // Side by side, to save a round trip. No helper is created before both have returned.
     const [opening] = await Promise.all([opener.open(order, run), startJanitor(scopeOf(order))]);
-    this.opening = opening;
+    return this.announce(order, opening);
+  }
 
+  private announce(order: Order, opening: Opening): Opening {
+    const { tracker } = this;
+    this.opening = opening;
     const stage = (name: string, summary: string | undefined): void =>
       void (summary && tracker.add({ name, needs: [], summary, state: 'pending' }));
     if (order.verb === 'destroy') stage(STAGES.delete, opening.leaving);

@@ -71,8 +71,8 @@ export async function deployRequestOf(flags: Flags): Promise<DeployRequest> {
   };
 }
 
-function runOptionsOf({ timeout, dryRun, ifBusy, delete: alsoDelete }: Flags): RunOptions {
-  return { timeout, dryRun, ifBusy, alsoDelete };
+function runOptionsOf({ timeout, dryRun, ifBusy, serviceAccount, delete: alsoDelete }: Flags): RunOptions {
+  return { timeout, dryRun, ifBusy, serviceAccount, alsoDelete };
 }
 
 /** Returns false if there is nothing to ask about. */

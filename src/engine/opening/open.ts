@@ -3,13 +3,14 @@ import type { Blueprint } from '../../plan/blueprint.js';
 import { Superseded, type RunRef } from '../../protocol/failures.js';
 import { keyOf, refOf } from '../../protocol/objects.js';
 import { InvalidInput } from '../../protocol/problems.js';
-import type { ReleaseRecord } from '../../release/record.js';
+import { digestOf, type ReleaseRecord } from '../../release/record.js';
 import { close } from '../closing/close.js';
 import { readOutputs } from '../closing/outputs.js';
 import type { Opening, Order, RunLookup, Ticket } from '../contract.js';
 import { isHelper } from '../plan-index.js';
 import type { Session } from '../session.js';
 import { checkCluster, inNamespace } from './cluster.js';
+import { isStoredInput, unwrap } from './order.js';
 import { openingOf, revisionAfter } from './outline.js';
 import { survey, type Survey } from './survey.js';
 import { awaitTurn } from './turn.js';
@@ -53,6 +54,37 @@ export async function open(
     const ticket = await commit(found, order, run, lock === 'impossible');
     if (ticket) return { opening: { ...opening, ticket }, found };
   }
+}
+
+/**
+ * The opening of a deploy that has the last one's input and finds nothing to do. It takes no lock and writes nothing,
+ * so it needs no janitor. Anything else is left to {@link open}.
+ */
+export async function openRepeat(
+  session: Session,
+  order: Order,
+  blueprints: Blueprint[],
+): Promise<Opening | undefined> {
+  const { input, options } = order;
+  const [{ record, version }] = await Promise.all([
+    session.records.read(),
+    checkCluster(session.worker, options.cluster),
+  ]);
+  const source = isStoredInput(input)
+    ? input.digest
+    : digestOf(record.salt, { resource: unwrap(input).resource, params: options.params ?? {} });
+  const last = record.revisions.at(-1);
+  if (last?.source !== source || last.outcome !== 'succeeded') return undefined;
+
+  const found = await survey(session, order, { blueprints });
+  const opening = openingOf(found, order);
+  if (found.problems.length > 0 || !isIdle(found, opening, order)) return undefined;
+  const [lease, now, outputs] = await Promise.all([
+    session.lock.read(),
+    session.records.read(),
+    readOutputs(session, found.scene.index),
+  ]);
+  return lease || now.version !== version ? undefined : { ...opening, outputs };
 }
 
 function isIdle({ isNew, steps, before, history }: Survey, opening: Opening, { verb }: Order): boolean {

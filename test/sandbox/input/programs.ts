@@ -6,13 +6,14 @@ import { folderOf } from '../../pure/input/support.js';
 export async function useOwnPrograms() {
   const folders = [dirname(await findTool('kubectl')), dirname(await findTool('helm'))];
   const home = folderOf({ kubeconfig: '' });
-  Object.assign(process.env, {
+  const settings = {
     PATH: [...folders, process.env.PATH].join(delimiter),
     KUBECONFIG: `${home}/kubeconfig`,
     HELM_CACHE_HOME: home,
     HELM_CONFIG_HOME: home,
     HELM_DATA_HOME: home,
-  });
+  };
+  for (const env of [process.env, globalThis.nativeEnv]) Object.assign(env, settings);
 }
 
 /** The files of a chart named `web`, in the folder `chart`. */
