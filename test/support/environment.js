@@ -8,7 +8,7 @@ export default class Environment extends TestEnvironment {
   async setup() {
     await super.setup();
     this.global.importNatively = (specifier) => import(specifier);
-    // What is loaded that way sees this, and not the copy that jest gives each test file.
-    this.global.nativeEnv = process.env;
+    // What is loaded that way sees the real environment, and not the copy that jest gives each test file.
+    this.global.setNativeEnv = (settings) => void Object.assign(process.env, settings);
   }
 }

@@ -13,7 +13,8 @@ export async function useOwnPrograms() {
     HELM_CONFIG_HOME: home,
     HELM_DATA_HOME: home,
   };
-  for (const env of [process.env, globalThis.nativeEnv]) Object.assign(env, settings);
+  Object.assign(process.env, settings);
+  globalThis.setNativeEnv(settings);
 }
 
 /** The files of a chart named `web`, in the folder `chart`. */
