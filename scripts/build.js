@@ -45,6 +45,8 @@ async function bundleCli() {
     minifySyntax: true,
     legalComments: 'linked',
     external: ['@temporalio/worker', '@temporalio/activity', 'bufferutil', 'utf-8-validate'],
+    // Node's own copy prints a deprecation warning.
+    alias: { punycode: 'punycode/punycode.js' },
     plugins: [withoutGeneratedClient],
     banner: {
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
