@@ -3,7 +3,7 @@ import { createActivities } from './activities/index.js';
 import { builtInBlueprints } from './blueprints/index.js';
 import { temporalSettings, unreachable, type TemporalOptions } from './client/settings.js';
 import { Engine } from './engine/engine.js';
-import { checkCluster } from './engine/opening/cluster.js';
+import { checkCluster } from './engine/cluster.js';
 import type { KubeconfigSource } from './kube/credentials.js';
 import { Kube } from './kube/kube.js';
 import { packaged } from './packaged.js';

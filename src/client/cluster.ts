@@ -1,4 +1,4 @@
-import { clusterIdOf } from '../engine/opening/cluster.js';
+import { clusterIdOf } from '../engine/cluster.js';
 import { Session } from '../engine/session.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import { ignoring, KubeconfigError } from '../kube/errors.js';

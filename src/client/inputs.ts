@@ -1,4 +1,4 @@
-import { inNamespace } from '../engine/opening/cluster.js';
+import { inNamespace } from '../engine/cluster.js';
 import { expressionProblems } from '../engine/opening/expressions.js';
 import { readFacts } from '../engine/opening/facts.js';
 import type { Source } from '../engine/opening/goal.js';

@@ -1,5 +1,5 @@
 import type { Order } from '../engine/contract.js';
-import { checkCluster } from '../engine/opening/cluster.js';
+import { checkCluster } from '../engine/cluster.js';
 import { located, orderOf, type Locate } from '../engine/opening/order.js';
 import { openingOf } from '../engine/opening/outline.js';
 import { detailedSteps, plannedSteps } from '../engine/opening/preview.js';

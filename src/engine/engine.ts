@@ -17,7 +17,7 @@ import type { Attempt, Call, Ending, Opening, Order, RunLookup, Task, Ticket } f
 import { Failure, StillWaiting } from './errors.js';
 import { Keeper } from './keeper.js';
 import { isAutoscaler, scales } from './kinds.js';
-import { checkCluster } from './opening/cluster.js';
+import { checkCluster } from './cluster.js';
 import { emptyPlan } from './opening/goal.js';
 import { open, openRepeat } from './opening/open.js';
 import { located, unwrap } from './opening/order.js';

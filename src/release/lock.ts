@@ -59,7 +59,7 @@ export class Lock {
   /** Throws `Superseded` unless the run holds the lock. */
   async confirm(runId: string): Promise<Lease> {
     const lease = await this.heldBy(runId);
-    if (!lease) throw new Superseded('This run no longer holds the lock of its release, so it stopped.');
+    if (!lease) throw lockLost();
     return lease;
   }
 
@@ -82,6 +82,10 @@ export class Lock {
     const { name, namespace } = this.release;
     return { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', name: `falsework.${name}`, namespace };
   }
+}
+
+export function lockLost(): Superseded {
+  return new Superseded('This run no longer holds the lock of its release, so it stopped.');
 }
 
 export function holderOf(lease: Lease): RunRef {

@@ -1,5 +1,5 @@
 import { builtInBlueprints } from '../../blueprints/index.js';
-import { checkCluster } from '../../engine/opening/cluster.js';
+import { checkCluster } from '../../engine/cluster.js';
 import { createClient } from '../../index.js';
 import { Kube } from '../../kube/kube.js';
 import { Operator } from '../../operator/operator.js';

@@ -7,6 +7,7 @@ import { markedBy } from '../../release/marks.js';
 import type { Entry } from '../../release/record.js';
 import { remembered } from '../batches.js';
 import { asksToBeKept, isOurs, leavingEntries } from '../compare/ownership.js';
+import { deletesItsClaims } from '../compare/replacing.js';
 import type { Scene } from '../compare/scene.js';
 import { isJob, isNamespace, isStatefulSet } from '../kinds.js';
 import type { Live } from '../live.js';
@@ -28,15 +29,7 @@ export const HOLDS_THE_RECORD = "it holds the release's record";
 
 type StatefulSet = KubeObject<{
   volumeClaimTemplates?: { metadata?: { name?: string } }[];
-  persistentVolumeClaimRetentionPolicy?: { whenDeleted?: string };
 }>;
-
-export function deletesItsClaims(object: KubeObject): boolean {
-  return (
-    isStatefulSet(object) &&
-    (object as StatefulSet).spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete'
-  );
-}
 
 /** Decides, in the record, what goes and what stays. Entries for what is gone or is not ours are forgotten. */
 export async function sortLeaving(scene: Scene, live: Live, alsoDelete: DataKind[] = []): Promise<Leaving[]> {

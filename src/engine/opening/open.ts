@@ -9,7 +9,7 @@ import { readOutputs } from '../closing/outputs.js';
 import type { Opening, Order, RunLookup, Ticket } from '../contract.js';
 import { isHelper } from '../plan-index.js';
 import type { Session } from '../session.js';
-import { checkCluster, inNamespace } from './cluster.js';
+import { checkCluster, inNamespace } from '../cluster.js';
 import { isStoredInput, unwrap } from './order.js';
 import { openingOf, revisionAfter } from './outline.js';
 import { survey, type Survey } from './survey.js';

@@ -6,13 +6,13 @@ import type { ReleaseRecord } from '../../release/record.js';
 import { mapConcurrently, remembered } from '../batches.js';
 import { writes, type Change } from '../compare/comparer.js';
 import { contains } from '../compare/drift.js';
+import { obstacleToReplacing } from '../compare/replacing.js';
 import type { Scene } from '../compare/scene.js';
 import { immutableCause, isImmutable } from '../errors.js';
-import { dataKindOf, isDefinition, isJob, isStatefulSet } from '../kinds.js';
-import { namespaceExists } from './cluster.js';
-import { deletesItsClaims } from './leaving.js';
+import { isDefinition, isStatefulSet } from '../kinds.js';
+import { namespaceExists } from '../cluster.js';
 import { definedBy } from './placement.js';
-import { faultsIn } from './server-faults.js';
+import { faultsIn } from '../server-faults.js';
 
 /** A change, with the object that the server said it would result in. */
 export type Tried = Change & { outcome?: KubeObject };
@@ -101,14 +101,6 @@ export class Preflight {
     const faults = await faultsIn(this.scene.session.worker, change.manifest, error, isElsewhere);
     this.problems.push(...faults.map(({ message, path }) => this.scene.index.problemWith(change, message, path)));
   }
-}
-
-/** Why an object with an immutable change may not be deleted and made again. */
-export function obstacleToReplacing(live: KubeObject, { name, replace, run }: Change['step']): string | undefined {
-  if (dataKindOf(live)) return 'it may hold data, so it is never replaced';
-  if (deletesItsClaims(live)) return 'replacing it would delete its claims; first set its whenDeleted policy to Retain';
-  if (isJob(live)) return run === 'once' ? 'it runs once, so it is never replaced' : undefined;
-  return replace ? undefined : `to delete and recreate it, set "replace: true" on step ${name}`;
 }
 
 /** The server lists the fields of a StatefulSet that may change, and not the one that did. */

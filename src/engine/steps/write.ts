@@ -1,16 +1,15 @@
 import { ApiError, ignoring } from '../../kube/errors.js';
-import { Superseded } from '../../protocol/failures.js';
 import { labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
-import type { Lease } from '../../release/lock.js';
+import { lockLost, type Lease } from '../../release/lock.js';
 import { LABELS } from '../../release/marks.js';
 import { mapConcurrently } from '../batches.js';
 import { remove } from '../closing/remove.js';
 import { digestOn, writes, type Change, type Comparer } from '../compare/comparer.js';
 import { hasRun } from '../compare/jobs.js';
 import { Failure, immutableCause, isConflict, isImmutable, Outdated } from '../errors.js';
-import { inNamespace } from '../opening/cluster.js';
-import { obstacleToReplacing } from '../opening/preflight.js';
-import { faultsIn } from '../opening/server-faults.js';
+import { inNamespace } from '../cluster.js';
+import { obstacleToReplacing } from '../compare/replacing.js';
+import { faultsIn } from '../server-faults.js';
 import { formatProblem } from '../../protocol/problems.js';
 import { isHelper } from '../plan-index.js';
 import type { Run } from '../run.js';
@@ -136,7 +135,7 @@ export class Writer {
     await mapConcurrently(unwanted, ([, object]) =>
       kube.delete(refOf(object), { uid: object.metadata.uid }).catch(ignoring(409)),
     );
-    throw new Superseded('This run no longer holds the lock of its release, so it stopped.');
+    throw lockLost();
   }
 
   private async explained({ manifest }: Change, error: unknown): Promise<unknown> {

@@ -1,7 +1,7 @@
-import { hasCode, ignoring } from '../../kube/errors.js';
-import type { Kube } from '../../kube/kube.js';
-import { InvalidInput } from '../../protocol/problems.js';
-import type { Session } from '../session.js';
+import { hasCode, ignoring } from '../kube/errors.js';
+import type { Kube } from '../kube/kube.js';
+import { InvalidInput } from '../protocol/problems.js';
+import type { Session } from './session.js';
 
 const OLDEST_MINOR = 27;
 

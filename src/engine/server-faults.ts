@@ -1,9 +1,9 @@
-import { apiPath } from '../../kube/discovery.js';
-import type { ApiError } from '../../kube/errors.js';
-import type { Kube } from '../../kube/kube.js';
-import { suggestion } from '../../plan/suggest.js';
-import { isMapping, type KubeObject } from '../../protocol/objects.js';
-import type { Path, Problem } from '../../protocol/problems.js';
+import { apiPath } from '../kube/discovery.js';
+import type { ApiError } from '../kube/errors.js';
+import type { Kube } from '../kube/kube.js';
+import { suggestion } from '../plan/suggest.js';
+import { isMapping, type KubeObject } from '../protocol/objects.js';
+import type { Path, Problem } from '../protocol/problems.js';
 
 const LACKS_PERMISSION = /cannot \w+ resource/;
 /** These depend on what else is in the cluster, which the deploy's earlier writes may change. */
