@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
+import { slimming } from './slimming.js';
 
 async function compile() {
   await promisify(execFile)(process.execPath, ['node_modules/typescript/bin/tsc']).catch(({ stdout }) => {
@@ -18,17 +19,6 @@ async function bundleWorkflows() {
   const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('WARN') });
   await writeFile('dist/workflow-bundle.js', code);
 }
-
-/** The Kubernetes library's kubeconfig reader imports its whole generated client, which we never call. */
-const withoutGeneratedClient = {
-  name: 'without-generated-client',
-  setup({ onResolve }) {
-    onResolve({ filter: /^\.\.?\// }, ({ path, resolveDir }) => {
-      const file = resolve(resolveDir, path);
-      return /client-node.dist.gen\b/.test(file) ? { path: file, sideEffects: false } : undefined;
-    });
-  },
-};
 
 /** Loading our dependencies file by file would take the CLI over a second. */
 async function bundleCli() {
@@ -45,9 +35,9 @@ async function bundleCli() {
     minifySyntax: true,
     legalComments: 'linked',
     external: ['@temporalio/worker', '@temporalio/activity', 'bufferutil', 'utf-8-validate'],
-    // Node's own copy prints a deprecation warning.
-    alias: { punycode: 'punycode/punycode.js' },
-    plugins: [withoutGeneratedClient],
+    // node-fetch's stand-in for Node's own URL class is large, and prints a deprecation warning.
+    alias: { 'whatwg-url': 'node:url' },
+    plugins: slimming,
     banner: {
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     },
