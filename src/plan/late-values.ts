@@ -27,6 +27,13 @@ export function withValues(object: KubeObject, values: [key: string, value: unkn
   return { ...object, [field]: { ...(object[field] as object), ...Object.fromEntries(values) } };
 }
 
+export function withoutKeys(object: KubeObject, keys: string[]): KubeObject {
+  const field = lateFieldOf(object);
+  if (!field || keys.length === 0) return object;
+  const kept = Object.entries(object[field] as object).filter(([key]) => !keys.includes(key));
+  return { ...object, [field]: Object.fromEntries(kept) };
+}
+
 /** The decoded values that a Secret spells out. */
 export function valuesOfSecret({ data, stringData }: KubeObject): string[] {
   const texts = (field: unknown): string[] =>

@@ -93,6 +93,10 @@ export const stepSchema = z.strictObject({
       from: text.describe('A workload or Pod of this step'),
       container: text.optional(),
       paths: z.array(text).min(1),
+      optional: z
+        .array(z.union([text, z.tuple([text], text)]))
+        .optional()
+        .describe('Files that may be missing. A list gives the places to try for one file, which its first path names'),
     })
     .optional()
     .describe("Files to read from a pod, for later steps' ConfigMaps and Secrets"),

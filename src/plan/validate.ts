@@ -120,7 +120,8 @@ function* lateValueProblems(value: LateValue, path: Path, { object, step, steps 
   const isPublic = captured && Object.values(captured.settings ?? {}).every((setting) => typeof setting === 'string');
   if (!isPublic && !isSecret(object)) yield { path, message: 'a secret value may go only into a Secret' };
   if (!captured) return;
-  const paths = steps.get(captured.step)?.capture?.paths ?? [];
+  const { paths: required = [], optional = [] } = steps.get(captured.step)?.capture ?? {};
+  const paths = [...required, ...optional.map((file) => (typeof file === 'string' ? file : file[0]))];
   if (!paths.includes(captured.path)) {
     yield { path, message: `no step "${captured.step}" captures ${captured.path}${suggestion(captured.path, paths)}` };
   } else if (!step.onDestroy && !upstreamOf([...steps.values()], step.name).has(captured.step)) {

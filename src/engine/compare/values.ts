@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { isSecret, KNOWN_AFTER_DEPLOY, lateValuesOf, withValues } from '../../plan/late-values.js';
+import { isSecret, KNOWN_AFTER_DEPLOY, lateValuesOf, withoutKeys, withValues } from '../../plan/late-values.js';
 import type { CapturedFile, LateValue, SecretRef } from '../../plan/schema.js';
 import { renderTemplate, TemplateError } from '../../plan/template.js';
 import { isMapping, keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
@@ -26,13 +26,29 @@ export class Values {
   resolve(source: KubeObject): Promise<Resolved> {
     return remembered(this.resolved, source, async () => {
       const values: [string, string | undefined][] = [];
-      for (const [key, value] of lateValuesOf(source)) values.push([key, await this.valueOf(source, key, value, [])]);
+      const leftOut: string[] = [];
+      for (const [key, value] of lateValuesOf(source)) {
+        if (await this.isMissingFile(value)) leftOut.push(key);
+        else values.push([key, await this.valueOf(source, key, value, [])]);
+      }
       const object = withValues(
-        source,
+        withoutKeys(source, leftOut),
         values.map(([key, value]) => [key, value ?? KNOWN_AFTER_DEPLOY]),
       );
       return { object: isSecret(object) ? encoded(object) : object, isKnown: values.every(([, v]) => v !== undefined) };
     });
+  }
+
+  /** Only an optional file can be missing from a capture that has been made. */
+  private async isMissingFile(value: LateValue): Promise<boolean> {
+    if (!('captured' in value)) return false;
+    const files = await this.filesOf(value.captured.step);
+    return files !== undefined && !Object.hasOwn(files, value.captured.path);
+  }
+
+  private async filesOf(step: string): Promise<Record<string, string> | undefined> {
+    const digest = this.scene.captures[step]?.files;
+    return digest ? remembered(this.files, digest, () => this.scene.session.store.get(digest)) : undefined;
   }
 
   private async valueOf(
@@ -81,9 +97,8 @@ export class Values {
       if (value === undefined) isKnown = false;
       else filled[name] = value;
     }
-    const digest = this.scene.captures[step]?.files;
-    if (!digest || !isKnown) return undefined;
-    const files = await remembered(this.files, digest, () => this.scene.session.store.get(digest));
+    const files = await this.filesOf(step);
+    if (!files || !isKnown) return undefined;
     try {
       return renderTemplate(files[path] ?? fail(`${path} was not captured`), { ...rendering, settings: filled });
     } catch (error) {

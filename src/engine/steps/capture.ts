@@ -13,7 +13,14 @@ import { advance } from './advance.js';
 type Pod = KubeObject<{ containers: { name: string }[] }, { phase?: string }>;
 type Capture = NonNullable<Step['capture']>;
 
+interface WantedFile {
+  /** The paths to try, in order. The file is stored under the first. */
+  places: [string, ...string[]];
+  isOptional: boolean;
+}
+
 const RETRY_MS = 200;
+const IS_MISSING = /No such file or directory|Not a directory/;
 
 /** Reads a step's files from its pod into the store. A pod that goes meanwhile is waited for, and read anew. */
 export async function capture(run: Run, step: Step): Promise<void> {
@@ -42,7 +49,7 @@ export async function capture(run: Run, step: Step): Promise<void> {
 async function readFiles(
   run: Run,
   source: KubeObject,
-  { container, paths }: Capture,
+  { container, paths, optional = [] }: Capture,
 ): Promise<Record<string, string> | undefined> {
   const { kube } = run.session;
   const around = surroundingsOf(source);
@@ -55,14 +62,29 @@ async function readFiles(
   if (!pod) return undefined;
   const name = container ?? pod.spec?.containers[0]?.name ?? '';
 
-  const read = async (path: string): Promise<[string, string]> => {
-    const { stdout, failure } = await kube.exec(refOf(pod), name, ['cat', '--', path]);
-    if (!failure && isUtf8(stdout)) return [path, stdout.toString()];
-    const cause = `cannot capture ${path}: ${failure ?? 'it is not UTF-8 text'}`;
-    throw new Failure({ object: labelOf(source), pod: pod.metadata.name, container: name, cause });
+  const read = async ({ places, isOptional }: WantedFile): Promise<[string, string][]> => {
+    for (const path of places) {
+      const { stdout, failure } = await kube.exec(refOf(pod), name, ['cat', '--', path]);
+      if (!failure && isUtf8(stdout)) return [[places[0], stdout.toString()]];
+      if (isOptional && IS_MISSING.test(failure ?? '')) continue;
+      const cause = `cannot capture ${path}: ${failure ?? 'it is not UTF-8 text'}`;
+      throw new Failure({ object: labelOf(source), pod: pod.metadata.name, container: name, cause });
+    }
+    return [];
   };
+  const wanted = [
+    ...paths.map((path): WantedFile => ({ places: [path], isOptional: false })),
+    ...optional.map((file): WantedFile => ({ places: typeof file === 'string' ? [file] : file, isOptional: true })),
+  ];
   try {
-    return Object.fromEntries(await mapConcurrently(paths, read));
+    const files = Object.fromEntries((await mapConcurrently(wanted, read)).flat());
+    const missing = wanted.map(({ places }) => places[0]).filter((path) => !Object.hasOwn(files, path));
+    if (missing.length > 0) {
+      run.session.warn({
+        message: `${labelOf(source)} lacks optional files, which are left out: ${missing.join(', ')}`,
+      });
+    }
+    return files;
   } catch (error) {
     if (!(error instanceof Failure || error instanceof ApiError) || hasCode(error, 403)) throw error;
     const now = await kube.get<Pod>(refOf(pod));

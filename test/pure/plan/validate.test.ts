@@ -100,7 +100,10 @@ test('no output may come from a Secret', () => {
 });
 
 describe('a late value', () => {
-  const helper = step('helper', { temporary: true, capture: { from: 'helper', paths: ['/etc/app.conf'] } });
+  const helper = step('helper', {
+    temporary: true,
+    capture: { from: 'helper', paths: ['/etc/app.conf'], optional: ['/extra', ['/theme', '/old/theme']] },
+  });
   const using = (object, needs = ['helper']) => refusals(planOf([helper, { name: 'app', needs, objects: [object] }]));
   const captured = (more) => ({ key: { captured: { step: 'helper', path: '/etc/app.conf', ...more } } });
   const secretKeyRef = { name: 'db', key: 'password' };
@@ -110,7 +113,12 @@ describe('a late value', () => {
     expect(using(secret('a', { ...captured(), b: { secretKeyRef }, c: { generate: {} } }))).toEqual([]);
   });
 
+  test.each(['/extra', '/theme'])('may be the optional file %s', (path) => {
+    expect(using(configMap('a', captured({ path })))).toEqual([]);
+  });
+
   test.each([
+    [configMap('a', captured({ path: '/old/theme' })), 'no step "helper" captures /old/theme'],
     [configMap('a', { key: { generate: {} } }), 'a secret value may go only into a Secret'],
     [configMap('a', captured({ settings: { password: { secretKeyRef } } })), 'may go only into a Secret'],
     [configMap('a', captured({ path: '/etc/ap.conf' })), 'did you mean "/etc/app.conf"?'],

@@ -149,6 +149,41 @@ test.concurrent('captures files, renders them, and captures again only for a new
   expect(await names('Deployment', namespace)).toEqual([]);
 });
 
+test.concurrent(
+  'takes optional files from where the pod has them, and leaves out the keys of missing ones',
+  async () => {
+    const namespace = unique();
+    const capture = { from: 'sync', paths: ['/conf'], optional: ['/extra', ['/theme', '/old/theme']] };
+    const keys = Object.fromEntries(
+      ['extra', 'theme'].map((key) => [key, { captured: { step: 'sync', path: `/${key}` } }]),
+    );
+    const deployWith = async (image, files) => {
+      await setPodRules(namespace, [{ match: '^sync', files: { '/conf': '', ...files } }]);
+      return client.deploy(
+        plan(namespace, [
+          step('sync', [deployment('sync', { image })], { temporary: true, capture }),
+          step('config', [configMap('conf', keys), secret('conf', keys)], { needs: ['sync'] }),
+        ]),
+      );
+    };
+    const dataOf = async (kind) => (await get(kind, namespace, 'conf')).data;
+
+    const first = await deployWith('app:1', { '/extra': '', '/theme': 'new', '/old/theme': 'old' });
+    expect(first.warnings).toBeUndefined();
+    expect(await dataOf('ConfigMap')).toEqual({ extra: '', theme: 'new' });
+
+    const second = await deployWith('app:2', { '/old/theme': 'old' });
+    expect(second.warnings).toEqual([{ message: expect.stringMatching(/sync lacks optional files, .*: \/extra$/) }]);
+    expect(await dataOf('ConfigMap')).toEqual({ theme: 'old' });
+    expect(await dataOf('Secret')).toEqual({ theme: btoa('old') });
+
+    await deployWith('app:3', {});
+    expect(await dataOf('ConfigMap')).toBeUndefined();
+    expect(await dataOf('Secret')).toBeUndefined();
+    expect(await deployWith('app:3', {})).toMatchObject({ changed: false });
+  },
+);
+
 test.concurrent('names a file that the pod does not have', async () => {
   const namespace = unique();
   const sync = step('sync', [deployment('sync')], { temporary: true, capture: { from: 'sync', paths: ['/missing'] } });
