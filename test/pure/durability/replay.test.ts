@@ -1,8 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { afterAll, expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
-
-const NAMES = ['success', 'failure', 'cancellation', 'approval', 'rollback', 'destroy', 'janitor'];
+import { fixtureOf, RELEASES } from '../../released/releases.js';
 
 const runtime = Runtime.install({
   logger: new DefaultLogger('ERROR', () => undefined),
@@ -10,24 +9,27 @@ const runtime = Runtime.install({
 });
 afterAll(() => runtime.shutdown());
 
-const textOf = (name) => readFileSync(`test/histories/${name}.json`, 'utf8');
+const textOf = (release, name) => readFileSync(fixtureOf(release, `histories/${name}`), 'utf8');
 
 async function errorsOfReplaying(texts) {
-  const histories = Object.entries(texts).map(([workflowId, text]) => ({ workflowId, history: JSON.parse(text) }));
-  const errors = {};
+  // A child's ID is made from its parent's, so each run is replayed under its own.
+  const histories = Object.entries(texts).map(([name, text]) => {
+    const history = JSON.parse(text);
+    return { name, history, workflowId: history.events[0].workflowExecutionStartedEventAttributes.workflowId };
+  });
+  const errors = [];
   const options = { workflowBundle: { codePath: 'dist/workflow-bundle.js' } };
-  for await (const { workflowId, error } of Worker.runReplayHistories(options, histories))
-    errors[workflowId] = error?.message ?? 'none';
-  return errors;
+  for await (const { error } of Worker.runReplayHistories(options, histories)) errors.push(error?.message ?? 'none');
+  return Object.fromEntries(histories.map(({ name }, index) => [name, errors[index]]));
 }
 
-const forEach = (valueOf) => Object.fromEntries(NAMES.map((name) => [name, valueOf(name)]));
-
-test("today's workflows replay the recorded histories", async () => {
-  expect(await errorsOfReplaying(forEach(textOf))).toEqual(forEach(() => 'none'));
+test.each(RELEASES)("today's workflows replay the histories of %s", async (release) => {
+  const names = readdirSync(fixtureOf(release, 'histories'));
+  const forEach = (valueOf) => Object.fromEntries(names.map((name) => [name, valueOf(name)]));
+  expect(await errorsOfReplaying(forEach((name) => textOf(release, name)))).toEqual(forEach(() => 'none'));
 });
 
 test('a history that the workflows would not have made fails to replay', async () => {
-  const changed = textOf('success').replace('"name":"deleteHelpers"', '"name":"deleteObjects"');
+  const changed = textOf('cb87e90', 'success.json').replace('"name":"deleteHelpers"', '"name":"deleteObjects"');
   expect(await errorsOfReplaying({ changed })).toEqual({ changed: expect.stringMatching(/nondetermin/i) });
 });

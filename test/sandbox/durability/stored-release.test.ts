@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
+import { fixtureOf } from '../../released/releases.js';
 import { client, get, kube, names, setPodRules } from '../../support/index.js';
 
 test('a release that an earlier version stored can be read, rolled back and destroyed', async () => {
-  const secrets = JSON.parse(readFileSync('test/histories/release.json', 'utf8'));
+  const secrets = JSON.parse(readFileSync(fixtureOf('cb87e90', 'release.json'), 'utf8'));
   const { namespace } = secrets[0].metadata;
   const release = { name: 'app', namespace };
   await setPodRules(namespace, []);

@@ -1,3 +1,0 @@
-import kills from '../durability/jest.config.js';
-
-export default { ...kills, displayName: 'record', testMatch: ['<rootDir>/test/histories/record.ts'] };

@@ -1,0 +1,28 @@
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { expect, test } from '@jest/globals';
+import { fixtureOf, RELEASES } from '../../released/releases.js';
+import { publicSurface } from '../../released/surface.js';
+
+/** A release gets its line when it is recorded. A line never changes: if a fixture fails, the code is at fault. */
+const CHECKSUMS = {
+  cb87e90: '580209c345bee60989ae6ec7708eaea5d51f47c6312798777c26d9c97e94f831',
+};
+
+const sha256 = (data) => createHash('sha256').update(data).digest('hex');
+
+function checksumOf(release) {
+  const names = readdirSync(fixtureOf(release), { recursive: true }).sort();
+  const files = names.filter((name) => statSync(fixtureOf(release, name)).isFile());
+  return sha256(files.map((name) => `${sha256(readFileSync(fixtureOf(release, name)))}  ${name}\n`).join(''));
+}
+
+test('the fixtures of each release are as they were recorded', () => {
+  expect(Object.fromEntries(RELEASES.map((release) => [release, checksumOf(release)]))).toEqual(CHECKSUMS);
+});
+
+test('every export, field, command and flag that was released is still there', () => {
+  const today = new Set(publicSurface());
+  const released = RELEASES.flatMap((each) => readFileSync(fixtureOf(each, 'surface.txt'), 'utf8').trim().split('\n'));
+  expect(released.filter((name) => !today.has(name))).toEqual([]);
+});
