@@ -4,7 +4,7 @@ import type { Problem } from '../../protocol/problems.js';
 import { markKey, markMerge, type Expander } from './expand.js';
 import { syntaxRefusal } from './explain.js';
 import { MAX_DEPTH } from './limits.js';
-import { floatKey, KUBECTL_SCHEMA, objectionTo, PLAIN_TAG } from './scalars.js';
+import { floatKey, isKnownTag, KUBECTL_SCHEMA, objectionTo, PLAIN_TAG } from './scalars.js';
 import type { Excerpt } from './text.js';
 
 export interface Parsed {
@@ -19,6 +19,9 @@ export const OPTIONS = { schema: KUBECTL_SCHEMA, maxDepth: MAX_DEPTH + 1 };
 const MAPPING_AS_KEY = '[object Object]';
 
 const UNICODE_SEPARATOR = 'this Unicode line separator is kept as text, though kubectl may drop the blanks around it';
+
+export const UNKNOWN_TAG = 'this unknown YAML tag is dropped, as by kubectl; quote text that starts with "!"';
+const ONLY_A_TAG = 'this is an unknown YAML tag with no value; quote text that starts with "!"';
 
 /** Cuts a file at its `---` lines before any parsing, as kubectl does. */
 export function* splitYaml(whole: Excerpt): Generator<Excerpt> {
@@ -51,9 +54,13 @@ export function loadYaml(excerpt: Excerpt, expander: Expander): Parsed {
 
 function load(excerpt: Excerpt, warnings: Problem[], allowRepeats = false): unknown[] {
   try {
+    let firstTag: number | undefined;
+    const onTag = (offset: number): void => void (firstTag ??= offset);
     // In YAML 1.1, the control character NEL is a line break.
     const text = excerpt.text.replaceAll('\x85', '\n');
-    return loadAll(text, null, { ...OPTIONS, json: allowRepeats, listener: likeKubectl(excerpt) });
+    const documents = loadAll(text, null, { ...OPTIONS, json: allowRepeats, listener: likeKubectl(excerpt, onTag) });
+    if (firstTag !== undefined) warnings.push({ ...excerpt.placeAt(firstTag), message: UNKNOWN_TAG });
+    return documents;
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const offset = Math.min(error.mark.position, excerpt.text.trimEnd().length);
@@ -71,17 +78,24 @@ export function isKey({ input, position }: State): boolean {
 }
 
 /** Turns each key into the text that kubectl makes of it, and refuses what JSON cannot hold. */
-function likeKubectl(excerpt: Excerpt): LoadOptions['listener'] {
+function likeKubectl(excerpt: Excerpt, onUnknownTag: (offset: number) => void): LoadOptions['listener'] {
   const mayMerge = excerpt.text.includes('<<');
   const mayNestBraces = !excerpt.text.includes(MAPPING_AS_KEY);
   let field = '';
   let opened = 0;
+  const starts: number[] = [];
   const refusal = (message: string): Error =>
     excerpt.refusal(opened + Math.max(0, excerpt.text.slice(opened).search(/\S/)), message);
 
   return (event, state) => {
-    if (event === 'open') return void (opened = state.position);
+    if (event === 'open') return void starts.push((opened = state.position));
+    const start = starts.pop();
     const value: unknown = state.result;
+    if ('tag' in state && typeof state.tag === 'string' && !isKnownTag(state.tag)) {
+      const offset = excerpt.text.indexOf('!', start);
+      if (state.kind === null) throw excerpt.refusal(offset, ONLY_A_TAG);
+      onUnknownTag(offset);
+    }
     if (isKey(state)) {
       if (typeof value === 'object') throw refusal('a key must be text, a number or a boolean; quote it');
       const isFloat = typeof value === 'number' && /^[^x]*[.e]/i.test(state.input.slice(opened, state.position));

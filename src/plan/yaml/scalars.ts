@@ -20,7 +20,7 @@ const FRACTION = /^\.\d+(_\d+)*(e[-+]?\d+(_\d+)*)?$/i;
 const LONGEST_NUMBER = 400;
 
 /** Reads an unquoted scalar as kubectl does: YAML 1.1, with Go's numbers, without dates and without base 60. */
-function resolvePlain(text: string): Scalar {
+export function resolvePlain(text: string): Scalar {
   const word = text.length <= 5 ? WORDS.get(text) : undefined;
   if (word !== undefined) return word;
   if (text.length > LONGEST_NUMBER || !/^[-+.\d]/.test(text)) return text;
@@ -75,6 +75,13 @@ function tagged(name: string, accepts: (value: Scalar) => boolean): Type {
 }
 
 export const PLAIN_TAG = 'tag:falsework.dev,2025:plain';
+
+const YAML_TAG = /^tag:yaml\.org,2002:(str|seq|map|null|bool|int|float|binary|timestamp|merge|value|set|omap|pairs)$/;
+
+/** Whether YAML itself defines the tag. The parser gives `?` to a value that has none. */
+export function isKnownTag(tag: string): boolean {
+  return tag === '?' || tag === PLAIN_TAG || YAML_TAG.test(tag);
+}
 
 export const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
   implicit: [new Type(PLAIN_TAG, { kind: 'scalar', construct: resolvePlain })],

@@ -1,3 +1,4 @@
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { InvalidInput, type Place } from '../../protocol/problems.js';
 
 /** A stretch of a file that knows where it stands. */
@@ -33,17 +34,5 @@ export class Excerpt {
 
 /** UTF-8, unless a byte-order mark says UTF-16. As in kubectl, bytes that are not valid become U+FFFD. */
 export function decode(source: string | Uint8Array): string {
-  if (typeof source === 'string') return source.startsWith('\uFEFF') ? source.slice(1) : source;
-  if (source[0] === 0xff && source[1] === 0xfe) return new TextDecoder('utf-16le').decode(source);
-  if (source[0] === 0xfe && source[1] === 0xff) return new TextDecoder('utf-16be').decode(source);
-  return new TextDecoder().decode(source);
-}
-
-export function isUtf8(bytes: Uint8Array): boolean {
-  try {
-    new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-    return true;
-  } catch {
-    return false;
-  }
+  return legacyHookDecode(typeof source === 'string' ? Buffer.from(source) : source);
 }

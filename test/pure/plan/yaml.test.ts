@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { load } from 'js-yaml';
 import { stringify } from 'yaml';
-import { MAX_BYTES, MAX_DEPTH, MAX_OBJECTS, parseDocuments } from '../../../src/plan/yaml/index.js';
+import { MAX_BYTES, MAX_DEPTH, MAX_OBJECTS, parseDocuments, toYaml } from '../../../src/plan/yaml/index.js';
 import { formatProblem } from '../../../src/protocol/problems.js';
 import { refusalsOf } from './support.js';
 
@@ -85,15 +86,50 @@ test.each([
   ['a\0:\0 \x001\0', 'UTF-16 without a byte-order mark'],
 ])('refuses %j', (text, message) => expect(refusal(text)).toContain(message));
 
-test.each(['*hunter2', '!hunter2!x', '"hunter2', '@hunter2', '%hunter2'])('does not repeat the password %s', (word) => {
-  expect(refusal(`password: ${word}`)).toMatch(/^a\.yaml:1:(?!.*hunter2)/s);
-});
+test.each(['*hunter2', '!hunter2!x', '"hunter2', '@hunter2', '%hunter2', '!hunter2', '!!hunter2'])(
+  'does not repeat the password %s',
+  (word) => {
+    expect(refusal(`password: ${word}`)).toMatch(/^a\.yaml:1:(?!.*hunter2)/s);
+  },
+);
 
 test('warns of what kubectl lets pass in silence', () => {
   expect(read('a: 1\na: 2')).toEqual([{ a: 2 }]);
   expect(warnings('a: 1\na: 2')).toEqual([expect.stringMatching(/^a.yaml:2:1: this key is repeated/)]);
   expect(warnings(Buffer.from('a: café', 'latin1'))).toEqual([expect.stringMatching(/^a.yaml:1:7: .*not valid UTF-8/)]);
   expect(warnings(Buffer.from('a: \uFFFD'))).toEqual([]);
+});
+
+test.each([
+  ['a: 1\nb: !Ref name', '2:4'],
+  ['a: [1, !vault ""]', '1:8'],
+  ['a: !include\n  b: c', '1:4'],
+  ['a: ! b', '1:4'],
+])('warns of the unknown tag in %j', (text, place) => {
+  expect(warnings(text)).toEqual([expect.stringContaining(`a.yaml:${place}: this unknown YAML tag is dropped`)]);
+});
+
+test.each(['a: !word\nb: 1', 'a: {b: !word }', 'a:\n- !word # note', 'a: !'])('refuses the lone tag in %j', (text) => {
+  expect(refusal(text)).toMatch('an unknown YAML tag with no value');
+});
+
+test("takes YAML's own tags, and a quoted or inner exclamation mark, in silence", () => {
+  expect(warnings('a: [!!str 1, !!timestamp 2025-01-01, !!map {}, "!b", c!d]')).toEqual([]);
+});
+
+test('what is printed reads back as the same data', () => {
+  const text = fc.oneof(
+    fc.string({ unit: 'binary' }),
+    fc.stringMatching(/^[-+]?[0-9.][0179_.:eExXoObBF+-]{0,4}$/),
+    fc.string({ unit: fc.constantFrom(...'a #:-!\t\r\n\x85\u2028\uFEFF', '---', '...') }),
+    fc.constantFrom('0o7', '0X1F', '<<', '=', 'y', 'Off', '~', '.inf', '1e3', '9007199254740993', '2025-01-01', '1:30'),
+  );
+  const data = fc.dictionary(text, fc.oneof(text, fc.array(text), fc.integer(), fc.boolean()), { minKeys: 1 });
+  const property = fc.property(data, (value) => {
+    expect(read(toYaml(value))).toEqual([value]);
+    expect(load(toYaml(value))).toEqual(value);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
 });
 
 test.each([

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { beforeAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { toYaml } from '../../../src/plan/yaml/index.js';
 import { folderOf, load } from '../../pure/input/support.js';
 import { useOwnPrograms } from './programs.js';
 
@@ -16,6 +17,7 @@ async function expectSameAsKubectl(content) {
   const { objects, problems } = await load(folder, ['a.yaml'], { name: 'samples' });
   expect(problems).toEqual([]);
   expect(objects).toEqual(JSON.parse(`[${printed.replaceAll('\n}\n{', '\n},{')}]`));
+  return objects;
 }
 
 const SAMPLES = fileOf([
@@ -44,11 +46,31 @@ test.each([
   ['Latin-1', Buffer.from(document('v: café'), 'latin1')],
   ['a stream of JSON', JSON_STREAM.join('\n')],
   ['a List', `apiVersion: v1\nkind: List\nitems: [${JSON_STREAM.join().replaceAll('\\', '')}]`],
-])('a file means what it means to kubectl: %s', (_, content) => expectSameAsKubectl(content));
+])('a file means what it means to kubectl: %s', async (_, content) => void (await expectSameAsKubectl(content)));
 
-test('so does any unquoted word that looks like a number', () => {
+test('so does any unquoted word that looks like a number', async () => {
   const words = fc.sample(fc.stringMatching(/^[-+]?[0-9.][0189_.:exXob+-]{0,4}[0-9a]$/), { seed: 1, numRuns: 3000 });
   // With a long exponent, a number is whole and beyond what a double holds exactly.
   const bodies = words.filter((word) => !/e\+?[\d_]{2}/.test(word)).map((word, index) => `k${index}: ${word}`);
-  return expectSameAsKubectl(document(bodies.join('\n')));
+  await expectSameAsKubectl(document(bodies.join('\n')));
+});
+
+test('kubectl reads the text that we print as that text', async () => {
+  const words = fc.sample(fc.stringMatching(/^[-+]?[0-9.][0179_.:eExXoObBF+-]{0,4}$/), { seed: 1, numRuns: 3000 });
+  const v = [
+    ...words,
+    '0o7',
+    '0X1F',
+    'y',
+    '=',
+    '<<',
+    'a\x85b',
+    'a \u2028 b',
+    '\tone\n---\n',
+    '\x7f',
+    '\n ',
+    ' a\n\n',
+    { '<<': 'a' },
+  ];
+  expect(await expectSameAsKubectl(document(toYaml({ v })))).toMatchObject([{ v }]);
 });
