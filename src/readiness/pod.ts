@@ -55,3 +55,21 @@ export function restartPolicyOf({ spec }: Pod, container: string): string {
   const init = spec?.initContainers?.find(({ name }) => name === container);
   return init ? (init.restartPolicy ?? (policy === 'Never' ? policy : 'OnFailure')) : policy;
 }
+
+export function isSidecar({ spec }: Pod, container: string): boolean {
+  return (
+    spec?.initContainers?.some(({ name, restartPolicy }) => name === container && restartPolicy === 'Always') ?? false
+  );
+}
+
+/** Whether no container but the sidecars will run again. The kubelet then stops those, before it sets the phase. */
+export function hasFinishedWork(pod: Pod): boolean {
+  const policy = pod.spec?.restartPolicy;
+  const hasEnded = ({ state }: ContainerStatus): boolean =>
+    policy === 'Never' ? state?.terminated !== undefined : policy === 'OnFailure' && state?.terminated?.exitCode === 0;
+  const { containerStatuses = [], initContainerStatuses = [] } = pod.status ?? {};
+  const hasFailedInit = initContainerStatuses.some(
+    (each) => hasEnded(each) && each.state?.terminated?.exitCode !== 0 && !isSidecar(pod, each.name),
+  );
+  return hasFailedInit || (containerStatuses.length > 0 && containerStatuses.every(hasEnded));
+}

@@ -1,7 +1,15 @@
 import type { KubeObject } from '../protocol/objects.js';
 import { count } from '../protocol/text.js';
 import { eventsAbout, type PodEvent } from './events.js';
-import { containersOf, restartPolicyOf, type ContainerStatus, type Pod, type Termination } from './pod.js';
+import {
+  containersOf,
+  hasFinishedWork,
+  isSidecar,
+  restartPolicyOf,
+  type ContainerStatus,
+  type Pod,
+  type Termination,
+} from './pod.js';
 import { because, conditionIf } from './status.js';
 
 export interface Trouble {
@@ -57,7 +65,8 @@ export function creationTroubleOf(workload: KubeObject, events: Iterable<KubeObj
 
 function findingsOf(pod: Pod, events: PodEvent[]): (Finding | undefined)[] {
   if (pod.status?.phase === 'Failed') return [failure(pod)];
-  const unready = containersOf(pod).filter(({ ready }) => !ready);
+  const isEnding = hasFinishedWork(pod);
+  const unready = containersOf(pod).filter(({ name, ready }) => !ready && !(isEnding && isSidecar(pod, name)));
   return [
     ...unready.map((container) => blocked(container) ?? crash(pod, container, events)),
     unscheduled(pod),
@@ -74,7 +83,8 @@ function describeExit(container: string, { exitCode, reason }: Termination): str
 /** A controller replaces a failed pod or gives up by itself; nobody does so for a bare one. */
 function failure(pod: Pod): Finding {
   const severity = pod.metadata.ownerReferences?.some(({ controller }) => controller) ? 'passing' : 'fatal';
-  const culprit = containersOf(pod).find(({ state }) => state?.terminated?.exitCode);
+  // A sidecar is stopped once the pod ends, and how it exits never fails the pod.
+  const culprit = containersOf(pod).find(({ name, state }) => state?.terminated?.exitCode && !isSidecar(pod, name));
   const exit = culprit?.state?.terminated;
   if (!exit) return { severity, message: because('failed', pod.status) };
   const message = because(`failed: ${describeExit(culprit.name, exit)}`, pod.status);

@@ -123,3 +123,30 @@ describe('a volume', () => {
     expect(troubleOf(creating, [event('FailedMount', missing, { uid: 'earlier' })])).toBeUndefined();
   });
 });
+
+describe('a sidecar', () => {
+  const ended = (name, exitCode) => ({ name, state: { terminated: { exitCode } } });
+  const spec = {
+    restartPolicy: 'Never',
+    initContainers: [{ name: 'proxy', restartPolicy: 'Always' }, { name: 'setup' }],
+  };
+  const blamed = (phase, setup, main) => {
+    const initContainerStatuses = [ended('proxy', 143), ended('setup', setup)];
+    return troubleOf(pod({ phase, initContainerStatuses, containerStatuses: [{ name: 'main', ...main }] }, spec), [])
+      ?.container;
+  };
+
+  test.each([
+    ['Failed', 0, ended('main', 7), 'main'],
+    ['Running', 0, ended('main', 7), 'main'],
+    ['Running', 0, ended('main', 0), undefined],
+    ['Failed', 1, {}, 'setup'],
+    ['Pending', 1, {}, 'setup'],
+  ])('that was stopped with its pod is not blamed: %s, %j, %j', (phase, setup, main, container) => {
+    expect(blamed(phase, setup, main)).toBe(container);
+  });
+
+  test('that crashes while the work goes on is blamed', () => {
+    expect(blamed('Running', 0, { state: { running: {} } })).toBe('proxy');
+  });
+});
