@@ -1,3 +1,4 @@
+import { TooCostly } from '../cel/index.js';
 import type { KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
 import { evaluate } from './expressions.js';
@@ -15,22 +16,27 @@ export function judge(
   const untrusted = beingDeleted(object) ?? behind(object, statusOf(object).observedGeneration);
   if (untrusted) return untrusted;
 
-  if (rule.failed && attempt(rule.failed, object).value === true) return failed(`${quote(rule.failed)} is true`);
+  if (rule.failed) {
+    const { value, error } = attempt(rule.failed, object);
+    if (error instanceof TooCostly) return failed(`${quote(rule.failed)}: ${error.message}`);
+    if (value === true) return failed(`${quote(rule.failed)} is true`);
+  }
   if (!rule.ready) return readinessOf(object, related);
 
   const { value, error } = attempt(rule.ready, object);
-  if (error) return waiting(`${quote(rule.ready)} has no value yet: ${error}`);
+  if (error instanceof TooCostly) return failed(`${quote(rule.ready)}: ${error.message}`);
+  if (error) return waiting(`${quote(rule.ready)} has no value yet: ${messageOf(error)}`);
   if (value === true) return ready(`${quote(rule.ready)} is true`);
   if (value === false || value === null) return waiting(`${quote(rule.ready)} is not yet true`);
   return failed(`${quote(rule.ready)} must give true or false, but gives a value of type ${typeof value}`);
 }
 
 /** An error is no verdict: the field that is missing now may be written later. */
-function attempt(source: string, object: KubeObject): { value?: unknown; error?: string } {
+function attempt(source: string, object: KubeObject): { value?: unknown; error?: unknown } {
   try {
     return { value: evaluate(source, object) };
   } catch (error) {
-    return { error: messageOf(error) };
+    return { error };
   }
 }
 

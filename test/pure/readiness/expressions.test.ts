@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { Expressions, TooCostly } from '../../../src/cel/index.js';
 import { checkExpression, evaluate, judge } from '../../../src/readiness/index.js';
 import { condition, line, object } from './support.js';
 
@@ -37,6 +38,77 @@ describe('an expression', () => {
     '%s is refused in one line',
     (source) => expect(checkExpression(source)).toMatch(/^.+$/),
   );
+});
+
+describe('matches', () => {
+  const subject = database({
+    text: 'waiting for the database to accept connections on its port.',
+    pattern: 'data.ase',
+  });
+
+  test.each([
+    ['self.status.text.matches("^([a-z]+ ?)+$")', false],
+    ['self.status.text.matches("database")', true],
+    ['self.status.text.matches("(?i)^WAITING[[:space:]]")', true],
+    ['self.status.text.matches(self.status.pattern)', true],
+    ['matches(self.status.text, "^port")', false],
+    ['["a", "b"].exists(each, each.matches("b"))', true],
+  ])('%s is %j', (source, value) => {
+    expect(checkExpression(source)).toBeUndefined();
+    expect(evaluate(source, subject)).toBe(value);
+  });
+
+  test.each([
+    ['"a".matches("(?=a)")', 'unsupported Perl syntax'],
+    ['"a".matches("(")', 'missing closing )'],
+    ['[1].matches("a")', 'takes a string'],
+    [`"a".matches("${'a'.repeat(1001)}")`, '1000 characters at most'],
+  ])('%.30s is refused before it runs', (source, cause) => expect(checkExpression(source)).toContain(cause));
+});
+
+describe('the cost limit', () => {
+  const items = Array.from({ length: 2000 }, (_, index) => ({ name: `item-${index}`, ok: true }));
+  const subject = database({ items, text: 'a'.repeat(500_000), digits: '1'.repeat(50_000) });
+  const doubling = (first, twice, last) =>
+    `cel.bind(v, ${first}, ${`cel.bind(v, ${twice}, `.repeat(50)}${last}${')'.repeat(51)}`;
+  const nested = (inner) => `self.status.items.all(a, self.status.items.all(b, ${inner}))`;
+
+  test.each([
+    ['nested loops', nested('a.ok')],
+    ['loops over errors', nested('a.missing')],
+    ['an error that CEL would absorb', `${nested('a.ok')} || true`],
+    ['time zones', 'self.status.items.all(a, timestamp(0).getHours("Europe/Paris") == 1)'],
+    ['a string that doubles', doubling('"ab"', 'v + v', 'size(v)')],
+    ['a list that doubles', doubling('[1]', 'v + v', 'size(v)')],
+    ['a comparison of shared parts', doubling('dyn(1)', 'dyn([v, v])', 'v == v')],
+    ['a result of shared parts', doubling('dyn(1)', 'dyn({"a": v, "b": v})', 'v')],
+    ['a long separator', 'self.status.text.split("").join(self.status.text)'],
+    ['a search for a long text', 'self.status.text.lastIndexOf(self.status.text.substring(250000) + "b")'],
+    ['a long duration', 'duration(self.status.digits)'],
+    ['a large pattern on a long text', 'self.status.text.matches("(a?){1000}b")'],
+    ['many patterns', 'self.status.items.all(a, !"b".matches(a.name + "{1000}"))'],
+  ])('stops %s, each time', (_, source) => {
+    expect(() => evaluate(source, subject)).toThrow(TooCostly);
+    expect(() => evaluate(source, subject)).toThrow(TooCostly);
+  });
+
+  test.each([
+    'self.status.items.all(a, has(self.status.text) && a.name.matches("^item-[0-9]+$"))',
+    'self.status.items.filter(a, self.?status.orValue({}).items[0].ok).size() == 2000',
+    'self.status.text.matches("^a+$") && !self.status.text.contains("needle")',
+  ])('allows %s', (source) => expect(evaluate(source, subject)).toBe(true));
+
+  test.each(['ready', 'failed'])('fails the step whose %s passes it', (field) => {
+    expect(line(judge(subject, { [field]: nested('!a.ok == false') }))).toMatch(/^failed: .*more than the limit/);
+  });
+});
+
+test('expressions may have other variables than self', () => {
+  const expressions = new Expressions({ params: 'map', status: 'int' });
+  expect(expressions.evaluate('params.env == "prod" && status == 200', { params: { env: 'prod' }, status: 200 })).toBe(
+    true,
+  );
+  expect(expressions.check('self.status')).toMatch('Unknown variable: self');
 });
 
 describe('a rule', () => {

@@ -1,0 +1,2 @@
+export { TooCostly } from './cost.js';
+export { Expressions } from './expressions.js';
