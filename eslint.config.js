@@ -6,19 +6,20 @@ import ts from 'typescript-eslint';
 const LAYERS = {
   protocol: [],
   plan: [],
-  readiness: [],
+  cel: [],
+  readiness: ['cel'],
   blueprints: ['plan'],
   kube: [],
   release: ['plan', 'kube'],
-  engine: ['plan', 'readiness', 'kube', 'release'],
+  engine: ['plan', 'cel', 'readiness', 'kube', 'release'],
   activities: ['engine'],
   workflows: ['plan', 'activities'],
-  input: ['plan'],
+  input: ['plan', 'cel'],
   client: ['input', 'engine', 'release', 'plan', 'kube'],
   operator: ['client', 'engine', 'release', 'kube', 'plan'],
   sandbox: ['kube'],
 };
-const PURE = ['protocol', 'plan', 'readiness', 'blueprints', 'workflows'];
+const PURE = ['protocol', 'cel', 'plan', 'readiness', 'blueprints', 'workflows'];
 
 function restrictions(folder, allowed) {
   const forbidden = [...Object.keys(LAYERS), 'cli', 'worker'].filter(
@@ -26,7 +27,7 @@ function restrictions(folder, allowed) {
   );
   const patterns = [{ regex: `^(\\.\\./)+(${forbidden.join('|')})(/|\\.js$)`, message: 'See docs/architecture.md.' }];
   if (PURE.includes(folder)) {
-    patterns.push({ regex: '^node:(?!crypto$|path/posix$|util$)', message: `src/${folder} does no I/O.` });
+    patterns.push({ regex: '^node:(?!buffer$|crypto$|path/posix$|util$)', message: `src/${folder} does no I/O.` });
   }
   if (folder === 'workflows') {
     patterns.push(
