@@ -52,10 +52,9 @@ spec:
       labels: { app.kubernetes.io/name: falsework, app.kubernetes.io/component: worker }
     spec:
       serviceAccountName: falsework-worker
+      # The image names a numeric user. OpenShift assigns its own, and refuses a pod that asks for another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 1000
-        runAsGroup: 1000
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: worker
