@@ -2,7 +2,11 @@ import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
 import type { BlueprintContext, KubeObject, StepInput } from '../../plan/blueprint.js';
 import { DEPLOYMENT, fieldEnv, mergeEnv, plainEnv, secret, secretEnv, singleton } from '../shared/objects.js';
 import { claim, labelsOf, nameOf, pod, service, SERVICES, type StoringPart } from './parts.js';
-import type { SubmarineSpec } from './spec.js';
+import { isAtLeast08, type SubmarineSpec } from './spec.js';
+
+// MinIO has left Docker Hub. Releases after October 2022 cannot read the data of the one that Submarine names.
+const MINIO_IMAGE = 'quay.io/minio/minio:RELEASE.2021-08-25T00-41-18Z';
+const MC_IMAGE = 'quay.io/minio/mc:RELEASE.2021-10-07T04-19-58Z';
 
 const MINIO_SECRET = 'submarine-minio-secret';
 /** Submarine 0.7's images can log in with no other key, so none can be generated. */
@@ -17,7 +21,7 @@ function bucketMaker(spec: SubmarineSpec, bucket: string): V1Container {
   const { name, port } = SERVICES.minio;
   return {
     name: 'make-bucket',
-    image: spec.common?.image?.mc || 'minio/mc:RELEASE.2021-02-14T04-28-06Z',
+    image: spec.common?.image?.mc || MC_IMAGE,
     command: ['/bin/sh', '-c', MAKE_BUCKET, `http://${name}:${port}`, bucket],
     env: minioKeys('ACCESS_KEY', 'SECRET_KEY'),
   };
@@ -39,11 +43,25 @@ export function minioStep(spec: SubmarineSpec, context: BlueprintContext): StepI
   if (!secretKey) context.warn(['spec', 'minio'], `names no "secretKey", so it has Submarine's well-known one`);
   const keys = { MINIO_ACCESS_KEY: accessKey || BUILT_IN_KEY, MINIO_SECRET_KEY: secretKey || BUILT_IN_KEY };
   const objects = storing(spec, 'minio', context, {
-    image: image || 'minio/minio:RELEASE.2021-02-14T04-01-33Z',
+    image: image || MINIO_IMAGE,
     args: ['server', '/data'],
     env: minioKeys('MINIO_ACCESS_KEY', 'MINIO_SECRET_KEY'),
   });
-  return { name: 'minio', objects: [secret(MINIO_SECRET, keys), ...objects] };
+  const serving = isAtLeast08(spec, context.apiVersion) ? [servingSecret()] : [];
+  return { name: 'minio', objects: [secret(MINIO_SECRET, keys), ...serving, ...objects] };
+}
+
+/** The models that the server deploys fetch their files from minio with this. */
+function servingSecret(): KubeObject {
+  const { name, port } = SERVICES.minio;
+  return secret('submarine-serve-secret', {
+    RCLONE_CONFIG_S3_TYPE: 's3',
+    RCLONE_CONFIG_S3_PROVIDER: 'minio',
+    RCLONE_CONFIG_S3_ENV_AUTH: 'false',
+    RCLONE_CONFIG_S3_ENDPOINT: `http://${name}:${port}`,
+    RCLONE_CONFIG_S3_ACCESS_KEY_ID: { secretKeyRef: { name: MINIO_SECRET, key: 'MINIO_ACCESS_KEY' } },
+    RCLONE_CONFIG_S3_SECRET_ACCESS_KEY: { secretKeyRef: { name: MINIO_SECRET, key: 'MINIO_SECRET_KEY' } },
+  });
 }
 
 export function mlflowStep(spec: SubmarineSpec, context: BlueprintContext): StepInput {

@@ -12,12 +12,13 @@ import {
 } from '../shared/objects.js';
 import { queriesFor, refuseMissing } from '../shared/required.js';
 import type { LiveWorkload } from '../shared/templates.js';
+import { agentStep } from './agent.js';
 import { minioStep, mlflowStep, serverStep, tensorboardStep } from './components.js';
 import { databaseSteps, passwordRequirements } from './database.js';
 import { nameOf, optionalParts, STORAGE_QUERIES, type Part } from './parts.js';
-import { rbacStep, SERVER_RULES } from './rbac.js';
+import { rbacStep, serverRules } from './rbac.js';
 import { ROUTING_KINDS, ROUTING_QUERIES, routingStep } from './routing.js';
-import { submarineSpec } from './spec.js';
+import { isAtLeast08, submarineSpec } from './spec.js';
 
 const OPTIONAL_STEPS = { minio: minioStep, mlflow: mlflowStep, tensorboard: tensorboardStep };
 const STATES = { Progressing: 'CREATING', Ready: 'RUNNING', Failed: 'FAILED', Deleting: '' };
@@ -41,19 +42,23 @@ export const submarine = defineBlueprint({
       if (spec.mlflow.enabled) context.refuse(path, 'mlflow keeps its artifacts in minio; enable both or neither');
       else context.warn(path, 'without minio, the server cannot store models');
     }
+    const is08 = isAtLeast08(spec, context.apiVersion);
+    if (spec.agent && !is08)
+      context.refuse(['spec', 'agent'], `needs Submarine 0.8, and the version is ${spec.version}`);
     return {
       steps: [
-        rbacStep(context.namespace),
+        rbacStep(context.namespace, is08),
         ...databaseSteps(spec, context),
         ...optionalParts(spec).map((part) => OPTIONAL_STEPS[part](spec, context)),
         serverStep(spec, context),
+        ...(is08 ? [agentStep(spec, context)] : []),
         routingStep(spec, context),
       ],
     };
   },
   secrets: ({ minio }) => literals(minio.accessKey, minio.secretKey),
   creates: [SERVICE_ACCOUNT, ROLE, ROLE_BINDING, SECRET, CLAIM, SERVICE, DEPLOYMENT, STATEFUL_SET, ...ROUTING_KINDS],
-  grants: SERVER_RULES,
+  grants: serverRules(true),
   status: (_spec, context) => ({
     submarineState: { state: STATES[context.phase], errorMessage: context.phase === 'Failed' ? context.message : '' },
     availableServerReplicas: available('server', context),

@@ -36,6 +36,10 @@ export function service(part: Part, extra?: { clusterIP: 'None' }): KubeObject {
   return { ...SERVICE, metadata: { name, labels: selector }, spec: { ...extra, selector, ports: [port] } };
 }
 
+export function pullSecrets({ common }: SubmarineSpec): V1PodSpec['imagePullSecrets'] {
+  return common?.image?.pullSecrets?.map((name) => ({ name }));
+}
+
 /** Completes a part's pod with its port, probe and claim. */
 export function pod(spec: SubmarineSpec, part: Part, main: V1Container, rest?: Partial<V1PodSpec>): V1PodSpec {
   const port = SERVICES[part].targetPort;
@@ -45,7 +49,7 @@ export function pod(spec: SubmarineSpec, part: Part, main: V1Container, rest?: P
     readinessProbe: { tcpSocket: { port }, periodSeconds: 5 },
     ...main,
   };
-  const shared = { ...rest, imagePullSecrets: spec.common?.image?.pullSecrets?.map((name) => ({ name })) };
+  const shared = { ...rest, imagePullSecrets: pullSecrets(spec) };
   if (part === 'server') return { ...shared, containers: [container] };
   const volumeMounts = [{ name: 'volume', mountPath: MOUNT_PATHS[part], subPath: nameOf(part) }];
   const volumes = [{ name: 'volume', persistentVolumeClaim: { claimName: claimName(part) } }];

@@ -50,7 +50,9 @@ function ingressRoute(part: Part): KubeObject {
 }
 
 function virtualService(parts: Part[], given: NonNullable<SubmarineSpec['virtualservice']>): KubeObject {
-  const { hosts = ['*'], gateways = ['submarine/submarine-gateway'] } = given;
+  // Upstream reads an empty list as "not set", and its own sample has two.
+  const hosts = given.hosts?.length ? given.hosts : ['*'];
+  const gateways = given.gateways?.length ? given.gateways : ['submarine/submarine-gateway'];
   const http = parts.map((part) => ({
     match: [{ uri: { prefix: prefixOf(part) } }],
     route: [{ destination: { host: SERVICES[part].name, port: { number: SERVICES[part].port } } }],

@@ -1,5 +1,5 @@
 import { z } from '../../plan/blueprint.js';
-import { envVars, objectName, quantity, secretValue, text, unsupported } from '../shared/input.js';
+import { envVars, objectName, quantity, secretValue, text } from '../shared/input.js';
 
 // Upstream reads an empty string as "not set".
 const image = z.string().optional();
@@ -30,7 +30,13 @@ export const submarineSpec = z.strictObject({
       image: z.strictObject({ mc: image, busybox: image, pullSecrets: z.array(objectName).optional() }).optional(),
     })
     .optional(),
-  agent: unsupported,
+  agent: z.strictObject({ image }).optional(),
 });
 
 export type SubmarineSpec = z.output<typeof submarineSpec>;
+
+/** Whether this is Submarine 0.8 or later. For a tag such as `latest`, the API version tells: 0.8 brought `v1`. */
+export function isAtLeast08({ version }: SubmarineSpec, apiVersion: string): boolean {
+  const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(version) ?? [];
+  return major ? Number(major) > 0 || Number(minor) >= 8 : apiVersion.endsWith('/v1');
+}

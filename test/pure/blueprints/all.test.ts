@@ -10,6 +10,7 @@ const cases = [
   ['curve/file.yaml', (spec) => (spec.monitor = { enable: true })],
   ['submarine/submarine.yaml', undefined],
   ['submarine/submarine.yaml', (spec) => (spec.virtualservice = {})],
+  ['submarine/submarine.yaml', (spec) => (spec.version = '0.8.0')],
   ['doris/cluster.yaml', (spec) => (spec.adminUser = { password: 'p' })],
   ['node-pools/daemon.yaml', undefined],
   ['operator-fleet/stackrox.yaml', undefined],

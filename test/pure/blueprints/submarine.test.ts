@@ -24,7 +24,7 @@ test('five workloads start in their true order, each with a readiness probe', ()
   });
   expect(workloads.map((each) => [each.kind, mainOf(each).image, mainOf(each).readinessProbe.tcpSocket.port])).toEqual([
     ['StatefulSet', 'apache/submarine:database-0.7.0', 3306],
-    ['Deployment', 'minio/minio:RELEASE.2021-02-14T04-01-33Z', 9000],
+    ['Deployment', 'quay.io/minio/minio:RELEASE.2021-08-25T00-41-18Z', 9000],
     ['Deployment', 'apache/submarine:mlflow-0.7.0', 5000],
     ['Deployment', 'tensorflow/tensorflow:1.11.0', 6006],
     ['Deployment', 'apache/submarine:server-0.7.0', 8080],
@@ -43,6 +43,81 @@ test('the version, images, replicas and environment are honoured', () => {
     { name: 'K8S_APISERVER_URL', value: 'api' },
   ]);
   expect(envOf(mainOf(server)).SUBMARINE_SERVER_DNS_NAME).toBe('submarine-server.submarine');
+});
+
+describe('images', () => {
+  const imagesOf = (plan) =>
+    plan.objects
+      .flatMap((each) => (each.spec?.template ? [...(podOf(each).initContainers ?? []), mainOf(each)] : []))
+      .map(({ image }) => image);
+
+  test("none is one of MinIO's on Docker Hub", () => {
+    const minio = imagesOf(submarine()).filter((image) => image.includes('minio/'));
+    expect(minio).toEqual(Array(3).fill(expect.stringMatching(/^quay.io\/minio\//)));
+  });
+
+  test('each can be taken from a mirror', () => {
+    const plan = submarine((spec) => {
+      spec.version = '0.8.0';
+      for (const part of ['server', 'agent', 'database', 'minio', 'mlflow', 'tensorboard'])
+        spec[part] = { image: `mirror/${part}` };
+      spec.common = { image: { mc: 'mirror/mc', pullSecrets: ['mirror'] } };
+    });
+    expect(imagesOf(plan)).toEqual(Array(8).fill(expect.stringMatching(/^mirror\//)));
+    expect(podOf(plan.get('Deployment', 'submarine-agent')).imagePullSecrets).toEqual([{ name: 'mirror' }]);
+  });
+});
+
+describe('0.8', () => {
+  const of = (version, apiVersion = 'v1', uid?) => {
+    const { metadata, ...rest } = resource((spec) => (spec.version = version));
+    return compile({ ...rest, apiVersion: `submarine.apache.org/${apiVersion}`, metadata: { ...metadata, uid } });
+  };
+  const resourcesOf = (plan, role) => plan.get('Role', role).rules.flatMap(({ resources }) => resources);
+
+  test.each([
+    ['0.7.0', 'v1', false],
+    ['0.8.0-RC0', 'v1', true],
+    ['0.8.0', 'v1alpha1', true],
+    ['0.10.0', 'v1', true],
+    ['latest', 'v1', true],
+    ['latest', 'v1alpha1', false],
+  ])('version %s in a %s resource has an agent: %s', (version, apiVersion, hasAgent) => {
+    expect(of(version, apiVersion).names('Deployment').includes('submarine-agent')).toBe(hasAgent);
+  });
+
+  test("the agent has the server's account, the database and the UID of the jobs' owner", () => {
+    const plan = of('0.8.0', 'v1', 'the-uid');
+    const agent = plan.get('Deployment', 'submarine-agent');
+    expect(plan.needs.agent).toEqual(['rbac', 'database']);
+    expect(podOf(agent).serviceAccountName).toBe('submarine-server');
+    expect(mainOf(agent).image).toBe('apache/submarine:agent-0.8.0');
+    expect(envOf(mainOf(agent))).toEqual({
+      JDBC_URL: expect.stringMatching(/^jdbc:mysql:\/\/submarine-database:3306\/submarine\?.*useSSL=false/),
+      SUBMARINE_UID: 'the-uid',
+    });
+    expect(plan.warnings.join()).not.toContain('agent');
+    expect(of('0.8.0').warnings.join()).toContain(
+      'the agent tracks only the jobs that a Submarine in the cluster owns',
+    );
+  });
+
+  test('an agent is refused for 0.7', () => {
+    expect(refusals(resource((spec) => (spec.agent = {})))).toEqual([
+      'spec.agent: needs Submarine 0.8, and the version is 0.7.0',
+    ]);
+  });
+
+  test('the Roles cover XGBoost and finalizers, which 0.7 does not need', () => {
+    const finalizers = ['submarines', 'tfjobs', 'pytorchjobs', 'xgboostjobs', 'notebooks'].map(
+      (each) => `${each}/finalizers`,
+    );
+    expect(resourcesOf(of('0.8.0'), 'submarine-server')).toEqual(
+      expect.arrayContaining(['xgboostjobs', 'xgboostjobs/status', ...finalizers]),
+    );
+    expect(resourcesOf(of('0.8.0'), 'submarine-observer')).toContain('xgboostjobs');
+    expect(resourcesOf(of('0.7.0'), 'submarine-server').join()).not.toMatch(/xgboost|finalizers/);
+  });
 });
 
 describe('the database', () => {
@@ -163,6 +238,11 @@ describe('routing', () => {
     expect(plan.get('IngressRoute', 'submarine-mlflow-ingressroute').spec.routes).toMatchObject([
       { match: 'PathPrefix(`/mlflow`)', services: [{ name: 'submarine-mlflow-service', port: 5000 }] },
     ]);
+  });
+
+  test('takes empty hosts and gateways to mean the defaults', () => {
+    const { objects } = submarine((spec) => (spec.virtualservice = { hosts: [], gateways: [] })).step('routing');
+    expect(objects[0].spec).toMatchObject({ hosts: ['*'], gateways: ['submarine/submarine-gateway'] });
   });
 
   test('is a VirtualService when the resource asks for one', () => {

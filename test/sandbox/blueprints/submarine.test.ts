@@ -41,6 +41,15 @@ test.concurrent('five workloads start in order, and optional ones go and come ba
   expect((await get('Secret', namespace, 'submarine-database-secret')).data).toEqual(password);
 });
 
+test.concurrent("an upgrade to 0.8 adds the agent, and gives served models minio's keys", async () => {
+  const { namespace, resource } = releaseOf('submarine/submarine.yaml', (spec) => (spec.minio.secretKey = 'the-key'));
+  await client.deploy(resource());
+  await client.deploy(resource((spec) => (spec.version = '0.8.0')));
+  expect((await get('Deployment', namespace, 'submarine-agent')).status.readyReplicas).toBe(1);
+  const { data } = await get('Secret', namespace, 'submarine-serve-secret');
+  expect(atob(data.RCLONE_CONFIG_S3_SECRET_ACCESS_KEY)).toBe('the-key');
+});
+
 test.concurrent('a Secret that is named and missing is an error, until it exists', async () => {
   const { namespace, resource } = releaseOf(
     'submarine/submarine.yaml',
