@@ -31,6 +31,10 @@ export const capturedFile = z.strictObject({
       .record(z.string(), z.union([z.string(), secretRef]))
       .optional()
       .describe('Top-level keys to overwrite, or to add'),
+    required: z
+      .array(z.strictObject({ oneOf: z.array(text).min(1), reason: text }))
+      .optional()
+      .describe('Keys of which one must have a value, from the file or from `settings`'),
     separator: z.enum(['=', ': ']).optional().describe('What stands between key and value; "=" by default'),
   }),
 });

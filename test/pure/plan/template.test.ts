@@ -19,3 +19,16 @@ test('a variable without a value is refused, with its line', () => {
 test('a value cannot add lines of its own, and is not repeated in the error', () => {
   expect(() => renderTemplate('', { settings: { a: 'x\nb=1' } })).toThrow(/^the setting "a" holds a line break$/);
 });
+
+const required = [{ oneOf: ['url', 'address'], reason: 'backups go there' }];
+
+test.each([
+  ['url=\naddress = host # where\n', {}],
+  ['url=\n', { url: 'host' }],
+])('a required key has its value in %j with the settings %j', (template, settings) => {
+  expect(renderTemplate(template, { settings, required })).toContain('host');
+});
+
+test.each(['', 'url=\r\n', 'url= # host\r\n', '#url=host', 'urls=host'])('%j lacks a required key', (template) => {
+  expect(() => renderTemplate(template, { required })).toThrow(/^url or address has no value: backups go there$/);
+});
