@@ -5,8 +5,10 @@ import type { Blueprint, FactQuery, Facts, StatusContext } from './blueprint.js'
 import { fanOut, unknownLabelsIn } from './fan-out.js';
 import { isWithin, parse, salvage, withLaterProblems } from './issues.js';
 import { secretValuesOf } from './late-values.js';
-import { resolveParameters, substitute } from './parameters.js';
+import { leftoversIn } from './leftovers.js';
+import { decryptedAmong, resolveParameters, substitute } from './parameters.js';
 import { dnsLabel, PLAN_API_VERSION, planSchema, type Plan } from './schema.js';
+import { bytesOf, SizeLimit } from './size.js';
 import { suggestion } from './suggest.js';
 import { duplicatesIn, idleRulesIn, problemsIn } from './validate.js';
 
@@ -25,7 +27,7 @@ export interface Reading {
   queries: Record<string, FactQuery>;
   /** Secret values that the resource or its parameters spell out. */
   secrets: string[];
-  /** Those of `secrets` that are parameters. */
+  /** Those of `secrets` that are parameters, or were decrypted. */
   secretParameters?: string[];
   /** What is wrong so far. `compile` throws these, along with what the facts show. */
   problems: Problem[];
@@ -37,7 +39,13 @@ export interface Reading {
 const envelopeSchema = z.looseObject({
   apiVersion: z.string(),
   kind: z.string(),
-  metadata: z.looseObject({ name: dnsLabel, namespace: dnsLabel.default('default'), uid: z.string().optional() }),
+  metadata: z.looseObject({
+    name: dnsLabel,
+    namespace: dnsLabel.default('default'),
+    uid: z.string().optional(),
+    /** What the client decrypted on the way to this resource. */
+    decrypted: z.array(z.string()).optional(),
+  }),
 });
 export type Envelope = z.output<typeof envelopeSchema>;
 
@@ -73,19 +81,22 @@ function readPlan(resource: Envelope, params: Record<string, unknown>): Reading 
     const message = `"${name}" is not a declared parameter, so it stays as it is${suggestion(name, values.keys())}`;
     warnings.push({ path, message });
   };
-  const filled = { ...resource, ...substitute({ spec }, values, { onUndeclared }) };
+  const limit = values.size > 0 ? new SizeLimit(bytesOf(spec)) : undefined;
+  const filled = { ...resource, ...substitute({ spec }, values, { onUndeclared, limit }) };
   const checked = salvage(planSchema, filled);
   const written = checked.value as Plan;
   const empty = written.spec.steps.length === 0 ? [{ path: ['spec', 'steps'], message: 'the Plan has no steps' }] : [];
   // A step or a chart with a malformed field would also be called empty or unresolved, which only misleads.
   const later = [...empty, ...problemsIn(written)].filter((whole) => !checked.problems.some((p) => isWithin(p, whole)));
-  const problems = withLaterProblems(checked.problems, later);
+  const leftovers = leftoversIn(written.spec, ['spec']);
+  const problems = withLaterProblems(checked.problems, [...later, ...leftovers.problems]);
 
   const declared = Object.entries((parameters ?? {}) as Record<string, { secret?: boolean; default?: unknown }>);
   const secretParameters = declared
     .flatMap(([name, parameter]) => (parameter.secret ? [values.get(name), parameter.default] : []))
     .filter((value) => ['string', 'number'].includes(typeof value))
-    .map(String);
+    .map(String)
+    .concat(decryptedAmong(params), resource.metadata.decrypted ?? []);
   const secrets = [...secretValuesOf(written), ...secretParameters];
   const fansOut = written.spec.steps.some((step) => step.forEach);
   return {
@@ -97,7 +108,7 @@ function readPlan(resource: Envelope, params: Record<string, unknown>): Reading 
     compile({ nodes = [] }) {
       const plan = fanOut({ ...written, metadata: releaseOf(resource), status: undefined }, nodes);
       refuseAny([...problems, ...duplicatesIn(plan)]);
-      const doubts = [...warnings, ...unknownLabelsIn(plan, nodes), ...idleRulesIn(plan)];
+      const doubts = [...warnings, ...leftovers.warnings, ...unknownLabelsIn(plan, nodes), ...idleRulesIn(plan)];
       return { plan, warnings: doubts, handwritten: true, secrets };
     },
   };
@@ -105,18 +116,21 @@ function readPlan(resource: Envelope, params: Record<string, unknown>): Reading 
 
 function readWithBlueprint(resource: Envelope, blueprint: Blueprint): Reading {
   const release = releaseOf(resource);
-  const warnings: Problem[] = [];
   const written = resource.spec ?? {};
+  const { warnings, problems: leftovers } = leftoversIn(written, ['spec']);
   const normalized =
     isMapping(written) && blueprint.normalize
       ? blueprint.normalize(structuredClone(written), (path, message) => void warnings.push({ path, message }))
       : written;
-  const { value: spec, problems } = salvage(blueprint.spec, normalized, ['spec']);
-  const secrets = blueprint.secrets?.(spec) ?? [];
+  const { value: spec, problems: malformed } = salvage(blueprint.spec, normalized, ['spec']);
+  const problems = withLaterProblems(malformed, leftovers);
+  const { decrypted } = resource.metadata;
+  const secrets = [...(blueprint.secrets?.(spec) ?? []), ...(decrypted ?? [])];
   return {
     release,
     queries: blueprint.facts?.(spec, release.name) ?? {},
     secrets,
+    secretParameters: decrypted,
     problems,
     status: (context) => blueprint.status?.(spec, context),
     compile(facts) {

@@ -21,7 +21,7 @@ const MAPPING_AS_KEY = '[object Object]';
 const UNICODE_SEPARATOR = 'this Unicode line separator is kept as text, though kubectl may drop the blanks around it';
 
 export const UNKNOWN_TAG = 'this unknown YAML tag is dropped, as by kubectl; quote text that starts with "!"';
-const ONLY_A_TAG = 'this is an unknown YAML tag with no value; quote text that starts with "!"';
+export const ONLY_A_TAG = 'this is an unknown YAML tag with no value; quote text that starts with "!"';
 
 /** Cuts a file at its `---` lines before any parsing, as kubectl does. */
 export function* splitYaml(whole: Excerpt): Generator<Excerpt> {
