@@ -13,6 +13,7 @@ import { InvalidInput, type Problem } from '../protocol/problems.js';
 import type { ReleaseRef, StoredInput } from '../protocol/workflows.js';
 import { digestOf, lastGood } from '../release/record.js';
 import type { ClusterAccess } from './cluster.js';
+import { concealed } from './conceal.js';
 
 /** Files and folders, or a resource: an object or a string of YAML. */
 export type DeploySource = { files: string[] } | { apiVersion: string; kind: string } | string;
@@ -31,7 +32,11 @@ export interface Loaded extends Source {
   reading: Reading;
   warnings: Problem[];
   locate: Locate;
+  /** Values that `compile` hides, because the Plan is only to be shown. */
+  hidden?: string[];
 }
+
+const HIDDEN = 'values from SOPS files, and those of all Secrets, are shown as ***, so this cannot be applied';
 
 /** An input is in the history twice, and the UI shows it whole. */
 const LARGEST_INLINE = 128 * 1024;
@@ -52,7 +57,7 @@ export class Inputs {
     const given: InputSource =
       isMapping(source) && !('kind' in source) && 'files' in source ? source : { resource: source, baseDir };
     const kube = isOffline ? this.cluster.ifUsable : this.cluster.optional;
-    const { resource, warnings, locate } = await loadInput(given, {
+    const { resource, decrypted, warnings, locate } = await loadInput(given, {
       name,
       namespace,
       params,
@@ -62,14 +67,15 @@ export class Inputs {
         kube && !isOffline ? { ...this.cluster.source, isUpgrade: (...args) => this.hasDeployed(...args) } : undefined,
     });
     try {
-      return { resource, params, warnings, locate, reading: readResource(resource, this.blueprints, params) };
+      const reading = readResource(resource, this.blueprints, params);
+      return { resource, params, warnings, locate, reading, hidden: isOffline ? decrypted : undefined };
     } catch (error) {
       throw located(error, locate);
     }
   }
 
   /** Needs a cluster only if the resource asks for facts. */
-  async compile({ reading, locate }: Loaded): Promise<Compiled> {
+  async compile({ reading, locate, hidden = [] }: Loaded): Promise<Compiled> {
     try {
       const asks = Object.keys(reading.queries).length > 0;
       if (asks && !this.cluster.optional && reading.problems.length > 0) throw new InvalidInput(reading.problems);
@@ -78,7 +84,12 @@ export class Inputs {
       );
       const problems = expressionProblems(compiled.plan);
       if (problems.length > 0) throw new InvalidInput(problems);
-      return compiled;
+      if (hidden.length === 0) return compiled;
+      return {
+        ...compiled,
+        plan: concealed(compiled.plan, hidden),
+        warnings: [...compiled.warnings, { message: HIDDEN }],
+      };
     } catch (error) {
       throw located(error, locate);
     }

@@ -1,11 +1,11 @@
-import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { InvalidInput } from '../protocol/problems.js';
-import { ProgramFailed, run } from './programs.js';
+import { KUSTOMIZATIONS, kustomize } from './kustomize/index.js';
+import type { Parameters } from './parameters.js';
 import { unreadable, type Reader } from './reader.js';
 import { refusal, type Locator, type Sourced } from './sourced.js';
 
-const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 const URL_START = /^https?:\/\//;
 const MANIFEST = /\.(ya?ml|json)$/i;
 
@@ -20,7 +20,13 @@ export interface Found {
 }
 
 /** The objects in a file, a folder or a kustomization. `except` is the Plan's own file, which its folder may hold. */
-export async function readPath(reader: Reader, path: string, namedAt: Locator, except?: string): Promise<Found[]> {
+export async function readPath(
+  reader: Reader,
+  parameters: Parameters,
+  path: string,
+  namedAt: Locator,
+  except?: string,
+): Promise<Found[]> {
   if (URL_START.test(path)) throw refusal(namedAt, 'a URL cannot be read; download the file, or pipe it to "-"');
   let files: string[];
   let folder: boolean;
@@ -34,7 +40,7 @@ export async function readPath(reader: Reader, path: string, namedAt: Locator, e
   const found: Found[] = [];
   for (const file of files) {
     const objects = KUSTOMIZATIONS.includes(basename(file))
-      ? await kustomize(reader, dirname(file), namedAt)
+      ? await kustomize(reader, parameters, dirname(file), namedAt)
       : reader.objectsIn(await reader.file(file, namedAt));
     found.push({ file, objects });
   }
@@ -63,15 +69,4 @@ function* walk(folder: string, ancestors: string[]): Generator<string> {
     if (target?.isDirectory()) yield* walk(path, [...ancestors, real]);
     else if (MANIFEST.test(entry.name)) yield path;
   }
-}
-
-export async function kustomize(reader: Reader, folder: string, namedAt: Locator): Promise<Sourced[]> {
-  const file = KUSTOMIZATIONS.map((name) => join(folder, name)).find((path) => existsSync(path));
-  if (!file) throw refusal(namedAt, `${folder} is not a folder with a kustomization.yaml`);
-  const output = await run('kubectl', ['kustomize', resolve(folder)]).catch((error: unknown) => {
-    throw error instanceof ProgramFailed ? new InvalidInput([{ file, message: error.message }]) : error;
-  });
-  const objects = reader.rendered(output, file);
-  if (objects.length === 0) throw new InvalidInput([{ file, message: 'renders no objects' }]);
-  return objects;
 }

@@ -1,3 +1,5 @@
+import type { DecryptedValue } from '../plan/parameters.js';
+import { UNKNOWN_TAG } from '../plan/yaml/index.js';
 import { isMapping } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
 import { Reader } from './reader.js';
@@ -5,13 +7,18 @@ import { refusal } from './sourced.js';
 
 /** Reads `--values FILE` and `--set name=value`. Later ones win, and `--set` wins over any file. */
 export async function readParams(flags: { set: string[]; values: string[] }): Promise<Record<string, unknown>> {
-  const reader = new Reader();
   const entries: [string, unknown][] = [];
   for (const file of flags.values) {
+    const reader = new Reader();
     const documents = await (file === '-' ? reader.stdin() : reader.file(file, (problem) => problem));
+    const tag = reader.warnings.find(({ message }) => message === UNKNOWN_TAG);
+    if (tag)
+      throw new InvalidInput([{ ...tag, message: 'a parameter takes no YAML tag; quote text that starts with "!"' }]);
+    const marked = (value: unknown): unknown =>
+      reader.decrypted.has(String(value)) ? ({ decrypted: value } satisfies DecryptedValue) : value;
     for (const { value, locate } of documents) {
       if (!isMapping(value)) throw refusal(locate, 'must be a mapping of parameter names to values');
-      entries.push(...Object.entries(value));
+      for (const [name, each] of Object.entries(value)) entries.push([name, marked(each)]);
     }
   }
   for (const [index, setting] of flags.set.entries()) {

@@ -1,9 +1,11 @@
 import { dirname } from 'node:path';
+import { decryptedAmong } from '../plan/parameters.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
 import { groupOf, isMapping, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { listSome } from '../protocol/text.js';
 import { readPath } from './files.js';
+import { Parameters } from './parameters.js';
 import { resolvePlan } from './plan.js';
 import { Reader, STDIN } from './reader.js';
 import { refusal, type Locator, type Sourced } from './sourced.js';
@@ -17,7 +19,16 @@ const nowhere: Locator = (problem) => problem;
 /** Reads what the user gave into one resource that a worker can take. Throws `InvalidInput`. */
 export async function loadInput(source: InputSource, options: InputOptions): Promise<Input> {
   const reader = new Reader();
-  const entries = 'files' in source ? await readFiles(reader, source.files) : readValue(reader, source.resource);
+  try {
+    return await read(reader, source, options);
+  } catch (error) {
+    if (!(error instanceof InvalidInput)) throw error;
+    throw new InvalidInput(error.problems.map((problem) => ({ ...problem, message: reader.mask(problem.message) })));
+  }
+}
+
+async function read(reader: Reader, source: InputSource, options: InputOptions): Promise<Input> {
+  const entries = 'files' in source ? await readFiles(reader, source.files) : await readValue(reader, source.resource);
   const entry = resourceAmong(entries, options);
   let resource = entry ? named(entry, options) : planOfManifests(entries, options);
 
@@ -28,7 +39,16 @@ export async function loadInput(source: InputSource, options: InputOptions): Pro
     resource = await resolvePlan(resource, { reader, baseDir, planFile: entry.file, params, cluster });
   }
   const locate = (problem: Problem): Problem => (problem.file || !problem.path ? problem : resource.locate(problem));
-  return { resource: resource.value, warnings: reader.warnings, locate };
+  const { value } = resource;
+  const decrypted = [...reader.decrypted];
+  // They travel in the resource, so that whoever reads it knows what to mask.
+  const marked = decrypted.length > 0 ? { ...value, metadata: { ...value.metadata, decrypted } } : value;
+  return {
+    resource: marked,
+    decrypted: [...decrypted, ...decryptedAmong(options.params)],
+    warnings: reader.warnings,
+    locate,
+  };
 }
 
 async function readFiles(reader: Reader, paths: string[]): Promise<Entry[]> {
@@ -40,7 +60,7 @@ async function readFiles(reader: Reader, paths: string[]): Promise<Entry[]> {
       if (objects.length === 0) throw new InvalidInput([{ file: STDIN, message: 'has no objects' }]);
       groups.push(objects);
     } else {
-      const found = await readPath(reader, path, nowhere);
+      const found = await readPath(reader, new Parameters({}), path, nowhere);
       groups.push(found.flatMap(({ file, objects }) => objects.map((object) => ({ ...object, file }))));
     }
   }
@@ -49,8 +69,9 @@ async function readFiles(reader: Reader, paths: string[]): Promise<Entry[]> {
   throw refusal(nowhere, paths.length > 0 ? `there are no objects in ${listSome(paths)}` : 'no file was given');
 }
 
-function readValue(reader: Reader, resource: unknown): Entry[] {
-  const documents = typeof resource === 'string' ? reader.parse(resource) : [{ value: resource, locate: nowhere }];
+async function readValue(reader: Reader, resource: unknown): Promise<Entry[]> {
+  const documents =
+    typeof resource === 'string' ? await reader.parse(resource) : [{ value: resource, locate: nowhere }];
   const entries = reader.objectsIn(documents);
   if (entries.length === 0) throw refusal(nowhere, 'the input has no objects');
   return entries;

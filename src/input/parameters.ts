@@ -1,5 +1,6 @@
-import { resolveParameters, substitute, type ParameterValues } from '../plan/parameters.js';
+import { decryptedAmong, resolveParameters, substitute, type ParameterValues } from '../plan/parameters.js';
 import type { Parameter } from '../plan/schema.js';
+import { SizeLimit } from '../plan/size.js';
 import { InvalidInput, type Path } from '../protocol/problems.js';
 import { locating, type Locator } from './sourced.js';
 
@@ -8,14 +9,17 @@ export class Parameters {
   private readonly all: ParameterValues;
   private readonly known: ParameterValues;
   private readonly secrets: string[];
+  private readonly limit = new SizeLimit();
 
   constructor(declarations: unknown, given?: Record<string, unknown>) {
     this.all = resolveParameters(declarations, given);
     this.known = new Map([...this.all].filter(([, value]) => typeof value !== 'object'));
-    this.secrets = Object.entries((declarations ?? {}) as Record<string, Parameter>).flatMap(([name, { secret }]) => {
-      const value = this.known.get(name);
-      return secret && value && typeof value !== 'object' ? [String(value)] : [];
-    });
+    this.secrets = Object.entries((declarations ?? {}) as Record<string, Parameter>)
+      .flatMap(([name, { secret }]) => {
+        const value = this.known.get(name);
+        return secret && value && typeof value !== 'object' ? [String(value)] : [];
+      })
+      .concat(decryptedAmong(given));
   }
 
   fill<T>(data: T, locate: Locator): T {
@@ -25,7 +29,7 @@ export class Parameters {
     };
     // `substitute` looks at nothing when it has no values, and no placeholder has an empty name.
     const values = this.known.size < this.all.size ? new Map([...this.known, ['', '']]) : this.known;
-    return locating(locate, () => substitute(data, values, { onUndeclared }));
+    return locating(locate, () => substitute(data, values, { onUndeclared, limit: this.limit }));
   }
 
   /** Keeps the worker from substituting again in what was made from substituted values. */

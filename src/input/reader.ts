@@ -1,14 +1,26 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
-import { MAX_BYTES, MAX_OBJECTS, parseDocuments, TOO_LARGE, TOO_MANY } from '../plan/yaml/index.js';
+import {
+  decode,
+  MAX_BYTES,
+  MAX_OBJECTS,
+  parseDocuments,
+  TOO_LARGE,
+  TOO_MANY,
+  UNKNOWN_TAG,
+} from '../plan/yaml/index.js';
 import { InvalidInput, messageOf, type Problem } from '../protocol/problems.js';
+import { decrypt, isEncrypted, revealedBy } from './sops.js';
 import { flattenLists, fromDocument, fromRendering, refusal, type Locator, type Sourced } from './sourced.js';
 
 export const STDIN = '<stdin>';
+const SHORTEST_MASKED = 4;
 
 /** Reads all of one input, so it is here that the limits on the whole are kept and the warnings are gathered. */
 export class Reader {
   readonly warnings: Problem[] = [];
+  /** The values that SOPS files held. */
+  readonly decrypted = new Set<string>();
   private bytes = 0;
   private objects = 0;
 
@@ -34,17 +46,39 @@ export class Reader {
     return this.parse(await this.drain(process.stdin, STDIN), STDIN);
   }
 
-  parse(content: string | Uint8Array, file?: string): Sourced[] {
+  async parse(content: string | Uint8Array, file?: string): Promise<Sourced[]> {
     const documents = parseDocuments(content, file);
     for (const { warnings } of documents) this.warnings.push(...warnings);
-    return documents.map(fromDocument);
+    if (!documents.some(({ value }) => isEncrypted(value))) return documents.map(fromDocument);
+
+    const plain = parseDocuments(await decrypt(content, /^\s*\{/.test(decode(content)) ? 'json' : 'yaml', file), file);
+    this.keepSecret(
+      revealedBy(
+        plain.map(({ value }) => value),
+        documents.map(({ value }) => value),
+      ),
+    );
+    // Places are those of the file that the user can open.
+    return plain.map((document, index) => fromDocument({ ...(documents[index] ?? document), value: document.value }));
+  }
+
+  keepSecret(values: string[]): void {
+    for (const value of values) this.decrypted.add(value);
+  }
+
+  /** For a refusal that may quote what was decrypted, as those of Helm and kustomize do. */
+  mask(text: string): string {
+    const telling = [...this.decrypted].filter(({ length }) => length >= SHORTEST_MASKED);
+    return telling.sort((a, b) => b.length - a.length).reduce((masked, value) => masked.replaceAll(value, '***'), text);
   }
 
   /** The objects that a program made of `file`. */
   rendered(content: Uint8Array, file: string): Sourced[] {
     this.charge(content.length, file);
-    const documents = parseDocuments(content, `${file} (rendered)`).map(fromDocument);
-    return this.objectsIn(documents).map(({ value }) => fromRendering(value, file));
+    const documents = parseDocuments(content, `${file} (rendered)`);
+    for (const { warnings } of documents)
+      this.warnings.push(...warnings.filter(({ message }) => message === UNKNOWN_TAG));
+    return this.objectsIn(documents.map(fromDocument)).map(({ value }) => fromRendering(value, file));
   }
 
   objectsIn(documents: Sourced[]): Sourced[] {

@@ -1,5 +1,6 @@
 import { isMapping } from '../protocol/objects.js';
-import { kustomize, pathFrom, readPath } from './files.js';
+import { pathFrom, readPath } from './files.js';
+import { kustomize } from './kustomize/index.js';
 import type { Parameters } from './parameters.js';
 import type { Reader } from './reader.js';
 import { refusal, within, type Locator, type Sourced } from './sourced.js';
@@ -41,7 +42,13 @@ export async function draftOf({ value, locate }: Sourced<Fields>, context: StepC
   if (Array.isArray(files) && files.every(isText)) {
     const found: Sourced[][] = [];
     for (const [index, path] of files.entries()) {
-      const read = await readPath(reader, pathFrom(baseDir, path), within(locate, 'files', index), context.planFile);
+      const read = await readPath(
+        reader,
+        parameters,
+        pathFrom(baseDir, path),
+        within(locate, 'files', index),
+        context.planFile,
+      );
       found.push(read.flatMap(({ objects }) => objects));
     }
     if (found.every((objects) => objects.length === 0)) throw refusal(within(locate, 'files'), 'these hold no objects');
@@ -51,7 +58,7 @@ export async function draftOf({ value, locate }: Sourced<Fields>, context: StepC
 
   const folder = parameters.fill(fields.kustomize, within(locate, 'kustomize'));
   if (isText(folder)) {
-    groups.push(await kustomize(reader, pathFrom(baseDir, folder), within(locate, 'kustomize')));
+    groups.push(await kustomize(reader, parameters, pathFrom(baseDir, folder), within(locate, 'kustomize')));
     delete fields.kustomize;
   }
   return { fields, objects: groups.flat(), locate };

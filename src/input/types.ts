@@ -27,6 +27,8 @@ export interface InputOptions {
 export interface Input {
   /** Complete in itself: it names no file, kustomization or chart. It is not yet validated. */
   resource: KubeObject;
+  /** The values that came from SOPS files. */
+  decrypted: string[];
   /** Already located. */
   warnings: Problem[];
   /** Turns a problem with a path into `resource` into one that points at what the user wrote. */

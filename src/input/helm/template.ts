@@ -1,8 +1,7 @@
-import { rmSync } from 'node:fs';
-import { mkdir, mkdtemp, readdir, readFile, stat, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ProgramFailed, run } from '../programs.js';
+import { inScratch } from '../scratch.js';
 
 export interface TemplateRequest {
   /** An absolute path, a name in `repository`, `repo/name`, or a URL. */
@@ -28,12 +27,9 @@ const LOOPBACK_REGISTRY = /^oci:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?\//;
  * Runs `helm template` into a folder rather than to its output. Helm then has no manifest to check against the
  * cluster, where it would refuse objects that lack its ownership marks and kinds that the chart itself defines.
  */
-export async function template(request: TemplateRequest): Promise<RenderedFile[]> {
-  // Only its owner can enter this folder. Values and rendered Secrets lie in it for as long as Helm runs.
-  const scratch = await mkdtemp(join(tmpdir(), 'falsework-chart-'));
-  const remove = (): void => rmSync(scratch, { recursive: true, force: true });
-  process.once('exit', remove);
-  try {
+export function template(request: TemplateRequest): Promise<RenderedFile[]> {
+  // Values and rendered Secrets lie in this folder for as long as Helm runs.
+  return inScratch('chart', async (scratch) => {
     const output = join(scratch, 'output');
     await mkdir(output);
     const flags = [
@@ -50,11 +46,8 @@ export async function template(request: TemplateRequest): Promise<RenderedFile[]
       if (isPlain && LOOPBACK_REGISTRY.test(request.chart)) return helm('--plain-http');
       throw error;
     });
-    return await filesIn(output);
-  } finally {
-    process.off('exit', remove);
-    remove();
-  }
+    return filesIn(output);
+  });
 }
 
 /** With `=`, a value that starts with a dash stays a value. */

@@ -167,6 +167,18 @@ describe('parameters from flags', () => {
     expect(await readParams({ values, set: ['c=1.10', 'd=x=y,z'] })).toEqual({ a: 1, b: 2, c: '1.10', d: 'x=y,z' });
   });
 
+  test.each(['!hunter2', '!hunter2 more'])('the value %s is refused, and not repeated', async (word) => {
+    const values = [join(folderOf({ 'a.yaml': `pw: ${word}` }), 'a.yaml')];
+    await expect(readParams({ values, set: [] })).rejects.toThrow(/a.yaml:1:5: (?!.*hunter2).*starts with "!"/);
+  });
+
+  test('a SOPS file is refused where there is no sops', async () => {
+    const folder = folderOf({ 'a.yaml': 'pw: ENC[]\nsops: {mac: "ENC[]"}' });
+    const path = jest.replaceProperty(process, 'env', { PATH: folder });
+    const reading = readParams({ values: [join(folder, 'a.yaml')], set: [] }).finally(() => path.restore());
+    await expect(reading).rejects.toThrow(/a.yaml: is encrypted with SOPS.*needs sops, which is not on PATH/);
+  });
+
   test('a --set without a name is refused, and not repeated', async () => {
     await expect(readParams({ values: [], set: ['hunter2'] })).rejects.toThrow(/^--set takes NAME=VALUE(?!.*hunter2)/);
   });

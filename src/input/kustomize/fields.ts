@@ -1,0 +1,54 @@
+import { isMapping } from '../../protocol/objects.js';
+import type { Path } from '../../protocol/problems.js';
+
+/** What kustomize makes of a file that it is pointed at. */
+export interface Use {
+  as: 'yaml' | 'env' | 'file';
+  /** Whether a generator puts it into a Secret, where base64 hides placeholders from the worker. */
+  isForSecret: boolean;
+}
+
+/** The fields that name files, in a kustomization or in the configuration of a built-in plugin. */
+const FILE_FIELDS = new Map<unknown, Use['as']>([
+  ...['resources', 'bases', 'components', 'crds', 'configurations', 'generators', 'transformers', 'validators']
+    .concat('patches', 'patchesStrategicMerge', 'path', 'paths', 'targetFilePath')
+    .map((field) => [field, 'yaml'] as const),
+  ['envs', 'env'],
+  ['env', 'env'],
+  ['files', 'file'],
+]);
+
+/** A placeholder is text, so kustomize refuses one here. */
+const TYPED_FIELDS = new Set<unknown>([
+  'count',
+  'disableNameSuffixHash',
+  'immutable',
+  'includeSelectors',
+  'includeTemplates',
+]);
+
+export type Field = { role: 'typed' | 'other' } | { role: 'literal'; isForSecret: boolean } | ({ role: 'path' } & Use);
+
+/** Copies a configuration, with each text in it replaced by what `visit` makes of it. */
+export function mapTexts(config: unknown, visit: (text: string, field: Field, path: Path) => unknown): unknown {
+  const isSecretPlugin = isMapping(config) && config.kind === 'SecretGenerator';
+  const copy = (value: unknown, path: Path): unknown => {
+    if (typeof value === 'string') return visit(value, fieldAt(path, value, isSecretPlugin), path);
+    if (Array.isArray(value)) return value.map((item, index) => copy(item, [...path, index]));
+    if (!isMapping(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, copy(part, [...path, key])]));
+  };
+  return copy(config, []);
+}
+
+function fieldAt(path: Path, text: string, isSecretPlugin: boolean): Field {
+  const [name, parent] = path.filter((key) => typeof key === 'string').reverse();
+  const isForSecret = isSecretPlugin || path[0] === 'secretGenerator';
+  // The keys of labels and annotations are the user's own.
+  if (/(labels|annotations|pairs)$/i.test(parent ?? '') && !name?.startsWith('include')) return { role: 'other' };
+  if (name === 'literals') return { role: 'literal', isForSecret };
+  if (TYPED_FIELDS.has(name)) return { role: 'typed' };
+  const as = FILE_FIELDS.get(name);
+  // Several of these fields also take YAML in place of a path.
+  return as && !/\n|: /.test(text) ? { role: 'path', as, isForSecret } : { role: 'other' };
+}

@@ -1,0 +1,37 @@
+import { realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { InvalidInput } from '../../protocol/problems.js';
+import type { Parameters } from '../parameters.js';
+import { ProgramFailed, run } from '../programs.js';
+import type { Reader } from '../reader.js';
+import { inScratch } from '../scratch.js';
+import { refusal, type Locator, type Sourced } from '../sourced.js';
+import { kustomizationIn, Tree } from './tree.js';
+
+export { KUSTOMIZATIONS } from './tree.js';
+
+/**
+ * Renders a kustomization. If it has SOPS files, or parameters that kustomize itself must see, kubectl is given a copy
+ * in which these are resolved.
+ */
+export async function kustomize(
+  reader: Reader,
+  parameters: Parameters,
+  folder: string,
+  namedAt: Locator,
+): Promise<Sourced[]> {
+  const file = kustomizationIn(folder);
+  if (!file) throw refusal(namedAt, `${folder} is not a folder with a kustomization.yaml`);
+  const tree = new Tree(reader, parameters);
+  await tree.addFolder(folder);
+
+  const build = (root: string): Promise<Buffer> =>
+    run('kubectl', ['kustomize', join(root, realpathSync(folder))]).catch((error: unknown) => {
+      if (!(error instanceof ProgramFailed)) throw error;
+      throw new InvalidInput([{ file, message: parameters.mask(error.message.replaceAll(root, '')) }]);
+    });
+  const output = await (tree.isChanged ? inScratch('kustomize', (root) => build(tree.copyTo(root))) : build(''));
+  const objects = reader.rendered(output, file);
+  if (objects.length === 0) throw new InvalidInput([{ file, message: 'renders no objects' }]);
+  return objects;
+}

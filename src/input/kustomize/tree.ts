@@ -1,0 +1,177 @@
+import { isUtf8 } from 'node:buffer';
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import {
+  decode,
+  MAX_BYTES,
+  ONLY_A_TAG,
+  parseDocuments,
+  toYaml,
+  UNKNOWN_TAG,
+  type Document,
+} from '../../plan/yaml/index.js';
+import { isMapping } from '../../protocol/objects.js';
+import { InvalidInput } from '../../protocol/problems.js';
+import type { Parameters } from '../parameters.js';
+import { unreadable, type Reader } from '../reader.js';
+import { decrypt, isEncrypted, sopsFormatOf } from '../sops.js';
+import { fromDocument, within } from '../sourced.js';
+import { mapTexts, type Use } from './fields.js';
+import { fillEnv, fillLiteral, fillText, valuesOfEnv } from './generators.js';
+
+export const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+
+export function kustomizationIn(folder: string): string | undefined {
+  return KUSTOMIZATIONS.map((name) => join(folder, name)).find((path) => existsSync(path));
+}
+
+/**
+ * The local files that a kustomization reads. Parameters are filled in only where a placeholder cannot pass through
+ * kustomize: in paths, in numbers and booleans, and in what generators encode and hash. The worker fills in the rest.
+ * What is missing or malformed is left for kustomize to name.
+ */
+export class Tree {
+  /** By real path, with the new content of those that change. */
+  private readonly files = new Map<string, string | Uint8Array | undefined>();
+  private readonly links = new Map<string, string>();
+
+  constructor(
+    private readonly reader: Reader,
+    private readonly parameters: Parameters,
+  ) {}
+
+  get isChanged(): boolean {
+    return [...this.files.values()].some((content) => content !== undefined);
+  }
+
+  async addFolder(folder: string): Promise<void> {
+    const file = kustomizationIn(folder);
+    if (file) await this.addFile(file, (content) => this.resolveYaml(content, file, folder, true));
+  }
+
+  /** Every file keeps its whole path below `root`, so that `..` leads where it did. */
+  copyTo(root: string): string {
+    const place = (path: string): string => {
+      mkdirSync(dirname(join(root, path)), { recursive: true });
+      return join(root, path);
+    };
+    for (const [path, content] of this.files) {
+      if (content === undefined) copyFileSync(path, place(path));
+      else writeFileSync(place(path), content);
+    }
+    for (const [path, target] of [...this.links].sort()) {
+      if (!existsSync(join(root, path))) symlinkSync(join(root, target), place(path));
+    }
+    return root;
+  }
+
+  private async add(folder: string, name: string, use: Use): Promise<void> {
+    // kustomize follows links before it applies `..`.
+    const real = realpathSync(folder);
+    const path = isAbsolute(name) ? name : join(real === resolve(folder) ? folder : real, name);
+    if (!existsSync(path)) return;
+    if (statSync(path).isDirectory()) {
+      this.follow(path);
+      return this.addFolder(path);
+    }
+    await this.addFile(path, (content) =>
+      use.as === 'yaml' ? this.resolveYaml(content, path, folder, false) : this.resolveSource(content, path, use),
+    );
+  }
+
+  private async addFile(
+    path: string,
+    change: (content: Buffer) => Promise<string | Buffer | undefined>,
+  ): Promise<void> {
+    const real = this.follow(path);
+    if (this.files.has(real)) return;
+    this.files.set(real, undefined);
+    try {
+      const stats = statSync(real);
+      if (stats.isFile() && stats.size <= MAX_BYTES) this.files.set(real, await change(readFileSync(real)));
+    } catch (error) {
+      throw unreadable(error, path, (problem) => problem);
+    }
+  }
+
+  private follow(path: string): string {
+    const [absolute, real] = [resolve(path), realpathSync(path)];
+    const written = join(realpathSync(dirname(absolute)), relative(dirname(absolute), absolute));
+    for (const link of [absolute, written]) if (link !== real) this.links.set(link, real);
+    return real;
+  }
+
+  private async resolveYaml(
+    content: Buffer,
+    file: string,
+    folder: string,
+    isKustomization: boolean,
+  ): Promise<string | undefined> {
+    // Most files are plain manifests, which need not be parsed twice.
+    if (!isKustomization && !/builtin|sops|[\s[{,]!/.test(decode(content))) return undefined;
+    const documents = parseIfValid(content, file);
+    this.reader.warnings.push(
+      ...documents.flatMap(({ warnings }) => warnings.filter(({ message }) => message === UNKNOWN_TAG)),
+    );
+    const isSecret = documents.some(({ value }) => isEncrypted(value));
+
+    const found: [string, Use][] = [];
+    const sourced = isSecret ? await this.reader.parse(content, file) : documents.map(fromDocument);
+    const resolved = sourced.map(({ value, locate }) => {
+      if (!isKustomization && !(isMapping(value) && value.apiVersion === 'builtin')) return value;
+      return mapTexts(value, (text, field, path) => {
+        const at = within(locate, ...path);
+        if (field.role === 'literal') return fillLiteral(text, { parameters: this.parameters, locate: at, ...field });
+        if (field.role !== 'path') return field.role === 'typed' ? this.parameters.fill(text, at) : text;
+        const filled = String(this.parameters.fill(text, at));
+        found.push([field.as === 'file' ? filled.slice(filled.indexOf('=') + 1) : filled, field]);
+        return filled;
+      });
+    });
+    for (const [name, use] of found) await this.add(folder, name, use);
+
+    const textOf = (values: unknown[]): string => values.map((value) => toYaml(value)).join('---\n');
+    const text = textOf(resolved);
+    return isSecret || text !== textOf(sourced.map(({ value }) => value)) ? text : undefined;
+  }
+
+  private async resolveSource(
+    given: Buffer,
+    file: string,
+    { as, isForSecret }: Use,
+  ): Promise<string | Buffer | undefined> {
+    // A whole SOPS file in a ConfigMap is meant for a program that decrypts it.
+    const format = as === 'file' && !isForSecret ? undefined : sopsFormatOf(decode(given), file);
+    const content = format ? await decrypt(given, format, file) : given;
+    const text = content.toString();
+    if (format) this.reader.keepSecret(as === 'env' ? valuesOfEnv(text) : [text]);
+
+    const source = {
+      parameters: this.parameters,
+      isForSecret,
+      locate: ({ message }: { message: string }) => ({ file, message }),
+    };
+    const filled = isUtf8(content) ? (as === 'env' ? fillEnv : fillText)(text, source) : text;
+    if (filled !== text) return filled;
+    return format && content;
+  }
+}
+
+/** kustomize reads a little YAML that kubectl does not. */
+function parseIfValid(content: Buffer, file: string): Document[] {
+  try {
+    return parseDocuments(content, file);
+  } catch (error) {
+    if (error instanceof InvalidInput && !error.message.includes(ONLY_A_TAG)) return [];
+    throw error;
+  }
+}
