@@ -1,12 +1,28 @@
-import type { KubeObject } from '../protocol/objects.js';
-import { because, behind, conditionIf, conditionOf, statusOf } from './status.js';
-import { failed, ready, waiting, type Verdict } from './verdict.js';
+import { groupOf, type KubeObject } from '../protocol/objects.js';
+import { signsOf } from './signs.js';
+import { because, behind, conditionIf, conditionOf, statusOf, type Related } from './status.js';
+import { failed, ready, TAKEN_ON_TRUST, waiting, type Verdict } from './verdict.js';
 
-/** Conditions that sum up an object's health. The first one present decides. */
+/** How long after its creation an object may be without a status, before it is taken to get none. */
+export const FIRST_STATUS_MS = 10_000;
+
+/** Conditions that sum up an object's health. The first one present decides, unless something contradicts it. */
 const SUMMARIES = ['Ready', 'Available', 'Succeeded', 'Programmed', 'Healthy'];
 
-/** Judges a kind without a rule of its own by the API conventions. */
-export function byConvention(object: KubeObject): Verdict {
+/** The groups that the API server itself serves. Others under `k8s.io` are custom. */
+const BUILT_IN_GROUP =
+  /^([a-z]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
+
+/** Judges a kind without a rule of its own. */
+export function byConvention(object: KubeObject, related: Related): Verdict {
+  const verdict = byStatus(object);
+  if (verdict) return verdict;
+  if (BUILT_IN_GROUP.test(groupOf(object.apiVersion))) return ready('exists');
+  return awaitingStatus(object, related) ?? ready(TAKEN_ON_TRUST);
+}
+
+/** What the status says by the API conventions and by common habit, if it says anything. */
+export function byStatus(object: KubeObject): Verdict | undefined {
   const summary = SUMMARIES.map((type) => conditionOf(object, type)).find(Boolean);
   const stale = behind(object, statusOf(object).observedGeneration) ?? behind(object, summary?.observedGeneration);
   if (stale) return stale;
@@ -18,15 +34,28 @@ export function byConvention(object: KubeObject): Verdict {
   const reconciling = conditionIf(object, 'Reconciling');
   if (reconciling) return waiting(because('reconciling', reconciling));
 
-  if (!summary) return ready('exists');
-  if (holds) return ready(`${summary.type} is True`);
-  const message = because(`${summary.type} is ${summary.status}`, summary);
-  // Succeeded is Unknown while the work runs, so False is final.
-  return summary.type === 'Succeeded' && summary.status === 'False' ? failed(message) : waiting(message);
+  if (summary && !holds) {
+    const message = because(`${summary.type} is ${summary.status}`, summary);
+    // Succeeded is Unknown while the work runs, so False is final.
+    return summary.type === 'Succeeded' && summary.status === 'False' ? failed(message) : waiting(message);
+  }
+  // A bad sign never fails the step: whether the controller will try again is known only kind by kind.
+  const signs = signsOf(object, summary?.type === 'Ready' || summary?.type === 'Succeeded');
+  const bad = signs.find(({ isGood }) => !isGood);
+  if (bad) return waiting(bad.message);
+  return summary ? ready(`${summary.type} is True`) : signs[0] && ready(signs[0].message);
 }
 
-/** For kinds that are known to get a Ready condition. */
-export function byReadyCondition(object: KubeObject): Verdict {
-  const verdict = byConvention(object);
-  return verdict.state === 'ready' && !conditionOf(object, 'Ready') ? waiting('has no Ready condition yet') : verdict;
+/** A status subresource, or a list of conditions that is still empty, suggests that a controller will report. */
+function awaitingStatus(object: KubeObject, { hasStatusSubresource, now }: Related): Verdict | undefined {
+  const { conditions, ...others } = statusOf(object);
+  const isExpected = Array.isArray(conditions)
+    ? conditions.length === 0
+    : hasStatusSubresource && Object.keys(others).length === 0;
+  if (!isExpected) return undefined;
+  const verdict = waiting('its controller has not yet written a status');
+  if (now === undefined) return verdict;
+  const age = now - Date.parse(object.metadata.creationTimestamp ?? '');
+  // The API server's clock may be ahead of ours, which must not make the wait a long one.
+  return Math.abs(age) < FIRST_STATUS_MS ? { ...verdict, expiresAt: now - age + FIRST_STATUS_MS } : undefined;
 }

@@ -12,3 +12,16 @@ export function checkExpression(source: string): string | undefined {
 export function evaluate(source: string, object: KubeObject): unknown {
   return overObject.evaluate(source, { self: object });
 }
+
+/** An error is no verdict: the field that is missing now may be written later. */
+export function attempt(source: string, object: KubeObject): { value?: unknown; error?: unknown } {
+  try {
+    return { value: evaluate(source, object) };
+  } catch (error) {
+    return { error };
+  }
+}
+
+export function quote(source: string): string {
+  return `\`${source.trim().replace(/\s+/g, ' ')}\``;
+}

@@ -4,5 +4,5 @@ export { judge } from './judge.js';
 export { readinessOf } from './kinds.js';
 export type { Related } from './status.js';
 export { creationTroubleOf, troubleOf, type Trouble } from './trouble.js';
-export type { Verdict } from './verdict.js';
+export { isTakenOnTrust, type Verdict } from './verdict.js';
 export { isPastDeadline, needsRestart } from './workloads.js';

@@ -1,7 +1,7 @@
 import { TooCostly } from '../cel/index.js';
 import type { KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
-import { evaluate } from './expressions.js';
+import { attempt, quote } from './expressions.js';
 import { beingDeleted, readinessOf } from './kinds.js';
 import { behind, statusOf, type Related } from './status.js';
 import { failed, ready, waiting, type Verdict } from './verdict.js';
@@ -29,17 +29,4 @@ export function judge(
   if (value === true) return ready(`${quote(rule.ready)} is true`);
   if (value === false || value === null) return waiting(`${quote(rule.ready)} is not yet true`);
   return failed(`${quote(rule.ready)} must give true or false, but gives a value of type ${typeof value}`);
-}
-
-/** An error is no verdict: the field that is missing now may be written later. */
-function attempt(source: string, object: KubeObject): { value?: unknown; error?: unknown } {
-  try {
-    return { value: evaluate(source, object) };
-  } catch (error) {
-    return { error };
-  }
-}
-
-function quote(source: string): string {
-  return `\`${source.trim().replace(/\s+/g, ' ')}\``;
 }

@@ -1,5 +1,5 @@
 import { groupKindOf, type KubeObject } from '../protocol/objects.js';
-import { byConvention, byReadyCondition } from './conventions.js';
+import { byKnownKind } from './custom.js';
 import * as infrastructure from './infrastructure.js';
 import type { Related } from './status.js';
 import { job, pod } from './tasks.js';
@@ -26,10 +26,6 @@ const RULES = new Map<string, Rule>([
   ['CustomResourceDefinition.apiextensions.k8s.io', infrastructure.definition],
   ['APIService.apiregistration.k8s.io', infrastructure.apiService],
   ['Namespace', infrastructure.namespace],
-  ['Certificate.cert-manager.io', byReadyCondition],
-  ['Issuer.cert-manager.io', byReadyCondition],
-  ['ClusterIssuer.cert-manager.io', byReadyCondition],
-  ['ExternalSecret.external-secrets.io', byReadyCondition],
 ]);
 
 export function beingDeleted({ metadata: { deletionTimestamp, finalizers = [] } }: KubeObject): Verdict | undefined {
@@ -39,6 +35,6 @@ export function beingDeleted({ metadata: { deletionTimestamp, finalizers = [] } 
 
 /** Whether an object, as the API server returned it, is ready, still on its way, or past hope. */
 export function readinessOf(object: KubeObject, related: Related = {}): Verdict {
-  const rule = RULES.get(groupKindOf(object)) ?? byConvention;
+  const rule = RULES.get(groupKindOf(object)) ?? byKnownKind;
   return beingDeleted(object) ?? rule(object as KubeObject<never, never>, related);
 }

@@ -14,17 +14,38 @@ export interface Condition {
 export interface Related {
   /** The class of a PersistentVolumeClaim. */
   storageClass?: KubeObject;
+  /** Whether the kind of a custom resource has the `status` subresource. */
+  hasStatusSubresource?: boolean;
+  /** The time, in milliseconds. Without it, the wait for a first status does not end. */
+  now?: number;
 }
+
+const STATUSES = new Map<unknown, string>([
+  ...['True', 'true', true].map((spelling) => [spelling, 'True'] as const),
+  ...['False', 'false', false].map((spelling) => [spelling, 'False'] as const),
+]);
+
+const textOf = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
 
 /** Custom resources may hold anything in their status, so nothing about its shape is assumed. */
 export function statusOf(object: KubeObject): Record<string, unknown> {
   return isMapping(object.status) ? object.status : {};
 }
 
+/** The last condition of each type. A few controllers write `true` for `True`. */
+export function conditionsIn(holder: unknown): Condition[] {
+  const listed: unknown[] = isMapping(holder) && Array.isArray(holder.conditions) ? holder.conditions : [];
+  const byType = new Map<string, Condition>();
+  for (const each of listed) {
+    if (!isMapping(each) || typeof each.type !== 'string') continue;
+    const status = STATUSES.get(each.status) ?? 'Unknown';
+    byType.set(each.type, { ...each, type: each.type, status, reason: textOf(each.reason) });
+  }
+  return [...byType.values()];
+}
+
 export function conditionOf(object: KubeObject, type: string): Condition | undefined {
-  const { conditions } = statusOf(object);
-  if (!Array.isArray(conditions)) return undefined;
-  return conditions.findLast((each): each is Condition => isMapping(each) && each.type === type);
+  return conditionsIn(object.status).find((each) => each.type === type);
 }
 
 /** The condition, if it has the given status. */
@@ -34,8 +55,8 @@ export function conditionIf(object: KubeObject, type: string, status = 'True'): 
 }
 
 /** Ends a message with the controller's own words, if it gave any. */
-export function because(message: string, cause?: { reason?: string; message?: string }): string {
-  const words = cause?.message || cause?.reason;
+export function because(message: string, cause?: { reason?: unknown; message?: unknown }): string {
+  const words = textOf(cause?.message) || textOf(cause?.reason);
   return words ? `${message}: ${words}` : message;
 }
 
@@ -50,4 +71,13 @@ export function unobserved(object: KubeObject): Verdict | undefined {
   const status = statusOf(object);
   if (Object.keys(status).length === 0) return waiting('its controller has not yet written a status');
   return behind(object, status.observedGeneration ?? 0);
+}
+
+/** Whether the status is known to be about the present generation. */
+export function isCurrent(object: KubeObject): boolean {
+  const { generation = 1 } = object.metadata;
+  const observed = [statusOf(object), ...conditionsIn(object.status)].map(
+    ({ observedGeneration }) => observedGeneration,
+  );
+  return generation === 1 || observed.includes(generation) || observed.includes(String(generation));
 }
