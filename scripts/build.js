@@ -34,7 +34,7 @@ async function bundleCli() {
     minifyWhitespace: true,
     minifySyntax: true,
     legalComments: 'linked',
-    external: ['@temporalio/worker', '@temporalio/activity', 'bufferutil', 'utf-8-validate'],
+    external: ['@temporalio/worker', '@temporalio/activity', 'fs-native-extensions', 'bufferutil', 'utf-8-validate'],
     // node-fetch's stand-in for Node's own URL class is large, and prints a deprecation warning.
     alias: { 'whatwg-url': 'node:url' },
     plugins: slimming,

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 
 /** The Kubernetes library's kubeconfig reader imports its whole generated client, which we never call. */
@@ -20,18 +19,5 @@ const withoutTranslations = {
   },
 };
 
-/** V8 reads Temporal's message types faster as JSON than as code, and a third of them manage Cloud accounts. */
-const messageTypesAsJson = {
-  name: 'message-types-as-json',
-  setup({ onLoad }) {
-    onLoad({ filter: /@temporalio.proto.protos.json-module\.js$/ }, async ({ path }) => {
-      const [, before, json, after] = /^(.*\.addJSON\()(\{.*\})(\);.*)$/s.exec(await readFile(path, 'utf8'));
-      const types = JSON.parse(json);
-      delete types.temporal.nested.api.nested.cloud;
-      return { contents: `${before}JSON.parse(${JSON.stringify(JSON.stringify(types))})${after}` };
-    });
-  },
-};
-
 /** esbuild plugins that keep out of the CLI what it would load on every start and never use. */
-export const slimming = [withoutGeneratedClient, withoutTranslations, messageTypesAsJson];
+export const slimming = [withoutGeneratedClient, withoutTranslations];

@@ -1,3 +1,4 @@
+import { Counter, Gauge, Registry } from 'prom-client';
 import type { Context } from './context.js';
 import { kindsNamed } from './kinds.js';
 import { Service } from './service.js';
@@ -9,49 +10,48 @@ export interface OperatorOptions extends Omit<Context, 'onRunEnded'> {
   namespaces?: string[];
 }
 
-/** Turns resources into runs, and runs into status. It starts as it is made. */
+/** Starts a run for each change of a resource, and writes its outcome to the status. The constructor starts it. */
 export class Operator {
+  readonly metrics = new Registry();
   private readonly services: Service[];
-  private readonly runs = new Map<string, number>();
+
+  private readonly runCount = new Counter({
+    name: 'falsework_operator_runs_total',
+    help: 'Runs that have ended',
+    labelNames: ['kind', 'outcome'],
+    registers: [this.metrics],
+  });
+
+  private readonly resourceCount = new Gauge({
+    name: 'falsework_operator_resources',
+    help: 'Resources in each phase',
+    labelNames: ['kind', 'phase'],
+    registers: [this.metrics],
+    collect: (): void => this.countResources(),
+  });
 
   constructor({ kinds = [], namespaces = [], ...shared }: OperatorOptions) {
-    const onRunEnded = (kind: string, outcome: string): void => tally(this.runs, { kind, outcome });
+    const onRunEnded = (kind: string, outcome: string): void => this.runCount.inc({ kind, outcome });
     const reach = { namespaces: [...new Set(namespaces)], isChosen: kinds.length > 0 };
     this.services = kindsNamed(kinds, shared.blueprints).map(
       (kind) => new Service({ ...shared, onRunEnded }, kind, reach),
     );
   }
 
-  /** Whether it sees every resource that it is to serve. */
+  /** Whether every watch has synced. */
   get isReady(): boolean {
     return this.services.every(({ isReady }) => isReady);
   }
 
-  /** In Prometheus's text format. */
-  metrics(): string {
-    const resources = new Map<string, number>();
-    for (const { kind, controllers } of this.services) {
-      for (const { phase } of controllers.values()) if (phase) tally(resources, { kind: kind.kind, phase });
-    }
-    return [
-      ...family('falsework_operator_resources', 'gauge', resources),
-      ...family('falsework_operator_runs_total', 'counter', this.runs),
-    ].join('');
-  }
-
-  /** Leaves every run to go on. */
+  /** Cancels no run. */
   stop(): void {
     for (const service of this.services) service.close();
   }
-}
 
-function tally(series: Map<string, number>, labels: Record<string, string>): void {
-  const key = Object.entries(labels)
-    .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
-    .join();
-  series.set(key, (series.get(key) ?? 0) + 1);
-}
-
-function family(name: string, type: string, series: Map<string, number>): string[] {
-  return [`# TYPE ${name} ${type}\n`, ...[...series].map(([labels, value]) => `${name}{${labels}} ${value}\n`)];
+  private countResources(): void {
+    this.resourceCount.reset();
+    for (const { kind, controllers } of this.services) {
+      for (const { phase } of controllers.values()) if (phase) this.resourceCount.inc({ kind: kind.kind, phase });
+    }
+  }
 }

@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { createServer } from 'node:net';
+import getPort, { portNumbers } from 'get-port';
 import { messageOf } from '../protocol/problems.js';
 
 export const LOOPBACK = '127.0.0.1';
@@ -8,30 +8,22 @@ export const LOOPBACK = '127.0.0.1';
 const [LOWEST, HIGHEST] = [12_000, 32_000];
 const ATTEMPTS = 3;
 
-export async function freePort(): Promise<number> {
-  for (;;) {
-    const port = randomInt(LOWEST, HIGHEST);
-    if (await isFree(port)) return port;
-  }
+/** The search starts at random, so that processes which start together choose different ports. */
+export function freePort(): Promise<number> {
+  return getPort({ host: LOOPBACK, port: portNumbers(randomInt(LOWEST, HIGHEST), HIGHEST) });
 }
 
-export function isFree(port: number): Promise<boolean> {
-  return new Promise((resolve, reject) => {
-    const server = createServer();
-    server.on('error', (error: NodeJS.ErrnoException) =>
-      error.code === 'EADDRINUSE' ? resolve(false) : reject(error),
-    );
-    server.listen(port, LOOPBACK, () => server.close(() => resolve(true)));
-  });
+export function isPortClash(error: unknown): boolean {
+  return messageOf(error).includes('address already in use');
 }
 
-/** Starts a server again if another process took one of its ports between our look and its bind. */
+/** Starts a server again if another process took one of its ports before the server could bind it. */
 export async function despitePortClashes<T>(start: () => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await start();
     } catch (error) {
-      if (attempt === ATTEMPTS || !messageOf(error).includes('address already in use')) throw error;
+      if (attempt === ATTEMPTS || !isPortClash(error)) throw error;
     }
   }
 }

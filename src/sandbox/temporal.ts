@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { bareEnvironment, Daemon, type Log } from './daemon.js';
-import { despitePortClashes, freePort, isFree, LOOPBACK } from './ports.js';
+import { despitePortClashes, freePort, isPortClash, LOOPBACK } from './ports.js';
 import { findTool } from './tools/find.js';
 
 export interface TemporalOptions {
@@ -24,6 +24,10 @@ export interface Temporal {
   stop(): Promise<void>;
 }
 
+export class PortInUse extends Error {
+  override readonly name = 'PortInUse';
+}
+
 /** The banner comes once the server answers. Unlike an open port, it cannot be another server's. */
 const BANNER = /Metrics:\s+http/;
 
@@ -32,9 +36,6 @@ export async function startTemporal(options: TemporalOptions = {}): Promise<Temp
   const { dbFile, ui = true, log } = options;
   const program = await findTool('temporal', { log });
   if (dbFile) await mkdir(dirname(dbFile), { recursive: true, mode: 0o700 });
-  if (options.port && !(await isFree(options.port))) {
-    throw new Error(`Temporal cannot start: port ${options.port} of ${LOOPBACK} is in use.`);
-  }
   return despitePortClashes(async () => {
     const port = options.port || (await freePort());
     const uiPort = ui ? await freePort() : undefined;
@@ -54,6 +55,9 @@ export async function startTemporal(options: TemporalOptions = {}): Promise<Temp
       },
       stop: () => daemon.stop(),
     };
+  }).catch((error: unknown) => {
+    if (!options.port || !isPortClash(error)) throw error;
+    throw new PortInUse(`Temporal cannot start: port ${options.port} of ${LOOPBACK} is in use.`, { cause: error });
   });
 }
 

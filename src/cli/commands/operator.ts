@@ -33,7 +33,7 @@ export async function operator(flags: Flags): Promise<void> {
     retryMs,
     log,
   });
-  if (flags.health) await serveHealth(flags.health, () => running.isReady, { metrics: () => running.metrics() });
+  if (flags.health) await serveHealth(flags.health, () => running.isReady, { metrics: running.metrics });
   log.info('Operator started', { cluster: kube.server, namespaces: namespaces ?? 'all', serviceAccount });
   await signal;
   log.info('Operator stopping');

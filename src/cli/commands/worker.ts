@@ -2,7 +2,6 @@ import { startWorker, type RunningWorker } from '../../worker.js';
 import { loadBlueprints } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { serveHealth } from '../health.js';
-import { releaseMemoryWhenIdle } from '../memory.js';
 import { installRuntime } from '../runtime.js';
 import { interruption } from '../signals.js';
 
@@ -19,7 +18,6 @@ export async function worker(flags: Flags): Promise<void> {
     blueprints: await loadBlueprints(flags),
   });
   started.push(running);
-  releaseMemoryWhenIdle();
   const signal = interruption();
   logger.info('Worker ready', { queue: running.taskQueue, temporal: running.temporalAddress, cluster: running.server });
   await Promise.race([running.done, signal]);
