@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Falsework } from '../client/client.js';
-import type { ReleaseName } from '../client/cluster.js';
 import type { SourceOptions } from '../client/inputs.js';
 import { createClient, type ConnectOptions } from '../index.js';
 import { readParams } from '../input/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { isMapping } from '../protocol/objects.js';
 import { InvalidInput, messageOf } from '../protocol/problems.js';
+import type { WorkerOptions } from '../worker.js';
 import type { Flags } from './flags.js';
 
 export async function clientFor(flags: Flags, overrides: ConnectOptions = {}): Promise<Falsework> {
@@ -15,18 +15,9 @@ export async function clientFor(flags: Flags, overrides: ConnectOptions = {}): P
   return createClient({ kubeconfig, context, taskQueue, blueprints: await loadBlueprints(flags), ...overrides });
 }
 
-/** Runs a task with a client of the user's Temporal or, with `--embedded`, of the release's own. */
-export async function withTemporal(
-  flags: Flags,
-  release: ReleaseName,
-  task: (client: Falsework) => Promise<void>,
-): Promise<void> {
-  const embedded = flags.embedded ? await (await import('./embedded.js')).startEmbedded(release, flags) : undefined;
-  try {
-    await task(await clientFor(flags, { address: embedded?.address }));
-  } finally {
-    await embedded?.stop();
-  }
+export async function workerOptionsOf(flags: Flags): Promise<WorkerOptions> {
+  const { kubeconfig, context, taskQueue, maxRequests } = flags;
+  return { kubeconfig, context, taskQueue, maxRequests, blueprints: await loadBlueprints(flags) };
 }
 
 export async function sourceOptionsOf({ name, namespace, set = [], values = [] }: Flags): Promise<SourceOptions> {

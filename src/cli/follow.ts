@@ -38,7 +38,7 @@ export async function follow<Result>(
       throw new Detached(farewell(run, flags));
     }
     if (news) view.show(news);
-    else if (unanswered === 0)
+    else if (unanswered === 0 && !flags.embedded)
       view.say(
         'No worker has answered for some seconds. If none is running, start "falsework worker" and the run goes on.',
       );

@@ -13,7 +13,9 @@ export async function serveHealth(
   if (!port) throw new InvalidInput([{ message: `--health takes HOST:PORT, and "${address}" is not that` }]);
   const server = createServer(({ url }, response) => {
     if (metrics && url === '/metrics')
-      return void metrics.metrics().then((text) => response.writeHead(200, { 'content-type': metrics.contentType }).end(text));
+      return void metrics
+        .metrics()
+        .then((text) => response.writeHead(200, { 'content-type': metrics.contentType }).end(text));
     const code = url === '/healthz' ? 200 : url === '/readyz' ? (isReady() ? 200 : 503) : 404;
     response.writeHead(code).end();
   });

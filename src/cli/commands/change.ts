@@ -1,13 +1,15 @@
 import { createInterface } from 'node:readline/promises';
-import type { DeployRequest, Falsework } from '../../client/client.js';
+import type { DeployRequest, Falsework, StartOptions } from '../../client/client.js';
+import type { ReleaseName } from '../../client/cluster.js';
 import type { RunHandle } from '../../client/handle.js';
 import { toWire } from '../../protocol/failures.js';
 import { InvalidInput, messageOf } from '../../protocol/problems.js';
 import { count } from '../../protocol/text.js';
 import { releaseLabel, type DeployResult, type DestroyResult, type RunOptions } from '../../protocol/workflows.js';
-import { clientFor, sourceOptionsOf, withTemporal } from '../connect.js';
+import { clientFor, sourceOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { follow } from '../follow.js';
+import { withRuns } from '../runs.js';
 import { printChanges, printList } from '../view/changes.js';
 import { note, print, printJson, warn } from '../view/terminal.js';
 
@@ -22,9 +24,8 @@ export async function deploy(files: string[], flags: Flags): Promise<void> {
     const loaded = await (await clientFor(flags)).load({ files }, request);
     // The lock of a killed embedded run is free only once it has expired.
     const patient = { ...request, ifBusy: flags.ifBusy ?? 'wait' };
-    await withTemporal(flags, loaded.reading.release, async (client) =>
-      watch(await client.startDeploy(loaded, patient), 'Deploying', flags, printDeployed),
-    );
+    const start = (client: Falsework): Promise<RunHandle<DeployResult>> => client.startDeploy(loaded, patient);
+    await startAndWatch(loaded.reading.release, start, 'Deploying', flags, printDeployed);
   });
 }
 
@@ -35,9 +36,9 @@ export async function rollback(name: string, revision: string | undefined, flags
   const request = { ...runOptionsOf(flags), unfix, keepRevisions, revision: revision ? Number(revision) : undefined };
   await reporting(flags, async () => {
     if (flags.dryRun) return printDryRun(await (await clientFor(flags)).rollback({ name, namespace }, request), flags);
-    await withTemporal(flags, { name, namespace }, async (client) =>
-      watch(await client.startRollback({ name, namespace }, request), 'Rolling back', flags, printDeployed),
-    );
+    const start = (client: Falsework): Promise<RunHandle<DeployResult>> =>
+      client.startRollback({ name, namespace }, request);
+    await startAndWatch({ name, namespace }, start, 'Rolling back', flags, printDeployed);
   });
 }
 
@@ -51,9 +52,9 @@ export async function destroy(name: string, flags: Flags): Promise<void> {
     if (!flags.yes && !(await confirmDestroy(name, flags, async () => preview(await clientFor(flags))))) {
       return printDestroyed(name, { found: false, deleted: 0, kept: [] });
     }
-    await withTemporal(flags, { name, namespace }, async (client) =>
-      watch(await client.startDestroy({ name, namespace }, request), 'Destroying', flags, printDestroyed),
-    );
+    const start = (client: Falsework): Promise<RunHandle<DestroyResult>> =>
+      client.startDestroy({ name, namespace }, request);
+    await startAndWatch({ name, namespace }, start, 'Destroying', flags, printDestroyed);
   });
 }
 
@@ -71,8 +72,9 @@ export async function deployRequestOf(flags: Flags): Promise<DeployRequest> {
   };
 }
 
-function runOptionsOf({ timeout, dryRun, ifBusy, serviceAccount, delete: alsoDelete }: Flags): RunOptions {
-  return { timeout, dryRun, ifBusy, serviceAccount, alsoDelete };
+function runOptionsOf(flags: Flags): RunOptions & StartOptions {
+  const { timeout, dryRun, ifBusy, serviceAccount } = flags;
+  return { timeout, dryRun, ifBusy, serviceAccount, alsoDelete: flags.delete, skipWorkerCheck: flags.embedded };
 }
 
 /** Returns false if there is nothing to ask about. */
@@ -90,6 +92,17 @@ async function confirmDestroy(name: string, flags: Flags, preview: () => Promise
   terminal.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw new Error('Nothing was deleted.');
   return true;
+}
+
+function startAndWatch<Result>(
+  release: ReleaseName,
+  start: (client: Falsework) => Promise<RunHandle<Result>>,
+  doing: string,
+  flags: Flags,
+  report: (label: string, result: Result) => void,
+): Promise<void> {
+  const begin = async (client: Falsework): Promise<[RunHandle<Result>]> => [await start(client)];
+  return withRuns(flags, release, begin, ([run]) => watch(run, doing, flags, report));
 }
 
 async function watch<Result>(

@@ -1,22 +1,15 @@
 import { startWorker, type RunningWorker } from '../../worker.js';
-import { loadBlueprints } from '../connect.js';
+import { workerOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { serveHealth } from '../health.js';
 import { installRuntime } from '../runtime.js';
 import { interruption } from '../signals.js';
 
 export async function worker(flags: Flags): Promise<void> {
-  const { kubeconfig, context, taskQueue, maxRequests } = flags;
   const logger = installRuntime(flags);
   const started: RunningWorker[] = [];
   if (flags.health) await serveHealth(flags.health, () => started.some((each) => each.isPolling()));
-  const running = await startWorker({
-    kubeconfig,
-    context,
-    taskQueue,
-    maxRequests,
-    blueprints: await loadBlueprints(flags),
-  });
+  const running = await startWorker(await workerOptionsOf(flags));
   started.push(running);
   const signal = interruption();
   logger.info('Worker ready', { queue: running.taskQueue, temporal: running.temporalAddress, cluster: running.server });
