@@ -1,12 +1,12 @@
 import type { Falsework } from '../client/client.js';
 import type { Kube } from '../kube/kube.js';
 import type { Blueprint } from '../plan/blueprint.js';
-import type { Pace } from './attempt.js';
+import type { Intervals } from './last-run.js';
 
 export type Log = Record<'info' | 'warn', (message: string, fields?: Record<string, unknown>) => void>;
 
 /** What all of an operator's controllers share. */
-export interface Context extends Pace {
+export interface OperatorContext extends Intervals {
   /** Acts as the operator, which reads and writes only the resources themselves. */
   kube: Kube;
   client: Falsework;

@@ -39,7 +39,7 @@ export function definitionOf(kind: Kind): KubeObject {
 
 /**
  * A schema's fields and descriptions, for `kubectl explain`, without its constraints. The server must pass on
- * what was written: a parameter may stand for a number, a blueprint may mend a field, and a typo that was pruned
+ * what was written: a parameter may stand for a number, a blueprint may correct a field, and a typo that was pruned
  * would be deployed as an omission.
  */
 function outlineOf(schema: unknown): object {

@@ -2,55 +2,56 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ignoring } from '../kube/errors.js';
 import { messageOf } from '../protocol/problems.js';
 import { DEFINITION } from './definitions.js';
-import { Conflict, faultOf } from './faults.js';
-import { destroyGoal } from './goals.js';
+import { Conflict, summarizeError } from './errors.js';
+import { desiredDestroy } from './desired-state.js';
 import { definitionName, type Kind } from './kinds.js';
-import { claim, relinquish } from './ownership.js';
+import { acquireOwnership, releaseOwnership } from './ownership.js';
 import type { Resource } from './resource.js';
 import type { Runner } from './runner.js';
-import type { Standing } from './status.js';
+import type { StatusSummary } from './status.js';
 
 /** How long a destroy may hold up a namespace that is being deleted. */
-const NAMESPACE_PATIENCE_MS = 15_000;
-const TIDYING_MS = 2000;
+const NAMESPACE_GRACE_MS = 15_000;
+const CLEANUP_MS = 2000;
 
-/** Takes one step in deleting a resource. Returns nothing once the finalizer is off. */
-export async function retire(resource: Resource, kind: Kind, runner: Runner): Promise<Standing | undefined> {
+/** Destroys a deleted resource's release, without waiting for the run. Returns nothing once the finalizer is off. */
+export async function finalize(resource: Resource, kind: Kind, runner: Runner): Promise<StatusSummary | undefined> {
   const { kube } = resource.context;
   const [namespace, definition] = await Promise.all([
     kube.get({ apiVersion: 'v1', kind: 'Namespace', name: resource.release.namespace }).catch(ignoring(403)),
     kube.get({ ...DEFINITION, name: definitionName(kind) }),
   ]);
-  const doomedAt = namespace?.metadata.deletionTimestamp;
-  // Deleting a CRD deletes every resource of its kind. Whoever uninstalls an operator does not mean that.
-  if (definition?.metadata.deletionTimestamp && !doomedAt) return letGo(resource, runner, 'its CRD is being deleted');
-  if (doomedAt && Date.now() - Date.parse(doomedAt) > NAMESPACE_PATIENCE_MS)
-    return letGo(resource, runner, 'its namespace is being deleted');
+  const terminatingSince = namespace?.metadata.deletionTimestamp;
+  // Deleting a CRD deletes every resource of its kind. Uninstalling the operator must not destroy their releases.
+  if (definition?.metadata.deletionTimestamp && !terminatingSince)
+    return skipDestroy(resource, runner, 'its CRD is being deleted');
+  if (terminatingSince && Date.now() - Date.parse(terminatingSince) > NAMESPACE_GRACE_MS)
+    return skipDestroy(resource, runner, 'its namespace is being deleted');
 
   try {
-    await claim(resource, { mayAdopt: true });
+    await acquireOwnership(resource, { mayAdopt: true });
   } catch (error) {
-    if (error instanceof Conflict) return letGo(resource, runner, 'it belongs to another resource');
-    // The account and its RoleBinding go with the namespace, and so does all that they could make.
-    if (doomedAt) return letGo(resource, runner, 'its namespace is being deleted');
-    return { phase: 'Deleting', ...faultOf(error) };
+    if (error instanceof Conflict) return skipDestroy(resource, runner, 'it belongs to another resource');
+    // The account's rights are deleted with the namespace, and so is every object that it could have created.
+    if (terminatingSince) return skipDestroy(resource, runner, 'its namespace is being deleted');
+    return { phase: 'Deleting', ...summarizeError(error) };
   }
-  const attempt = await runner.pursue(destroyGoal(resource));
-  if (attempt.endedAt && !attempt.fault) {
+  const lastRun = await runner.sync(desiredDestroy(resource));
+  if (lastRun.endedAt && !lastRun.fault) {
     await resource.setFinalizer(false);
-    await relinquish(resource);
+    await releaseOwnership(resource);
     return undefined;
   }
-  const activity = await runner.activity(attempt);
-  return { phase: 'Deleting', ...(attempt.fault ?? { reason: 'Destroying', message: activity ?? '' }), activity };
+  const activity = await runner.activity(lastRun);
+  return { phase: 'Deleting', ...(lastRun.fault ?? { reason: 'Destroying', message: activity ?? '' }), activity };
 }
 
-/** Tidies up if it can, but depends on neither Temporal nor the namespace's account. */
-async function letGo(resource: Resource, runner: Runner, why: string): Promise<undefined> {
-  const tidying = Promise.all([runner.halt(), relinquish(resource).catch(ignoring(403))]).catch((error: unknown) =>
-    resource.log('warn', `Cannot stop the last run: ${messageOf(error)}`),
+/** Removes the finalizer even if Temporal is down, or the namespace's account has lost its rights. */
+async function skipDestroy(resource: Resource, runner: Runner, why: string): Promise<undefined> {
+  const cleanup = Promise.all([runner.cancelRuns(), releaseOwnership(resource).catch(ignoring(403))]).catch(
+    (error: unknown) => resource.log('warn', `Cannot stop the last run: ${messageOf(error)}`),
   );
-  await Promise.race([tidying, sleep(TIDYING_MS)]);
+  await Promise.race([cleanup, sleep(CLEANUP_MS)]);
   await resource.setFinalizer(false);
   resource.log('info', `The release is not destroyed, since ${why}`);
 }

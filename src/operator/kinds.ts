@@ -43,8 +43,8 @@ export function kindsNamed(names: string[], blueprints: Blueprint[]): Kind[] {
   const named = (name: string): Kind => {
     const found = all.find(({ kind, plural }) => [kind.toLowerCase(), plural].includes(name.toLowerCase()));
     if (found) return found;
-    const known = all.map(({ kind }) => kind);
-    throw new InvalidInput([{ message: `"${name}" is not one of ${known.join(', ')}${suggestion(name, known)}` }]);
+    const cache = all.map(({ kind }) => kind);
+    throw new InvalidInput([{ message: `"${name}" is not one of ${cache.join(', ')}${suggestion(name, cache)}` }]);
   };
   return names.length > 0 ? [...new Set(names.map(named))] : all;
 }

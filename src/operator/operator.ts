@@ -1,9 +1,9 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import type { Context } from './context.js';
+import type { OperatorContext } from './context.js';
 import { kindsNamed } from './kinds.js';
-import { Service } from './service.js';
+import { KindController } from './kind-controller.js';
 
-export interface OperatorOptions extends Omit<Context, 'onRunEnded'> {
+export interface OperatorOptions extends Omit<OperatorContext, 'onRunEnded'> {
   /** By default, every kind whose CRD came from `falsework crds`. */
   kinds?: string[];
   /** All by default. */
@@ -13,7 +13,7 @@ export interface OperatorOptions extends Omit<Context, 'onRunEnded'> {
 /** Starts a run for each change of a resource, and writes its outcome to the status. The constructor starts it. */
 export class Operator {
   readonly metrics = new Registry();
-  private readonly services: Service[];
+  private readonly kindControllers: KindController[];
 
   private readonly runCount = new Counter({
     name: 'falsework_operator_runs_total',
@@ -32,25 +32,25 @@ export class Operator {
 
   constructor({ kinds = [], namespaces = [], ...shared }: OperatorOptions) {
     const onRunEnded = (kind: string, outcome: string): void => this.runCount.inc({ kind, outcome });
-    const reach = { namespaces: [...new Set(namespaces)], isChosen: kinds.length > 0 };
-    this.services = kindsNamed(kinds, shared.blueprints).map(
-      (kind) => new Service({ ...shared, onRunEnded }, kind, reach),
+    const options = { namespaces: [...new Set(namespaces)], isExplicit: kinds.length > 0 };
+    this.kindControllers = kindsNamed(kinds, shared.blueprints).map(
+      (kind) => new KindController({ ...shared, onRunEnded }, kind, options),
     );
   }
 
   /** Whether every watch has synced. */
   get isReady(): boolean {
-    return this.services.every(({ isReady }) => isReady);
+    return this.kindControllers.every(({ isReady }) => isReady);
   }
 
   /** Cancels no run. */
   stop(): void {
-    for (const service of this.services) service.close();
+    for (const controller of this.kindControllers) controller.close();
   }
 
   private countResources(): void {
     this.resourceCount.reset();
-    for (const { kind, controllers } of this.services) {
+    for (const { kind, controllers } of this.kindControllers) {
       for (const { phase } of controllers.values()) if (phase) this.resourceCount.inc({ kind: kind.kind, phase });
     }
   }

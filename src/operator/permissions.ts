@@ -33,7 +33,7 @@ function pluralOf(kind: string): string {
   return /(s|x|ch|sh)$/.test(name) ? `${name}es` : `${name.replace(/(?<=[^aeiou])y$/, 'ie')}s`;
 }
 
-export interface Grantee {
+export interface AccessOptions {
   namespace: string;
   serviceAccount: string;
   /** Other accounts to bind, such as a worker's own. */
@@ -41,7 +41,7 @@ export interface Grantee {
 }
 
 /** The account, and for each kind a Role and its binding, so that a later kind adds to an earlier one. */
-export function accessFor(kinds: Kind[], { namespace, serviceAccount, others = [] }: Grantee): KubeObject[] {
+export function accessFor(kinds: Kind[], { namespace, serviceAccount, others = [] }: AccessOptions): KubeObject[] {
   const apiGroup = 'rbac.authorization.k8s.io';
   const account = { name: serviceAccount, namespace };
   const subjects = [account, ...others].map((each) => ({ kind: 'ServiceAccount', ...each }));

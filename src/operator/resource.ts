@@ -5,19 +5,19 @@ import { shortDigest } from '../plan/names.js';
 import { messageOf } from '../protocol/problems.js';
 import { refOf, type KubeObject } from '../protocol/objects.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
-import { ATTEMPT, type Attempt } from './attempt.js';
-import type { Context } from './context.js';
+import { LAST_RUN, type RunAnnotation } from './last-run.js';
+import type { OperatorContext } from './context.js';
 import type { Status } from './status.js';
 
 const FINALIZER = 'falsework.dev/destroy';
 const MANAGER = 'falsework-operator';
 
-export interface Announcement {
+export interface EventDetails {
   reason: string;
   message: string;
   isWarning?: boolean;
-  /** Announcements that agree on this and the reason are one Event, whichever operator makes them. */
-  occasion: string;
+  /** Calls with the same key and reason make one Event, even from different operators. */
+  dedupeKey: string;
 }
 
 /** One resource in the cluster. Every write is a compare-and-swap, and throws a 409 if the resource has changed. */
@@ -26,10 +26,10 @@ export class Resource {
   readonly release: ReleaseRef;
   /** Acts as the namespace's account. */
   readonly session: Session;
-  private announced?: string;
+  private lastEventId?: string;
 
   constructor(
-    readonly context: Context,
+    readonly context: OperatorContext,
     public object: KubeObject<unknown, Partial<Status>>,
   ) {
     this.release = { name: object.metadata.name, namespace: object.metadata.namespace ?? '' };
@@ -53,8 +53,8 @@ export class Resource {
     return this.patch({ finalizers: isWanted ? [...others, FINALIZER] : others });
   }
 
-  setAttempt(attempt: Attempt | undefined): Promise<void> {
-    return this.patch({ annotations: { [ATTEMPT]: attempt ? JSON.stringify(attempt) : null } });
+  setLastRun(lastRun: RunAnnotation | undefined): Promise<void> {
+    return this.patch({ annotations: { [LAST_RUN]: lastRun ? JSON.stringify(lastRun) : null } });
   }
 
   /** `statusAt` gives the status of a generation. An upstream CRD may prune it, and may have no status subresource. */
@@ -73,7 +73,7 @@ export class Resource {
       this.object = await write(generation, { subresource: 'status' });
     } catch (error) {
       if (!hasCode(error, 404)) throw error;
-      // Without the subresource, a status that changes anything makes a generation of its own.
+      // Without the subresource, a change of the status increments the generation.
       const tried = await write(generation, { dryRun: true });
       if (tried.metadata.generation !== generation) this.object = await write(generation + 1, {});
     }
@@ -84,11 +84,11 @@ export class Resource {
   }
 
   /** Logs, and writes an Event. A failure to write it holds nothing up. */
-  async announce({ reason, message, isWarning, occasion }: Announcement): Promise<void> {
+  async recordEvent({ reason, message, isWarning, dedupeKey }: EventDetails): Promise<void> {
     const { uid, name, namespace } = this.object.metadata;
-    const id = shortDigest(`${uid} ${reason} ${occasion}`, 16);
-    if (this.announced === id) return;
-    this.announced = id;
+    const id = shortDigest(`${uid} ${reason} ${dedupeKey}`, 16);
+    if (this.lastEventId === id) return;
+    this.lastEventId = id;
     this.log(isWarning ? 'warn' : 'info', message, { reason });
     const now = new Date().toISOString();
     const event = {

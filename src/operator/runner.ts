@@ -8,119 +8,120 @@ import type { Progress } from '../protocol/progress.js';
 import { listSome } from '../protocol/text.js';
 import type { DeployResult, DestroyResult, RunOptions } from '../protocol/workflows.js';
 import { holderOf } from '../release/lock.js';
-import { attemptOf, ended, nextAttempt, type Attempt } from './attempt.js';
-import { faultOf, isRefusal } from './faults.js';
+import { lastRunOf, withOutcome, nextRun, type RunAnnotation } from './last-run.js';
+import { summarizeError, isPermanent } from './errors.js';
 import type { Resource } from './resource.js';
 
 type Result = Partial<DeployResult & DestroyResult>;
 
 /** What a resource asks for now. */
-export interface Goal {
+export interface DesiredState {
   verb: 'deploy' | 'destroy';
   digest: string;
   secrets: string[];
   start(request: RunOptions & StartOptions): Promise<RunHandle<Result>>;
 }
 
-interface Following {
+interface WatchedRun {
   id: string;
   run?: RunHandle<Result>;
   since?: number;
   end?: { result?: Result; error?: unknown };
 }
 
-const BRIEF_MS = 900;
+const QUERY_AFTER_MS = 900;
 
-/** Starts and follows one resource's runs. All that it remembers can be found again from the resource. */
+/** Starts and follows one resource's runs. Its state is in an annotation, so it survives a restart. */
 export class Runner {
-  private following?: Following;
+  private watched?: WatchedRun;
 
   constructor(
     private readonly resource: Resource,
-    private readonly wake: () => void,
+    private readonly enqueue: () => void,
   ) {}
 
-  /** Takes one step towards a goal, and never waits for a run. */
-  async pursue(goal: Goal): Promise<Attempt> {
+  /** Starts a run if one is due, or records the outcome of one that has ended. It never waits for a run. */
+  async sync(desired: DesiredState): Promise<RunAnnotation> {
     const { resource } = this;
-    const last = attemptOf(resource.object);
-    const next = nextAttempt(last, goal.digest, resource.context, Date.now());
-    if (next === last) return last.endedAt ? last : this.follow(last, goal);
-    // The holder of the lock is superseded, and only by a valid input. Any other could start after its successor.
+    const last = lastRunOf(resource.object);
+    const next = nextRun(last, desired.digest, resource.context, Date.now());
+    if (next === last) return last.endedAt ? last : this.track(last, desired);
+    // A run that holds the lock is left for the new run to supersede, which happens only if the new input is valid.
+    // A run that does not hold it yet is cancelled, or it could take the lock after the new run.
     if (last && !last.endedAt && this.idOf(last) !== (await this.holder())) await this.cancel(this.idOf(last));
-    await resource.setAttempt(next);
+    await resource.setLastRun(next);
     if (next.cause !== 'drift') {
-      const reason = goal.verb === 'deploy' ? 'Deploying' : 'Destroying';
+      const reason = desired.verb === 'deploy' ? 'Deploying' : 'Destroying';
       const message = `${reason}${next.cause === 'retry' ? ' again' : ''}, in workflow ${this.idOf(next)}`;
-      await resource.announce({ reason, message, occasion: next.id });
+      await resource.recordEvent({ reason, message, dedupeKey: next.id });
     }
-    this.wake();
+    this.enqueue();
     return next;
   }
 
-  /** Stops the resource's runs and forgets them, so that the next goal starts one at once. */
-  async halt(): Promise<void> {
-    const last = attemptOf(this.resource.object);
+  /** Stops the resource's runs and forgets them, so that the next `sync` starts one at once. */
+  async cancelRuns(): Promise<void> {
+    const last = lastRunOf(this.resource.object);
     if (!last) return;
     const holder = await this.holder();
     if (holder?.startsWith(this.idOf({ id: '' }))) await this.cancel(holder);
     if (!last.endedAt) await this.cancel(this.idOf(last));
-    await this.resource.setAttempt(undefined);
+    await this.resource.setLastRun(undefined);
   }
 
-  /** What a run is doing, if it is open. A look for drift is mentioned only if it takes a while. */
-  async activity({ id, cause, endedAt }: Attempt): Promise<string | undefined> {
+  /** What a run is doing, if it is open. A drift check is mentioned only if it takes a while. */
+  async activity({ id, cause, endedAt }: RunAnnotation): Promise<string | undefined> {
     if (endedAt) return undefined;
-    const { run, since = Infinity } = this.following?.id === id ? this.following : {};
-    if (!run || Date.now() - since < BRIEF_MS) return cause === 'drift' ? undefined : 'Starting';
+    const { run, since = Infinity } = this.watched?.id === id ? this.watched : {};
+    if (!run || Date.now() - since < QUERY_AFTER_MS) return cause === 'drift' ? undefined : 'Starting';
     return run.progress().then(describe, () => 'Waiting for a worker');
   }
 
-  private async follow(attempt: Attempt, goal: Goal): Promise<Attempt> {
+  private async track(lastRun: RunAnnotation, desired: DesiredState): Promise<RunAnnotation> {
     const { resource } = this;
-    if (this.following?.id !== attempt.id) this.following = await this.attach(attempt, goal);
-    if (!this.following.end) return attempt;
-    const { result, error } = this.following.end;
-    const fault = result ? undefined : faultOf(error, goal.secrets);
-    const over = ended(attempt, fault, Date.now());
-    await resource.setAttempt(over);
+    if (this.watched?.id !== lastRun.id) this.watched = await this.attach(lastRun, desired);
+    if (!this.watched.end) return lastRun;
+    const { result, error } = this.watched.end;
+    const fault = result ? undefined : summarizeError(error, desired.secrets);
+    const finished = withOutcome(lastRun, fault, Date.now());
+    await resource.setLastRun(finished);
     resource.context.onRunEnded(resource.object.kind, fault?.reason ?? 'Succeeded');
-    const occasion = attempt.id;
-    if (fault) await resource.announce({ ...fault, isWarning: true, occasion });
-    else if (result && (attempt.cause !== 'drift' || result.changed)) {
-      await resource.announce({ ...summaryOf(result, attempt, goal), occasion });
+    const dedupeKey = lastRun.id;
+    if (fault) await resource.recordEvent({ ...fault, isWarning: true, dedupeKey });
+    else if (result && (lastRun.cause !== 'drift' || result.changed)) {
+      await resource.recordEvent({ ...successEventOf(result, lastRun, desired), dedupeKey });
       const warnings = result.warnings?.map(formatProblem).join('\n');
-      const { message } = faultOf(warnings, goal.secrets);
-      if (warnings) await resource.announce({ reason: 'Warnings', message, isWarning: true, occasion });
+      const { message } = summarizeError(warnings, desired.secrets);
+      if (warnings) await resource.recordEvent({ reason: 'Warnings', message, isWarning: true, dedupeKey });
     }
-    return over;
+    return finished;
   }
 
-  private async attach(attempt: Attempt, goal: Goal): Promise<Following> {
+  private async attach(lastRun: RunAnnotation, desired: DesiredState): Promise<WatchedRun> {
     const { resource } = this;
     const { client, serviceAccount } = resource.context;
-    const workflowId = this.idOf(attempt);
+    const workflowId = this.idOf(lastRun);
     let run = await client.find<Result>(resource.release, workflowId);
     try {
-      // A look for drift must not stop a person's deploy. A fix must not wait for a stuck one.
-      const ifBusy = attempt.cause === 'drift' ? 'wait' : 'supersede';
-      run ??= await goal.start({ workflowId, once: true, skipWorkerCheck: true, serviceAccount, ifBusy });
+      // A drift check must not stop a person's deploy. A changed spec must not wait for a stuck run.
+      const ifBusy = lastRun.cause === 'drift' ? 'wait' : 'supersede';
+      run ??= await desired.start({ workflowId, once: true, skipWorkerCheck: true, serviceAccount, ifBusy });
     } catch (error) {
-      if (!isRefusal(error)) throw error;
-      return { id: attempt.id, end: { error } };
+      if (!isPermanent(error)) throw error;
+      return { id: lastRun.id, end: { error } };
     }
-    // Another operator may have moved on, and found nothing to cancel yet.
+    // Another operator may have replaced this run before it started, when there was nothing to cancel.
     const now = await resource.context.kube.get(refOf(resource.object));
-    if (!run.info.isAttached && (!now || attemptOf(now)?.id !== attempt.id)) await this.cancel(workflowId);
-    const following: Following = { id: attempt.id, run, since: Date.now() };
+    if (!run.info.isAttached && (!now || lastRunOf(now)?.id !== lastRun.id)) await this.cancel(workflowId);
+    const watched: WatchedRun = { id: lastRun.id, run, since: Date.now() };
     void run
       .result()
       .then(
-        (result) => (following.end = { result }),
-        (error: unknown) => (following.end = { error }),
+        (result) => (watched.end = { result }),
+        (error: unknown) => (watched.end = { error }),
       )
-      .then(this.wake);
-    return following;
+      .then(this.enqueue);
+    return watched;
   }
 
   private async cancel(workflowId: string): Promise<void> {
@@ -136,7 +137,7 @@ export class Runner {
   }
 
   /** With the UID, because a copy of a resource carries its annotations. */
-  private idOf({ id }: Pick<Attempt, 'id'>): string {
+  private idOf({ id }: Pick<RunAnnotation, 'id'>): string {
     return `${idPrefixOf(this.resource.release)}operator.${this.resource.object.metadata.uid?.slice(0, 8)}.${id}`;
   }
 }
@@ -149,7 +150,11 @@ function describe({ steps, reason }: Progress): string {
   return listSome(waits) || (reason ?? 'Running');
 }
 
-function summaryOf(result: Result, { cause }: Attempt, { verb }: Goal): { reason: string; message: string } {
+function successEventOf(
+  result: Result,
+  { cause }: RunAnnotation,
+  { verb }: DesiredState,
+): { reason: string; message: string } {
   const kept = result.kept?.length ? `. Kept: ${listSome(result.kept, 10)}` : '';
   if (verb === 'destroy') return { reason: 'Destroyed', message: `Destroyed the release${kept}` };
   const message = `Revision ${result.revision} is ${result.changed ? 'deployed' : 'up to date'}${kept}`;

@@ -1,13 +1,13 @@
 import type { StepHealth } from '../engine/inspect.js';
 import type { StatusContext } from '../plan/blueprint.js';
 import { count } from '../protocol/text.js';
-import type { Attempt, Fault } from './attempt.js';
-import { brief } from './faults.js';
+import type { RunAnnotation, ErrorSummary } from './last-run.js';
+import { toOneLine } from './errors.js';
 
 export type Phase = 'Progressing' | 'Ready' | 'Degraded' | 'Failed' | 'Suspended' | 'Deleting';
 
-/** How a resource stands. */
-export interface Standing extends Fault {
+/** A resource's phase, with its reason and message. */
+export interface StatusSummary extends ErrorSummary {
   phase: Phase;
   /** What the open run is doing. */
   activity?: string;
@@ -18,7 +18,7 @@ export interface Health {
   steps: StepHealth[];
 }
 
-export interface Condition extends Fault {
+export interface Condition extends ErrorSummary {
   type: 'Ready' | 'Reconciling';
   status: 'True' | 'False';
   observedGeneration: number;
@@ -41,14 +41,14 @@ export function blueprintPhase(phase: Phase): StatusContext['phase'] {
   return phase === 'Degraded' || phase === 'Suspended' ? 'Progressing' : phase;
 }
 
-/** A retry leaves the resource failed until it succeeds, and a look for drift leaves it ready. */
-export function standingOf(attempt: Attempt, health: Health | undefined, activity?: string): Standing {
-  if (attempt.fault) return { phase: 'Failed', ...attempt.fault, activity };
-  if (attempt.endedAt || attempt.cause === 'drift') return { ...standingBy(health), activity };
+/** A retry leaves the resource failed until it succeeds, and a drift check leaves it ready. */
+export function summarizeRun(lastRun: RunAnnotation, health: Health | undefined, activity?: string): StatusSummary {
+  if (lastRun.fault) return { phase: 'Failed', ...lastRun.fault, activity };
+  if (lastRun.endedAt || lastRun.cause === 'drift') return { ...summarizeHealth(health), activity };
   return { phase: 'Progressing', reason: 'Deploying', message: activity ?? 'Starting', activity };
 }
 
-function standingBy(health: Health | undefined): Standing {
+function summarizeHealth(health: Health | undefined): StatusSummary {
   if (!health) return { phase: 'Degraded', reason: 'NotReady', message: 'The release is gone' };
   const [first, ...others] = health.steps.flatMap(({ unready }) => unready);
   if (!first) return { phase: 'Ready', reason: 'Deployed', message: `Revision ${health.revision} is ready` };
@@ -57,13 +57,13 @@ function standingBy(health: Health | undefined): Standing {
 }
 
 export function statusOf(
-  standing: Standing,
+  summary: StatusSummary,
   health: Health | undefined,
   observedGeneration: number,
   previous: Partial<Status> = {},
 ): Status {
-  const { phase, reason, activity } = standing;
-  const message = brief(standing.message);
+  const { phase, reason, activity } = summary;
+  const message = toOneLine(summary.message);
   const condition = (type: Condition['type'], holds: boolean, message: string): Condition => {
     const status = holds ? 'True' : 'False';
     const same = previous.conditions?.find((each) => each.type === type && each.status === status);
@@ -78,7 +78,7 @@ export function statusOf(
     observedGeneration,
     conditions: [
       condition('Ready', phase === 'Ready', message),
-      condition('Reconciling', activity !== undefined, brief(activity ?? '')),
+      condition('Reconciling', activity !== undefined, toOneLine(activity ?? '')),
     ],
     ...(health && { revision: health.revision, ready: `${sum('ready')}/${sum('total')}`, components }),
   };

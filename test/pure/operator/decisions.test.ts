@@ -1,20 +1,20 @@
 import { describe, expect, test } from '@jest/globals';
 import { deployOptionsOf, destroyOptionsOf } from '../../../src/operator/annotations.js';
-import { ATTEMPT, attemptOf, dueAt, ended, nextAttempt } from '../../../src/operator/attempt.js';
-import { faultOf } from '../../../src/operator/faults.js';
-import { inputOf } from '../../../src/operator/goals.js';
-import { standingOf, statusOf } from '../../../src/operator/status.js';
+import { LAST_RUN, lastRunOf, dueAt, withOutcome, nextRun } from '../../../src/operator/last-run.js';
+import { summarizeError } from '../../../src/operator/errors.js';
+import { inputOf } from '../../../src/operator/desired-state.js';
+import { summarizeRun, statusOf } from '../../../src/operator/status.js';
 import { StepFailed } from '../../../src/protocol/failures.js';
 
-const pace = { intervalMs: 600_000, retryMs: 10_000 };
+const intervals = { intervalMs: 600_000, retryMs: 10_000 };
 const fault = { reason: 'StepFailed', message: 'broken' };
-const open = nextAttempt(undefined, 'goal', pace, 0);
+const open = nextRun(undefined, 'goal', intervals, 0);
 const annotated = (annotations) => ({ metadata: { name: 'app', annotations } });
 
-describe('attempts', () => {
-  test('an open one stands until its goal changes', () => {
-    expect(nextAttempt(open, 'goal', pace, 1e12)).toBe(open);
-    expect(nextAttempt(ended(open, fault, 0), 'other', pace, 0)).toEqual({
+describe('the last run', () => {
+  test('an open one stays until the desired state changes', () => {
+    expect(nextRun(open, 'goal', intervals, 1e12)).toBe(open);
+    expect(nextRun(withOutcome(open, fault, 0), 'other', intervals, 0)).toEqual({
       id: expect.any(String),
       goal: 'other',
       cause: 'change',
@@ -23,23 +23,23 @@ describe('attempts', () => {
   });
 
   test('failures double the wait up to the interval, and a success resets it', () => {
-    let [attempt, now] = [open, 0];
+    let [lastRun, now] = [open, 0];
     const waits = [...Array(8).fill(fault), undefined, fault].map((outcome) => {
-      const over = ended(attempt, outcome, now);
-      const wait = dueAt(over, pace) - now;
+      const finished = withOutcome(lastRun, outcome, now);
+      const wait = dueAt(finished, intervals) - now;
       now += wait;
-      expect(nextAttempt(over, 'goal', pace, now - 1)).toBe(over);
-      attempt = nextAttempt(over, 'goal', pace, now);
-      expect(attempt.cause).toBe(outcome ? 'retry' : 'drift');
+      expect(nextRun(finished, 'goal', intervals, now - 1)).toBe(finished);
+      lastRun = nextRun(finished, 'goal', intervals, now);
+      expect(lastRun.cause).toBe(outcome ? 'retry' : 'drift');
       return wait / 1000;
     });
     expect(waits).toEqual([10, 20, 40, 80, 160, 320, 600, 600, 600, 10]);
   });
 
   test('an annotation that is damaged, or names a workflow, counts as none', () => {
-    expect(attemptOf(annotated({ [ATTEMPT]: JSON.stringify(open) }))).toEqual(open);
+    expect(lastRunOf(annotated({ [LAST_RUN]: JSON.stringify(open) }))).toEqual(open);
     for (const text of ['{', 'null', JSON.stringify({ ...open, id: 'other.app.deploy.1' })])
-      expect(attemptOf(annotated({ [ATTEMPT]: text }))).toBeUndefined();
+      expect(lastRunOf(annotated({ [LAST_RUN]: text }))).toBeUndefined();
   });
 });
 
@@ -76,13 +76,13 @@ describe('status', () => {
 
   test.each([
     ['Progressing', open, health()],
-    ['Ready', ended(open, undefined, 0), health()],
+    ['Ready', withOutcome(open, undefined, 0), health()],
     ['Ready', { ...open, cause: 'drift' }, health()],
-    ['Degraded', ended(open, undefined, 0), health([{ object: 'Deployment shop/web', message: '0 of 1 ready' }])],
-    ['Degraded', ended(open, undefined, 0), undefined],
+    ['Degraded', withOutcome(open, undefined, 0), health([{ object: 'Deployment shop/web', message: '0 of 1 ready' }])],
+    ['Degraded', withOutcome(open, undefined, 0), undefined],
     ['Failed', { ...open, cause: 'retry', fault }, health()],
-  ])('is %s (%#)', (phase, attempt, found) => {
-    const status = statusOf(standingOf(attempt, found), found, 7);
+  ])('is %s (%#)', (phase, lastRun, found) => {
+    const status = statusOf(summarizeRun(lastRun, found), found, 7);
     expect(status.phase).toBe(phase);
     expect(status.conditions[0]).toMatchObject({
       type: 'Ready',
@@ -93,10 +93,10 @@ describe('status', () => {
 
   test('a failure is one short line, without secrets or log lines', () => {
     const failure = { step: 'db', cause: `bad key hunter22 ${'x'.repeat(2000)}`, logs: ['private'] };
-    expect(faultOf(new StepFailed(failure), ['hunter22']).message).toMatch(
+    expect(summarizeError(new StepFailed(failure), ['hunter22']).message).toMatch(
       /^Step db failed: bad key \*\*\* x{900,970}\.\.\.$/,
     );
-    expect(faultOf(new StepFailed({ ...failure, cause: 'exited', pod: 'db-0' })).message).toBe(
+    expect(summarizeError(new StepFailed({ ...failure, cause: 'exited', pod: 'db-0' })).message).toBe(
       'Step db failed: exited; pod db-0',
     );
   });

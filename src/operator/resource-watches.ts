@@ -9,12 +9,12 @@ import { isMarkedBy, LABELS } from '../release/marks.js';
 import type { Kind } from './kinds.js';
 import type { Resource } from './resource.js';
 
-export type Change = 'facts' | 'workloads' | 'pods';
+export type Trigger = 'facts' | 'workloads' | 'pods';
 
 const WORKLOADS = ['Deployment', 'StatefulSet', 'DaemonSet'];
 
-/** The watches that wake one resource's controller. Equal ones of other resources share a connection. */
-export class Sensors {
+/** The watches that trigger one resource's reconciles. Resources that watch the same objects share a connection. */
+export class ResourceWatches {
   private facts = new Map<string, Subscription>();
   private workloads?: Subscription[];
   private pods?: Subscription;
@@ -22,10 +22,10 @@ export class Sensors {
   constructor(
     private readonly resource: Resource,
     private readonly kind: Kind,
-    private readonly onChange: (change: Change) => void,
+    private readonly onTrigger: (trigger: Trigger) => void,
   ) {}
 
-  /** Each is read as the engine reads it: in the namespace as its account, and outside it as ourselves. */
+  /** As in the engine, namespaced facts are read as the namespace's account, and the others as the operator. */
   async watchFacts(queries: FactQuery[]): Promise<void> {
     const { session, release } = this.resource;
     const wanted = new Map<string, [Kube, Selection]>();
@@ -34,7 +34,7 @@ export class Sensors {
         if (!(error instanceof KindNotServed)) throw error;
       });
       const fieldSelector = name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
-      // A kind that is not served yet is watched too. Its first answer, even a refusal, brings us back here.
+      // A kind that is not served yet is watched too. Its first response, even an error, triggers a reconcile.
       const isGlobal = served?.namespaced === false;
       const selection = { apiVersion, kind, labelSelector, fieldSelector };
       const scoped = isGlobal ? selection : { ...selection, namespace: release.namespace };
@@ -46,13 +46,13 @@ export class Sensors {
   }
 
   /** The release's workloads and its namespace's pods, once they are known. The first call starts the watches. */
-  surroundings(): Pick<StatusContext, 'workloads' | 'pods'> | undefined {
+  liveObjects(): Pick<StatusContext, 'workloads' | 'pods'> | undefined {
     const { session, release } = this.resource;
     const { namespace } = release;
-    const watch = (selection: Selection, change: Change): Subscription => {
+    const watch = (selection: Selection, trigger: Trigger): Subscription => {
       const subscription = session.kube.watch(selection, (event) => {
-        const isOurs = event && (change === 'pods' || isMarkedBy(event.object, release));
-        if (event ? isOurs : !subscription.watch.error) this.onChange(change);
+        const isOurs = event && (trigger === 'pods' || isMarkedBy(event.object, release));
+        if (event ? isOurs : !subscription.watch.error) this.onTrigger(trigger);
       });
       return subscription;
     };
@@ -72,16 +72,16 @@ export class Sensors {
 
   private watchFact(kube: Kube, selection: Selection): Subscription {
     const seen = new Map<string, string>();
-    const isNews = ({ type, object }: WatchEvent): boolean => {
-      const [key, print] = [keyOf(object), fingerprintOf(object)];
-      const isSame = seen.get(key) === print;
+    const hasChanged = ({ type, object }: WatchEvent): boolean => {
+      const [key, fingerprint] = [keyOf(object), fingerprintOf(object)];
+      const isSame = seen.get(key) === fingerprint;
       if (type === 'DELETED') seen.delete(key);
-      else seen.set(key, print);
+      else seen.set(key, fingerprint);
       return type === 'DELETED' || !isSame;
     };
     const subscription = kube.watch(selection, (event) => {
       if (!event) seen.clear();
-      if (event ? isNews(event) : !(subscription.watch.error instanceof KindNotServed)) this.onChange('facts');
+      if (event ? hasChanged(event) : !(subscription.watch.error instanceof KindNotServed)) this.onTrigger('facts');
     });
     return subscription;
   }

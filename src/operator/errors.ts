@@ -2,7 +2,7 @@ import { maskOf } from '../engine/mask.js';
 import { ApiError } from '../kube/errors.js';
 import { StepFailed } from '../protocol/failures.js';
 import { InvalidInput, messageOf } from '../protocol/problems.js';
-import type { Fault } from './attempt.js';
+import type { ErrorSummary } from './last-run.js';
 
 const LONGEST_MESSAGE = 1000;
 const FORBIDDEN = / cannot \w+ resource "|attempting to grant RBAC permissions/;
@@ -12,21 +12,21 @@ export class Conflict extends Error {
   override readonly name = 'Conflict';
 }
 
-/** Whether an error says something about the resource, and is not a server's passing trouble. */
-export function isRefusal(error: unknown): boolean {
+/** Whether a retry would fail the same way. Such an error belongs in the resource's status. */
+export function isPermanent(error: unknown): boolean {
   if (error instanceof ApiError) return !error.isTransient && ![404, 409].includes(error.code);
   return error instanceof InvalidInput || error instanceof Conflict;
 }
 
-/** An error as it may be shown in a status, an Event or a log. More people read those than read a pod's log. */
-export function faultOf(error: unknown, secrets: string[] = []): Fault {
+/** An error as it may be shown in a status, an Event or a log. It omits pod logs, which fewer people may read. */
+export function summarizeError(error: unknown, secrets: string[] = []): ErrorSummary {
   const whole = messageOf(error instanceof StepFailed ? new StepFailed(withoutLogs(error)) : error);
-  const message = brief(maskOf(secrets)(whole));
+  const message = toOneLine(maskOf(secrets)(whole));
   const name = error instanceof Error && !(error instanceof ApiError) ? error.name : 'Refused';
   return { reason: FORBIDDEN.test(whole) ? 'Forbidden' : name, message };
 }
 
-export function brief(text: string): string {
+export function toOneLine(text: string): string {
   const line = text.replace(/(:?)\s*\n\s*/g, (_break, colon) => (colon ? ': ' : '; '));
   return line.length > LONGEST_MESSAGE ? `${line.slice(0, LONGEST_MESSAGE - 3).replace(/\p{Cs}$/u, '')}...` : line;
 }

@@ -2,36 +2,36 @@ import type { WatchEvent } from '../kube/watch.js';
 import type { Subscription } from '../kube/watches.js';
 import { groupOf, type KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
-import type { Context } from './context.js';
-import { Controller } from './controller.js';
+import type { OperatorContext } from './context.js';
+import { ResourceController } from './resource-controller.js';
 import { DEFINITION, OUR_DEFINITION } from './definitions.js';
 import { definitionName, type Kind } from './kinds.js';
 
 type Definition = KubeObject<{ scope: string; versions: { name: string; served: boolean }[] }>;
 
-export interface Reach {
+export interface ServingOptions {
   /** All, if there are none. */
   namespaces: string[];
-  /** Whether the user named the kind. Only then is a CRD served that is not ours. */
-  isChosen: boolean;
+  /** Whether the user named the kind. An upstream project's CRD is served only then. */
+  isExplicit: boolean;
 }
 
 /** Serves one kind for as long as its CRD is installed, with a controller for each of its resources. */
-export class Service {
-  /** By UID, so that a resource that is deleted and made again is another. */
-  readonly controllers = new Map<string, Controller>();
+export class KindController {
+  /** By UID, so that a resource that is deleted and recreated gets a new controller. */
+  readonly controllers = new Map<string, ResourceController>();
   private readonly definitions: Subscription;
   private resources: Subscription[] = [];
   private apiVersion?: string;
-  private said?: string;
+  private lastLogged?: string;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: OperatorContext,
     readonly kind: Kind,
-    private readonly reach: Reach,
+    private readonly options: ServingOptions,
   ) {
     const selection = { ...DEFINITION, fieldSelector: `metadata.name=${definitionName(kind)}` };
-    this.definitions = context.kube.watch(selection, () => this.followDefinition());
+    this.definitions = context.kube.watch(selection, () => this.onDefinitionChange());
   }
 
   get isReady(): boolean {
@@ -43,22 +43,22 @@ export class Service {
     this.serve(undefined);
   }
 
-  private followDefinition(): void {
+  private onDefinitionChange(): void {
     const { watch } = this.definitions;
-    if (watch.error) return this.say('warn', `Cannot watch the CRD: ${messageOf(watch.error)}`);
+    if (watch.error) return this.logOnce('warn', `Cannot watch the CRD: ${messageOf(watch.error)}`);
     const [definition] = [...watch.objects.values()] as Definition[];
     const served = definition?.spec?.versions.filter(({ served }) => served).map(({ name }) => name);
     const group = groupOf(this.kind.apiVersions[0]);
     const apiVersion = this.kind.apiVersions.find((each) => served?.some((name) => each === `${group}/${name}`));
-    const obstacle = this.obstacleIn(definition, apiVersion);
-    this.serve(obstacle ? undefined : apiVersion);
-    if (obstacle) this.say(this.reach.isChosen ? 'warn' : 'info', `Not serving ${this.kind.kind}: ${obstacle}`);
-    else this.say('info', `Serving ${this.kind.kind} of ${apiVersion}`);
+    const reason = this.whyNotServed(definition, apiVersion);
+    this.serve(reason ? undefined : apiVersion);
+    if (reason) this.logOnce(this.options.isExplicit ? 'warn' : 'info', `Not serving ${this.kind.kind}: ${reason}`);
+    else this.logOnce('info', `Serving ${this.kind.kind} of ${apiVersion}`);
   }
 
-  private obstacleIn(definition: Definition | undefined, apiVersion: string | undefined): string | undefined {
+  private whyNotServed(definition: Definition | undefined, apiVersion: string | undefined): string | undefined {
     if (!definition) return 'its CRD is not installed';
-    if (!this.reach.isChosen && !definition.metadata.labels?.[OUR_DEFINITION])
+    if (!this.options.isExplicit && !definition.metadata.labels?.[OUR_DEFINITION])
       return 'its CRD is not from "falsework crds", so another controller may serve it. If none does, name it in --kinds';
     if (definition.spec?.scope !== 'Namespaced') return 'its CRD is not namespaced';
     return apiVersion ? undefined : `its CRD does not serve ${this.kind.apiVersions.join(' or ')}`;
@@ -69,43 +69,46 @@ export class Service {
     this.apiVersion = apiVersion;
     for (const subscription of this.resources) subscription.close();
     this.resources = [];
-    this.followResources();
+    this.onResourcesChange();
     if (!apiVersion) return;
-    const { namespaces } = this.reach;
+    const { namespaces } = this.options;
     this.resources = (namespaces.length > 0 ? namespaces : [undefined]).map((namespace) =>
-      this.context.kube.watch({ apiVersion, kind: this.kind.kind, namespace }, (event) => this.followResources(event)),
+      this.context.kube.watch({ apiVersion, kind: this.kind.kind, namespace }, (event) =>
+        this.onResourcesChange(event),
+      ),
     );
     // A watch that was open a moment ago is shared, and reports no listing.
-    this.followResources();
+    this.onResourcesChange();
   }
 
-  private followResources(event?: WatchEvent): void {
-    if (event?.type === 'DELETED') return this.forget(event.object.metadata.uid ?? '');
-    if (event) return this.notice(event.object);
+  private onResourcesChange(event?: WatchEvent): void {
+    if (event?.type === 'DELETED') return this.stopController(event.object.metadata.uid ?? '');
+    if (event) return this.onUpdate(event.object);
     const error = this.resources.find(({ watch }) => watch.error)?.watch.error;
     // A new CRD takes a moment to be served.
-    if (error instanceof Error && error.name !== 'KindNotServed') this.say('warn', `Cannot watch: ${error.message}`);
+    if (error instanceof Error && error.name !== 'KindNotServed')
+      this.logOnce('warn', `Cannot watch: ${error.message}`);
     const all = this.resources.flatMap(({ watch }) => [...watch.objects.values()]);
     const present = new Set(all.map(({ metadata }) => metadata.uid));
-    for (const uid of this.controllers.keys()) if (!present.has(uid)) this.forget(uid);
+    for (const uid of this.controllers.keys()) if (!present.has(uid)) this.stopController(uid);
     for (const object of this.resources.flatMap(({ watch }) => (watch.error ? [] : [...watch.objects.values()])))
-      this.notice(object);
+      this.onUpdate(object);
   }
 
-  private notice(object: KubeObject): void {
+  private onUpdate(object: KubeObject): void {
     const { uid = '' } = object.metadata;
-    const controller = this.controllers.get(uid) ?? new Controller(this.context, this.kind, object);
+    const controller = this.controllers.get(uid) ?? new ResourceController(this.context, this.kind, object);
     this.controllers.set(uid, controller);
-    controller.notice(object);
+    controller.onUpdate(object);
   }
 
-  private forget(uid: string): void {
+  private stopController(uid: string): void {
     this.controllers.get(uid)?.stop();
     this.controllers.delete(uid);
   }
 
-  private say(level: 'info' | 'warn', message: string): void {
-    if (message !== this.said) this.context.log[level](message, { kind: this.kind.kind });
-    this.said = message;
+  private logOnce(level: 'info' | 'warn', message: string): void {
+    if (message !== this.lastLogged) this.context.log[level](message, { kind: this.kind.kind });
+    this.lastLogged = message;
   }
 }

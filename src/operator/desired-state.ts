@@ -4,23 +4,23 @@ import type { KubeObject } from '../protocol/objects.js';
 import { digestOf } from '../release/record.js';
 import { deployOptionsOf, destroyOptionsOf } from './annotations.js';
 import type { Resource } from './resource.js';
-import type { Goal } from './runner.js';
+import type { DesiredState } from './runner.js';
 
-/** Only what the resource's author decides, so that no write of ours changes it. */
+/** Only the fields that the resource's author sets, so that the operator's own writes never look like a change. */
 export function inputOf({ apiVersion, kind, metadata: { name, namespace, uid }, spec }: KubeObject): KubeObject {
   return { apiVersion, kind, metadata: { name, namespace, uid }, spec };
 }
 
-/** Never through the client's `load`, which would read the files and run the charts that a Plan names. */
-export function read({ object, context }: Resource): Reading {
+/** Avoids the client's `load`, which would let a Plan read the operator's files and run Helm. */
+export function readingOf({ object, context }: Resource): Reading {
   return readResource(inputOf(object), context.blueprints);
 }
 
 /**
- * Its digest covers the Plan and not the facts, so a node's heartbeat starts nothing. The facts are read afresh:
- * two operators that judged by their caches could each undo what the other had started.
+ * The digest covers the compiled Plan and not the facts, so a node's heartbeat starts no run. The facts come from the
+ * API server and not from a watch: two operators with different caches would keep superseding each other's runs.
  */
-export async function deployGoal({ object, session, context }: Resource, reading: Reading): Promise<Goal> {
+export async function desiredDeploy({ object, session, context }: Resource, reading: Reading): Promise<DesiredState> {
   const [resource, options] = [inputOf(object), deployOptionsOf(object)];
   const { plan, secrets } = reading.compile(await readFacts(session, reading.queries));
   return {
@@ -35,7 +35,7 @@ export async function deployGoal({ object, session, context }: Resource, reading
   };
 }
 
-export function destroyGoal({ object, release, context }: Resource): Goal {
+export function desiredDestroy({ object, release, context }: Resource): DesiredState {
   const options = destroyOptionsOf(object);
   return {
     verb: 'destroy',
