@@ -6,6 +6,7 @@ metadata:
   namespace: curve
 spec:
   curveVersion:
+    # Grafana gets the dashboards that the image has: none before v1.2.7, and none in v2.4 or v2.5.
     image: opencurvedocker/curvebs:v1.2
   nodes: [node1, node2, node3]
   hostDataDir: /var/lib/curvebs

@@ -1,19 +1,28 @@
-import { describe, expect, test } from '@jest/globals';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { refOf } from '../../src/protocol/objects.js';
-import { eventually, kube, names } from '../support/index.js';
-import { IMAGES } from './lab/layout.js';
+import { compile } from '../pure/blueprints/support.js';
+import { eventually, failureOf, kube, names, observe, plan } from '../support/index.js';
+import { GATEWAY, IMAGES } from './lab/layout.js';
 import { ask, read, watchQuorum } from './quorum.js';
 import { blockCluster, deploy, ETCD_GATEWAY, onEachNode, POD } from './support.js';
+import { watchZones } from './zones.js';
 
 const namespace = 'block';
 const members = onEachNode(2379);
-const s3Config = { ak: 'access', sk: 'not-a-real-key', nosAddress: '127.0.0.1:9000', bucketName: 'snapshots' };
+const [S3_PORT, CLOSED_PORT] = [9000, 9001];
+const s3Keys = { ak: 'access', sk: 'not-a-real-key', bucketName: 'snapshots' };
 
-const cluster = (image) =>
+const s3 = createServer((_, response) => response.end('{}'));
+beforeAll(() => once(s3.listen(S3_PORT, GATEWAY), 'listening'));
+afterAll(() => s3.close());
+
+const cluster = (image, s3Port = S3_PORT) =>
   blockCluster(namespace, {
     curveVersion: { image },
     etcd: { config: ETCD_GATEWAY },
-    snapShotClone: { enable: true, s3Config },
+    snapShotClone: { enable: true, s3Config: { ...s3Keys, nosAddress: `${GATEWAY}:${s3Port}` } },
     logrotate: { enable: false },
   });
 
@@ -27,8 +36,17 @@ const inChunkserver = async (script) => {
 };
 
 describe('a block cluster', () => {
-  test('deploys, and removes its sync pod', async () => {
-    expect(await deploy(cluster(IMAGES.v1))).toMatchObject({ revision: 1, changed: true });
+  test('fails its deploy while no leader of snapshotclone can reach S3', async () => {
+    const nodes = await kube.list({ apiVersion: 'v1', kind: 'Node' });
+    const { steps, fixed } = compile(cluster(IMAGES.v1, CLOSED_PORT), nodes);
+    // The blueprint's own Plan, but for the minute that a crash loop is borne.
+    steps.find(({ name }) => name === 'snapshotclone').grace = '10s';
+    const { message } = await failureOf(deploy(plan(namespace, steps, { fixed }, 'block')));
+    expect(message).toMatch(/Step snapshotclone failed: .*is crash looping.*ECONNREFUSED/s);
+  });
+
+  test('deploys once S3 answers, and removes its sync pod', async () => {
+    expect(await deploy(cluster(IMAGES.v1))).toMatchObject({ revision: 2, changed: true });
     const restarts = (await pods())
       .flatMap(({ status }) => status.containerStatuses)
       .filter((each) => each.restartCount);
@@ -53,26 +71,41 @@ describe('a block cluster', () => {
 
   test('is left alone by the same deploy', async () => {
     const before = await uids();
-    expect(await deploy(cluster(IMAGES.v1))).toMatchObject({ revision: 1, changed: false });
+    expect(await deploy(cluster(IMAGES.v1))).toMatchObject({ revision: 2, changed: false });
     expect(await uids()).toEqual(before);
   });
 
   describe('once upgraded', () => {
     const MARKER = '/curvebs/chunkserver/data/marker';
-    let formatPods;
+    let formatPods, zones, podEvents;
 
     test('has kept its quorum, and every acknowledged write', async () => {
       expect(await releases()).toEqual(['v1', 'v1', 'v1']);
       expect(await inChunkserver(`echo data >${MARKER}`)).toBe('');
       formatPods = await uids('app=prepare-chunkfile');
 
-      const stop = watchQuorum(members);
-      expect(await deploy(cluster(IMAGES.v2)).finally(stop)).toMatchObject({ revision: 2 });
+      const observer = await observe(namespace, ['Pod']);
+      const [stop, stopZones] = [watchQuorum(members), watchZones(onEachNode(8200))];
+      expect(await deploy(cluster(IMAGES.v2)).finally(stop).finally(stopZones)).toMatchObject({ revision: 3 });
+      [zones, podEvents] = [await stopZones(), await observer.events()];
       const { departures, mostAway, acknowledged } = await stop();
 
       expect({ departures: departures.sort(), mostAway }).toEqual({ departures: members, mostAway: 1 });
       expect(Object.keys(acknowledged).length).toBeGreaterThan(0);
       for (const member of members) expect(await read(member, 'watch/')).toMatchObject(acknowledged);
+    });
+
+    test('never had two zones unloaded', () => {
+      expect(zones).toEqual({ restarted: onEachNode(8200), mostUnloaded: 1 });
+    });
+
+    test('stopped every mds and snapshotclone without SIGKILL, and the leading mds resigned', async () => {
+      const exits = podEvents
+        .filter(({ type, name }) => type === 'DELETED' && /mds|snapshotclone/.test(name))
+        .map(({ object }) => object.status.containerStatuses[0].state.terminated.exitCode);
+      // A leader quits with 0, and a standby is ended by SIGTERM with 143. SIGKILL would give 137.
+      expect(exits.map(String)).toEqual(Array(6).fill(expect.stringMatching(/^(0|143)$/)));
+      expect(Object.keys(await read(members[0], 'resigned/'))).toEqual(['resigned/mds']);
     });
 
     test("runs the new image, with a setting that only the new image's template holds", async () => {

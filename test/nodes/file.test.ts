@@ -1,8 +1,9 @@
 import { expect, test } from '@jest/globals';
 import { eventually, kube, list } from '../support/index.js';
 import { IMAGES } from './lab/layout.js';
-import { read } from './quorum.js';
+import { ask, read } from './quorum.js';
 import { deploy, ETCD_GATEWAY, falsework, nodeNames, onEachNode, POD } from './support.js';
+import { watchZones } from './zones.js';
 
 const namespace = 'file';
 const DATA = '/var/lib/curvefs';
@@ -42,6 +43,15 @@ async function inDataDirectory(name, script) {
 test('a file cluster deploys, and every metaserver registers', async () => {
   expect(await deploy(cluster)).toMatchObject({ revision: 1 });
   expect(Object.values(await read(onEachNode(24790)[0], 'servers/'))).toEqual(onEachNode(16800));
+});
+
+test('a new setting never leaves two zones of metaservers unloaded', async () => {
+  // Curve makes the copysets with the first file system.
+  await Promise.any(onEachNode(6710).map((mds) => ask(mds, '/logical-pool')));
+  const metaserver = { ...cluster.spec.metaserver, config: { 'trash.scanPeriodSec': 300 } };
+  const stop = watchZones(onEachNode(16800));
+  await deploy({ ...cluster, spec: { ...cluster.spec, metaserver } }).finally(stop);
+  expect(await stop()).toEqual({ restarted: onEachNode(16800), mostUnloaded: 1 });
 });
 
 test("a confirmed destroy wipes the daemons' folders from the hosts, and nothing else", async () => {

@@ -42,7 +42,10 @@ function checkSnapshots({ spec, flavor }: Cluster, context: BlueprintContext): v
   if (flavor === 'curvefs') return context.warn(['spec', key, 'enable'], 'ignored: only block storage has snapshots');
   const missing = ['ak', 'sk', 'nosAddress', 'bucketName'].filter((field) => !(field in s3Of(spec)));
   if (missing.length > 0) {
-    context.warn(['spec', key], `S3's ${missing.join(', ')} not filled in; the image's own values are used`);
+    context.warn(
+      ['spec', key],
+      `S3's ${missing.join(', ')} not filled in; the deploy fails unless the image's s3.conf has values`,
+    );
   }
 }
 

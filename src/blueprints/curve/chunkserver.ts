@@ -1,10 +1,12 @@
 import type { KubeObject, StepInput } from '../../plan/blueprint.js';
 import { configMap } from '../shared/objects.js';
-import { s3File, toolFiles } from './config.js';
+import { toolFiles } from './config.js';
 import { confDirectory, daemon, daemonStep, dataDirectory } from './daemon.js';
 import { deviceEnv } from './format.js';
 import { portOf, type Cluster, type Server } from './model.js';
-import { configFile, HOST_DEVICES, PRIVILEGED, probe } from './pods.js';
+import { configFile, HOST_DEVICES, PRIVILEGED } from './pods.js';
+import { PROBE_SCRIPTS, serverProbes } from './probes.js';
+import { s3File } from './s3.js';
 import { CHUNKSERVER_DATA as DATA, START_CHUNKSERVER } from './scripts.js';
 import { memberConf, rendered } from './templates.js';
 
@@ -43,9 +45,9 @@ function chunkserver(cluster: Cluster, server: Server): KubeObject[] {
         configFile(SHARED, conf, 'cs_client.conf'),
         s3File(conf),
         ...toolFiles(cluster),
+        PROBE_SCRIPTS,
       ],
-      // The port opens only once the chunkserver has registered with mds.
-      readinessProbe: probe({ tcpSocket: { port: portOf(server) } }),
+      ...serverProbes(server, `${DATA}/copysets`),
     }),
   ];
 }

@@ -1,12 +1,17 @@
 import type { StepInput } from '../../plan/blueprint.js';
 import { configMap } from '../shared/objects.js';
-import { s3File, toolFiles } from './config.js';
+import { toolFiles } from './config.js';
 import { confDirectory, daemon, daemonStep, dataDirectory } from './daemon.js';
-import { portOf, type Cluster } from './model.js';
+import { portOf, type Cluster, type Member } from './model.js';
 import { daemonName } from './names.js';
 import { configFile, curveContainer, PRIVILEGED, probe } from './pods.js';
+import { electedProbes, PROBE_SCRIPTS, serverProbes } from './probes.js';
+import { s3File } from './s3.js';
 import { START_SNAPSHOT_CLONE } from './scripts.js';
 import { memberConf, rendered } from './templates.js';
+
+/** Without it, a block daemon has no handler for SIGTERM. Those of file storage set it themselves. */
+const GRACEFUL_QUIT = '-graceful_quit_on_sigterm=true';
 
 export function etcdStep(cluster: Cluster, needs: string[]): StepInput {
   const conf = confDirectory(cluster, 'etcd');
@@ -37,10 +42,9 @@ export function mdsStep(cluster: Cluster, needs: string[]): StepInput {
       configMap(confName, { 'mds.conf': memberConf(cluster, member) }),
       daemon(cluster, member, {
         command: [`${cluster.root}/mds/sbin/${cluster.flavor}-mds`],
-        args: [`--confPath=${conf}/mds.conf`],
-        mounts: [dataDirectory(cluster, member), configFile(confName, conf, 'mds.conf')],
-        // Only the leader opens the service port.
-        readinessProbe: probe({ tcpSocket: { port: portOf(member, 'dummy') } }),
+        args: [`--confPath=${conf}/mds.conf`, ...(cluster.flavor === 'curvebs' ? [GRACEFUL_QUIT] : [])],
+        mounts: [dataDirectory(cluster, member), configFile(confName, conf, 'mds.conf'), PROBE_SCRIPTS],
+        ...electedProbes(member, cluster.mds),
       }),
     ];
   });
@@ -58,11 +62,16 @@ export function metaserverStep(cluster: Cluster, needs: string[]): StepInput {
         dataDirectory(cluster, server),
         configFile(daemonName(server), conf, 'metaserver.conf'),
         ...toolFiles(cluster),
+        PROBE_SCRIPTS,
       ],
-      readinessProbe: probe({ tcpSocket: { port: portOf(server) } }),
+      ...serverProbes(server, copysetFolder(cluster, server)),
     }),
   ]);
   return daemonStep('metaserver', needs, cluster.servers, objects);
+}
+
+function copysetFolder({ root }: Cluster, { config }: Member): string {
+  return String(config?.['copyset.data_uri'] ?? `${root}/metaserver/data/copysets`).replace(/^\w+:\/\//, '');
 }
 
 export function snapshotCloneStep(cluster: Cluster, needs: string[]): StepInput {
@@ -82,7 +91,7 @@ export function snapshotCloneStep(cluster: Cluster, needs: string[]): StepInput 
       daemon(cluster, member, {
         ...PRIVILEGED,
         command: ['bash', start.at.mountPath],
-        args: [`--conf=${conf}/snapshotclone.conf`],
+        args: [`--conf=${conf}/snapshotclone.conf`, GRACEFUL_QUIT],
         mounts: [
           dataDirectory(cluster, member),
           start,
@@ -90,9 +99,9 @@ export function snapshotCloneStep(cluster: Cluster, needs: string[]): StepInput 
           configFile(confName, conf, 'nginx.conf'),
           configFile(shared.metadata.name, conf, 'snap_client.conf'),
           s3File(conf),
+          PROBE_SCRIPTS,
         ],
-        // Only the leader opens the service port.
-        readinessProbe: probe({ tcpSocket: { port: portOf(member, 'dummy') } }),
+        ...electedProbes(member, cluster.snapshotClones),
       }),
     ];
   });

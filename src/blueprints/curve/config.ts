@@ -1,14 +1,14 @@
-import type { SecretRef, StepInput } from '../../plan/blueprint.js';
-import { configMap, secret, singleton } from '../shared/objects.js';
-import { grafanaPaths } from './grafana.js';
+import type { StepInput } from '../../plan/blueprint.js';
+import { configMap, singleton } from '../shared/objects.js';
+import { grafanaFiles } from './grafana.js';
 import type { Cluster } from './model.js';
 import { configFile, curveContainer, hostPod, type Mount } from './pods.js';
-import { s3Of } from './spec.js';
+import { probeScripts } from './probes.js';
+import { s3Secret } from './s3.js';
 import { addresses, etcdMembers, rendered, SYNC_STEP, templatePaths } from './templates.js';
 import { topologyJson } from './topology.js';
 
 const SYNC_NAME = 'curve-sync-config';
-const S3_SECRET = 'curve-s3-conf';
 
 const LOGROTATE = `/logs/* {
     size 10M
@@ -26,13 +26,13 @@ export function syncStep(cluster: Cluster): StepInput {
     name: 'helper',
     command: ['bash', '-c', 'trap exit TERM; while true; do sleep 60 & wait; done'],
   });
-  const paths = [...templatePaths(cluster), ...(cluster.monitoring ? grafanaPaths(cluster) : [])];
+  const files = { paths: templatePaths(cluster), ...(cluster.monitoring && { optional: grafanaFiles(cluster) }) };
   return {
     name: SYNC_STEP,
     description: "Reads the configuration templates out of Curve's image",
     temporary: true,
     objects: [singleton(SYNC_NAME, { app: SYNC_NAME, curve: cluster.flavor }, hostPod(cluster.hosts[0], [helper]))],
-    capture: { from: SYNC_NAME, container: helper.name, paths },
+    capture: { from: SYNC_NAME, container: helper.name, ...files },
   };
 }
 
@@ -47,29 +47,10 @@ export function configStep(cluster: Cluster): StepInput {
     configMap('topology-json-conf', { 'topology.json': topologyJson(cluster) }),
     configMap('tools-conf', { 'tools.conf': rendered(cluster, 'tools', 'tools') }),
     configMap('log-conf', { 'logrotate.conf': LOGROTATE }),
+    probeScripts(),
+    ...(cluster.flavor === 'curvebs' ? [s3Secret(cluster)] : []),
   ];
-  if (cluster.flavor === 'curvebs') {
-    objects.push(secret(S3_SECRET, { 's3.conf': rendered(cluster, 's3', 'chunkserver', s3Settings(cluster)) }));
-  }
   return { name: 'config', needs: [SYNC_STEP], objects };
-}
-
-function s3Settings({ spec }: Cluster): Record<string, string | SecretRef> {
-  const { ak, sk, nosAddress, bucketName } = s3Of(spec);
-  // The last two settings each have another name in some releases of Curve.
-  return {
-    ...(ak && { 's3.ak': ak }),
-    ...(sk && { 's3.sk': sk }),
-    ...(nosAddress && { 's3.endpoint': nosAddress, 's3.nos_address': nosAddress }),
-    ...(bucketName && { 's3.bucket_name': bucketName, 's3.snapshot_bucket_name': bucketName }),
-  };
-}
-
-export function s3File(directory: string): Mount {
-  return {
-    volume: { name: S3_SECRET, secret: { secretName: S3_SECRET } },
-    at: { mountPath: `${directory}/s3.conf`, subPath: 's3.conf', readOnly: true },
-  };
 }
 
 /** What Curve's command-line tools look for. */

@@ -4,6 +4,9 @@ import type { Cluster, Member, Role } from './model.js';
 import { daemonName } from './names.js';
 import { configFile, curveContainer, hostDirectory, hostPod, type Container, type Mount } from './pods.js';
 
+/** Curve's own rolling update gives the copysets about a quarter of an hour after each restart. */
+const MINUTES_TO_START: Record<Role, number> = { etcd: 3, mds: 3, snapshotclone: 3, chunkserver: 15, metaserver: 15 };
+
 export function confDirectory({ root }: Cluster, role: Role): string {
   return `${root}/${role}/conf`;
 }
@@ -41,7 +44,10 @@ export function daemon(
     const rules = configFile('log-conf', '/etc', 'logrotate.conf');
     containers.push({ name: 'logrotate', image: containerImage, mounts: [logs('/logs'), rules] });
   }
-  return singleton(daemonName(member), labels, hostPod(member.host, containers, initContainers));
+  const pod = hostPod(member.host, containers, initContainers);
+  // Only a leader installs a handler for SIGTERM. A standby would ignore the signal if it were process 1.
+  const isElected = role === 'mds' || role === 'snapshotclone';
+  return singleton(daemonName(member), labels, { ...pod, ...(isElected && { shareProcessNamespace: true }) });
 }
 
 /**
@@ -49,5 +55,6 @@ export function daemon(
  * when an upgrade resumes.
  */
 export function daemonStep(role: Role, needs: string[], members: Member[], objects: KubeObject[]): StepInput {
-  return { name: role, needs, objects, rollout: { batchSize: 1 }, timeout: `${Math.max(10, 3 * members.length)}m` };
+  const minutes = Math.max(10, MINUTES_TO_START[role] * members.length);
+  return { name: role, needs, objects, rollout: { batchSize: 1 }, timeout: `${minutes}m` };
 }

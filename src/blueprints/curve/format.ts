@@ -24,9 +24,10 @@ export function deviceEnv({ namespace }: Cluster, { id, device }: Server): V1Env
   ];
 }
 
-export function formatStep(cluster: Cluster): StepInput {
+export function formatStep(cluster: Cluster, needs: string[]): StepInput {
   return {
     name: 'format',
+    needs,
     description: "Prepares each chunkserver's storage, once",
     run: 'once',
     timeout: '24h',

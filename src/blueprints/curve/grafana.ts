@@ -1,4 +1,5 @@
 import { basename } from 'node:path/posix';
+import type { V1Volume } from '@kubernetes/client-node';
 import type { StepInput } from '../../plan/blueprint.js';
 import { configMap, secret, secretEnv, singleton } from '../shared/objects.js';
 import type { Cluster, Flavor, Monitoring } from './model.js';
@@ -9,19 +10,30 @@ import { SYNC_STEP } from './templates.js';
 const ADMIN = 'curve-grafana-admin';
 const FROM_IMAGE = 'grafana-dashboard-temp';
 const DATA_SOURCE = 'grafana-conf';
+const DEFAULTS = 'grafana-defaults';
+
+/** Grafana does not start without a grafana.ini, so an empty one lies under the image's files. The later source wins. */
+const FILES: V1Volume = {
+  name: 'files',
+  projected: { sources: [{ configMap: { name: DEFAULTS } }, { configMap: { name: FROM_IMAGE } }] },
+};
 
 const DASHBOARDS: Record<Flavor, string[]> = {
   curvebs: ['client', 'etcd', 'mds', 'chunkserver', 'report', 'snapshotcloneserver'],
   curvefs: ['client', 'etcd', 'mds', 'metaserver'],
 };
 
-function dashboardFiles({ flavor }: Cluster): string[] {
-  return ['all.yml', ...DASHBOARDS[flavor].map((name) => `${name}.json`)];
-}
-
-export function grafanaPaths(cluster: Cluster): string[] {
-  const files = ['grafana.ini', ...dashboardFiles(cluster).map((file) => `provisioning/dashboards/${file}`)];
-  return files.map((file) => `${cluster.root}/monitor/grafana/${file}`);
+/** The places to look for each file. Stock images have these only in v1.2.7 and from v2.6, in different folders. */
+export function grafanaFiles({ root, flavor }: Cluster): [string, ...string[]][] {
+  const folder = `${root}/monitor/grafana`;
+  return [
+    [`${folder}/grafana.ini`],
+    [`${folder}/provisioning/dashboards/all.yml`],
+    ...DASHBOARDS[flavor].map((name): [string, string] => [
+      `${folder}/provisioning/dashboards/${name}.json`,
+      `${folder}/dashboards/${name}.json`,
+    ]),
+  ];
 }
 
 export function grafanaStep(cluster: Cluster, { host, grafana, prometheus }: Monitoring): StepInput {
@@ -29,7 +41,9 @@ export function grafanaStep(cluster: Cluster, { host, grafana, prometheus }: Mon
   const url = `http://127.0.0.1:${prometheus.number}`;
   const dataSource = { name: 'Prometheus', type: 'prometheus', access: 'proxy', url, isDefault: true, editable: true };
   // Verbatim, since the placeholders in a dashboard are Grafana's own.
-  const files = grafanaPaths(cluster).map((path) => [basename(path), { captured: { step: SYNC_STEP, path } }] as const);
+  const files = grafanaFiles(cluster).map(
+    ([path]) => [basename(path), { captured: { step: SYNC_STEP, path } }] as const,
+  );
   const container: Container = {
     name: 'grafana',
     image: containerImage ?? 'grafana/grafana:latest',
@@ -41,8 +55,9 @@ export function grafanaStep(cluster: Cluster, { host, grafana, prometheus }: Mon
     ...httpServer(grafana, '/api/health'),
     mounts: [
       monitorData(cluster, 'grafana', '/var/lib/grafana'),
-      configFile(FROM_IMAGE, '/etc/grafana', 'grafana.ini'),
-      ...dashboardFiles(cluster).map((file) => configFile(FROM_IMAGE, '/etc/grafana/provisioning/dashboards', file)),
+      { volume: FILES, at: { mountPath: '/etc/grafana/grafana.ini', subPath: 'grafana.ini', readOnly: true } },
+      // As a whole, since the kubelet would make a folder for a subPath whose key is missing.
+      { volume: FILES, at: { mountPath: '/etc/grafana/provisioning/dashboards', readOnly: true } },
       configFile(DATA_SOURCE, '/etc/grafana/provisioning/datasources', 'all.yml'),
     ],
   };
@@ -51,6 +66,7 @@ export function grafanaStep(cluster: Cluster, { host, grafana, prometheus }: Mon
     needs: [SYNC_STEP],
     objects: [
       secret(ADMIN, { username: userName || 'admin', password: passWord || { generate: {} } }),
+      configMap(DEFAULTS, { 'grafana.ini': '' }),
       configMap(FROM_IMAGE, Object.fromEntries(files)),
       configMap(DATA_SOURCE, { 'all.yml': JSON.stringify({ apiVersion: 1, datasources: [dataSource] }, null, 2) }),
       singleton('curve-grafana', { app: 'curve-grafana' }, hostPod(host, [container])),

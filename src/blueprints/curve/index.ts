@@ -17,7 +17,8 @@ import { blockSpec, fileSpec, normalize, s3Of, type CurveSpec } from './spec.js'
 
 function blockSteps(cluster: Cluster): StepInput[] {
   return [
-    formatStep(cluster),
+    // No disk is touched until the image has proved to be Curve's, and its templates to be usable.
+    formatStep(cluster, ['sync', 'config']),
     poolStep(cluster, 'physical', ['mds']),
     chunkserverStep(cluster, ['format', 'physical-pool']),
     poolStep(cluster, 'logical', ['chunkserver']),

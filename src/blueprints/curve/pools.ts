@@ -1,8 +1,9 @@
 import { shortDigest, type StepInput } from '../../plan/blueprint.js';
 import { configMap } from '../shared/objects.js';
 import { toolFiles } from './config.js';
-import { portOf, type Cluster } from './model.js';
+import type { Cluster } from './model.js';
 import { configFile, curveContainer, hostPod, job } from './pods.js';
+import { serviceEndpoints } from './probes.js';
 import { AWAIT_CHUNKSERVERS, AWAIT_MDS_LEADER } from './scripts.js';
 import { topologyJson } from './topology.js';
 
@@ -44,7 +45,7 @@ export function poolStep(cluster: Cluster, pool: 'physical' | 'logical', needs: 
 }
 
 function mdsLeader({ mds }: Cluster): Precondition {
-  return { script: AWAIT_MDS_LEADER, args: mds.flatMap((member) => [member.host.ip, String(portOf(member))]) };
+  return { script: AWAIT_MDS_LEADER, args: serviceEndpoints(mds) };
 }
 
 function allChunkservers({ servers }: Cluster): Precondition {

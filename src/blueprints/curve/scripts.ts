@@ -2,7 +2,7 @@
 
 export const CHUNKSERVER_DATA = '/curvebs/chunkserver/data';
 
-const PRELUDE = `#!/usr/bin/env bash
+export const PRELUDE = `#!/usr/bin/env bash
 set -euo pipefail
 
 fail() {

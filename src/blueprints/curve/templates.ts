@@ -1,4 +1,5 @@
 import type { LateValue, SecretRef } from '../../plan/blueprint.js';
+import type { CapturedFile } from '../../plan/schema.js';
 import { addressOf, portOf, type Cluster, type Flavor, type Member } from './model.js';
 
 export const SYNC_STEP = 'sync';
@@ -54,7 +55,12 @@ function memberVariables(member: Member): Variables {
 }
 
 /** A template of the image, rendered for a whole role or for one member of it. */
-export function rendered(cluster: Cluster, name: string, owner: string | Member, settings: Settings = {}): LateValue {
+export function rendered(
+  cluster: Cluster,
+  name: string,
+  owner: string | Member,
+  settings: Settings = {},
+): CapturedFile {
   const variables = {
     ...clusterVariables(cluster),
     ...(typeof owner === 'string' ? {} : memberVariables(owner)),

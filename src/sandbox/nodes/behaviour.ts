@@ -34,7 +34,7 @@ const Settings = z
     logs: z.string(),
     hold: z.boolean(),
     stopAfter: duration,
-    files: z.record(z.string(), z.string()),
+    files: z.record(z.string(), z.string().nullable()),
   })
   .partial();
 const Rule = Settings.extend({ match: pattern, image: pattern.optional() });

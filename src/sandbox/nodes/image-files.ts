@@ -10,7 +10,7 @@ export interface CommandResult {
 /** Runs the only command that a simulated container has: `cat [--] PATH`. */
 export async function runCommand(
   command: string[],
-  files: Record<string, string> = {},
+  files: Record<string, string | null> = {},
   imageRoot?: string,
 ): Promise<CommandResult> {
   const [program, ...args] = command;
@@ -21,6 +21,7 @@ export async function runCommand(
   const absolute = posix.resolve('/', path);
   const given = files[absolute];
   try {
+    if (given === null) throw new Error('the file is hidden');
     return { stdout: given === undefined ? await readInside(imageRoot, absolute) : Buffer.from(given), exitCode: 0 };
   } catch (error) {
     const isDirectory = (error as NodeJS.ErrnoException).code === 'EISDIR';

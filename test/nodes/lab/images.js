@@ -10,7 +10,8 @@ import { THIS_PLATFORM } from '../../../dist/sandbox/tools/catalog.js';
 import { IMAGES, V2_SETTING } from './layout.js';
 
 const TEMPLATES = join(import.meta.dirname, '../../../examples/curve/image');
-const REAL_PROGRAMS = 'bash blkid cat chmod find head ls mkdir mkfs.ext4 mount rm sed sleep sync timeout umount wc';
+const REAL_PROGRAMS =
+  'bash blkid cat chmod curl find head ls mkdir mkfs.ext4 mount rm sed sleep sync timeout umount wc';
 const STAND_INS = {
   '/curvebs/mds/sbin/curvebs-mds': 'mds.js',
   '/curvebs/chunkserver/sbin/curvebs-chunkserver': 'chunkserver.js',

@@ -8,7 +8,22 @@ process.on('uncaughtException', ({ message }) => {
   console.error(`${program}: ${message}`);
   process.exit(1);
 });
-process.on('SIGTERM', () => process.exit(0));
+
+/** brpc's own flag, which any of Curve's programs takes. */
+const GRACEFUL_QUIT = 'graceful_quit_on_sigterm';
+
+/**
+ * As in Curve, a daemon gets its handler for SIGTERM only once it has started in full, and a block daemon only with
+ * the flag. Without a handler, the signal ends a process at once, unless it is process 1, which ignores it.
+ */
+export function handleSigterm(tidyUp) {
+  const isGraceful = program.startsWith('curvefs') || process.argv.includes(`-${GRACEFUL_QUIT}=true`);
+  if (!isGraceful) return;
+  process.on('SIGTERM', async () => {
+    await tidyUp?.();
+    process.exit(0);
+  });
+}
 
 export function demand(condition, complaint) {
   if (!condition) throw new Error(complaint);
@@ -18,7 +33,7 @@ export function demand(condition, complaint) {
 export function flags(...names) {
   const entries = process.argv.slice(2).map((argument) => {
     const [, name, value] = /^--?(\w+)=(.+)$/.exec(argument) ?? [];
-    demand(names.includes(name), `unknown or empty flag ${argument}`);
+    demand([...names, GRACEFUL_QUIT].includes(name), `unknown or empty flag ${argument}`);
     return [name, value];
   });
   const given = Object.fromEntries(entries);

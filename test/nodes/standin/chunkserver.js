@@ -1,7 +1,8 @@
 #!/bin/node
 import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { addressesIn, announceIn, demand, flags, settingsIn } from './checks.js';
-import { callAny, serve } from './network.js';
+import { serveCopysets } from './copysets.js';
+import { callAny } from './network.js';
 
 const PATHS = [
   ...['chunkFilePoolDir', 'chunkFilePoolMetaPath', 'walFilePoolDir', 'walFilePoolMetaPath', 'chunkServerStoreUri'],
@@ -30,4 +31,4 @@ announceIn(setting('chunkserver.common.logDir'));
 
 await callAny(addressesIn(setting('mds.listen.addr')), '/register', { ip, port: Number(port) });
 writeFileSync(pathOf('chunkServerMetaUri'), `${ip}:${port}\n`);
-await serve(`${ip}:${port}`);
+await serveCopysets(`${ip}:${port}`, pathOf('copySetUri'));

@@ -1,7 +1,9 @@
 #!/bin/node
-import { addressesIn, announceIn, flags, program, settingsIn } from './checks.js';
+import { addressesIn, announceIn, flags, handleSigterm, program, settingsIn } from './checks.js';
 import { Etcd } from './etcd.js';
 import { call, Refusal, serve } from './network.js';
+
+const COPYSETS = ['4294967297', '4294967298'];
 
 const block = program === 'curvebs-mds';
 const setting = settingsIn(flags('confPath').confPath);
@@ -39,7 +41,11 @@ const routes = {
   '/status': async () => ({ total: (await topology()).servers.length, online: (await onlineServers()).length }),
   // Copysets are placed once, among the servers that are online.
   async '/logical-pool'() {
-    if (!(await etcd.get('logical-pool'))) await etcd.put('logical-pool', await onlineServers());
+    if (await etcd.get('logical-pool')) return;
+    const servers = await onlineServers();
+    const peers = await Promise.all(servers.map((name) => etcd.get(`servers/${name}`)));
+    for (const id of COPYSETS) await Promise.all(peers.map((peer) => call(peer, '/create-copyset', { id, peers })));
+    await etcd.put('logical-pool', servers);
   },
   async '/volumes'() {
     if (!(await etcd.get('logical-pool'))) throw new Refusal('there is no logical pool');
@@ -48,4 +54,7 @@ const routes = {
 
 const dummyPort = setting(block ? 'mds.dummy.listen.port' : 'mds.dummy.port');
 await serve(`0.0.0.0:${dummyPort}`, { '/': () => ({ release: setting('mds.release', 'v1') }) });
-await etcd.serveWhileLeader('mds', address, routes);
+await etcd.serveWhileLeader('mds', address, {
+  routes,
+  onElected: () => handleSigterm(() => etcd.resign('mds', address)),
+});

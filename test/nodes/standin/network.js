@@ -1,4 +1,4 @@
-// The stand-ins speak JSON over HTTP, where Curve's daemons speak brpc.
+// The stand-ins speak JSON over HTTP, where Curve's daemons speak brpc. Status pages are text in both.
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { json } from 'node:stream/consumers';
@@ -39,8 +39,10 @@ export async function serve(address, routes = {}) {
   const [host, port] = address.split(':');
   const server = createServer(async (incoming, response) => {
     try {
-      const body = await json(incoming);
-      response.end(JSON.stringify((await routes[incoming.url]?.(body)) ?? {}));
+      const body = incoming.method === 'POST' ? await json(incoming) : undefined;
+      const [, route, rest] = incoming.url.split('/');
+      const answer = (await routes[`/${route}`]?.(body, rest)) ?? {};
+      response.end(typeof answer === 'string' ? answer : JSON.stringify(answer));
     } catch (error) {
       response.writeHead(error instanceof Refusal ? 409 : 503).end(JSON.stringify({ message: error.message }));
     }

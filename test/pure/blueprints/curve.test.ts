@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
+import * as probeScripts from '../../../src/blueprints/curve/probe-scripts.js';
 import * as scripts from '../../../src/blueprints/curve/scripts.js';
 import { compile, envOf, example, mainOf, nodes, podOf } from './support.js';
 
@@ -11,13 +12,13 @@ const topology = (plan) => JSON.parse(plan.get('ConfigMap', 'topology-json-conf'
 const imagePath = (path) => new URL(`../../../examples/curve/image${path}`, import.meta.url);
 
 describe('the order of steps', () => {
-  test('formatting, the exporters and Prometheus wait for nothing', () => {
+  test('formatting waits only for the image to be checked, and the exporters and Prometheus for nothing', () => {
     expect(block().needs).toEqual({
       sync: [],
       config: ['sync'],
       etcd: ['config'],
       mds: ['etcd'],
-      format: [],
+      format: ['sync', 'config'],
       'physical-pool': ['mds'],
       chunkserver: ['format', 'physical-pool'],
       'logical-pool': ['chunkserver'],
@@ -130,7 +131,8 @@ describe('configuration', () => {
     ['file', () => file(monitored)],
   ])('%s: every captured file exists in the stand-in image, and every placeholder has a value', (_, make) => {
     const plan = make();
-    const { paths } = plan.step('sync').capture;
+    const { capture } = plan.step('sync');
+    const paths = [...capture.paths, ...capture.optional.map(([path]) => path)];
     expect(paths.filter((path) => !existsSync(imagePath(path)))).toEqual([]);
     const late = plan.objects.flatMap(({ data, stringData }) => Object.values({ ...data, ...stringData }));
     const files = late.flatMap((value) => value.captured ?? []);
@@ -214,6 +216,55 @@ describe('pods', () => {
     expect(probeOf('curve-snapshotclone-a').tcpSocket).toEqual({ port: 8800 });
   });
 
+  test.each([
+    ['curve-mds-a', () => block(), ['has_leader.sh', '10.0.0.1', '6700', '10.0.0.2', '6700', '10.0.0.3', '6700']],
+    [
+      'curve-snapshotclone-a',
+      () => block(),
+      ['has_leader.sh', '10.0.0.1', '5555', '10.0.0.2', '5555', '10.0.0.3', '5555'],
+    ],
+    [
+      'curve-chunkserver-node2-vdd',
+      () => block(),
+      ['has_caught_up.sh', '10.0.0.2:8201', '/curvebs/chunkserver/data/copysets'],
+    ],
+    ['curve-metaserver-a', () => file(), ['has_caught_up.sh', '10.0.0.1:16800', '/curvefs/metaserver/data/copysets']],
+    [
+      'curve-metaserver-b',
+      () => file((spec) => (spec.metaserver.config = { 'copyset.data_uri': 'local:///sets' })),
+      ['has_caught_up.sh', '10.0.0.2:16800', '/sets'],
+    ],
+  ])('%s has started only once a script says so', (name, make, [script, ...args]) => {
+    const { startupProbe } = mainOf(make().get('Deployment', name));
+    expect(startupProbe.exec.command).toEqual(['bash', `/probes/${script}`, ...args]);
+  });
+
+  test.each(['mds-a', 'snapshotclone-a'])('%s ends on SIGTERM, as a leader or as a standby', (name) => {
+    const deployment = block().get('Deployment', `curve-${name}`);
+    expect(mainOf(deployment).args).toContain('-graceful_quit_on_sigterm=true');
+    expect(podOf(deployment).shareProcessNamespace).toBe(true);
+  });
+
+  test('Grafana mounts no single file that the image may lack', () => {
+    const plan = block();
+    const grafana = plan.get('Deployment', 'curve-grafana');
+    for (const { name, subPath } of mainOf(grafana).volumeMounts.filter((mount) => mount.subPath)) {
+      const volume = podOf(grafana).volumes.find((each) => each.name === name);
+      const [{ configMap }] = volume.projected?.sources ?? [volume];
+      expect(plan.get('ConfigMap', configMap.name).data[subPath]).toEqual(expect.any(String));
+    }
+  });
+
+  test('each image can be taken from a mirror', () => {
+    const plan = block((spec) => {
+      Object.assign(spec, { curveVersion: { image: 'mirror/curve' }, logrotate: { containerImage: 'mirror/log' } });
+      for (const part of ['prometheus', 'grafana', 'nodeExporter']) spec.monitor[part] = { containerImage: 'mirror/x' };
+    });
+    const pods = plan.objects.filter(({ spec }) => spec?.template).map(podOf);
+    const images = pods.flatMap(({ containers, initContainers = [] }) => [...containers, ...initContainers]);
+    expect(new Set(images.map(({ image }) => image.split('/')[0]))).toEqual(new Set(['mirror']));
+  });
+
   test('no two Deployments share a selector', () => {
     const deployments = block().objects.filter(({ kind }) => kind === 'Deployment');
     expect(new Set(deployments.map(({ spec }) => JSON.stringify(spec.selector))).size).toBe(deployments.length);
@@ -233,7 +284,14 @@ describe('pods', () => {
     expect(pool(block((spec) => spec.storage.devices.push({ name: '/dev/vdf' })))).not.toEqual(pool(block()));
   });
 
-  test.each(Object.entries(scripts).filter(([, text]) => text.startsWith('#!')))('bash parses %s', (_, input) => {
-    expect(spawnSync('bash', ['-n'], { input, encoding: 'utf8' })).toMatchObject({ status: 0, stderr: '' });
+  test('a new image gives the pool Jobs the same topology, so that their second run changes nothing', () => {
+    expect(topology(block((spec) => (spec.curveVersion.image = 'curvebs:next')))).toEqual(topology(block()));
   });
+
+  test.each(Object.entries({ ...scripts, ...probeScripts }).filter(([, text]) => text.startsWith('#!')))(
+    'bash parses %s',
+    (_, input) => {
+      expect(spawnSync('bash', ['-n'], { input, encoding: 'utf8' })).toMatchObject({ status: 0, stderr: '' });
+    },
+  );
 });

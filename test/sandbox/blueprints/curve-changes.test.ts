@@ -1,4 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
+import { example } from '../../pure/blueprints/support.js';
 import { client, eventually, failureOf, list, names, setPodRules, stepIn } from '../../support/index.js';
 import { downAfterEach, isCreated, isDeleted, releaseOf, timeline } from './support.js';
 
@@ -31,6 +33,30 @@ test.concurrent('an upgrade takes down one etcd member or one zone at a time, an
   const images = (await list('Deployment', namespace)).map(({ spec }) => spec.template.spec.containers[0].image);
   expect(images).toEqual(Array(9).fill('curvebs:next'));
 });
+
+test.concurrent(
+  'a cluster that release cb87e90 deployed upgrades one daemon at a time, and formats nothing',
+  async () => {
+    // What that release compiled from the block example, with one device. Never regenerate it.
+    const released = JSON.parse(readFileSync('test/fixtures/curve-block-cb87e90.json', 'utf8'));
+    const { namespace } = released.metadata;
+    await client.deploy(released);
+    const formatted = await formatJobs(namespace);
+    await setPodRules(namespace, [{ match: 'mds|chunkserver|snapshotclone', readyAfter: '300ms' }]);
+    const seen = await timeline(namespace, ['Deployment', 'Job']);
+    const today = example('curve/block.yaml', (spec) => (spec.storage.devices.length = 1));
+    await client.deploy({ ...today, metadata: released.metadata });
+
+    const { events } = await seen();
+    const outages = downAfterEach(events.filter(({ name }) => !/sync|grafana/.test(name)));
+    const restarted = [...new Set(outages.flat())].map((name) => name.split('-')[1]);
+    expect(restarted).toEqual(['mds', 'chunkserver', 'snapshotclone'].flatMap((role) => [role, role, role]));
+    expect(outages.filter((down) => down.length > 1)).toEqual([]);
+    expect(Object.keys(formatted)).toHaveLength(3);
+    expect(await formatJobs(namespace)).toEqual(formatted);
+    expect(events.filter(({ kind }) => kind === 'Job')).toEqual([]);
+  },
+);
 
 test.concurrent(
   'etcd members that never came up are mended together, since none is ready without a quorum',

@@ -57,7 +57,7 @@ test.concurrent('block with both: nothing starts before what it needs, and the s
   expect(await countsIn(namespace)).toEqual({ ...BLOCK, ...MONITORING, snapshotclone: 3 });
   const { expectOrder } = await seen();
   for (const [need, dependant] of [
-    [/sync/, /etcd|grafana/],
+    [/sync/, /etcd|grafana|prepare/],
     [/etcd/, /mds/],
     [/mds/, /physical/],
     [/physical|prepare/, /chunkserver/],
