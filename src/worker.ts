@@ -1,16 +1,17 @@
-import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { NativeConnection, Runtime, Worker, type WorkerInterceptors } from '@temporalio/worker';
 import { createActivities } from './activities/index.js';
 import { builtInBlueprints } from './blueprints/index.js';
+import { withEncryption } from './client/encryption.js';
 import { temporalSettings, unreachable, type TemporalOptions } from './client/settings.js';
 import { Engine } from './engine/engine.js';
 import { checkCluster } from './engine/cluster.js';
 import type { KubeconfigSource } from './kube/credentials.js';
 import { Kube } from './kube/kube.js';
-import { packaged } from './packaged.js';
 import type { Blueprint } from './plan/blueprint.js';
 import { DEFAULT_TASK_QUEUE } from './protocol/workflows.js';
 import { runLookupOn } from './worker/run-lookup.js';
 import { offerSearchAttribute } from './worker/search-attribute.js';
+import { workflowCodeFor } from './worker/workflow-code.js';
 
 export interface WorkerOptions extends KubeconfigSource, TemporalOptions {
   /** `falsework` by default. Give each cluster its own. */
@@ -19,6 +20,8 @@ export interface WorkerOptions extends KubeconfigSource, TemporalOptions {
   blueprints?: Blueprint[];
   /** The most requests in flight to the API server, watches aside. 16 by default. */
   maxRequests?: number;
+  /** Your own, such as for tracing. */
+  interceptors?: WorkerInterceptors;
 }
 
 export interface RunningWorker {
@@ -34,11 +37,13 @@ export interface RunningWorker {
   stop(): Promise<void>;
 }
 
-export const workflowBundle = { codePath: packaged('dist/workflow-bundle.js') };
+export { withEncryption };
+export { workflowBundle } from './worker/workflow-code.js';
 
 /** Starts a worker in this process. */
 export async function startWorker(options: WorkerOptions = {}): Promise<RunningWorker> {
   const { kubeconfig, context, maxRequests, blueprints = [], taskQueue = DEFAULT_TASK_QUEUE } = options;
+  const dataConverter = withEncryption(options.dataConverter, options.payloadKeys);
   const { metricMeter } = Runtime.instance();
   const retries = metricMeter.createCounter(
     'falsework_api_retries_total',
@@ -60,7 +65,9 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     connection,
     namespace,
     taskQueue,
-    workflowBundle,
+    dataConverter,
+    interceptors: options.interceptors,
+    ...workflowCodeFor(dataConverter, options.interceptors),
     activities: createActivities({
       engine,
       temporalAddress: address,

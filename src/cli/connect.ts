@@ -1,23 +1,28 @@
-import { resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import type { Falsework } from '../client/client.js';
 import type { SourceOptions } from '../client/inputs.js';
 import { createClient, type ConnectOptions } from '../index.js';
 import { readParams } from '../input/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { isMapping } from '../protocol/objects.js';
-import { InvalidInput, messageOf } from '../protocol/problems.js';
+import { InvalidInput } from '../protocol/problems.js';
 import type { WorkerOptions } from '../worker.js';
 import type { Flags } from './flags.js';
+import { importFile } from './import-file.js';
+import { loadTemporalOptions } from './temporal-options.js';
 
 export async function clientFor(flags: Flags, overrides: ConnectOptions = {}): Promise<Falsework> {
+  return createClient({ ...(await clientOptionsOf(flags)), ...overrides });
+}
+
+export async function clientOptionsOf(flags: Flags): Promise<ConnectOptions> {
   const { kubeconfig, context, taskQueue } = flags;
-  return createClient({ kubeconfig, context, taskQueue, blueprints: await loadBlueprints(flags), ...overrides });
+  const { dataConverter, clientInterceptors: interceptors } = await loadTemporalOptions();
+  return { kubeconfig, context, taskQueue, dataConverter, interceptors, blueprints: await loadBlueprints(flags) };
 }
 
 export async function workerOptionsOf(flags: Flags): Promise<WorkerOptions> {
-  const { kubeconfig, context, taskQueue, maxRequests } = flags;
-  return { kubeconfig, context, taskQueue, maxRequests, blueprints: await loadBlueprints(flags) };
+  const { workerInterceptors: interceptors } = await loadTemporalOptions();
+  return { ...(await clientOptionsOf(flags)), maxRequests: flags.maxRequests, interceptors };
 }
 
 export async function sourceOptionsOf({ name, namespace, set = [], values = [] }: Flags): Promise<SourceOptions> {
@@ -26,10 +31,7 @@ export async function sourceOptionsOf({ name, namespace, set = [], values = [] }
 
 export async function loadBlueprints({ blueprint: files = [] }: Flags): Promise<Blueprint[]> {
   const load = async (file: string): Promise<Blueprint[]> => {
-    const module = (await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
-      throw new InvalidInput([{ file, message: `cannot be loaded: ${messageOf(error)}` }]);
-    })) as { default?: unknown };
-    const exported = [module.default].flat();
+    const exported = [(await importFile(file)).default].flat();
     const isBlueprint = (each: unknown): boolean =>
       isMapping(each) && typeof each.plan === 'function' && Array.isArray(each.apiVersions);
     if (exported.every(isBlueprint)) return exported as Blueprint[];

@@ -44,6 +44,8 @@ export interface Flags {
   interval?: string;
   retryAfter?: string;
   worker?: boolean;
+  listen?: string;
+  allowOrigin?: string[];
 }
 
 export function positiveInteger(text: string): number {
@@ -146,6 +148,19 @@ function names(parse: (text: string) => string): (value: string, earlier?: strin
     if (value.split(',').includes('')) throw new InvalidArgumentError('It must be names, with commas between them.');
     return [...earlier, ...value.split(',').map((each) => parse(each))];
   };
+}
+
+export const codecServer = [
+  flag('--listen <host:port>', '127.0.0.1:8888 by default; beyond loopback, FALSEWORK_CODEC_TOKEN must be set'),
+  flag('--allow-origin <url>', "a web page that may call it, such as Temporal's UI; none by default").argParser(
+    (url, earlier: string[] = []) => [...earlier, origin(url)],
+  ),
+];
+
+function origin(url: string): string {
+  if (!/^https?:\/\/[^*]+$/.test(url) || !URL.canParse(url))
+    throw new InvalidArgumentError('It must be one address, such as http://localhost:8233.');
+  return new URL(url).origin;
 }
 
 export const service = [

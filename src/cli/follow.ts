@@ -14,6 +14,9 @@ export class Detached extends Error {
 }
 
 const POLL_MS = process.stderr.isTTY ? 300 : 1000;
+const NO_ANSWER =
+  'No worker has answered for some seconds. If none is running, start "falsework worker" and the run goes on.' +
+  (process.env.FALSEWORK_PAYLOAD_KEYS ? ' It needs the same keys in FALSEWORK_PAYLOAD_KEYS.' : '');
 
 /** Shows a run's progress until it ends, then its timeline. */
 export async function follow<Result>(
@@ -38,10 +41,7 @@ export async function follow<Result>(
       throw new Detached(farewell(run, flags));
     }
     if (news) view.show(news);
-    else if (unanswered === 0 && !flags.embedded)
-      view.say(
-        'No worker has answered for some seconds. If none is running, start "falsework worker" and the run goes on.',
-      );
+    else if (unanswered === 0 && !flags.embedded) view.say(NO_ANSWER);
     unanswered = news ? 0 : unanswered + 1;
   }
   // A quiet repeat has no timeline, and asking for one makes a worker replay the run.

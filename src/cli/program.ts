@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command, type Option } from 'commander';
+import { addCompletion } from './completion.js';
 import * as flags from './flags.js';
 import { commaList, flag, output } from './flags.js';
 import { packaged } from '../packaged.js';
@@ -162,6 +163,12 @@ export function createProgram(): Command {
     [...flags.release, flags.taskQueue, json],
     async () => (await import('./commands/doctor.js')).doctor,
   );
+  command(
+    'codec-server',
+    "decrypt payloads for Temporal's UI and CLI",
+    flags.codecServer,
+    async () => (await import('./commands/codec-server.js')).codecServer,
+  );
 
   program.commandsGroup('Try it:');
   command(
@@ -180,5 +187,8 @@ export function createProgram(): Command {
     [],
     async () => (await import('./commands/demo.js')).demo,
   );
+
+  program.commandsGroup('Set up your shell:');
+  addCompletion(program);
   return program;
 }

@@ -6,7 +6,7 @@ import {
   type Client,
   type WorkflowHandle,
 } from '@temporalio/client';
-import { defaultPayloadConverter } from '@temporalio/common';
+import type { Payload } from '@temporalio/common';
 import { located, type Locate } from '../engine/opening/order.js';
 import { runErrorIn } from '../protocol/failures.js';
 import type { Problem } from '../protocol/problems.js';
@@ -86,15 +86,24 @@ export class RunHandle<Result> {
 
   private async reasons(): Promise<Heartbeat[]> {
     const { raw } = await this.handle.describe();
-    return (raw.pendingActivities ?? []).flatMap(({ heartbeatDetails, lastFailure }) => {
-      const [payload] = heartbeatDetails?.payloads ?? [];
-      const beat = payload && defaultPayloadConverter.fromPayload<Heartbeat | undefined>(payload);
-      return beat?.reason
-        ? [beat]
-        : lastFailure?.applicationFailureInfo?.type === 'Transient'
-          ? [{ reason: `retrying: ${lastFailure.message}` }]
-          : [];
-    });
+    const reasons = (raw.pendingActivities ?? []).map(
+      async ({ heartbeatDetails, lastFailure }): Promise<Heartbeat[]> => {
+        const beat = await this.decode<Heartbeat>(heartbeatDetails?.payloads?.[0]);
+        if (beat?.reason) return [beat];
+        if (lastFailure?.applicationFailureInfo?.type !== 'Transient') return [];
+        const { message } = (await this.decode<{ message: string }>(lastFailure.encodedAttributes)) ?? lastFailure;
+        return [{ reason: `retrying: ${message}` }];
+      },
+    );
+    return (await Promise.all(reasons)).flat();
+  }
+
+  /** The SDK leaves the payloads of pending activities as the server sent them. */
+  private async decode<Value>(encoded: Payload | null | undefined): Promise<Value | undefined> {
+    const { payloadCodecs, payloadConverter } = this.client.options.loadedDataConverter;
+    let payloads = encoded ? [encoded] : [];
+    for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+    return payloads[0] && payloadConverter.fromPayload<Value | undefined>(payloads[0]);
   }
 
   private placed(warnings: Problem[]): Problem[] {

@@ -1,5 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import {
+  Client,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  type ClientInterceptors,
+} from '@temporalio/client';
 import { shortDigest } from '../plan/names.js';
 import type { RunRef } from '../protocol/failures.js';
 import {
@@ -11,6 +16,7 @@ import {
   type Verb,
 } from '../protocol/workflows.js';
 import { connectTo } from './connection.js';
+import { withEncryption } from './encryption.js';
 import { NotFound, Unavailable } from './errors.js';
 import { RunHandle, type Origin } from './handle.js';
 import { runUrl } from './links.js';
@@ -19,7 +25,9 @@ import { temporalSettings, unreachable, type TemporalOptions } from './settings.
 export interface RunsOptions extends TemporalOptions {
   /** `falsework` by default. Give each cluster its own. */
   taskQueue?: string;
-  /** A Temporal client of yours, to use instead of a new connection. */
+  /** Your own, such as for tracing. */
+  interceptors?: ClientInterceptors;
+  /** A Temporal client of yours, whose connection, namespace, converter and interceptors are used. */
   temporal?: Client;
 }
 
@@ -48,9 +56,14 @@ export class Runs {
   static async connect({ taskQueue = DEFAULT_TASK_QUEUE, temporal, ...options }: RunsOptions): Promise<Runs> {
     const settings = temporalSettings(options);
     const { address, namespace } = settings;
-    if (temporal) return new Runs(temporal, address, taskQueue, false);
-    const connection = await connectTo(settings);
-    return new Runs(new Client({ connection, namespace }), address, taskQueue, true);
+    // The plugins of a given client have already had their effect on its options.
+    const base = temporal
+      ? { ...temporal.options, plugins: [] }
+      : { namespace, interceptors: undefined, dataConverter: {} };
+    const dataConverter = withEncryption(options.dataConverter ?? base.dataConverter, options.payloadKeys);
+    const interceptors = options.interceptors ?? base.interceptors;
+    const connection = temporal?.connection ?? (await connectTo(settings));
+    return new Runs(new Client({ ...base, connection, dataConverter, interceptors }), address, taskQueue, !temporal);
   }
 
   /** Temporal lists a worker for some minutes after its last poll. */

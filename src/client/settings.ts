@@ -1,3 +1,4 @@
+import type { DataConverter } from '@temporalio/common';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { NativeConnectionOptions } from '@temporalio/worker';
 import { messageOf } from '../protocol/problems.js';
@@ -8,6 +9,10 @@ export interface TemporalOptions {
   address?: string;
   /** `TEMPORAL_NAMESPACE` by default, else `default`. */
   temporalNamespace?: string;
+  /** 32-byte keys in base64: the first encrypts, and all decrypt. `FALSEWORK_PAYLOAD_KEYS` by default. */
+  payloadKeys?: string[];
+  /** Your own converters and codecs. Clients and workers need the same ones. */
+  dataConverter?: DataConverter;
 }
 
 export interface TemporalSettings {

@@ -42,7 +42,7 @@ async function perform({ cluster, temporal }: Sandbox, startWorker: () => Promis
   });
   const first = await startWorker();
   note('Deploying a Curve block cluster, examples/curve/block.yaml.');
-  const run = await createClient({ kubeconfig, address: temporal.address }).startDeploy(
+  const run = await createClient({ kubeconfig, address: temporal.address, payloadKeys: [] }).startDeploy(
     { files: [packaged('examples/curve/block.yaml')] },
     { namespace: NAMESPACE },
   );

@@ -1,6 +1,6 @@
 import { startSandbox } from '../../sandbox/index.js';
 import { startWorker } from '../../worker.js';
-import { loadBlueprints } from '../connect.js';
+import { workerOptionsOf } from '../connect.js';
 import { packaged } from '../../packaged.js';
 import type { Flags } from '../flags.js';
 import { installRuntime } from '../runtime.js';
@@ -8,7 +8,7 @@ import { interruption } from '../signals.js';
 import { note, print } from '../view/terminal.js';
 
 export async function sandbox(flags: Flags): Promise<void> {
-  const blueprints = await loadBlueprints(flags);
+  const options = await workerOptionsOf(flags);
   installRuntime({ logLevel: 'warn', logFormat: 'text' });
   note('Starting Temporal and a Kubernetes control plane. The nodes are simulated: no container runs.');
   const started = await startSandbox({
@@ -18,7 +18,7 @@ export async function sandbox(flags: Flags): Promise<void> {
   });
   try {
     const { env, temporal, cluster } = started;
-    const worker = await startWorker({ address: temporal.address, kubeconfig: cluster.kubeconfig, blueprints });
+    const worker = await startWorker({ ...options, address: temporal.address, kubeconfig: cluster.kubeconfig });
     const signal = interruption();
     note(`The sandbox is up, with a worker. Temporal's UI is at ${temporal.uiUrl}. In another terminal:\n`);
     for (const [name, value] of Object.entries({ ...env, TEMPORAL_UI_URL: temporal.uiUrl ?? '' })) {
