@@ -29,6 +29,9 @@ function restrictions(folder, allowed) {
   if (PURE.includes(folder)) {
     patterns.push({ regex: '^node:(?!buffer$|crypto$|path/posix$|util$)', message: `src/${folder} does no I/O.` });
   }
+  if (folder !== 'engine') {
+    patterns.push({ regex: '^\\.\\.?/(\\.\\./)*engine/(?!index\\.js$)', message: "Use the engine's index." });
+  }
   if (folder === 'workflows') {
     patterns.push(
       { regex: '^\\.\\./plan/(?!graph\\.js$)', allowTypeImports: true, message: 'Workflows use only the graph.' },
@@ -40,6 +43,33 @@ function restrictions(folder, allowed) {
     rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns }] },
   };
 }
+
+/** Decisions are functions of their arguments: they read no cluster, no clock and no random numbers. */
+const pureEngine = {
+  files: ['src/engine/{decide,model}/**'],
+  rules: {
+    '@typescript-eslint/no-restricted-imports': [
+      'error',
+      {
+        patterns: [
+          {
+            regex:
+              '^\\.\\./(?!model/|contract\\.js$|\\.\\./(plan|protocol|readiness)/|\\.\\./release/(record|marks)\\.js$)',
+          },
+          { regex: '^(?!\\.|node:crypto$|node:util$)', allowTypeImports: true },
+        ].map((pattern) => ({ ...pattern, message: 'Decisions do no I/O. Read it in observe/, and pass it in.' })),
+      },
+    ],
+    'no-restricted-globals': ['error', 'process', 'fetch', 'setTimeout', 'setInterval', 'Promise'],
+    'no-restricted-properties': ['error', { object: 'Date', property: 'now' }, { object: 'Math', property: 'random' }],
+    'no-restricted-syntax': [
+      'error',
+      ':function[async=true]',
+      'ImportExpression',
+      'NewExpression[callee.name="Date"][arguments.length=0]',
+    ],
+  },
+};
 
 export default ts.config(
   { ignores: ['dist/'] },
@@ -57,4 +87,5 @@ export default ts.config(
   },
   { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
   Object.entries(LAYERS).map(([folder, allowed]) => restrictions(folder, allowed)),
+  pureEngine,
 );

@@ -1,7 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, ApplicationFailureCategory, CancelledFailure } from '@temporalio/common';
-import type { Call } from '../engine/contract.js';
-import { isTransient } from '../engine/engine.js';
+import { isTransient, type CallOptions } from '../engine/index.js';
 import { toWire } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
 import type { Heartbeat } from '../protocol/progress.js';
@@ -9,7 +8,7 @@ import type { Heartbeat } from '../protocol/progress.js';
 const HEARTBEAT_MS = 500;
 
 /** Runs an engine call as the current activity: heartbeats for it, and gives its errors their meaning to Temporal. */
-export async function asActivity<T>(step: string | undefined, task: (call: Call) => Promise<T>): Promise<T> {
+export async function asActivity<T>(step: string | undefined, task: (call: CallOptions) => Promise<T>): Promise<T> {
   const context = Context.current();
   // A local activity is short and has no heartbeat. Left to finish, it is not lost when its worker stops.
   if (context.info.isLocal) return task({}).catch(translate);

@@ -1,12 +1,33 @@
-import type { Attempt, Ending, Opening, Order, Task, Ticket } from '../engine/contract.js';
-import type { Engine, Preview } from '../engine/engine.js';
-import { isStoredInput, orderOf } from '../engine/opening/order.js';
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import { ACTIONS, apply, isStoredInput, parseRequest } from '../engine/index.js';
+import type {
+  Action,
+  ActionInput,
+  ActionResult,
+  Engine,
+  Preview,
+  RunContext,
+  RunOutcome,
+  RunOutline,
+  RunRequest,
+} from '../engine/index.js';
 import type { RunRef } from '../protocol/failures.js';
 import type { Verb } from '../protocol/workflows.js';
 import { asActivity } from './context.js';
 
-export type * from '../engine/contract.js';
-export type { Preview };
+export type {
+  ActionInput,
+  Preview,
+  RunContext,
+  RunOutcome,
+  RunOutline,
+  RunRequest,
+  Scope,
+  StepAction,
+  StepOutline,
+  StepWork,
+} from '../engine/index.js';
 
 export interface Dependencies {
   engine: Engine;
@@ -15,8 +36,8 @@ export interface Dependencies {
   isSearchable: () => Promise<boolean>;
 }
 
-/** What a workflow cannot find out for itself. */
-export interface Identity extends Omit<Order, 'input'> {
+/** A validated request, with what a workflow cannot find out for itself. */
+export interface Identity extends Omit<RunRequest, 'input'> {
   temporalAddress: string;
   isSearchable: boolean;
   inputBytes: number;
@@ -25,47 +46,49 @@ export interface Identity extends Omit<Order, 'input'> {
 /** The names are those that the history shows. */
 export interface Activities {
   identify(verb: Verb, target: unknown, options: unknown): Promise<Identity>;
-  preview(order: Order): Promise<Preview>;
-  checkIfUnchanged(order: Order): Promise<Opening | undefined>;
-  open(order: Order, run: RunRef): Promise<Opening>;
-  awaitApproval(ticket: Ticket): Promise<void>;
-  /** The UI's timeline shows a local activity's name and not its summary, so the step is in the name. */
-  [name: `${'apply' | 'createHelper'} ${string}`]: (task: Task) => Promise<Attempt>;
-  wait(task: Task): Promise<Attempt>;
-  captureFiles(task: Task): Promise<Attempt>;
-  deleteHelpers(ticket: Ticket): Promise<{ deleted: number }>;
-  deleteObjects(task: Task): Promise<Attempt>;
-  deleteNamespace(task: Task): Promise<Attempt>;
-  readOutputs(ticket: Ticket): Promise<Record<string, unknown>>;
-  close(ending: Ending): Promise<void>;
+  preview(request: RunRequest): Promise<Preview>;
+  checkIfUnchanged(request: RunRequest): Promise<RunOutline | undefined>;
+  open(request: RunRequest, run: RunRef): Promise<RunOutline>;
+  awaitApproval(context: RunContext): Promise<void>;
+  deleteHelpers(context: RunContext): Promise<{ deleted: number }>;
+  readOutputs(context: RunContext): Promise<Record<string, unknown>>;
+  close(outcome: RunOutcome): Promise<void>;
 }
 
-/** Temporal calls this for any name that is not registered. */
-interface Fallback {
-  default(task: Task): Promise<Attempt>;
-}
+/** Each of the engine's actions is an activity of this type. */
+export type ActionActivity = (input: ActionInput) => Promise<ActionResult>;
 
-export function createActivities({ engine, temporalAddress, isSearchable }: Dependencies): Activities & Fallback {
-  const advance = (task: Task): Promise<Attempt> => asActivity(task.step, (call) => engine.advance(task, call));
-  return {
+/** These have their step's name in their own, so they cannot be registered. */
+const FIRST_APPLY = /^(apply|createHelper) /;
+
+export function createActivities({ engine, temporalAddress, isSearchable }: Dependencies): object {
+  const activities: Activities = {
     identify: (verb, target, options) =>
       asActivity(undefined, async () => ({
-        ...orderOf(verb, target, options),
+        ...parseRequest(verb, target, options),
         temporalAddress,
         isSearchable: await isSearchable(),
         inputBytes: Number(isStoredInput(target) && target.bytes) || 0,
       })),
-    preview: (order) => asActivity(undefined, (call) => engine.preview(order, call)),
-    checkIfUnchanged: (order) => asActivity(undefined, () => engine.openRepeat(order)),
-    open: (order, run) => asActivity(undefined, (call) => engine.open(order, run, call)),
-    awaitApproval: (ticket) => asActivity(undefined, (call) => engine.hold(ticket, call)),
-    default: advance,
-    wait: advance,
-    captureFiles: (task) => asActivity(task.step, (call) => engine.capture(task, call)),
-    deleteHelpers: (ticket) => asActivity(undefined, async () => ({ deleted: await engine.removeHelpers(ticket) })),
-    deleteObjects: (task) => asActivity(task.step, (call) => engine.prune(task, call)),
-    deleteNamespace: (task) => asActivity(task.step, (call) => engine.deleteNamespace(task, call)),
-    readOutputs: (ticket) => asActivity(undefined, () => engine.outputs(ticket)),
-    close: (ending) => asActivity(undefined, () => engine.close(ending)),
+    preview: (request) => asActivity(undefined, (call) => engine.preview(request, call)),
+    checkIfUnchanged: (request) => asActivity(undefined, () => engine.openRepeat(request)),
+    open: (request, run) => asActivity(undefined, (call) => engine.open(request, run, call)),
+    awaitApproval: (context) => asActivity(undefined, (call) => engine.holdLock(context, call)),
+    deleteHelpers: (context) => asActivity(undefined, async () => ({ deleted: await engine.deleteHelpers(context) })),
+    readOutputs: (context) => asActivity(undefined, () => engine.readOutputs(context)),
+    close: (outcome) => asActivity(undefined, () => engine.finalize(outcome)),
   };
+  const activityOf =
+    (action: Action): ActionActivity =>
+    (input) =>
+      asActivity(input.step, (call) => engine.act(action, input, call));
+  // Temporal calls `default` for any name that is not registered.
+  const unregistered: ActionActivity = (input) => {
+    const { activityType } = Context.current().info;
+    if (FIRST_APPLY.test(activityType)) return activityOf(apply)(input);
+    // Retryable, since a newer worker on the queue may know it.
+    throw ApplicationFailure.retryable(`this worker has no activity "${activityType}"; upgrade it`, 'Transient');
+  };
+  const actions = Object.fromEntries(ACTIONS.map((action) => [action.activity, activityOf(action)]));
+  return { ...activities, ...actions, default: unregistered };
 }

@@ -1,5 +1,4 @@
-import type { Source } from '../engine/opening/goal.js';
-import { isStoredInput, orderOf } from '../engine/opening/order.js';
+import { isStoredInput, parseRequest, type Source } from '../engine/index.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import type { Step } from '../plan/schema.js';
@@ -75,7 +74,7 @@ export class Falsework {
       if (!params) return this.start('deploy', source, options, request);
       // A parameter may be secret, and options are in the history.
       const stored = await this.cluster
-        .session(source.metadata, options.serviceAccount)
+        .access(source.metadata, options.serviceAccount)
         .store.get<Source>(source.digest);
       return this.startDeploy(stored.resource as DeploySource, { ...request, params: { ...stored.params, ...params } });
     }
@@ -92,10 +91,10 @@ export class Falsework {
         { ...request, skipWorkerCheck: true },
         loaded,
       );
-    orderOf('deploy', loaded.resource, options);
+    parseRequest('deploy', loaded.resource, options);
     // Storing is a write, and a first deploy that is refused is to leave nothing behind.
-    const session = this.cluster.optional && this.cluster.session(loaded.reading.release, options.serviceAccount);
-    const isFirst = session && !(await session.records.read()).version;
+    const access = this.cluster.optional && this.cluster.access(loaded.reading.release, options.serviceAccount);
+    const isFirst = access && !(await access.records.read()).version;
     if (isFirst && loaded.reading.secrets.length > 0) await this.previews.dryRun(deployRequestOf(loaded, request));
     return this.start(
       'deploy',
@@ -231,7 +230,7 @@ export class Falsework {
     request: StartOptions,
     origin?: Start['origin'],
   ): Promise<RunHandle<Result>> {
-    const { release, options } = orderOf(verb, target, given);
+    const { release, options } = parseRequest(verb, target, given);
     const [runs, cluster] = await Promise.all([this.ready(request), this.cluster.identity()]);
     const args: Start['args'] = [target, { ...options, cluster: options.cluster ?? cluster }];
     return runs.start({ verb, release, args, workflowId: request.workflowId, once: request.once, origin });

@@ -1,5 +1,4 @@
-import { clusterIdOf } from '../engine/cluster.js';
-import { Session } from '../engine/session.js';
+import { clusterIdOf, ReleaseAccess } from '../engine/index.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import { ignoring, KubeconfigError } from '../kube/errors.js';
 import { Kube } from '../kube/kube.js';
@@ -51,8 +50,8 @@ export class ClusterAccess {
     return { name, namespace: namespace ?? this.optional?.defaultNamespace ?? 'default' };
   }
 
-  session(release: ReleaseName, serviceAccount?: string): Session {
-    return new Session(this.kube, { release: this.refer(release), serviceAccount });
+  access(release: ReleaseName, serviceAccount?: string): ReleaseAccess {
+    return new ReleaseAccess(this.kube, { release: this.refer(release), serviceAccount });
   }
 
   close(): void {

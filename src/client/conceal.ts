@@ -1,4 +1,4 @@
-import { MASKED, maskOf } from '../engine/mask.js';
+import { MASKED, maskOf } from '../engine/index.js';
 import { isSecret } from '../plan/late-values.js';
 import type { Plan } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';

@@ -1,9 +1,7 @@
 import { createTwoFilesPatch } from 'diff';
-import { stringify } from 'yaml';
-import { contentOf } from '../engine/compare/drift.js';
-import { MASKED, maskOf, type Mask } from '../engine/mask.js';
-import type { DetailedChange, DetailedStep } from '../engine/opening/preview.js';
+import { contentOf, MASKED, maskOf, type DetailedChange, type DetailedStep, type Mask } from '../engine/index.js';
 import { isSecret, KNOWN_AFTER_DEPLOY } from '../plan/late-values.js';
+import { toYaml } from '../plan/yaml/index.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import type { Problem } from '../protocol/problems.js';
 import type { PlannedChange, PlannedStep } from '../protocol/workflows.js';
@@ -56,7 +54,7 @@ function textOf(object: KubeObject | undefined, other: KubeObject | undefined, s
     ? { ...shown, data: maskedData(object, other, side), stringData: object.stringData && MASKED }
     : shown;
   const hide = (_key: string, value: unknown): unknown => (typeof value === 'string' ? mask(value) : value);
-  return stringify(JSON.parse(JSON.stringify(masked, hide)), { sortMapEntries: true, lineWidth: 0, version: '1.1' });
+  return toYaml(JSON.parse(JSON.stringify(masked, hide)), { sortKeys: true });
 }
 
 /** That a value changes can be seen, and nothing else about it. */

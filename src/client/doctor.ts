@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkCluster } from '../engine/cluster.js';
-import { ENGINE_RULES } from '../engine/permissions.js';
+import { checkCluster, ENGINE_RULES } from '../engine/index.js';
 import type { Kube } from '../kube/kube.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
 import type { KubeObject } from '../protocol/objects.js';

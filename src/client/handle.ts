@@ -7,7 +7,7 @@ import {
   type WorkflowHandle,
 } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
-import { located, type Locate } from '../engine/opening/order.js';
+import { located, type Locate } from '../engine/index.js';
 import { runErrorIn } from '../protocol/failures.js';
 import type { Problem } from '../protocol/problems.js';
 import type { Heartbeat, Progress } from '../protocol/progress.js';

@@ -1,9 +1,4 @@
-import { inNamespace } from '../engine/cluster.js';
-import { expressionProblems } from '../engine/opening/expressions.js';
-import { readFacts } from '../engine/opening/facts.js';
-import type { Source } from '../engine/opening/goal.js';
-import { located, type Locate } from '../engine/opening/order.js';
-import type { StoredPlan } from '../engine/plan-index.js';
+import { expressionProblems, located, readFacts, type Locate, type Source, type StoredPlan } from '../engine/index.js';
 import { loadInput, type InputSource } from '../input/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
@@ -80,7 +75,7 @@ export class Inputs {
       const asks = Object.keys(reading.queries).length > 0;
       if (asks && !this.cluster.optional && reading.problems.length > 0) throw new InvalidInput(reading.problems);
       const compiled = reading.compile(
-        asks ? await readFacts(this.cluster.session(reading.release), reading.queries) : {},
+        asks ? await readFacts(this.cluster.access(reading.release), reading.queries) : {},
       );
       const problems = expressionProblems(compiled.plan);
       if (problems.length > 0) throw new InvalidInput(problems);
@@ -111,12 +106,12 @@ export class Inputs {
         'this input is large or holds secrets, so it must be stored in the cluster, and that needs a kubeconfig';
       throw new InvalidInput([{ message }]);
     }
-    const session = this.cluster.session(release, serviceAccount);
-    const { record } = await inNamespace(session, release.namespace, () => session.records.ensure());
+    const access = this.cluster.access(release, serviceAccount);
+    const { record } = await access.inNamespace(release.namespace, () => access.records.ensure());
     const source: Source = { resource, params };
     const digest = digestOf(record.salt, source);
     // The present revision's data is in no danger of being collected, and a repeat is to write nothing.
-    if (record.revisions.at(-1)?.source !== digest) await session.store.upload(record.salt, source);
+    if (record.revisions.at(-1)?.source !== digest) await access.store.upload(record.salt, source);
     return {
       apiVersion: PLAN_API_VERSION,
       kind: 'StoredInput',
@@ -127,7 +122,7 @@ export class Inputs {
   }
 
   private async hasDeployed(release: ReleaseRef, step: string): Promise<boolean> {
-    const { records, store } = this.cluster.session(release);
+    const { records, store } = this.cluster.access(release);
     const good = lastGood((await records.read()).record.revisions);
     const steps = good ? (await store.get<StoredPlan>(good.plan)).plan.spec.steps : [];
     return steps.some(({ name }) => name === step || name.startsWith(`${step}.`));

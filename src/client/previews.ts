@@ -1,13 +1,6 @@
-import type { Order } from '../engine/contract.js';
-import { checkCluster } from '../engine/cluster.js';
-import { located, orderOf, type Locate } from '../engine/opening/order.js';
-import { openingOf } from '../engine/opening/outline.js';
-import { detailedSteps, plannedSteps } from '../engine/opening/preview.js';
-import { survey, type Survey } from '../engine/opening/survey.js';
-import type { Preview } from '../engine/engine.js';
-import type { StoredPlan } from '../engine/plan-index.js';
+import { checkCluster, detailedSteps, located, parseRequest, planRun, preview } from '../engine/index.js';
+import type { Locate, Preview, ReleaseAccess, RunRequest, StoredPlan } from '../engine/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
-import { InvalidInput } from '../protocol/problems.js';
 import type { Verb } from '../protocol/workflows.js';
 import type { ClusterAccess } from './cluster.js';
 import type { Diff } from './diff.js';
@@ -20,50 +13,43 @@ export interface Request {
   locate: Locate;
 }
 
-/** Runs the engine's survey in this process: it writes nothing, so it needs neither Temporal nor a worker. */
+/** Plans a run in this process. That writes nothing, so it needs neither Temporal nor a worker. */
 export class Previews {
   constructor(
     private readonly cluster: ClusterAccess,
     private readonly blueprints: Blueprint[],
   ) {}
 
-  async dryRun(request: Request): Promise<Preview> {
-    const { found, order } = await this.survey(request, false);
-    if (found.problems.length > 0) throw new InvalidInput(found.problems.map(request.locate));
-    const opening = openingOf(found, order);
-    return {
-      ...opening,
-      warnings: opening.warnings.map(request.locate),
-      planned: plannedSteps(detailedSteps(found, order)),
-    };
+  async dryRun(given: Request): Promise<Preview> {
+    const found = await this.planning(given, (access, request) => preview(access, request, this.blueprints));
+    return { ...found, warnings: found.warnings.map(given.locate) };
   }
 
-  async diff(request: Request): Promise<Diff> {
-    const [{ withDiffs }, { found, order }] = await Promise.all([import('./diff.js'), this.survey(request, true)]);
-    const { session, index } = found.scene;
-    // What is live may hold the secrets of earlier revisions.
-    const earlier = await Promise.all(found.history.map(({ plan }) => session.store.get<StoredPlan>(plan)));
-    const steps = withDiffs(
-      detailedSteps(found, order),
-      [index.stored, ...earlier].flatMap(({ secrets }) => secrets),
-    );
-    return {
-      changed: steps.some(({ changes }) => changes.some(({ action }) => action !== 'keep')),
-      steps,
-      problems: found.problems.map(request.locate),
-      warnings: session.warnings.map(request.locate),
-    };
+  diff(given: Request): Promise<Diff> {
+    return this.planning(given, async (access, request) => {
+      await checkCluster(access.worker, request.options.cluster);
+      const planning = planRun(access, request, { blueprints: this.blueprints, isThorough: true });
+      const [{ withDiffs }, { goal, snapshot, decision, dryRuns }] = await Promise.all([import('./diff.js'), planning]);
+      // What is live may hold the secrets of earlier revisions.
+      const earlier = await Promise.all(snapshot.history.map(({ plan }) => access.store.get<StoredPlan>(plan)));
+      const secrets = [goal.index.stored, ...earlier].flatMap((stored) => stored.secrets);
+      const steps = withDiffs(detailedSteps(goal, decision, dryRuns), secrets);
+      return {
+        changed: steps.some(({ changes }) => changes.some(({ action }) => action !== 'keep')),
+        steps,
+        problems: decision.problems.map(given.locate),
+        warnings: decision.warnings.map(given.locate),
+      };
+    });
   }
 
-  private async survey(
+  private async planning<T>(
     { verb, target, options, locate }: Request,
-    isThorough: boolean,
-  ): Promise<{ found: Survey; order: Order }> {
+    task: (access: ReleaseAccess, request: RunRequest) => Promise<T>,
+  ): Promise<T> {
     try {
-      const order = { ...orderOf(verb, target, options), input: target };
-      const session = this.cluster.session(order.release, order.options.serviceAccount);
-      await checkCluster(session.worker, order.options.cluster);
-      return { order, found: await survey(session, order, { blueprints: this.blueprints, isThorough }) };
+      const request = { ...parseRequest(verb, target, options), input: target };
+      return await task(this.cluster.access(request.release, request.options.serviceAccount), request);
     } catch (error) {
       throw located(error, locate);
     }

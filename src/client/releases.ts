@@ -1,5 +1,4 @@
-import { inspect, type StepHealth } from '../engine/inspect.js';
-import type { Session } from '../engine/session.js';
+import { readHealth, type ReleaseAccess, type StepHealth } from '../engine/index.js';
 import type { RunRef } from '../protocol/failures.js';
 import { labelOf } from '../protocol/objects.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
@@ -39,15 +38,15 @@ export class Releases {
   }
 
   async history(release: ReleaseName): Promise<RevisionInfo[]> {
-    return (await read(this.cluster.session(release))).record.revisions.map(infoOf);
+    return (await read(this.cluster.access(release))).record.revisions.map(infoOf);
   }
 
   async status(release: ReleaseName): Promise<ReleaseStatus> {
-    const session = this.cluster.session(release);
-    const [{ record, last }, lease] = await Promise.all([read(session), session.lock.read()]);
-    const steps = await inspect(session, record, last);
+    const access = this.cluster.access(release);
+    const [{ record, last }, lease] = await Promise.all([read(access), access.lock.read()]);
+    const steps = await readHealth(access, record, last);
     return {
-      ...session.release,
+      ...access.release,
       revision: infoOf(last),
       ...(lease && { holder: { ...holderOf(lease), isStalled: hasExpired(lease) } }),
       ready: steps.every(({ unready }) => unready.length === 0),
@@ -59,12 +58,12 @@ export class Releases {
   }
 
   async holder(release: ReleaseName): Promise<RunRef | undefined> {
-    const lease = this.cluster.optional && (await this.cluster.session(release).lock.read());
+    const lease = this.cluster.optional && (await this.cluster.access(release).lock.read());
     return lease && holderOf(lease);
   }
 }
 
-async function read({ records, release }: Session): Promise<{ record: ReleaseRecord; last: Revision }> {
+async function read({ records, release }: ReleaseAccess): Promise<{ record: ReleaseRecord; last: Revision }> {
   const { record } = await records.read();
   const last = record.revisions.at(-1);
   if (!last)

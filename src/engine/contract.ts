@@ -4,23 +4,25 @@ import type {
   DeployInput,
   DeployOptions,
   DestroyOptions,
+  PlannedStep,
   ReleaseRef,
   RollbackOptions,
   Verb,
 } from '../protocol/workflows.js';
 import type { Outcome } from '../release/record.js';
 
-// These types cross the workflow history. They hold names, digests and verdicts, and they may only grow.
+// These types are in workflow histories. Their fields keep their names, and new ones must be optional.
 
 export type Options = DeployOptions & RollbackOptions & DestroyOptions;
 
-/** Whose release a call is about, and as whom it acts. */
+/** Which release a call is about, and as whom it acts. */
 export interface Scope {
   release: ReleaseRef;
   serviceAccount?: string;
 }
 
-export interface Order {
+/** A workflow's arguments, validated. */
+export interface RunRequest {
   verb: Verb;
   release: ReleaseRef;
   options: Options;
@@ -28,8 +30,8 @@ export interface Order {
   input?: DeployInput;
 }
 
-/** What every activity of an opened run is given. From it, any worker can rebuild all that it needs. */
-export interface Ticket extends Scope {
+/** Given to every activity of a run that holds its release. Any worker can read the rest from the cluster. */
+export interface RunContext extends Scope {
   verb: Verb;
   runId: string;
   revision: number;
@@ -40,31 +42,44 @@ export interface Ticket extends Scope {
   keepObjects?: true;
 }
 
+/** One thing that a step does. The workflow schedules it by these fields alone. */
+export interface StepAction {
+  /** The activity that works until the action is done. */
+  activity: string;
+  summary: string;
+  /** A short attempt that comes first, and is often enough. It is a local activity unless it is large. */
+  firstTry?: { activity: string; summary: string; isLarge?: true };
+}
+
+export interface StepWork {
+  timeoutMs: number;
+  /** The prompt, which may be empty. */
+  approval?: string;
+  /** Absent in the histories of the first release, where the fields below say the same. */
+  actions?: StepAction[];
+  isHelper?: true;
+  isLarge?: true;
+  filesToCapture?: number;
+}
+
 export interface StepOutline {
   name: string;
   needs: string[];
   /** Such as `3 Deployments, 3 ConfigMaps`. */
   summary: string;
   /** Absent if the step is unchanged and ready. */
-  work?: {
-    timeoutMs: number;
-    isHelper?: true;
-    /** Too many objects for a local activity. */
-    isLarge?: true;
-    /** The prompt, which may be empty. */
-    approval?: string;
-    filesToCapture?: number;
-  };
+  work?: StepWork;
 }
 
-export interface Opening {
+/** What a workflow needs to know of a decision. It holds names and counts, and no object. */
+export interface RunOutline {
   /** Absent if there is nothing to do, in which case nothing was locked or written. */
-  ticket?: Ticket;
+  ticket?: RunContext;
   /** For a destroy, the last that the release had. */
   revision: number;
   changed: boolean;
   steps: StepOutline[];
-  /** What is to be deleted, as summaries. */
+  /** Summaries of the helpers, and of the objects to prune. */
   helpers?: string;
   leaving?: string;
   deleted: number;
@@ -76,19 +91,21 @@ export interface Opening {
   warnings: Problem[];
 }
 
-export interface Task {
-  ticket: Ticket;
+export type Preview = RunOutline & { planned: PlannedStep[] };
+
+export interface ActionInput {
+  ticket: RunContext;
   step: string;
-  /** How long to wait before returning unfinished. For ever by default. */
+  /** How long to wait before returning unfinished. Without limit by default. */
   patienceMs?: number;
-  /** The timeout has passed, so an unfinished task says all that it can find out. */
+  /** The timeout has passed, so an unfinished action reports all that it can find out. */
   isLastLook?: true;
   /** An earlier attempt has applied every object. */
   applied?: true;
 }
 
-export interface Attempt {
-  /** Absent if the task is done. */
+export interface ActionResult {
+  /** Absent if the action is done. */
   waiting?: StepFailure;
   /** How many objects this attempt wrote or deleted. */
   wrote: number;
@@ -96,21 +113,21 @@ export interface Attempt {
   warnings?: Problem[];
 }
 
-export interface Ending extends Scope {
+export interface RunOutcome extends Scope {
   runId: string;
   outcome: Exclude<Outcome, 'running'>;
   message?: string;
   keepRevisions?: number;
-  /** Absent if the run never opened. */
-  ticket?: Ticket;
+  /** Absent if the run never held its release. */
+  ticket?: RunContext;
 }
 
 /** How a call is watched and stopped from outside. */
-export interface Call {
+export interface CallOptions {
   signal?: AbortSignal;
-  /** Hears why the call waits. */
+  /** Is told why the call waits. */
   report?: (reason: string) => void;
-  /** Runs last thing before each write, and may throw to prevent it. */
+  /** Runs just before each write, and may throw to prevent it. */
   beforeWrite?: () => Promise<unknown>;
 }
 

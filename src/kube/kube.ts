@@ -1,4 +1,4 @@
-import { refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
+import { FIELD_MANAGER, refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
 import { Credentials, type KubeconfigSource } from './credentials.js';
 import { apiPath, Discovery, type KindRef, type Resource } from './discovery.js';
 import { ApiError, hasCode, ignoring } from './errors.js';
@@ -32,8 +32,6 @@ export interface DeleteOptions {
   propagation?: 'Background' | 'Foreground' | 'Orphan';
   gracePeriodSeconds?: number;
 }
-
-export const FIELD_MANAGER = 'falsework';
 
 const PAGE_SIZE = 500;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';

@@ -1,4 +1,4 @@
-import { readFacts } from '../engine/opening/facts.js';
+import { readFacts } from '../engine/index.js';
 import { readResource, type Reading } from '../plan/compile.js';
 import type { KubeObject } from '../protocol/objects.js';
 import { digestOf } from '../release/record.js';

@@ -1,4 +1,4 @@
-import { inspect } from '../engine/inspect.js';
+import { readHealth } from '../engine/index.js';
 import { hasCode } from '../kube/errors.js';
 import type { Reading } from '../plan/compile.js';
 import { messageOf } from '../protocol/problems.js';
@@ -111,7 +111,7 @@ export class Reconciler {
     if (this.cache.health?.key === key) return this.cache.health.value;
     const { record } = await session.records.read();
     const last = record.revisions.at(-1);
-    const value = last && { revision: last.number, steps: await inspect(session, record, last) };
+    const value = last && { revision: last.number, steps: await readHealth(session, record, last) };
     this.cache.health = { key, value };
     return value;
   }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Session } from '../engine/session.js';
+import { ReleaseAccess } from '../engine/index.js';
 import { hasCode, ignoring } from '../kube/errors.js';
 import { shortDigest } from '../plan/names.js';
 import { messageOf } from '../protocol/problems.js';
@@ -25,7 +25,7 @@ export class Resource {
   /** Always the resource's own name and namespace. */
   readonly release: ReleaseRef;
   /** Acts as the namespace's account. */
-  readonly session: Session;
+  readonly session: ReleaseAccess;
   private lastEventId?: string;
 
   constructor(
@@ -33,7 +33,7 @@ export class Resource {
     public object: KubeObject<unknown, Partial<Status>>,
   ) {
     this.release = { name: object.metadata.name, namespace: object.metadata.namespace ?? '' };
-    this.session = new Session(context.kube, { release: this.release, serviceAccount: context.serviceAccount });
+    this.session = new ReleaseAccess(context.kube, { release: this.release, serviceAccount: context.serviceAccount });
   }
 
   get hasFinalizer(): boolean {

@@ -1,4 +1,4 @@
-import type { StepHealth } from '../engine/inspect.js';
+import type { StepHealth } from '../engine/index.js';
 import type { StatusContext } from '../plan/blueprint.js';
 import { count } from '../protocol/text.js';
 import type { RunAnnotation, ErrorSummary } from './last-run.js';

@@ -1,3 +1,6 @@
+/** The name under which Falsework owns the fields that it applies. */
+export const FIELD_MANAGER = 'falsework';
+
 export interface OwnerReference {
   apiVersion: string;
   kind: string;

@@ -44,3 +44,12 @@ function formatProblems(problems: Problem[]): string {
 export function messageOf(error: unknown): string {
   return typeof error === 'object' && error !== null && 'message' in error ? String(error.message) : String(error);
 }
+
+const MOST_WARNINGS = 100;
+
+/** Each warning once, and no more of them than a result has room for. */
+export function distinct(warnings: Problem[]): Problem[] {
+  const byMessage = new Map<string, Problem>();
+  for (const warning of warnings) if (!byMessage.has(warning.message)) byMessage.set(warning.message, warning);
+  return [...byMessage.values()].slice(0, MOST_WARNINGS);
+}

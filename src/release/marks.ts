@@ -32,3 +32,8 @@ export function isMarkedBy(object: KubeObject, release: ReleaseRef): boolean {
   const owner = markedBy(object);
   return owner?.name === release.name && owner.namespace === release.namespace;
 }
+
+/** The digest of the manifest that an object was last written from. */
+export function digestOn({ metadata }: KubeObject): string | undefined {
+  return metadata.annotations?.[ANNOTATIONS.digest];
+}

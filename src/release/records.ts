@@ -60,13 +60,16 @@ export class Records {
   }
 
   /** Compare-and-swap until it holds. `confirm` runs between each read and its write. */
-  async update(change: (record: ReleaseRecord) => void, confirm: () => Promise<unknown>): Promise<ReleaseRecord> {
+  async update(
+    change: (record: ReleaseRecord) => ReleaseRecord,
+    confirm: () => Promise<unknown>,
+  ): Promise<ReleaseRecord> {
     for (let attempt = 0; ; attempt++) {
       const current = await this.read();
       await confirm();
-      change(current.record);
+      const record = change(current.record);
       // A record that went with its namespace is not brought back.
-      if (!current.version || (await this.swap(current))) return current.record;
+      if (!current.version || (await this.swap({ ...current, record }))) return record;
       await sleep(Math.random() * Math.min(500, 5 * 2 ** attempt));
     }
   }

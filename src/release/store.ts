@@ -53,6 +53,14 @@ export class Store {
     return unpack<T>([first, ...(await Promise.all(Array.from({ length }, (_, index) => chunk(index + 1))))]);
   }
 
+  /** Like `get`, for data that a caller can do without. */
+  find<T>(digest: string): Promise<T | undefined> {
+    return this.get<T>(digest).catch((error: unknown) => {
+      if (error instanceof InvalidInput) return undefined;
+      throw error;
+    });
+  }
+
   /**
    * Deletes the data that is not in use. A recent upload is spared, unless a run has used it since.
    * `confirm` runs between the listing and the deletes.

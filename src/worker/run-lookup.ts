@@ -1,5 +1,5 @@
 import { NamespaceNotFoundError, WorkflowClient, WorkflowNotFoundError, type ConnectionLike } from '@temporalio/client';
-import type { RunLookup } from '../engine/contract.js';
+import type { RunLookup } from '../engine/index.js';
 import { ApiError } from '../kube/errors.js';
 import { messageOf } from '../protocol/problems.js';
 import { janitorId } from '../protocol/workflows.js';

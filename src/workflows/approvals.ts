@@ -1,7 +1,7 @@
 import { CancellationScope, condition, defineSignal, setHandler } from '@temporalio/workflow';
-import type { Ticket } from '../activities/index.js';
+import type { RunContext } from '../activities/index.js';
 import { APPROVE_SIGNAL } from '../protocol/workflows.js';
-import { regular } from './calls.js';
+import { regular } from './activities.js';
 
 export class Approvals {
   private readonly given = new Set<string>();
@@ -19,13 +19,13 @@ export class Approvals {
   }
 
   /** The activity is there to renew the lock, and to notice if another run wants it. */
-  async of(step: string, ticket: Ticket): Promise<void> {
+  async of(step: string, context: RunContext): Promise<void> {
     if (this.given.has(step)) return;
     this.asked.add(step);
     const scope = new CancellationScope();
     try {
       const holding = regular(`Wait for approval of ${step}`, { isAbandoned: true });
-      await scope.run(() => Promise.race([condition(() => this.given.has(step)), holding.awaitApproval(ticket)]));
+      await scope.run(() => Promise.race([condition(() => this.given.has(step)), holding.awaitApproval(context)]));
     } finally {
       scope.cancel();
       this.asked.delete(step);

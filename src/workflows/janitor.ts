@@ -7,15 +7,15 @@ import {
 } from '@temporalio/workflow';
 import type { Scope } from '../activities/index.js';
 import { janitorId, releaseLabel, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
-import { local } from './calls.js';
+import { local } from './activities.js';
 
-type Duty = Scope & { runId: string };
+type WatchedRun = Scope & { runId: string };
 
 /** Cleans up after a run that was terminated or timed out, and so could run no code of its own. */
-export async function janitor(duty: Duty): Promise<void> {
+export async function janitor(run: WatchedRun): Promise<void> {
   await CancellationScope.current().cancelRequested.catch(() => undefined);
-  const ending = { ...duty, outcome: 'interrupted', message: 'the workflow was terminated or timed out' } as const;
-  await CancellationScope.nonCancellable(() => local('Delete any helpers, and free the lock').close(ending));
+  const outcome = { ...run, outcome: 'interrupted', message: 'the workflow was terminated or timed out' } as const;
+  await CancellationScope.nonCancellable(() => local('Delete any helpers, and free the lock').close(outcome));
 }
 
 /** Temporal cancels the janitor when this run closes, in whatever way. */

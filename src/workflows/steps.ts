@@ -1,26 +1,19 @@
-import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
-import type { Activities, StepOutline, Ticket } from '../activities/index.js';
+import { CancellationScope, condition } from '@temporalio/workflow';
+import type { StepAction, StepOutline, StepWork } from '../activities/index.js';
 import { inDependencyOrder } from '../plan/graph.js';
-import { runErrorIn, StepFailed } from '../protocol/failures.js';
 import { count } from '../protocol/text.js';
-import type { Approvals } from './approvals.js';
-import { asCancellation, local, regular } from './calls.js';
-import { persevere } from './deadline.js';
-import type { Tracker } from './tracker.js';
-
-export interface Crew {
-  ticket: Ticket;
-  tracker: Tracker;
-  approvals: Approvals;
-}
+import { actionOf, local, regular } from './activities.js';
+import type { LockedRelease } from './release.js';
+import { withTimeout } from './timeout.js';
 
 /** Far below the 2,000 pending activities at which Temporal would stall the run. */
 const MOST_IN_FLIGHT = 250;
 /** While a local activity runs, no other step's activity can be scheduled, so it does not wait for long. */
-const PATIENCE_MS = 250;
+const FIRST_TRY_MS = 250;
 
-/** Starts each step the moment that all it needs is ready. The first failure stops the others. */
-export async function runSteps(steps: StepOutline[], crew: Crew): Promise<void> {
+/** Starts each step the moment that all it needs is ready. The first failure cancels the others. */
+export async function runSteps(release: LockedRelease): Promise<void> {
+  if (!release.context.plan) return;
   const scope = new CancellationScope();
   const errors: unknown[] = [];
   const ends = new Map<string, Promise<void>>();
@@ -32,57 +25,55 @@ export async function runSteps(steps: StepOutline[], crew: Crew): Promise<void> 
       while (inFlight >= MOST_IN_FLIGHT) await condition(() => inFlight < MOST_IN_FLIGHT);
       if (errors.length > 0) return;
       inFlight++;
-      await runStep(step, crew).finally(() => inFlight--);
+      await runStep(step, release).finally(() => inFlight--);
     } catch (error) {
       errors.push(error);
       scope.cancel();
     }
   };
   await scope.run(async () => {
-    for (const step of inDependencyOrder(steps)) ends.set(step.name, start(step));
+    for (const step of inDependencyOrder(release.outline.steps)) ends.set(step.name, start(step));
     await Promise.all(ends.values());
   });
   if (errors.length > 0) throw errors[0];
 }
 
-async function runStep({ name, summary, work }: StepOutline, { ticket, tracker, approvals }: Crew): Promise<void> {
+// Steps run side by side, so an `await` added here can reorder their activities, and break the replay of open runs.
+async function runStep(
+  { name, summary, work }: StepOutline,
+  { context, progress, approvals }: LockedRelease,
+): Promise<void> {
   if (!work) return;
-  const { timeoutMs, approval, isHelper, isLarge, filesToCapture } = work;
-  const task = { ticket, step: name };
-  await tracked(name, tracker, async () => {
-    if (approval !== undefined) {
-      tracker.set(name, 'approval', approval || undefined);
-      await approvals.of(name, ticket);
-      tracker.set(name, 'running');
+  const input = { ticket: context, step: name };
+  await progress.track(name, async () => {
+    if (work.approval !== undefined) {
+      progress.set(name, 'approval', work.approval || undefined);
+      await approvals.of(name, context);
+      progress.set(name, 'running');
     }
-    const applying = (isLarge ? regular : local)(`${isHelper ? 'Create helper' : 'Apply'} ${name}: ${summary}`);
-    const apply = applying[`${isHelper ? 'createHelper' : 'apply'} ${name}`] as Activities['wait'];
-    const { waiting, applied, warnings } = await apply({ ...task, patienceMs: PATIENCE_MS });
-    tracker.warn(warnings);
-    if (waiting)
-      await persevere(
-        { activity: 'wait', summary: `Wait for ${name}: ${summary}`, task: { ...task, applied }, timeoutMs },
-        tracker,
-      );
-    if (filesToCapture) {
-      await persevere(
-        { activity: 'captureFiles', summary: `Capture ${count(filesToCapture, 'file')} from ${name}`, task, timeoutMs },
-        tracker,
-      );
+    for (const action of work.actions ?? actionsOfFirstRelease(name, summary, work)) {
+      const { firstTry } = action;
+      const attempt = firstTry && actionOf((firstTry.isLarge ? regular : local)(firstTry.summary), firstTry.activity);
+      const result = attempt && (await attempt({ ...input, patienceMs: FIRST_TRY_MS }));
+      progress.warn(result?.warnings);
+      if (!result || result.waiting)
+        await withTimeout(action, { ...input, applied: result?.applied }, work.timeoutMs, progress);
     }
   });
 }
 
-/** Keeps the state of a step, or of a stage, in line with how its work goes. */
-export async function tracked(name: string, tracker: Tracker, work: () => Promise<unknown>): Promise<void> {
-  tracker.set(name, 'running');
-  try {
-    await work();
-    tracker.set(name, 'ready');
-  } catch (error) {
-    const known = runErrorIn(error);
-    if (known instanceof StepFailed) tracker.set(name, 'failed', known.failure.cause);
-    else tracker.set(name, known || isCancellation(asCancellation(error)) ? 'stopped' : 'failed');
-    throw error;
-  }
+/** The first release's outlines list no actions: every step is applied, and some then capture files. */
+function actionsOfFirstRelease(
+  name: string,
+  summary: string,
+  { isHelper, isLarge, filesToCapture }: StepWork,
+): StepAction[] {
+  const firstTry = {
+    activity: `${isHelper ? 'createHelper' : 'apply'} ${name}`,
+    summary: `Apply ${name}: ${summary}`,
+    isLarge,
+  };
+  const apply = { activity: 'wait', summary: `Wait for ${name}: ${summary}`, firstTry };
+  if (!filesToCapture) return [apply];
+  return [apply, { activity: 'captureFiles', summary: `Capture ${count(filesToCapture, 'file')} from ${name}` }];
 }

@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { toYaml } from '../../plan/yaml/index.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import { clientFor, sourceOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
@@ -22,10 +22,8 @@ export async function render(files: string[], flags: Flags): Promise<void> {
   const deployed = steps.filter(({ onDestroy }) => !onDestroy);
   if (flags.output === 'json')
     return printJson({ apiVersion: 'v1', kind: 'List', items: deployed.flatMap(({ objects }) => objects) });
-  // Quoted as YAML 1.1 needs, since that is what kubectl reads.
-  const options = { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false } as const;
   for (const { name, objects } of deployed) {
-    for (const object of objects) process.stdout.write(`---\n# step: ${name}\n${stringify(object, options)}`);
+    for (const object of objects) process.stdout.write(`---\n# step: ${name}\n${toYaml(object)}`);
   }
 }
 

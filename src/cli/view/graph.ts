@@ -1,4 +1,4 @@
-import { summaryOf } from '../../engine/kinds.js';
+import { summaryOf } from '../../engine/index.js';
 import { depthsOf } from '../../plan/graph.js';
 import type { Step } from '../../plan/schema.js';
 import { table } from './terminal.js';

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { maskOf } from '../../../src/engine/mask.js';
+import { maskOf } from '../../../src/engine/model/mask.js';
 
 const mask = maskOf(['shop', 'hunter2'], ['shop-web']);
 

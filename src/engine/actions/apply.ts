@@ -1,0 +1,123 @@
+import type { Step } from '../../plan/schema.js';
+import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
+import { judge } from '../../readiness/index.js';
+import { writes, type Change } from '../decide/compare.js';
+import { groupBy } from '../model/collections.js';
+import { ActionFailure, Outdated } from '../model/errors.js';
+import { isJob, rolls, stepSummary } from '../model/kinds.js';
+import { backEndsAmong, Phase, phasesWithin } from '../model/phases.js';
+import { isHelper, ruleFor } from '../model/plan-index.js';
+import { readLive } from '../observe/live.js';
+import type { Attempt } from './attempt.js';
+import { compareAgain } from './compare.js';
+import { recordCompletions, startTtl } from './completions.js';
+import { deleteUnplanned } from './unplanned.js';
+import type { Action } from './index.js';
+import { waitForOthers, waitUntilReady, type Target } from './wait.js';
+import { Writer } from './write.js';
+
+/** More objects than this take too long for a local activity. */
+const LARGE_STEP = 50;
+/** A back end that needs its own webhook or APIService to become ready gets it after this long. */
+const BACK_END_PATIENCE_MS = 30_000;
+
+/** Brings a step's objects to what the Plan says, and waits until they are ready. */
+export const apply: Action = {
+  activity: 'wait',
+  neededBy({ step }) {
+    const what = `${step.name}: ${stepSummary(step)}`;
+    // The UI's timeline shows a local activity's name and not its summary, so the step is in the name.
+    const [activity, verb] = isHelper(step) ? ['createHelper', 'Create helper'] : ['apply', 'Apply'];
+    const firstTry = { activity: `${activity} ${step.name}`, summary: `${verb} ${what}` };
+    const isLarge = step.objects.length > LARGE_STEP;
+    return { summary: `Wait for ${what}`, firstTry: isLarge ? { ...firstTry, isLarge } : firstTry };
+  },
+  run: (attempt) => applyStep(attempt, attempt.step),
+};
+
+export async function applyStep(attempt: Attempt, step: Step): Promise<void> {
+  if (step.waitFor && !attempt.applied) await waitForOthers(attempt, step);
+  for (;;) {
+    try {
+      return await new ApplyPass(attempt, step).complete();
+    } catch (error) {
+      if (!(error instanceof Outdated)) throw error;
+    }
+  }
+}
+
+/** One reading of a step's objects, and the writes and waits that follow from it. */
+class ApplyPass {
+  /** Each object as it was read, or as our write returned it. Jobs that are done are left out. */
+  private readonly current = new Map<string, KubeObject>();
+
+  constructor(
+    private readonly attempt: Attempt,
+    private readonly step: Step,
+  ) {}
+
+  async complete(): Promise<void> {
+    const { attempt, step } = this;
+    const live = await readLive(attempt.access.kube, step.objects.map(refOf));
+    const changes = await compareAgain(attempt, attempt.index.itemsOf(step), live);
+    const lostJob = attempt.applied && changes.find(({ action, object }) => action === 'create' && isJob(object));
+    if (lostJob)
+      throw new ActionFailure({ object: labelOf(lostJob.object), cause: 'it was deleted before it completed' });
+    for (const { key, live, action } of changes) if (live && action === 'none') this.current.set(key, live);
+
+    const phaseOf = phasesWithin(step.objects);
+    const phases = [...groupBy(changes, ({ object }) => phaseOf(object))].sort(([a], [b]) => a - b);
+    for (const [phase, group] of phases) await this.applyPhase(phase, group);
+    attempt.applied = true;
+
+    await startTtl(
+      attempt,
+      changes.flatMap(({ action, live }) => (action === 'done' && live ? [live] : [])),
+    );
+    if (step.wait === false) await recordCompletions(attempt, [...this.current.values()].filter(isJob));
+    else await this.waitFor([...this.current.keys()]);
+  }
+
+  private async applyPhase(phase: Phase, changes: Change[]): Promise<void> {
+    const { attempt, step } = this;
+    const pending = changes.filter(writes);
+    if (phase === Phase.Workloads && pending.length > 0) {
+      const record = await attempt.readRecord({ isFresh: false });
+      await deleteUnplanned(attempt, record, ({ makesWayFor }) => makesWayFor === step.name);
+    }
+    if (phase === Phase.Extensions && pending.length > 0 && step.wait !== false) await this.waitForBackEnds();
+
+    // Only workloads that are serving go in batches. One that is down already may be what the update is to mend.
+    const serving = pending.filter(({ live }) => step.rollout && live && rolls(live) && this.isReady(live));
+    await this.write(pending.filter((change) => !serving.includes(change)));
+    while (step.rollout && serving.length > 0) {
+      await this.waitFor(changes.filter(({ object }) => rolls(object)).map(({ key }) => key));
+      await this.write(serving.splice(0, step.rollout.batchSize));
+    }
+    if (phase === Phase.Definitions) await this.waitFor(changes.map(({ key }) => key));
+  }
+
+  private isReady(workload: KubeObject): boolean {
+    return judge(workload, ruleFor(this.step, workload)).state === 'ready';
+  }
+
+  private async write(changes: Change[]): Promise<void> {
+    for (const [key, written] of await new Writer(this.attempt).write(changes)) this.current.set(key, written);
+  }
+
+  private async waitForBackEnds(): Promise<void> {
+    const backEnds = this.targets(backEndsAmong(this.step.objects).map(keyOf));
+    const since = Math.max(...backEnds.map(({ latest }) => Date.parse(latest?.metadata.creationTimestamp ?? '')));
+    await waitUntilReady(this.attempt, this.step, backEnds, since + BACK_END_PATIENCE_MS);
+  }
+
+  private waitFor(keys: string[]): Promise<void> {
+    return waitUntilReady(this.attempt, this.step, this.targets(keys));
+  }
+
+  private targets(keys: string[]): Target[] {
+    return keys
+      .flatMap((key) => this.current.get(key) ?? [])
+      .map((latest) => ({ ref: refOf(latest), latest, rule: ruleFor(this.step, latest) }));
+  }
+}

@@ -1,0 +1,106 @@
+import { ApiError } from '../../kube/errors.js';
+import type { Kube, Selection } from '../../kube/kube.js';
+import { isSecret, valuesOfSecret } from '../../plan/late-values.js';
+import { isMapping, keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { currentPodsOf, hasPods, readinessOf, type Trouble } from '../../readiness/index.js';
+import type { FailureDetail } from '../model/errors.js';
+import { readLive } from '../observe/live.js';
+import { maskOf, type Mask } from '../model/mask.js';
+import { configOf } from '../model/pod-spec.js';
+import type { Attempt } from './attempt.js';
+import { surroundingsOf, worstTrouble, type Surroundings } from './pod-monitor.js';
+
+type Event = KubeObject & { involvedObject?: { uid?: string }; reason?: string; message?: string };
+
+const LOG_LINES = 20;
+const LONGEST_LINE = 400;
+const MOST_EVENTS = 5;
+
+/** Gathers all that tells why an object is not ready. What cannot be read is left out, since the cause matters more. */
+export async function explain(
+  attempt: Attempt,
+  ref: ObjectRef,
+  live: KubeObject | undefined,
+  verdict: string,
+  known?: Trouble,
+): Promise<FailureDetail> {
+  const object = labelOf(ref);
+  if (!live) return { object, cause: verdict };
+  const { kube } = attempt.access;
+  const around = await readSurroundings(kube, live);
+  const trouble = (hasPods(live) ? worstTrouble(live, around) : undefined) ?? known;
+  const pods = currentPodsOf(live, around);
+  const pod =
+    pods.find(({ metadata }) => metadata.name === trouble?.pod) ??
+    pods.find((each) => readinessOf(each).state !== 'ready');
+  const container =
+    trouble?.container ??
+    (pod as KubeObject<{ containers: { name: string }[] }> | undefined)?.spec?.containers[0]?.name;
+
+  const mask = await maskFor(attempt, pod);
+  const owners = around.replicaSets.filter(({ metadata }) =>
+    metadata.ownerReferences?.some(({ uid }) => uid === live.metadata.uid),
+  );
+  const uids = [live, pod, ...(pod ? [] : owners)].map((each) => each?.metadata.uid ?? 'none');
+  const events = (around.events as Event[])
+    .filter(({ involvedObject }) => uids.includes(involvedObject?.uid ?? ''))
+    .map(({ reason, message = '' }) => `${reason}: ${message.trim()}`);
+  const logs = pod && container ? await tailOf(kube, pod, container, trouble?.previous) : '';
+  const lines = (texts: string[]): string[] => texts.map((text) => mask(text).slice(0, LONGEST_LINE));
+  return {
+    object,
+    cause: mask([verdict, trouble && !verdict.includes(trouble.message) && trouble.message].filter(Boolean).join('; ')),
+    pod: pod?.metadata.name ?? trouble?.pod,
+    container,
+    exitCode: trouble?.exitCode,
+    events: lines([...new Set(events)].slice(-MOST_EVENTS)),
+    logs: logs ? lines(mask(logs).trimEnd().split('\n').slice(-LOG_LINES)) : [],
+  };
+}
+
+async function readSurroundings(kube: Kube, live: KubeObject): Promise<Surroundings<KubeObject[]>> {
+  const wanted = surroundingsOf(live);
+  const list = async (selection: Selection, isUseful: boolean): Promise<KubeObject[]> =>
+    (isUseful ? await kube.list(selection).catch(leftOut) : undefined) ?? [];
+  const [pods, replicaSets, events] = await Promise.all([
+    list(wanted.pods, hasPods(live)),
+    list(wanted.replicaSets, live.kind === 'Deployment'),
+    list(wanted.events, live.metadata.namespace !== undefined),
+  ]);
+  return { pods, replicaSets, events };
+}
+
+/** A container may restart between the reading of its state and of its logs, so the other run is tried too. */
+async function tailOf(kube: Kube, pod: KubeObject, container: string, previous = false): Promise<string | undefined> {
+  const read = async (previous: boolean): Promise<string | undefined> => {
+    const text = await kube.logs(refOf(pod), { container, previous, tailLines: LOG_LINES }).catch(leftOut);
+    return text?.startsWith('unable to retrieve container logs') ? undefined : text;
+  };
+  return (await read(previous)) || read(!previous);
+}
+
+/** Knows the Secrets of the Plan, those that it refers to, and those that the pod reads. */
+export async function maskFor({ access, index }: Attempt, pod: KubeObject | undefined): Promise<Mask> {
+  const planned = index.plan.spec.steps.flatMap((step) => step.objects).filter(isSecret);
+  const { namespace } = access.release;
+  const referred = planned
+    .flatMap(({ stringData }) => namesIn(stringData))
+    .map((name) => ({ apiVersion: 'v1', kind: 'Secret', name, namespace }));
+  const refs = [...planned.map(refOf), ...referred, ...(pod ? configOf(pod).filter(isSecret) : [])];
+  const live = await readLive(access.kube, [...new Map(refs.map((ref) => [keyOf(ref), ref])).values()]).catch(
+    (error: unknown) => {
+      // Without the values, logs could not be masked. Only a refusal is final, and then the run never knew them.
+      if (!(error instanceof ApiError) || error.isTransient) throw error;
+    },
+  );
+  return maskOf([...index.stored.secrets, ...[...(live?.values() ?? [])].flatMap(valuesOfSecret)], index.names);
+}
+
+function namesIn(value: unknown): string[] {
+  if (!isMapping(value)) return [];
+  return isMapping(value.secretKeyRef) ? [String(value.secretKeyRef.name)] : Object.values(value).flatMap(namesIn);
+}
+
+function leftOut(error: unknown): undefined {
+  if (!(error instanceof ApiError)) throw error;
+}

@@ -1,0 +1,44 @@
+import type { Kube } from '../../kube/kube.js';
+import { FIELD_MANAGER, isMapping, refOf, type KubeObject, type ManagedFields } from '../../protocol/objects.js';
+
+/** The tools that a release is taken over from. Fields set by controllers, or by hand, stay theirs. */
+const PREDECESSORS = [
+  'kubectl',
+  'kubectl-client-side-apply',
+  'kubectl-create',
+  'kubectl-last-applied',
+  'before-first-apply',
+  'helm',
+];
+
+/** Makes us the owner of what the previous tool wrote. Otherwise a field dropped from the Plan would stay for ever. */
+export async function takeOverFields(kube: Kube, live: KubeObject): Promise<KubeObject> {
+  const { managedFields = [], resourceVersion, uid } = live.metadata;
+  const isTaken = (entry: ManagedFields): boolean =>
+    !entry.subresource && ([FIELD_MANAGER, ...PREDECESSORS].includes(entry.manager) || isAuthor(entry));
+  const taken = managedFields.filter(isTaken);
+  if (taken.every(({ manager }) => manager === FIELD_MANAGER)) return live;
+  const fieldsV1 = taken.reduce((all, each) => union(all, each.fieldsV1 ?? {}), {});
+  const ours = {
+    manager: FIELD_MANAGER,
+    operation: 'Apply',
+    apiVersion: taken[0]?.apiVersion,
+    fieldsType: 'FieldsV1',
+    fieldsV1,
+  };
+  const metadata = { uid, resourceVersion, managedFields: [ours, ...managedFields.filter((each) => !isTaken(each))] };
+  return kube.patch(refOf(live), 'merge', { metadata });
+}
+
+/** Whoever set the selector wrote the object, as an operator that is being replaced did. */
+function isAuthor({ fieldsV1 }: ManagedFields): boolean {
+  const spec = fieldsV1?.['f:spec'];
+  return isMapping(spec) && 'f:selector' in spec;
+}
+
+function union(a: Record<string, unknown>, b: Record<string, unknown>): Record<string, unknown> {
+  const merged = { ...a };
+  for (const [key, value] of Object.entries(b))
+    merged[key] = isMapping(a[key]) && isMapping(value) ? union(a[key], value) : value;
+  return merged;
+}

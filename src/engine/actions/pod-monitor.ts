@@ -1,0 +1,80 @@
+import type { Selection } from '../../kube/kube.js';
+import { keyOf, type KubeObject } from '../../protocol/objects.js';
+import {
+  creationTroubleOf,
+  currentPodsOf,
+  hasPods,
+  readinessOf,
+  troubleOf,
+  type Trouble,
+} from '../../readiness/index.js';
+import { remembered } from '../model/collections.js';
+import type { WatchSet } from './watch-set.js';
+
+export type Surroundings<T> = Record<'pods' | 'replicaSets' | 'events', T>;
+
+export function surroundingsOf({ metadata: { namespace } }: KubeObject): Surroundings<Selection> {
+  return {
+    pods: { apiVersion: 'v1', kind: 'Pod', namespace },
+    replicaSets: { apiVersion: 'apps/v1', kind: 'ReplicaSet', namespace },
+    events: { apiVersion: 'v1', kind: 'Event', namespace, fieldSelector: 'type=Warning' },
+  };
+}
+
+const SEVERITIES: Trouble['severity'][] = ['fatal', 'persistent', 'passing'];
+
+/** The worst trouble among a workload's current pods, and of equal ones the newest pod's. */
+export function worstTrouble(
+  workload: KubeObject,
+  { events, ...candidates }: Surroundings<KubeObject[]>,
+): Trouble | undefined {
+  const pods = currentPodsOf(workload, candidates);
+  // An event outlasts its cause, so it is believed only while no pod is on its way.
+  if (pods.every((pod) => readinessOf(pod).state === 'ready')) return creationTroubleOf(workload, events);
+  const troubles = pods
+    .sort((a, b) => (b.metadata.creationTimestamp ?? '').localeCompare(a.metadata.creationTimestamp ?? ''))
+    .flatMap((pod) => troubleOf(pod, events) ?? []);
+  return troubles.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))[0];
+}
+
+const FRESH_MS = 250;
+
+/** Watches the pods of workloads that are not ready, and times their troubles against the step's grace. */
+export class PodMonitor {
+  private readonly troubledSince = new Map<string, number>();
+  private readonly lateSince = new Map<string, number>();
+  private readonly recent = new Map<string, { at: number; trouble?: Trouble }>();
+
+  constructor(
+    private readonly watches: WatchSet,
+    private readonly graceMs: number,
+  ) {}
+
+  on(workload: KubeObject): { trouble: Trouble; isFinal: boolean } | undefined {
+    if (!hasPods(workload)) return undefined;
+    const key = keyOf(workload);
+    if (Date.now() - (this.recent.get(key)?.at ?? 0) > FRESH_MS)
+      this.recent.set(key, { at: Date.now(), trouble: this.find(workload) });
+    const trouble = this.recent.get(key)?.trouble;
+    if (trouble?.severity !== 'persistent') {
+      this.troubledSince.delete(key);
+      return trouble && { trouble, isFinal: trouble.severity === 'fatal' };
+    }
+    return { trouble, isFinal: Date.now() - remembered(this.troubledSince, key, Date.now) >= this.graceMs };
+  }
+
+  /** A progress deadline may have passed before this deploy, which may be the one to mend its cause. */
+  isInGraceAfterDeadline(workload: KubeObject): boolean {
+    return Date.now() - remembered(this.lateSince, keyOf(workload), Date.now) < this.graceMs;
+  }
+
+  private find(workload: KubeObject): Trouble | undefined {
+    const { pods, replicaSets, events } = surroundingsOf(workload);
+    const all = (selection: Selection): KubeObject[] => [...this.watches.passive(selection).objects.values()];
+    return worstTrouble(workload, {
+      pods: all(pods),
+      replicaSets: workload.kind === 'Deployment' ? all(replicaSets) : [],
+      events: all(events),
+    });
+  }
+}

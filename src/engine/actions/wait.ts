@@ -1,0 +1,162 @@
+import type { ReadinessRule, Step } from '../../plan/schema.js';
+import { labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { messageOf } from '../../protocol/problems.js';
+import { toMilliseconds } from '../../protocol/text.js';
+import { isPastDeadline, judge, needsRestart, type Verdict } from '../../readiness/index.js';
+import { remembered } from '../model/collections.js';
+import { ActionFailure, Outdated, StillWaiting } from '../model/errors.js';
+import { isJob } from '../model/kinds.js';
+import type { Mask } from '../model/mask.js';
+import type { Attempt } from './attempt.js';
+import { RelatedReader } from '../observe/related.js';
+import { recordCompletions } from './completions.js';
+import { explain, maskFor } from './explain.js';
+import { WatchSet } from './watch-set.js';
+import { PodMonitor } from './pod-monitor.js';
+
+export interface Target {
+  ref: ObjectRef;
+  rule?: ReadinessRule;
+  /** Set for our own objects: the newest version that was written or seen. Nothing older is judged. */
+  latest?: KubeObject;
+}
+
+interface Observation extends Verdict {
+  target: Target;
+  live?: KubeObject;
+}
+
+const DEFAULT_GRACE = '1m';
+const TICK_MS = 500;
+/** Most waits end sooner, and need no watch on pods. */
+const LOOK_AT_PODS_AFTER_MS = 500;
+const MOST_DIAGNOSED = 25;
+
+export function waitForOthers(attempt: Attempt, step: Step): Promise<void> {
+  const namespace = step.namespace ?? attempt.access.release.namespace;
+  const targets = (step.waitFor ?? []).map(({ ready, ...ref }) => ({ ref: { namespace, ...ref }, rule: { ready } }));
+  return waitUntilReady(attempt, step, targets);
+}
+
+/** Returns when all are ready at the same moment, or at the time `until`. */
+export async function waitUntilReady(attempt: Attempt, step: Step, targets: Target[], until = Infinity): Promise<void> {
+  const watches = new WatchSet(attempt.access);
+  try {
+    await new Wait(attempt, step, watches).forAll(targets, until);
+  } finally {
+    watches.close();
+  }
+}
+
+class Wait {
+  private readonly related: RelatedReader;
+  private readonly pods: PodMonitor;
+  private readonly startedAt = Date.now();
+  private readonly masks = new Map<Target, Promise<Mask>>();
+  private readonly askedAt = new Map<Target, number>();
+
+  constructor(
+    private readonly attempt: Attempt,
+    step: Step,
+    private readonly watches: WatchSet,
+  ) {
+    this.related = new RelatedReader(attempt.access.worker);
+    this.pods = new PodMonitor(watches, toMilliseconds(step.grace ?? DEFAULT_GRACE));
+  }
+
+  async forAll(all: Target[], until: number): Promise<void> {
+    const { attempt } = this;
+    // Most objects are ready as they are written, and need no watch.
+    let observations = await Promise.all(all.map((target) => this.observe(target, target.latest)));
+    let targets = observations.filter(({ state }) => state !== 'ready').map(({ target }) => target);
+    for (;;) {
+      const completed = observations.filter(
+        ({ state, target }) => state === 'ready' && target.latest && isJob(target.ref),
+      );
+      await recordCompletions(
+        attempt,
+        completed.flatMap(({ live }) => live ?? []),
+      );
+      targets = targets.filter((target) => !completed.some((each) => each.target === target));
+
+      const failed = observations.find(({ state }) => state === 'failed');
+      if (failed) throw new ActionFailure(await explain(attempt, failed.target.ref, failed.live, failed.message));
+      const waiting = observations.filter(({ state }) => state === 'waiting');
+      if (waiting.length === 0 || Date.now() >= until) return;
+      for (const { target } of waiting) this.watchOn(target);
+      await this.report(waiting, all.length);
+
+      await this.watches.nextChange(Math.min(TICK_MS, attempt.patienceMs));
+      // Each round judges every target, so a large step lets changes gather between rounds.
+      if (targets.length > 20) await attempt.access.sleep(targets.length / 10);
+      observations = await Promise.all(targets.map((target) => this.look(target)));
+    }
+  }
+
+  /** Says why the wait goes on, and ends it if a pod has failed for good or the attempt's time is up. */
+  private async report(waiting: Observation[], total: number): Promise<void> {
+    const { attempt } = this;
+    const diagnosed = Date.now() - this.startedAt < LOOK_AT_PODS_AFTER_MS ? [] : waiting.slice(0, MOST_DIAGNOSED);
+    const findings = diagnosed.map((observation) => ({
+      observation,
+      finding: observation.target.latest && observation.live && this.pods.on(observation.live),
+    }));
+    const worst = findings.find(({ finding }) => finding?.isFinal) ?? findings.find(({ finding }) => finding);
+    const observation = worst?.observation ?? waiting[0];
+    if (!observation) return;
+    const { target, live, message } = observation;
+    if (worst?.finding?.isFinal)
+      throw new ActionFailure(await explain(attempt, target.ref, live, message, worst.finding.trouble));
+
+    // A pod's trouble may quote a probe's output.
+    const mask = worst ? await remembered(this.masks, target, () => maskFor(attempt, live)) : attempt.index.mask;
+    const cause = mask([message, worst?.finding?.trouble.message].filter(Boolean).join('; '));
+    const others = waiting.length > 1 ? ` (${waiting.length} of ${total} objects are not ready)` : '';
+    attempt.access.call.report?.(`${target.ref.kind} ${target.ref.name}: ${cause}${others}`);
+    if (attempt.patienceMs > 0) return;
+    const detail = attempt.input.isLastLook
+      ? await explain(attempt, target.ref, live, message)
+      : { object: labelOf(target.ref), cause };
+    throw new StillWaiting({ ...detail, cause: detail.cause + others });
+  }
+
+  private watchOn({ ref, latest }: Target): ReturnType<WatchSet['ours']> {
+    return latest ? this.watches.ours(ref) : this.watches.named(ref);
+  }
+
+  private async look(target: Target): Promise<Observation> {
+    const { watch, seen } = this.watchOn(target);
+    const { latest } = target;
+    if (latest && seen && isAtLeast(seen, latest)) target.latest = seen;
+    else if (latest && watch.synced) await this.askDirectly(target, latest);
+    if (target.latest?.metadata.deletionTimestamp && latest && !latest.metadata.deletionTimestamp) throw new Outdated();
+    const observation = await this.observe(target, latest ? target.latest : seen);
+    if (observation.state !== 'waiting' || !watch.error) return observation;
+    return { ...observation, message: messageOf(watch.error) };
+  }
+
+  /** The watch may lag behind our write, or the object may be gone. Only the server can say which. */
+  private async askDirectly(target: Target, latest: KubeObject): Promise<void> {
+    if (Date.now() - (this.askedAt.get(target) ?? this.startedAt) < TICK_MS) return;
+    this.askedAt.set(target, Date.now());
+    const live = await this.attempt.access.kube.get(target.ref);
+    if (live?.metadata.uid !== latest.metadata.uid) throw new Outdated();
+    target.latest = live;
+  }
+
+  private async observe(target: Target, live: KubeObject | undefined): Promise<Observation> {
+    if (!live) return { target, state: 'waiting', message: 'does not exist yet' };
+    const verdict = judge(live, target.rule, await this.related.read(live));
+    if (target.latest && needsRestart(verdict)) this.attempt.warn(`${labelOf(live)}: ${verdict.message}`);
+    if (isPastDeadline(verdict) && this.pods.isInGraceAfterDeadline(live))
+      return { target, live, ...verdict, state: 'waiting' };
+    // Someone else's object may be mended by its owner.
+    return { target, live, ...verdict, ...(!target.latest && verdict.state === 'failed' && { state: 'waiting' }) };
+  }
+}
+
+function isAtLeast({ metadata: seen }: KubeObject, { metadata: latest }: KubeObject): boolean {
+  const isOlder =
+    (seen.generation ?? 0) < (latest.generation ?? 0) || Number(seen.resourceVersion) < Number(latest.resourceVersion);
+  return seen.uid === latest.uid && !isOlder;
+}

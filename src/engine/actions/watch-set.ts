@@ -1,0 +1,74 @@
+import { isTransient } from '../../kube/errors.js';
+import type { Selection } from '../../kube/kube.js';
+import type { Watch } from '../../kube/watch.js';
+import type { Subscription } from '../../kube/watches.js';
+import type { KubeObject, ObjectRef } from '../../protocol/objects.js';
+import { LABELS } from '../../release/marks.js';
+import { remembered } from '../model/collections.js';
+import type { ReleaseAccess } from '../release-access.js';
+
+/** The watches of one wait. They are shared with every other wait for the same kind and namespace. */
+export class WatchSet {
+  private readonly subscriptions = new Map<string, Subscription>();
+  private hasChanged = false;
+  private wake?: () => void;
+
+  constructor(private readonly access: ReleaseAccess) {}
+
+  /** A watch whose changes do not wake the wait. */
+  passive(selection: Selection): Watch {
+    return this.watch(selection, () => undefined);
+  }
+
+  /** One of the release's objects, or undefined if the watch does not show it. */
+  ours({ apiVersion, kind, namespace, name }: ObjectRef): { watch: Watch; seen?: KubeObject } {
+    const watch = this.checked({ apiVersion, kind, namespace, labelSelector: LABELS.release });
+    return { watch, seen: watch.get({ name, namespace }) };
+  }
+
+  /** Anyone's object. */
+  named({ apiVersion, kind, namespace, name }: ObjectRef): { watch: Watch; seen?: KubeObject } {
+    const escaped = name.replace(/[\\,=]/g, '\\$&');
+    const watch = this.checked({ apiVersion, kind, namespace, fieldSelector: `metadata.name=${escaped}` });
+    const [seen] = watch.objects.values();
+    return { watch, seen };
+  }
+
+  /** Returns when something has changed, or after the given time. */
+  async nextChange(ms: number): Promise<void> {
+    const { signal } = this.access.call;
+    if (!this.hasChanged && !signal?.aborted) {
+      await new Promise<void>((resolve) => {
+        const wake = (this.wake = (): void => {
+          clearTimeout(timer);
+          signal?.removeEventListener('abort', wake);
+          resolve();
+        });
+        const timer = setTimeout(wake, ms);
+        signal?.addEventListener('abort', wake);
+      });
+    }
+    this.hasChanged = false;
+    signal?.throwIfAborted();
+  }
+
+  close(): void {
+    for (const subscription of this.subscriptions.values()) subscription.close();
+  }
+
+  private checked(selection: Selection): Watch {
+    const watch = this.watch(selection, () => {
+      this.hasChanged = true;
+      this.wake?.();
+    });
+    // A server that is starting refuses everyone for a moment, so only a watch that never worked is given up.
+    if (!watch.synced && watch.error instanceof Error && watch.error.name === 'ApiError' && !isTransient(watch.error))
+      throw watch.error;
+    return watch;
+  }
+
+  private watch(selection: Selection, listener: () => void): Watch {
+    return remembered(this.subscriptions, JSON.stringify(selection), () => this.access.kube.watch(selection, listener))
+      .watch;
+  }
+}

@@ -1,0 +1,152 @@
+import { ApiError, ignoring } from '../../kube/errors.js';
+import { labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
+import { formatProblem } from '../../protocol/problems.js';
+import { lockLost, type Lease } from '../../release/lock.js';
+import { digestOn, LABELS } from '../../release/marks.js';
+import { mapConcurrently } from '../concurrency.js';
+import { writes, type Change } from '../decide/compare.js';
+import { obstacleToReplacing } from '../decide/replacement.js';
+import { ActionFailure, Outdated } from '../model/errors.js';
+import { hasRun } from '../model/jobs.js';
+import { isHelper } from '../model/plan-index.js';
+import { immutableCause, isConflict, isImmutable } from '../observe/api-errors.js';
+import { faultsIn } from '../observe/server-faults.js';
+import type { Attempt } from './attempt.js';
+import { compareAgain } from './compare.js';
+import { deleteAndWait } from './delete-objects.js';
+import { takeOverFields } from './field-managers.js';
+
+/** No object has this version, so an apply that names it can only create. */
+const CREATE_ONLY = '1';
+
+/**
+ * Makes fenced writes. Each names the UID and version that were read before the lock was confirmed, so an attempt
+ * that was frozen for any length of time cannot overwrite a later write.
+ */
+export class Writer {
+  private lease?: Lease;
+  private readonly created = new Map<Change, KubeObject>();
+
+  constructor(private readonly attempt: Attempt) {}
+
+  /** Returns the objects as the server has them afterwards, by key. */
+  async write(changes: Change[]): Promise<[string, KubeObject][]> {
+    if (changes.length === 0) return [];
+    this.lease = await this.attempt.confirmLock();
+    try {
+      const written = await mapConcurrently(
+        changes,
+        async (change) => [change.key, await this.sendUntilWritten(change)] as const,
+      );
+      return written.flatMap(([key, object]) => (object ? [[key, object]] : []));
+    } finally {
+      await this.retractIfTooLate();
+    }
+  }
+
+  /** A controller that writes status between our read and our write makes a conflict, so those are common. */
+  private async sendUntilWritten(first: Change): Promise<KubeObject | undefined> {
+    for (let change = first; ;) {
+      try {
+        return await this.send(change);
+      } catch (error) {
+        if (!isConflict(error)) throw await this.explained(change, error);
+      }
+      const live = await this.attempt.access.kube.get(refOf(change.object));
+      // Whether an absent object is to be made again depends on the record, which may have moved on.
+      if (!live) throw new Outdated();
+      await this.attempt.confirmLock();
+      change = await this.recompare(change, live);
+      if (!writes(change)) return change.action === 'none' ? live : undefined;
+    }
+  }
+
+  private async send(change: Change): Promise<KubeObject> {
+    const { attempt } = this;
+    const { action, live, step } = change;
+    if (!change.isKnown)
+      throw new ActionFailure({ object: labelOf(change.object), cause: 'a file that it needs has not been captured' });
+    if (!live || action === 'create' || action === 'replace') return this.create(change);
+    try {
+      const managed = action === 'adopt' ? await takeOverFields(attempt.access.kube, live) : live;
+      // What we now own decides what must be spelt out to keep its value.
+      const { manifest } = managed === live ? change : await this.recompare(change, managed);
+      const { uid, resourceVersion } = managed.metadata;
+      return await this.apply({ ...change, manifest }, { uid, resourceVersion });
+    } catch (error) {
+      if (!isImmutable(error)) throw error;
+      const obstacle = step.protect ? 'it is protected' : obstacleToReplacing(attempt.index, step, live);
+      if (!obstacle) return this.create(change);
+      throw new ActionFailure({
+        object: labelOf(live),
+        cause: `cannot be changed in place (${immutableCause(error)}); ${obstacle}`,
+      });
+    }
+  }
+
+  private async recompare({ key, step, object }: Change, live: KubeObject): Promise<Change> {
+    const [change] = await compareAgain(this.attempt, [{ key, step, object }], new Map([[key, live]]));
+    return change as Change;
+  }
+
+  private async create(change: Change): Promise<KubeObject> {
+    const { attempt } = this;
+    if (change.live) {
+      await deleteAndWait(attempt, [change.live]);
+      this.lease = await attempt.confirmLock();
+    }
+    const create = (): Promise<KubeObject> => this.apply(change, { resourceVersion: CREATE_ONLY });
+    const created = await attempt.access.inNamespace(change.manifest.metadata.namespace, create);
+    this.created.set(change, created);
+    return created;
+  }
+
+  private async apply(
+    { manifest, step }: Change,
+    fence: { uid?: string; resourceVersion?: string },
+  ): Promise<KubeObject> {
+    const { access } = this.attempt;
+    const metadata = { ...manifest.metadata, ...(isHelper(step) && this.tiedToRun(manifest)), ...fence };
+    const onWarning = (warning: string): void => this.attempt.warn(`${labelOf(manifest)}: ${warning}`);
+    const written = await access.kube.with({ onWarning }).apply({ ...manifest, metadata });
+    if (written.metadata.resourceVersion !== fence.resourceVersion) this.attempt.wrote++;
+    return written;
+  }
+
+  /** Kubernetes collects a helper whose Lease is gone, even one that a frozen worker creates long afterwards. */
+  private tiedToRun({ metadata }: KubeObject): Partial<KubeObject['metadata']> {
+    const labels = { ...metadata.labels, [LABELS.run]: this.attempt.context.runId };
+    if (!this.lease || this.lease.metadata.namespace !== metadata.namespace) return { labels };
+    const { apiVersion, kind, name } = refOf(this.lease);
+    const owner = { apiVersion, kind, name, uid: this.lease.metadata.uid ?? '' };
+    return { labels, ownerReferences: [...(metadata.ownerReferences ?? []), owner] };
+  }
+
+  /** Nothing can fence the creation of an object, so one made after the lock was lost is taken back. */
+  private async retractIfTooLate(): Promise<void> {
+    const created = [...this.created];
+    this.created.clear();
+    if (created.length === 0) return;
+    const { lock, records, kube } = this.attempt.access.nonCancellable();
+    if (await lock.heldBy(this.attempt.context.runId)) return;
+    const { record } = await records.read();
+    const unwanted = created.filter(
+      ([{ key, step }, object]) =>
+        isHelper(step) || !record.objects[key] || hasRun(record.jobs[key], digestOn(object) ?? ''),
+    );
+    await mapConcurrently(unwanted, ([, object]) =>
+      kube.delete(refOf(object), { uid: object.metadata.uid }).catch(ignoring(409)),
+    );
+    throw lockLost();
+  }
+
+  private async explained({ manifest }: Change, error: unknown): Promise<unknown> {
+    if (!(error instanceof ApiError)) return error;
+    if (error.isTransient) return Object.assign(error, { message: `${labelOf(manifest)}: ${error.message}` });
+    const faults = await faultsIn(this.attempt.access.worker, manifest, error, false);
+    return new ActionFailure({
+      object: labelOf(manifest),
+      cause: faults.map(formatProblem).join('; ') || error.message,
+    });
+  }
+}

@@ -1,0 +1,98 @@
+import type { KubeObject } from '../../protocol/objects.js';
+import { digestOn, isMarkedBy, markedBy } from '../../release/marks.js';
+import type { ReleaseRecord } from '../../release/record.js';
+import { remembered } from '../model/collections.js';
+import { ActionFailure } from '../model/errors.js';
+import { hasRun, jobDigest } from '../model/jobs.js';
+import { isJob } from '../model/kinds.js';
+import type { PlanIndex, PlanItem } from '../model/plan-index.js';
+import { contains, hasSameContent, isPlainlyIntact } from './drift.js';
+import { Manifests } from './manifests.js';
+import { helperRunOf, isBeingAdopted, isOurs, isPreexisting, whyForeign } from './ownership.js';
+import type { DryRuns, Observed } from './snapshot.js';
+
+/** What must be done to one object of the Plan. */
+export interface Change extends PlanItem {
+  /** `done` is a Job that has run. An `update` may still turn out to need a replacement. */
+  action: 'none' | 'done' | 'create' | 'update' | 'adopt' | 'replace' | 'refuse';
+  /** For `refuse`, the cause. */
+  note?: string;
+  manifest: KubeObject;
+  live?: KubeObject;
+  /** False if the manifest holds a value that an earlier step has yet to make. */
+  isKnown: boolean;
+  /** Someone else has written to the object, and only a dry run can tell whether that changed our fields. */
+  mayHaveDrifted?: true;
+}
+
+/** What the objects are compared against. The record is as the run has committed it, or would. */
+export interface Baseline {
+  index: PlanIndex;
+  record: ReleaseRecord;
+  /** Absent in a dry run. */
+  runId?: string;
+}
+
+type Choice = Pick<Change, 'action' | 'note' | 'mayHaveDrifted'>;
+
+/** One observation is compared several times, as dry runs answer. Its manifests are costly, and stay the same. */
+const manifestsOf = new WeakMap<Observed, Manifests>();
+
+export function writes({ action }: Change): boolean {
+  return action !== 'none' && action !== 'done' && action !== 'refuse';
+}
+
+/** Decides what to do to each object. A run asks this when it starts, and again when the object's step starts. */
+export function compare(items: PlanItem[], baseline: Baseline, observed: Observed, dryRuns: DryRuns): Change[] {
+  const manifests = remembered(manifestsOf, observed, () => new Manifests(baseline.index, baseline.record, observed));
+  return items.map((item) => {
+    const live = observed.live.get(item.key);
+    const staying = live?.metadata.deletionTimestamp ? undefined : live;
+    try {
+      const { object: manifest, isKnown } = manifests.of(item, staying);
+      const choice = choose({ ...item, manifest, live: staying }, baseline, observed, dryRuns);
+      return { ...item, manifest, live, isKnown, ...choice };
+    } catch (error) {
+      if (!(error instanceof ActionFailure)) throw error;
+      return { ...item, manifest: item.object, live, isKnown: false, action: 'refuse', note: error.detail.cause };
+    }
+  });
+}
+
+function choose(
+  { key, step, manifest, live }: PlanItem & Pick<Change, 'manifest' | 'live'>,
+  { index, record, runId }: Baseline,
+  { begunJobs }: Observed,
+  dryRuns: DryRuns,
+): Choice {
+  const release = index.plan.metadata;
+  const isDone = isJob(manifest) && hasRun(record.jobs[key], jobDigest(record, manifest));
+  if (!live) return { action: isDone ? 'done' : 'create' };
+
+  const entry = record.objects[key];
+  const helperRun = helperRunOf(live, release);
+  if (helperRun && helperRun !== runId)
+    return isDone ? { action: 'done' } : { action: 'replace', note: 'left by an earlier run' };
+  if (!helperRun && !isOurs(live, entry, release)) {
+    if (isBeingAdopted(live, entry)) {
+      const differs = isJob(manifest) && step.run !== 'once' && !contains(live.spec, manifest.spec);
+      return differs ? { action: 'replace', note: 'its spec differs' } : { action: 'adopt' };
+    }
+    if (!isPreexisting(live) || !entry) return { action: 'refuse', note: whyForeign(live, release) };
+    return { action: markedBy(live) && !isMarkedBy(live, release) ? 'none' : 'update' };
+  }
+
+  const isCurrent = digestOn(live) === digestOn(manifest);
+  if (isJob(manifest)) {
+    if (isDone) return { action: 'done' };
+    if (record.jobs[key]?.stale === live.metadata.uid) return { action: 'replace', note: 'it runs again' };
+    const mustFinish = step.run === 'once' && begunJobs.has(live.metadata.uid);
+    return isCurrent || mustFinish ? { action: 'none' } : { action: 'replace', note: 'its spec changed' };
+  }
+  if (!isCurrent) return { action: 'update' };
+  if (isPlainlyIntact(live, manifest)) return { action: 'none' };
+  const dryRun = dryRuns.get(key);
+  if (!dryRun) return { action: 'none', mayHaveDrifted: true };
+  const isIntact = dryRun.result && hasSameContent(dryRun.result, live);
+  return isIntact ? { action: 'none' } : { action: 'update', note: 'drifted' };
+}

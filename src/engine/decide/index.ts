@@ -1,0 +1,128 @@
+import type { Plan } from '../../plan/schema.js';
+import { distinct, type Problem } from '../../protocol/problems.js';
+import { digestOf, type ReleaseRecord } from '../../release/record.js';
+import type { Change } from './compare.js';
+import { decidePruning, HOLDS_THE_RECORD, type PruneCandidate } from './deletion.js';
+import { refine, writesToTry } from './dry-runs.js';
+import type { Goal } from './goal.js';
+import { decideFixed, pruningProblems } from './guards.js';
+import { decideJobs, jobsOf, withDue } from './jobs.js';
+import { decideOwnership, entriesNotIn, type Entries } from './ownership.js';
+import { decidePredecessors, decideSuccessions } from './replacement.js';
+import type { DryRuns, Snapshot } from './snapshot.js';
+import * as steps from './steps.js';
+
+/** What a run is to do. */
+export interface Decision {
+  /** The next record, without the run's own revision. */
+  record: ReleaseRecord;
+  steps: steps.StepDecision[];
+  pruning: PruneCandidate[];
+  /** The number of the revision that the run leaves. */
+  revision: number;
+  makesRevision: boolean;
+  /** A digest of what lasts in the Plan. Deploys that agree on it are repeats. */
+  specDigest: string;
+  /** Whether a destroy ends by deleting the release's namespace. */
+  deletesNamespace: boolean;
+  notUndone: string[];
+  /** Reasons to refuse the run. */
+  problems: Problem[];
+  warnings: Problem[];
+  /** The writes that the API server has yet to try. The decision is final once there are none. */
+  untried: Change[];
+}
+
+/** Decides a run from its goal and a snapshot of the cluster. `isThorough` asks for a dry run of every write. */
+export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isThorough = false } = {}): Decision {
+  const { index, options } = goal;
+  const { record: before, live, runId } = snapshot;
+  const last = snapshot.history.at(-1);
+
+  const ownership = decideOwnership(goal, snapshot);
+  const fixed = decideFixed(goal, snapshot);
+  const jobs = decideJobs(goal, snapshot, fixed.unfixedJobs);
+  const draft = { ...before, objects: ownership.entries, fixed: fixed.fixed, jobs: jobs.marks };
+  const compared = steps.compareSteps({ index, record: draft, runId }, snapshot, dryRuns);
+
+  const created = compared.flatMap(({ changes }) => changes.filter(({ action }) => action === 'create'));
+  const predecessors = decidePredecessors(goal, live, draft.objects, created);
+  const pruning = decidePruning(goal, snapshot, predecessors.entries);
+  const successions = decideSuccessions(index, pruning.candidates, created);
+  const deleted = successions.candidates.filter(({ keptBecause }) => !keptBecause);
+
+  // Only a run that changes something makes `always` and `onChange` Jobs due, so their steps are compared again.
+  const differs = compared.some(steps.differs) || deleted.length > 0 || Boolean(options.rerun?.length);
+  const proceeds = differs || last?.outcome !== 'succeeded' || Boolean(goal.endsRelease);
+  const triggered = jobsOf(index, proceeds ? steps.triggeredSteps(goal, compared) : []).map(({ key }) => key);
+  const objects = withCandidates(goal, predecessors.entries, successions.candidates);
+  const record = { ...draft, objects, jobs: withDue(draft.jobs, triggered, live) };
+  const due = triggered.length > 0 ? steps.compareSteps({ index, record, runId }, snapshot, dryRuns) : compared;
+  const pruned = new Set(deleted.map(({ entry }) => entry.step));
+  const decided = steps.decideSteps(goal, snapshot, due, { proceeds, pruned });
+
+  const changes = decided.flatMap((each) => each.changes);
+  // A destroy is never refused for the sake of its onDestroy steps.
+  const checked = goal.endsRelease ? [] : decided.flatMap((each) => (each.runs ? each.changes : []));
+  const refined = new Map(
+    checked.map((each) => [each, refine(each, dryRuns.get(each.key), { index, record: before })]),
+  );
+  const refusals = (goal.endsRelease ? [] : changes)
+    .filter(({ action }) => action === 'refuse')
+    .map((change) => index.problemWith(change, change.note ?? ''));
+  const findings: Partial<Pick<Decision, 'problems' | 'warnings'>>[] = [
+    goal,
+    ownership,
+    fixed,
+    predecessors,
+    pruning,
+    jobs,
+    { problems: [...refusals, ...pruningProblems(goal, snapshot, deleted)] },
+    successions,
+    ...refined.values(),
+    { warnings: steps.unorderedConfigWarnings(index, changes) },
+  ];
+
+  const specDigest = digestOf(before.salt, lastingPartOf(index.plan));
+  const makesRevision = !goal.endsRelease && (proceeds || specDigest !== last?.essence);
+  const keepsOnlyRecord = successions.candidates.some(({ keptBecause }) => keptBecause === HOLDS_THE_RECORD);
+  return {
+    record,
+    steps: decided.map((each) => ({ ...each, changes: each.changes.map((it) => refined.get(it)?.change ?? it) })),
+    pruning: successions.candidates,
+    revision: (last?.number ?? 0) + (makesRevision ? 1 : 0),
+    makesRevision,
+    specDigest,
+    deletesNamespace: Boolean(goal.endsRelease && snapshot.version && (options.deleteNamespace || keepsOnlyRecord)),
+    notUndone: jobs.notUndone,
+    problems: findings.flatMap(({ problems = [] }) => problems),
+    warnings: distinct(findings.flatMap(({ warnings = [] }) => warnings)),
+    untried: [...changes.filter((each) => each.mayHaveDrifted), ...writesToTry(checked, isThorough)].filter(
+      ({ key }) => !dryRuns.has(key),
+    ),
+  };
+}
+
+/** Whether a run has nothing to write, delete or wait for, and so needs no lock. */
+export function isIdle({ endsRelease, options }: Goal, { record, history }: Snapshot, decision: Decision): boolean {
+  const prunes = decision.pruning.some(({ keptBecause }) => !keptBecause || options.keepObjects);
+  if (prunes || record.helpers.length > 0) return false;
+  if (endsRelease) return history.length === 0 && !decision.deletesNamespace;
+  return !decision.makesRevision && !decision.steps.some(({ runs }) => runs);
+}
+
+/** Of the entries that are not in the Plan, only the candidates stay on record. */
+function withCandidates({ index }: Goal, entries: Entries, candidates: PruneCandidate[]): Entries {
+  const unplanned = new Set(entriesNotIn(index, entries).map(([key]) => key));
+  const planned = Object.entries(entries).filter(([key]) => !unplanned.has(key));
+  return Object.fromEntries([...planned, ...candidates.map(({ key, entry }) => [key, entry] as const)]);
+}
+
+/** A chart has other hooks once it is installed, which must not make its first repeat look like a change. */
+function lastingPartOf({ spec }: Plan): unknown {
+  const lasting = spec.steps.flatMap((step) => {
+    const objects = step.temporary ? [] : step.objects.filter((object) => !steps.isHook(step, object));
+    return objects.length > 0 ? [[step.name, objects, step.protect, step.onDestroy]] : [];
+  });
+  return [lasting, spec.fixed, spec.outputs];
+}

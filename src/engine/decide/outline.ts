@@ -1,0 +1,57 @@
+import { labelOf } from '../../protocol/objects.js';
+import { toMilliseconds } from '../../protocol/text.js';
+import { DEFAULT_TIMEOUT } from '../../protocol/workflows.js';
+import type { RunOutline, StepAction, StepOutline } from '../contract.js';
+import { isNamespace, stepSummary, summaryOf } from '../model/kinds.js';
+import { isHelper } from '../model/plan-index.js';
+import type { PruneCandidate } from './deletion.js';
+import type { Goal } from './goal.js';
+import type { Decision } from './index.js';
+import type { StepDecision } from './steps.js';
+
+/** Keeps a result within Temporal's limit on payloads. */
+const MOST_LISTED = 1000;
+
+export type ActionsOf = (step: StepDecision) => StepAction[];
+
+export function outlineOf(goal: Goal, decision: Decision, actionsOf: ActionsOf): RunOutline {
+  const { steps, pruning, notUndone, deletesNamespace } = decision;
+  const { keepObjects } = goal.options;
+  const helpers = steps.filter(({ step, runs }) => runs && isHelper(step)).flatMap(({ step }) => step.objects);
+  const leaving = keepObjects ? pruning : pruning.filter(({ keptBecause }) => !keptBecause);
+  const kept = pruning.filter((each) => (keepObjects || each.keptBecause) && !goesWithNamespace(each, goal, decision));
+  return {
+    revision: decision.revision,
+    changed: decision.makesRevision,
+    steps: steps.map((step) => stepOutlineOf(step, goal, actionsOf)),
+    ...(helpers.length > 0 && { helpers: summaryOf(helpers) }),
+    ...(leaving.length > 0 && { leaving: summaryOf(leaving.map(({ entry }) => entry)) }),
+    deleted: keepObjects ? 0 : leaving.length,
+    kept: kept.slice(0, MOST_LISTED).map(({ entry }) => labelOf(entry)),
+    notUndone: notUndone.slice(0, MOST_LISTED),
+    ...(deletesNamespace && { deletesNamespace: true }),
+    ...((!goal.index.plan.spec.outputs || goal.endsRelease) && { outputs: {} }),
+    warnings: decision.warnings,
+  };
+}
+
+export function goesWithNamespace({ entry }: PruneCandidate, { release }: Goal, decision: Decision): boolean {
+  return decision.deletesNamespace && (isNamespace(entry) ? entry.name : entry.namespace) === release.namespace;
+}
+
+function stepOutlineOf(decision: StepDecision, { options }: Goal, actionsOf: ActionsOf): StepOutline {
+  const { step, runs, asksApproval, mustCapture } = decision;
+  const outline = { name: step.name, needs: step.needs, summary: stepSummary(step) };
+  if (!runs) return outline;
+  const actions = actionsOf(decision);
+  const work = {
+    timeoutMs: toMilliseconds(step.timeout ?? options.timeout ?? DEFAULT_TIMEOUT),
+    ...(asksApproval && { approval: typeof step.approval === 'string' ? step.approval : '' }),
+    actions,
+    // During an upgrade, a worker of the first release may run the workflow. It reads these instead of `actions`.
+    ...(isHelper(step) && { isHelper: true as const }),
+    ...(actions.some(({ firstTry }) => firstTry?.isLarge) && { isLarge: true as const }),
+    ...(mustCapture && { filesToCapture: step.capture?.paths.length }),
+  };
+  return { ...outline, work };
+}

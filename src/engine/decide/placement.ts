@@ -1,0 +1,56 @@
+import type { Plan } from '../../plan/schema.js';
+import { suggestion } from '../../plan/suggest.js';
+import { duplicatesIn, objectPath } from '../../plan/validate.js';
+import { groupKindOf, labelOf, type KubeObject } from '../../protocol/objects.js';
+import { InvalidInput, type Problem } from '../../protocol/problems.js';
+import { definedBy, isDefinition, type Definition } from '../model/kinds.js';
+import { isBuiltIn } from '../model/phases.js';
+
+/** What discovery says of a kind: its scope, or else which kinds its API version does serve. */
+export type Discovered = { namespaced: boolean } | { message: string; served: string[] };
+
+export function typeOf({ apiVersion, kind }: KubeObject): string {
+  return `${apiVersion} ${kind}`;
+}
+
+/** The kinds that a Plan defines itself. Their CRDs say more than discovery does. */
+export function kindsDefinedIn(plan: Plan): Map<string, { namespaced: boolean }> {
+  const definitions = plan.spec.steps.flatMap((step) => step.objects.filter(isDefinition)) as Definition[];
+  return new Map(definitions.map((each) => [definedBy(each), { namespaced: each.spec?.scope !== 'Cluster' }]));
+}
+
+/** Gives each namespaced object its namespace, takes it from the others, and refuses kinds that cannot exist. */
+export function place(
+  plan: Plan,
+  discovered: ReadonlyMap<string, Discovered>,
+  isAsWritten: boolean,
+): { plan: Plan; warnings: Problem[] } {
+  const defined = kindsDefinedIn(plan);
+  const [problems, warnings]: [Problem[], Problem[]] = [[], []];
+  const steps = plan.spec.steps.map((step, stepIndex) => {
+    const objects = step.objects.map((object, index) => {
+      const kind = defined.get(groupKindOf(object)) ?? discovered.get(typeOf(object)) ?? { namespaced: true };
+      const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
+      if ('namespaced' in kind) return withNamespace(object, kind.namespaced ? namespace : undefined);
+      const path = isAsWritten ? objectPath(step, stepIndex, index, ['kind']) : undefined;
+      const hint = suggestion(object.kind, kind.served);
+      if (hint || isBuiltIn(object.apiVersion))
+        problems.push({ path, message: `${labelOf(object)}: ${kind.message}${hint}` });
+      else warnings.push({ path, message: `${kind.message} yet; step ${step.name} will wait for it` });
+      return withNamespace(object, namespace);
+    });
+    return { ...step, objects };
+  });
+  // Two steps in different namespaces may hold the same cluster-wide object.
+  const unscoped = steps.map((step) => ({ ...step, namespace: undefined }));
+  problems.push(...duplicatesIn({ ...plan, spec: { steps: unscoped } }));
+  if (problems.length > 0) throw new InvalidInput(problems);
+  return { plan: { ...plan, spec: { ...plan.spec, steps } }, warnings };
+}
+
+/** Also drops what `kubectl get` leaves in a manifest, which would tie it to an object of the past. */
+function withNamespace(object: KubeObject, wanted: string | undefined): KubeObject {
+  const { namespace, uid, resourceVersion, generation, creationTimestamp, managedFields, ...metadata } =
+    object.metadata;
+  return { ...object, metadata: wanted ? { ...metadata, namespace: wanted } : metadata };
+}

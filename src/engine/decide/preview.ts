@@ -1,0 +1,71 @@
+import { labelOf, type KubeObject } from '../../protocol/objects.js';
+import { STAGES } from '../../protocol/progress.js';
+import type { Action, PlannedChange, PlannedStep } from '../../protocol/workflows.js';
+import { ANNOTATIONS } from '../../release/marks.js';
+import { isNamespace, stepSummary, summaryOf } from '../model/kinds.js';
+import { isHelper } from '../model/plan-index.js';
+import { writes, type Change } from './compare.js';
+import type { Goal } from './goal.js';
+import type { Decision } from './index.js';
+import { goesWithNamespace } from './outline.js';
+import type { DryRuns } from './snapshot.js';
+
+/** A change, with the objects from which a diff is drawn. They are not masked. */
+export interface DetailedChange extends PlannedChange {
+  before?: KubeObject;
+  after?: KubeObject;
+}
+
+export type DetailedStep = Omit<PlannedStep, 'changes'> & { changes: DetailedChange[] };
+
+const MOST_CHANGES = 3000;
+
+/** A decision's changes, in the order in which the run would make them. */
+export function detailedSteps(goal: Goal, decision: Decision, dryRuns: DryRuns): DetailedStep[] {
+  const detailed = ({ key, step, action, object, manifest, live, note }: Change): DetailedChange => {
+    const notes = [object.metadata.annotations?.[ANNOTATIONS.description], note, isHelper(step) && 'temporary'];
+    const text = goal.index.mask(notes.filter(Boolean).join('; '));
+    // A new object is shown as written. A changed one needs the server's defaults, since the old one has them.
+    const after = action === 'update' || action === 'adopt' ? (dryRuns.get(key)?.result ?? manifest) : manifest;
+    return { action: action as Action, object: labelOf(object), ...(text && { note: text }), before: live, after };
+  };
+  const planned = decision.steps.map(({ step, runs, changes }) => ({
+    name: step.name,
+    needs: step.needs,
+    summary: stepSummary(step),
+    changes: runs ? changes.filter(writes).map(detailed) : [],
+  }));
+  if (!goal.endsRelease) return [...planned, ...deletionsOf(STAGES.prune, goal, decision)];
+  const object = `Namespace ${goal.release.namespace}`;
+  const changes: DetailedChange[] = [{ action: 'delete', object, note: 'with all that is in it' }];
+  const last = decision.deletesNamespace ? [{ name: STAGES.namespace, needs: [], summary: object, changes }] : [];
+  return [...deletionsOf(STAGES.delete, goal, decision), ...planned, ...last];
+}
+
+function deletionsOf(name: string, goal: Goal, decision: Decision): DetailedStep[] {
+  const shown = decision.pruning.filter(
+    (each) => !(isNamespace(each.entry) && goesWithNamespace(each, goal, decision)),
+  );
+  const changes = shown
+    .toSorted((a, b) => b.entry.order - a.entry.order)
+    .map((each): DetailedChange => {
+      const object = labelOf(each.entry);
+      if (goal.options.keepObjects) return { action: 'keep', object };
+      if (!each.keptBecause) return { action: 'delete', object, before: each.live };
+      return goesWithNamespace(each, goal, decision)
+        ? { action: 'delete', object, note: 'with the namespace' }
+        : { action: 'keep', object, note: each.keptBecause };
+    });
+  return shown.length > 0 ? [{ name, needs: [], summary: summaryOf(shown.map(({ entry }) => entry)), changes }] : [];
+}
+
+/** The same steps in a form that is fit for the history: no content, and a bounded length. */
+export function plannedSteps(steps: DetailedStep[]): PlannedStep[] {
+  const total = steps.reduce((sum, { changes }) => sum + changes.length, 0);
+  const most = total > MOST_CHANGES ? Math.ceil(MOST_CHANGES / steps.length) : total;
+  return steps.map(({ changes, ...step }) => ({
+    ...step,
+    changes: changes.slice(0, most).map(({ before, after, ...change }) => change),
+    ...(changes.length > most && { omitted: changes.length - most }),
+  }));
+}

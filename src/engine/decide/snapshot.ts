@@ -1,0 +1,50 @@
+import type { KubeObject } from '../../protocol/objects.js';
+import type { Problem } from '../../protocol/problems.js';
+import type { Related } from '../../readiness/index.js';
+import type { ReleaseRecord, Revision } from '../../release/record.js';
+
+/** The objects that exist, by `keyOf`. */
+export type Live = ReadonlyMap<string, KubeObject>;
+
+/** What comparing some of a Plan's objects needs from the cluster. */
+export interface Observed {
+  /** Those objects, and the Secrets that their values come from. */
+  live: Live;
+  /** Captured files, by step and then by path. */
+  files: ReadonlyMap<string, Record<string, string>>;
+  autoscalers: KubeObject[];
+  /** The UIDs of the Jobs that have completed or have started a pod. */
+  begunJobs: ReadonlySet<string | undefined>;
+}
+
+/** All that a decision depends on, besides its goal. */
+export interface Snapshot extends Observed {
+  record: ReleaseRecord;
+  /** The record's resourceVersion. Absent if the cluster has no record. */
+  version?: string;
+  /** The run that is to act on the decision. Absent in a dry run. */
+  runId?: string;
+  /** The revisions of other runs. */
+  history: Revision[];
+  /** The captures of earlier revisions that are used again. */
+  captures: Revision['captures'];
+  /** The records of the releases that objects are taken from. */
+  donors: ReleaseRecord[];
+  /** The claims in the namespaces of the StatefulSets that have left the Plan. */
+  claims: KubeObject[];
+  /** What the readiness of live objects depends on, by key. */
+  related: ReadonlyMap<string, Related>;
+}
+
+/** What the API server said to a write that it tried and did not keep. */
+export interface DryRun {
+  /** The object as the write would leave it. */
+  result?: KubeObject;
+  /** Set if the write changes an immutable field. `faults` are then those of creating the object anew. */
+  immutable?: string;
+  faults: Problem[];
+  warnings: string[];
+}
+
+/** By key. */
+export type DryRuns = ReadonlyMap<string, DryRun>;

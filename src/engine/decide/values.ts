@@ -1,0 +1,141 @@
+import { createHmac } from 'node:crypto';
+import { isSecret, KNOWN_AFTER_DEPLOY, lateValuesOf, withoutKeys, withValues } from '../../plan/late-values.js';
+import type { CapturedFile, LateValue, SecretRef } from '../../plan/schema.js';
+import { renderTemplate, TemplateError } from '../../plan/template.js';
+import { isMapping, keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import type { ReleaseRecord } from '../../release/record.js';
+import { remembered } from '../model/collections.js';
+import { ActionFailure } from '../model/errors.js';
+import type { PlanIndex } from '../model/plan-index.js';
+import type { Observed } from './snapshot.js';
+
+export interface Resolved {
+  object: KubeObject;
+  /** False if it holds a file that has yet to be captured. */
+  isKnown: boolean;
+}
+
+type Fail = (cause: string) => never;
+
+const GENERATED_LENGTH = 32;
+
+/** The live Secrets and the steps' captured files that the late values of these objects are made from. */
+export function sourcesOfValues(index: PlanIndex, objects: KubeObject[]): { secrets: ObjectRef[]; steps: Set<string> } {
+  const [secrets, steps, owners] = [new Map<string, ObjectRef>(), new Set<string>(), new Set(objects)];
+  // A Set's iterator also visits what is added on the way.
+  for (const owner of owners) {
+    for (const [, value] of lateValuesOf(owner)) {
+      if ('generate' in value) secrets.set(keyOf(owner), refOf(owner));
+      if ('captured' in value) steps.add(value.captured.step);
+      for (const ref of secretRefsIn(value).map((each) => secretOf(index, each))) {
+        const planned = index.items.get(keyOf(ref));
+        if (planned) owners.add(planned.object);
+        else secrets.set(keyOf(ref), ref);
+      }
+    }
+  }
+  return { secrets: [...secrets.values()], steps };
+}
+
+/** Fills in the values that a Plan cannot spell out: captured files, other Secrets' values and passwords. */
+export class Values {
+  private readonly resolved = new Map<KubeObject, Resolved>();
+
+  constructor(
+    private readonly index: PlanIndex,
+    private readonly record: ReleaseRecord,
+    private readonly observed: Pick<Observed, 'live' | 'files'>,
+  ) {}
+
+  /** Throws `ActionFailure` if a value cannot be made. */
+  resolve(source: KubeObject): Resolved {
+    return remembered(this.resolved, source, () => {
+      const late = lateValuesOf(source);
+      const leftOut = late.filter(([, value]) => this.isMissingFile(value)).map(([key]) => key);
+      const values = late
+        .filter(([key]) => !leftOut.includes(key))
+        .map(([key, value]) => [key, this.valueOf(source, key, value, [])] as const);
+      const object = withValues(
+        withoutKeys(source, leftOut),
+        values.map(([key, value]) => [key, value ?? KNOWN_AFTER_DEPLOY]),
+      );
+      return { object: isSecret(object) ? encoded(object) : object, isKnown: values.every(([, v]) => v !== undefined) };
+    });
+  }
+
+  /** Only an optional file can be missing from a capture that has been made. */
+  private isMissingFile(value: LateValue): boolean {
+    if (!('captured' in value)) return false;
+    const files = this.observed.files.get(value.captured.step);
+    return files !== undefined && !Object.hasOwn(files, value.captured.path);
+  }
+
+  private valueOf(owner: KubeObject, key: string, value: LateValue, via: LateValue[]): string | undefined {
+    const fail: Fail = (cause) => {
+      throw new ActionFailure({ object: labelOf(owner), cause: `${key}: ${cause}` });
+    };
+    if (via.includes(value)) fail('refers to itself');
+    const follow = (ref: SecretRef): string | undefined => this.referredTo(ref, [...via, value], fail);
+    if ('secretKeyRef' in value) return follow(value);
+    if ('captured' in value) return this.rendered(value, follow, fail);
+    // Derived, so that every attempt makes the same one, and a Secret that was deleted comes back as it was.
+    const derived = createHmac('sha512', this.record.salt)
+      .update(`${keyOf(owner)}/${key}`)
+      .digest('base64');
+    const password = derived.replace(/[^A-Za-z0-9]/g, '').slice(0, value.generate.length ?? GENERATED_LENGTH);
+    return valueIn(this.observed.live.get(keyOf(owner)), key) ?? password;
+  }
+
+  private referredTo(reference: SecretRef, via: LateValue[], fail: Fail): string | undefined {
+    const [ref, { key }] = [secretOf(this.index, reference), reference.secretKeyRef];
+    const planned = this.index.items.get(keyOf(ref))?.object;
+    const [, late] = (planned && lateValuesOf(planned).find(([each]) => each === key)) ?? [];
+    if (planned && late) return this.valueOf(planned, key, late, via);
+    const secret = planned ? encoded(planned) : this.observed.live.get(keyOf(ref));
+    return valueIn(secret, key) ?? fail(`${labelOf(ref)} ${secret ? `has no key "${key}"` : 'does not exist'}`);
+  }
+
+  private rendered(
+    { captured: { step, path, settings = {}, ...rendering } }: CapturedFile,
+    follow: (ref: SecretRef) => string | undefined,
+    fail: Fail,
+  ): string | undefined {
+    const filled = Object.entries(settings).map(([name, each]) => [name, isMapping(each) ? follow(each) : each]);
+    const files = this.observed.files.get(step);
+    if (!files || filled.some(([, value]) => value === undefined)) return undefined;
+    try {
+      const settings = Object.fromEntries(filled) as Record<string, string>;
+      return renderTemplate(files[path] ?? fail(`${path} was not captured`), { ...rendering, settings });
+    } catch (error) {
+      if (error instanceof TemplateError) fail(`${path}: ${error.message}`);
+      throw error;
+    }
+  }
+}
+
+function secretRefsIn(value: LateValue): SecretRef[] {
+  if ('secretKeyRef' in value) return [value];
+  return 'captured' in value ? Object.values(value.captured.settings ?? {}).filter((each) => isMapping(each)) : [];
+}
+
+function secretOf({ plan }: PlanIndex, { secretKeyRef: { name } }: SecretRef): ObjectRef {
+  return { apiVersion: 'v1', kind: 'Secret', name, namespace: plan.metadata.namespace };
+}
+
+function valueIn(secret: KubeObject | undefined, key: string): string | undefined {
+  const value = isMapping(secret?.data) ? secret.data[key] : undefined;
+  return typeof value === 'string' ? Buffer.from(value, 'base64').toString() : undefined;
+}
+
+/** The server does not track who wrote `stringData`, so a key dropped from it would never go. */
+function encoded(secret: KubeObject): KubeObject {
+  const { stringData, ...rest } = secret;
+  if (!isMapping(stringData)) return secret;
+  const data = { ...(secret.data as object) } as Record<string, unknown>;
+  const malformed: Record<string, unknown> = {};
+  for (const [key, value] of Object.entries(stringData)) {
+    if (typeof value === 'string' || value === null) data[key] = Buffer.from(value ?? '').toString('base64');
+    else malformed[key] = value;
+  }
+  return { ...rest, data, ...(Object.keys(malformed).length > 0 && { stringData: malformed }) };
+}

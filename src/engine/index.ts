@@ -1,0 +1,22 @@
+// All that the rest of Falsework may import from the engine.
+export { isTransient } from '../kube/errors.js';
+export { ACTIONS, apply, type Action } from './actions/index.js';
+export type * from './contract.js';
+export { contentOf } from './decide/drift.js';
+export { expressionProblems } from './decide/expressions.js';
+export type { Source } from './decide/goal.js';
+export { kindsDefinedIn } from './decide/placement.js';
+export { detailedSteps, type DetailedChange, type DetailedStep } from './decide/preview.js';
+export { Engine } from './engine.js';
+export { summaryOf } from './model/kinds.js';
+export { MASKED, maskOf, type Mask } from './model/mask.js';
+export type { StoredPlan } from './model/plan-index.js';
+export { checkCluster, clusterIdOf } from './observe/cluster.js';
+export { readFacts } from './observe/facts.js';
+export { readHealth, type StepHealth } from './observe/health.js';
+export { readCapturedValues } from './observe/objects.js';
+export { preview } from './open.js';
+export { ENGINE_RULES, FEATURE_RULES, WORKER_RULES, type Rule } from './permissions.js';
+export { planRun } from './planner.js';
+export { ReleaseAccess } from './release-access.js';
+export { isStoredInput, located, parseRequest, unwrap, type Locate } from './request.js';

@@ -1,0 +1,16 @@
+import type { StepFailure } from '../../protocol/failures.js';
+
+export type FailureDetail = Omit<StepFailure, 'step'>;
+
+/** An action cannot succeed. The caller, who knows the step's name, turns this into `StepFailed`. */
+export class ActionFailure extends Error {
+  constructor(readonly detail: FailureDetail) {
+    super(detail.cause);
+  }
+}
+
+/** The attempt's time is up, and the action is not done. */
+export class StillWaiting extends ActionFailure {}
+
+/** The cluster is not as it was read, so it must be read again. */
+export class Outdated extends Error {}

@@ -1,0 +1,55 @@
+import type { Step } from '../../plan/schema.js';
+import { groupKindOf, type KubeObject } from '../../protocol/objects.js';
+import { count, listSome } from '../../protocol/text.js';
+import type { DataKind } from '../../protocol/workflows.js';
+
+type KindRef = Pick<KubeObject, 'apiVersion' | 'kind'>;
+export type Definition = KubeObject<{ group?: string; scope?: string; names?: { kind?: string } }>;
+
+const oneOf =
+  (...groupKinds: string[]) =>
+  (kind: KindRef): boolean =>
+    groupKinds.includes(groupKindOf(kind));
+
+export const isJob = oneOf('Job.batch');
+export const isNamespace = oneOf('Namespace');
+export const isClaim = oneOf('PersistentVolumeClaim');
+export const isStatefulSet = oneOf('StatefulSet.apps');
+export const isAutoscaler = oneOf('HorizontalPodAutoscaler.autoscaling');
+export const isDefinition = oneOf('CustomResourceDefinition.apiextensions.k8s.io');
+/** Workloads that replace their pods when their template changes. */
+export const rolls = oneOf('Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps');
+export const scales = oneOf('Deployment.apps', 'StatefulSet.apps', 'ReplicaSet.apps', 'ReplicationController');
+
+const DATA_KINDS = new Map<string, DataKind>([
+  ['PersistentVolumeClaim', 'claims'],
+  ['PersistentVolume', 'volumes'],
+  ['Namespace', 'namespaces'],
+  ['CustomResourceDefinition.apiextensions.k8s.io', 'crds'],
+]);
+
+/** Set for kinds whose deletion takes data with it. */
+export function dataKindOf(kind: KindRef): DataKind | undefined {
+  return DATA_KINDS.get(groupKindOf(kind));
+}
+
+/** The group and kind that a CRD defines, as `groupKindOf` writes them. */
+export function definedBy({ spec }: KubeObject): string {
+  const { names, group } = (spec ?? {}) as NonNullable<Definition['spec']>;
+  return `${names?.kind}.${group}`;
+}
+
+/** `3 Deployments, 1 Service`, or the kind and name of a lone object. */
+export function summaryOf(objects: (KubeObject | { kind: string; name: string })[]): string {
+  const [only] = objects;
+  if (only && objects.length === 1) return `${only.kind} ${'metadata' in only ? only.metadata.name : only.name}`;
+  const amounts = new Map<string, number>();
+  for (const { kind } of objects) amounts.set(kind, (amounts.get(kind) ?? 0) + 1);
+  const parts = [...amounts].sort(([, a], [, b]) => b - a).map(([kind, amount]) => count(amount, kind));
+  return parts.length > 4 ? `${count(objects.length, 'object')}: ${listSome(parts)} kinds` : parts.join(', ');
+}
+
+export function stepSummary({ objects, waitFor, approval }: Step): string {
+  if (objects.length > 0) return summaryOf(objects);
+  return waitFor ? summaryOf(waitFor) : approval ? 'approval' : 'no objects';
+}

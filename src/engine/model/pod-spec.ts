@@ -1,0 +1,46 @@
+import type { V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+import { isMapping, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+
+export type Workload = KubeObject<{ replicas?: number; template?: V1PodTemplateSpec }>;
+
+/** The ConfigMaps and Secrets that an object's pods read. */
+export function configOf(object: KubeObject): ObjectRef[] {
+  const spec = podSpecOf(object);
+  const containers = [...mappings(spec.initContainers), ...mappings(spec.containers)];
+  const volumes = mappings(spec.volumes);
+  const projected = volumes.flatMap((volume) => mappings(volume.projected?.sources));
+  const variables = containers.flatMap((container) => mappings(container.env)).map((each) => each.valueFrom);
+  const bulk = containers.flatMap((container) => mappings(container.envFrom));
+  const names = {
+    ConfigMap: [
+      ...[...volumes, ...projected].map((each) => each.configMap?.name),
+      ...variables.map((each) => each?.configMapKeyRef?.name),
+      ...bulk.map((each) => each.configMapRef?.name),
+    ],
+    Secret: [
+      ...volumes.map((each) => each.secret?.secretName),
+      ...projected.map((each) => each.secret?.name),
+      ...variables.map((each) => each?.secretKeyRef?.name),
+      ...bulk.map((each) => each.secretRef?.name),
+    ],
+  };
+  const { namespace } = object.metadata;
+  return Object.entries(names).flatMap(([kind, all]) =>
+    [...new Set(all)]
+      .filter((name) => typeof name === 'string')
+      .map((name) => ({ apiVersion: 'v1', kind, name, namespace })),
+  );
+}
+
+export function claimsOf(object: KubeObject): string[] {
+  return mappings(podSpecOf(object).volumes).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
+}
+
+function podSpecOf(object: KubeObject): Partial<V1PodSpec> {
+  return (object.kind === 'Pod' ? object.spec : (object as Workload).spec?.template?.spec) ?? {};
+}
+
+/** A manifest is read before the server has checked it, so a list may be anything. */
+function mappings<T>(list: T[] | undefined): T[] {
+  return Array.isArray(list) ? list.filter((item) => isMapping(item)) : [];
+}

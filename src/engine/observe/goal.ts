@@ -1,0 +1,89 @@
+import { KindNotServed } from '../../kube/errors.js';
+import type { Blueprint } from '../../plan/blueprint.js';
+import { readResource } from '../../plan/compile.js';
+import type { Plan } from '../../plan/schema.js';
+import { groupKindOf, type KubeObject } from '../../protocol/objects.js';
+import { InvalidInput } from '../../protocol/problems.js';
+import type { Verb } from '../../protocol/workflows.js';
+import type { Revision } from '../../release/record.js';
+import type { RunRequest } from '../contract.js';
+import { expressionProblems } from '../decide/expressions.js';
+import { rollbackTarget, VERB_RULES, withReplacementsOf, type Goal, type Source } from '../decide/goal.js';
+import { kindsDefinedIn, place, typeOf, type Discovered } from '../decide/placement.js';
+import { emptyPlan, PlanIndex, type StoredPlan } from '../model/plan-index.js';
+import type { ReleaseAccess } from '../release-access.js';
+import { isStoredInput, unwrap } from '../request.js';
+import { readFacts } from './facts.js';
+
+type Target = Pick<Goal, 'index' | 'source' | 'origin' | 'warnings'>;
+type Reader = (access: ReleaseAccess, request: RunRequest, history: Revision[], all: Blueprint[]) => Promise<Target>;
+
+const READERS: Record<Verb, Reader> = { deploy: compiledInput, rollback: earlierRevision, destroy: onDestroySteps };
+
+/** Reads the Plan that a request stands for. The verbs differ here, and in `VERB_RULES`. */
+export async function readGoal(...args: Parameters<Reader>): Promise<Goal> {
+  const [, { verb, release, options }] = args;
+  return { ...VERB_RULES[verb], release, options, ...(await READERS[verb](...args)) };
+}
+
+async function compiledInput(
+  access: ReleaseAccess,
+  { input, options }: RunRequest,
+  _history: Revision[],
+  blueprints: Blueprint[],
+): Promise<Target> {
+  const digest = isStoredInput(input) ? input.digest : undefined;
+  const given = digest ? await access.store.get<Source>(digest) : { resource: unwrap(input).resource };
+  const source = { ...given, params: { ...given.params, ...options.params } };
+  const reading = readResource(source.resource, blueprints, source.params);
+  const facts = await readFacts(access, reading.queries);
+  const compiled = reading.compile(facts);
+  const problems = expressionProblems(compiled.plan);
+  if (problems.length > 0) throw new InvalidInput(problems);
+
+  const { plan, warnings } = place(compiled.plan, await discover(access, compiled.plan), compiled.handwritten);
+  const { kind } = source.resource as { kind: string };
+  const secrets = [...reading.secrets, ...compiled.secrets];
+  return {
+    index: new PlanIndex(
+      { plan, kind, facts, secrets, secretParameters: reading.secretParameters },
+      compiled.handwritten,
+    ),
+    source: digest && !options.params ? digest : source,
+    warnings: [...compiled.warnings, ...warnings],
+  };
+}
+
+async function earlierRevision(access: ReleaseAccess, request: RunRequest, history: Revision[]): Promise<Target> {
+  const origin = rollbackTarget(request, history);
+  const read = ({ plan }: Revision): Promise<StoredPlan> => access.store.get(plan);
+  const stored = await read(origin);
+  const later = await Promise.all(history.filter(({ number }) => number > origin.number).map(read));
+  const { plan, warnings } = place(withReplacementsOf(later, stored.plan), await discover(access, stored.plan), false);
+  return { index: new PlanIndex({ ...stored, plan }), source: origin.source, origin, warnings };
+}
+
+async function onDestroySteps(access: ReleaseAccess, { options }: RunRequest, history: Revision[]): Promise<Target> {
+  const origin = options.keepObjects ? undefined : history.at(-1);
+  const stored = origin && (await access.store.find<StoredPlan>(origin.plan));
+  const message = 'the last Plan is missing from the store, so any onDestroy steps that it had will not run';
+  return {
+    index: new PlanIndex(stored ?? emptyPlan(access.release), false, { onDestroy: true }),
+    origin,
+    warnings: origin && !stored ? [{ message }] : [],
+  };
+}
+
+async function discover({ worker }: ReleaseAccess, plan: Plan): Promise<Map<string, Discovered>> {
+  const defined = kindsDefinedIn(plan);
+  const objects = plan.spec.steps.flatMap((step) => step.objects).filter((each) => !defined.has(groupKindOf(each)));
+  const lookUp = async ([type, object]: [string, KubeObject]): Promise<[string, Discovered]> => {
+    try {
+      return [type, await worker.resource(object)];
+    } catch (error) {
+      if (error instanceof KindNotServed) return [type, error];
+      throw error;
+    }
+  };
+  return new Map(await Promise.all([...new Map(objects.map((each) => [typeOf(each), each]))].map(lookUp)));
+}

@@ -1,0 +1,54 @@
+import { inDependencyOrder } from '../../plan/graph.js';
+import { labelOf, refOf } from '../../protocol/objects.js';
+import { judge, type Verdict } from '../../readiness/index.js';
+import type { ReleaseRecord, Revision } from '../../release/record.js';
+import { hasRun, jobDigest } from '../model/jobs.js';
+import { isJob, summaryOf } from '../model/kinds.js';
+import { isHelper, PlanIndex, ruleFor, type PlanItem, type StoredPlan } from '../model/plan-index.js';
+import type { ReleaseAccess } from '../release-access.js';
+import { readLive } from './live.js';
+import { RelatedReader } from './related.js';
+
+export interface StepHealth {
+  name: string;
+  summary: string;
+  ready: number;
+  total: number;
+  /** The objects that are not ready. */
+  unready: (Verdict & { object: string })[];
+}
+
+/** How a revision's lasting objects are now. */
+export async function readHealth(
+  access: ReleaseAccess,
+  record: ReleaseRecord,
+  revision: Revision,
+): Promise<StepHealth[]> {
+  const index = new PlanIndex(await access.store.get<StoredPlan>(revision.plan));
+  const steps = inDependencyOrder([...index.steps.values()]).filter(
+    (step) => !isHelper(step) && step.objects.length > 0,
+  );
+  const live = await readLive(
+    access.kube,
+    steps.flatMap((step) => step.objects.map(refOf)),
+  );
+  const related = await new RelatedReader(access.worker).readAll(live);
+  const verdictOn = ({ key, step, object }: PlanItem): Verdict => {
+    const found = live.get(key);
+    if (isJob(object) && hasRun(record.jobs[key], jobDigest(record, object)))
+      return { state: 'ready', message: 'completed' };
+    if (!found) return { state: 'waiting', message: 'does not exist' };
+    return step.wait === false
+      ? { state: 'ready', message: 'exists' }
+      : judge(found, ruleFor(step, found), related.get(key));
+  };
+  return steps.map((step) => {
+    const unready = index
+      .itemsOf(step)
+      .map((item) => ({ object: labelOf(item.object), ...verdictOn(item) }))
+      .filter(({ state }) => state !== 'ready')
+      .map((each) => ({ ...each, message: index.mask(each.message) }));
+    const total = step.objects.length;
+    return { name: step.name, summary: summaryOf(step.objects), ready: total - unready.length, total, unready };
+  });
+}

@@ -1,0 +1,85 @@
+import { ignoring } from '../../kube/errors.js';
+import type { Kube } from '../../kube/kube.js';
+import type { Plan } from '../../plan/schema.js';
+import { keyOf, type KubeObject } from '../../protocol/objects.js';
+import type { Revision } from '../../release/record.js';
+import { mapConcurrently } from '../concurrency.js';
+import { capturesFor } from '../decide/captures.js';
+import { configFor } from '../decide/manifests.js';
+import { isRescaled } from '../decide/replicas.js';
+import type { Live, Observed } from '../decide/snapshot.js';
+import { sourcesOfValues, Values } from '../decide/values.js';
+import { outcomeOf } from '../model/jobs.js';
+import { isAutoscaler, isJob } from '../model/kinds.js';
+import { PlanIndex, type PlanItem } from '../model/plan-index.js';
+import type { ReleaseAccess } from '../release-access.js';
+import { listIn, readLive } from './live.js';
+
+export interface Subject {
+  index: PlanIndex;
+  items: PlanItem[];
+  /** The items' live objects, which have been read already. */
+  live: Live;
+  captures: Revision['captures'];
+}
+
+/** Reads what else comparing some objects depends on. For most objects, that is nothing. */
+export async function observeObjects(access: ReleaseAccess, subject: Subject): Promise<Observed> {
+  const { index, items, live, captures } = subject;
+  const objects = items.flatMap((item) => [item, ...configFor(index, item)]).map(({ object }) => object);
+  const sources = sourcesOfValues(index, objects);
+  const known = new Set(items.map(({ key }) => key));
+  const unread = sources.secrets.filter((ref) => !known.has(keyOf(ref)));
+  const runOnce = items.flatMap(({ key, step }) => (step.run === 'once' && live.get(key)) || []);
+  const [secrets, files, autoscalers, begunJobs] = await Promise.all([
+    readLive(access.kube, unread),
+    readFiles(access, captures, sources.steps),
+    readAutoscalers(access.kube, subject),
+    begunAmong(access.kube, runOnce),
+  ]);
+  return { live: secrets.size > 0 ? new Map([...live, ...secrets]) : live, files, autoscalers, begunJobs };
+}
+
+/** Fills in the files that earlier deploys of a Plan have captured. It reads no Secret of the Plan's. */
+export async function readCapturedValues(
+  access: ReleaseAccess,
+  plan: Plan,
+): Promise<(object: KubeObject) => KubeObject> {
+  const { record } = await access.records.read();
+  const captures = capturesFor(plan, record, record.revisions);
+  const files = await readFiles(access, captures, new Set(Object.keys(captures)));
+  const index = new PlanIndex({ plan, kind: plan.kind, facts: {}, secrets: [] });
+  const values = new Values(index, record, { live: new Map(), files });
+  return (object) => values.resolve(object).object;
+}
+
+async function readFiles(
+  { store }: ReleaseAccess,
+  captures: Revision['captures'],
+  steps: ReadonlySet<string>,
+): Promise<Observed['files']> {
+  const wanted = Object.entries(captures).filter(([step]) => steps.has(step));
+  const read = wanted.map(async ([step, { files }]) => [step, await store.get<Record<string, string>>(files)] as const);
+  return new Map(await Promise.all(read));
+}
+
+/** The UIDs of the Jobs that have completed or are at work. One that never got a pod started has done nothing yet. */
+export async function begunAmong(kube: Kube, objects: KubeObject[]): Promise<Observed['begunJobs']> {
+  const hasBegun = async (job: KubeObject): Promise<boolean> => {
+    if (outcomeOf(job)) return outcomeOf(job) === 'complete';
+    const { namespace, uid } = job.metadata;
+    const selection = { apiVersion: 'v1', kind: 'Pod', namespace, labelSelector: `controller-uid=${uid}` };
+    const pods = await kube.list<KubeObject<unknown, { phase?: string }>>(selection);
+    return pods.some(({ status }) => status?.phase === 'Running' || status?.phase === 'Succeeded');
+  };
+  const begun = await mapConcurrently(objects.filter(isJob), async (job) => ((await hasBegun(job)) ? [job] : []));
+  return new Set(begun.flat().map(({ metadata }) => metadata.uid));
+}
+
+async function readAutoscalers(kube: Kube, { index, items, live }: Subject): Promise<KubeObject[]> {
+  const rescaled = items.filter(({ key, object }) => isRescaled(object, live.get(key))).map(({ object }) => object);
+  if (rescaled.length === 0) return [];
+  const planned = [...index.items.values()].map(({ object }) => object).filter(isAutoscaler);
+  const kind = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
+  return [...planned, ...((await listIn(kube, kind, rescaled).catch(ignoring(403))) ?? [])];
+}

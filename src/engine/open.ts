@@ -1,0 +1,92 @@
+import type { Blueprint } from '../plan/blueprint.js';
+import type { RunRef } from '../protocol/failures.js';
+import { InvalidInput } from '../protocol/problems.js';
+import { digestOf } from '../release/record.js';
+import { actionsOf } from './actions/index.js';
+import { commitIntent, takeLock, waitForLock, type Committed } from './commit.js';
+import type { Preview, RunLookup, RunOutline, RunRequest } from './contract.js';
+import { isIdle } from './decide/index.js';
+import { outlineOf } from './decide/outline.js';
+import { detailedSteps, plannedSteps } from './decide/preview.js';
+import { checkCluster } from './observe/cluster.js';
+import { readOutputs } from './observe/outputs.js';
+import { planRun, type PlannedRun } from './planner.js';
+import type { ReleaseAccess } from './release-access.js';
+import { isStoredInput, unwrap } from './request.js';
+
+/**
+ * Plans a run, takes the lock and commits the intent. Planning comes first, so that a bad input supersedes nobody
+ * and a repeat writes nothing. If another run changes the record in between, the run is planned again.
+ */
+export async function open(
+  access: ReleaseAccess,
+  request: RunRequest,
+  run: RunRef,
+  { blueprints, lookUp }: { blueprints: Blueprint[]; lookUp: RunLookup },
+): Promise<{ outline: RunOutline; committed?: Committed }> {
+  await checkCluster(access.worker, request.options.cluster);
+  for (;;) {
+    const planned = await planRun(access, request, { blueprints, runId: run.runId });
+    const { goal, snapshot, decision } = planned;
+    const isCurrent = async (): Promise<boolean> => (await access.records.read()).version === snapshot.version;
+    if (decision.problems.length > 0) {
+      if (await isCurrent()) throw new InvalidInput(decision.problems);
+      continue;
+    }
+    const lock = await waitForLock(access, goal, run, lookUp);
+    if (lock === 'freed') continue;
+    if (lock === 'free' && isIdle(goal, snapshot, decision)) {
+      if (await isCurrent()) return { outline: await idleOutline(access, planned) };
+      continue;
+    }
+    const taken = await takeLock(access, goal, run, lookUp);
+    if (taken === 'lost' || !(await isCurrent())) continue;
+    const committed = await commitIntent(access, planned, { run, verb: request.verb, isLocked: taken === 'held' });
+    if (committed)
+      return { outline: { ...outlineOf(goal, decision, actionsOf), ticket: committed.context }, committed };
+  }
+}
+
+/**
+ * Answers for a deploy that has the last one's input and finds nothing to do. It takes no lock and writes nothing, so
+ * the run needs no janitor. Anything else is left to {@link open}.
+ */
+export async function openRepeat(
+  access: ReleaseAccess,
+  request: RunRequest,
+  blueprints: Blueprint[],
+): Promise<RunOutline | undefined> {
+  const { input, options } = request;
+  const [{ record, version }] = await Promise.all([
+    access.records.read(),
+    checkCluster(access.worker, options.cluster),
+  ]);
+  const source = isStoredInput(input)
+    ? input.digest
+    : digestOf(record.salt, { resource: unwrap(input).resource, params: options.params ?? {} });
+  const last = record.revisions.at(-1);
+  if (last?.source !== source || last.outcome !== 'succeeded') return undefined;
+
+  const planned = await planRun(access, request, { blueprints });
+  const { goal, snapshot, decision } = planned;
+  if (decision.problems.length > 0 || !isIdle(goal, snapshot, decision)) return undefined;
+  const [lease, now, outline] = await Promise.all([
+    access.lock.read(),
+    access.records.read(),
+    idleOutline(access, planned),
+  ]);
+  return lease || now.version !== version ? undefined : outline;
+}
+
+/** What a run would do. */
+export async function preview(access: ReleaseAccess, request: RunRequest, blueprints: Blueprint[]): Promise<Preview> {
+  await checkCluster(access.worker, request.options.cluster);
+  const { goal, decision, dryRuns } = await planRun(access, request, { blueprints });
+  if (decision.problems.length > 0) throw new InvalidInput(decision.problems);
+  return { ...outlineOf(goal, decision, actionsOf), planned: plannedSteps(detailedSteps(goal, decision, dryRuns)) };
+}
+
+async function idleOutline(access: ReleaseAccess, { goal, decision }: PlannedRun): Promise<RunOutline> {
+  const outline = outlineOf(goal, decision, actionsOf);
+  return { ...outline, outputs: outline.outputs ?? (await readOutputs(access, goal.index)) };
+}

@@ -1,0 +1,32 @@
+import { executeChild, isCancellation, ParentClosePolicy, workflowInfo } from '@temporalio/workflow';
+import { runErrorIn, StepFailed } from '../protocol/failures.js';
+import { messageOf } from '../protocol/problems.js';
+import { releaseLabel, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
+import type { Release } from './release.js';
+import type { rollback } from './rollback.js';
+
+/** Throws a deploy's error. If a step failed and `rollbackOnFailure` is set, it first rolls back and adds how that went. */
+export async function autoRollback(release: Release, error: unknown): Promise<never> {
+  const known = runErrorIn(error);
+  if (!(known instanceof StepFailed) || !release.request.options.rollbackOnFailure || !release.outline.changed)
+    throw error;
+  release.progress.enter('rolling-back');
+  throw new StepFailed({ ...known.failure, rollback: await rollBack(release) });
+}
+
+async function rollBack({ request: { release, options }, outline }: Release): Promise<string> {
+  const { cluster, serviceAccount, timeout, keepRevisions } = options;
+  try {
+    const { revision, notUndone } = await executeChild<typeof rollback>('rollback', {
+      args: [release, { from: outline.revision, ifBusy: 'wait', cluster, serviceAccount, timeout, keepRevisions }],
+      workflowId: `${workflowInfo().workflowId}.rollback`,
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+      parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
+      staticSummary: `Roll back ${releaseLabel(release)}`,
+    });
+    return `Rolled back, as revision ${revision}.${notUndone ? ` Not undone: ${notUndone.join(', ')}.` : ''}`;
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    return `Not rolled back: ${messageOf(runErrorIn(error) ?? error).split('\n')[0]}`;
+  }
+}

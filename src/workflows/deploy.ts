@@ -1,0 +1,28 @@
+import { deployResultOf } from '../protocol/results.js';
+import type { DeployInput, DeployOptions, DeployResult } from '../protocol/workflows.js';
+import { autoRollback } from './auto-rollback.js';
+import { openRelease, withLock, type Release } from './release.js';
+import { runWorkflow } from './run-workflow.js';
+import { deleteHelpers, prune, readOutputs } from './stages.js';
+import { runSteps } from './steps.js';
+
+export function deploy(input: DeployInput, options?: DeployOptions): Promise<DeployResult> {
+  return runWorkflow(async (run) => {
+    const release = await openRelease(run, 'deploy', input, options); // validate, compare, lock
+    return converge(release).catch((error: unknown) => autoRollback(release, error));
+  });
+}
+
+/** Brings the cluster to the release's Plan. A rollback does the same with an earlier one. */
+export async function converge(release: Release): Promise<DeployResult> {
+  const outputs = await withLock(release, async (locked) => {
+    try {
+      await runSteps(locked); // helpers and components, each applied and waited for when its needs are ready
+    } finally {
+      await deleteHelpers(locked); // such as curve-sync-config
+    }
+    await prune(locked); // what has left the Plan
+    return readOutputs(locked);
+  });
+  return deployResultOf({ ...release.outline, ...(outputs && { outputs }) }, release.progress.warnings);
+}

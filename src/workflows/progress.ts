@@ -1,0 +1,123 @@
+import {
+  defineQuery,
+  isCancellation,
+  log,
+  metricMeter,
+  setCurrentDetails,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { RunOutline, RunRequest } from '../activities/index.js';
+import { runErrorIn, StepFailed } from '../protocol/failures.js';
+import { distinct, type Problem } from '../protocol/problems.js';
+import { STAGES, type Progress, type StepProgress, type StepState } from '../protocol/progress.js';
+import { PROGRESS_QUERY, releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
+import { asCancellation } from './activities.js';
+
+const MOST_STEPS_DETAILED = 60;
+
+/** What a run tells the outside about itself: the `progress` query, the UI's details, logs and metrics. It decides nothing. */
+export class ProgressTracker {
+  private readonly progress: Progress = {
+    phase: 'opening',
+    startedAt: workflowInfo().startTime.getTime(),
+    steps: [],
+    warnings: [],
+  };
+  private readonly steps = new Map<string, StepProgress>();
+
+  constructor() {
+    setHandler(defineQuery<Progress>(PROGRESS_QUERY), () => this.progress, { description: "Each step's state" });
+  }
+
+  get warnings(): Problem[] {
+    return this.progress.warnings;
+  }
+
+  begin(release: ReleaseRef): void {
+    this.progress.release = release;
+  }
+
+  /** Lists the run's steps and stages, in the order in which they run. */
+  plan({ verb, release }: RunRequest, outline: RunOutline): void {
+    const stage = (name: string, summary: string | false | undefined): StepProgress[] =>
+      summary ? [{ name, needs: [], summary, state: 'pending' }] : [];
+    this.progress.steps = [
+      ...stage(STAGES.delete, verb === 'destroy' && outline.leaving),
+      ...outline.steps.map(({ work, ...step }): StepProgress => ({ ...step, state: work ? 'pending' : 'unchanged' })),
+      ...stage(STAGES.helpers, outline.helpers),
+      ...stage(STAGES.prune, verb !== 'destroy' && outline.leaving),
+      ...stage(STAGES.namespace, outline.deletesNamespace && `Namespace ${release.namespace}`),
+    ];
+    for (const step of this.progress.steps) this.steps.set(step.name, step);
+    this.progress.revision = outline.revision;
+    this.warn(outline.warnings);
+    this.enter('running');
+  }
+
+  /** Keeps the state of a step or a stage in line with how its work goes. */
+  async track(name: string, work: () => Promise<unknown>): Promise<void> {
+    this.set(name, 'running');
+    try {
+      await work();
+      this.set(name, 'ready');
+    } catch (error) {
+      const known = runErrorIn(error);
+      if (known instanceof StepFailed) this.set(name, 'failed', known.failure.cause);
+      else this.set(name, known || isCancellation(asCancellation(error)) ? 'stopped' : 'failed');
+      throw error;
+    }
+  }
+
+  enter(phase: Progress['phase']): void {
+    this.progress.phase = phase;
+    this.describe();
+  }
+
+  set(name: string, state: StepState, reason?: string): void {
+    const step = this.steps.get(name);
+    if (!step) return;
+    const now = Date.now();
+    const hasEnded = state !== 'running' && state !== 'approval';
+    Object.assign(step, { state, reason, startedAt: step.startedAt ?? now, endedAt: hasEnded ? now : undefined });
+    log.info(`Step ${state}`, { ...this.labels, step: name, reason });
+    if (hasEnded) {
+      const histogram = metricMeter.createHistogram(
+        'falsework_step_duration',
+        'int',
+        'ms',
+        'From first apply to the end',
+      );
+      histogram.record(now - (step.startedAt ?? now), { state });
+    }
+    this.describe();
+  }
+
+  warn(warnings: Problem[] = []): void {
+    if (warnings.length > 0) this.progress.warnings = distinct([...this.progress.warnings, ...warnings]);
+  }
+
+  end(outcome: string): void {
+    this.enter('done');
+    log.info('Run ended', { ...this.labels, outcome });
+    metricMeter.createCounter('falsework_runs_total', undefined, 'Deploys, rollbacks and destroys').add(1, { outcome });
+  }
+
+  private get labels(): Record<string, unknown> {
+    const { release, revision } = this.progress;
+    return { release: release && releaseLabel(release), revision };
+  }
+
+  private describe(): void {
+    const { release, revision, phase, steps } = this.progress;
+    const shown =
+      steps.length > MOST_STEPS_DETAILED
+        ? steps.filter(({ state }) => state === 'running' || state === 'failed')
+        : steps;
+    const rows = shown
+      .slice(0, MOST_STEPS_DETAILED)
+      .map(({ name, state, summary }) => `- \`${name}\` **${state}**: ${summary.replace(/[^\w ,:.-]/g, '')}`);
+    const title = [release && `Release ${releaseLabel(release)}`, revision && `revision ${revision}`, phase];
+    setCurrentDetails([title.filter(Boolean).join(', '), '', ...rows].join('\n'));
+  }
+}

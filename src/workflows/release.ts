@@ -1,0 +1,104 @@
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { CancellationScope, isCancellation, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import type { Identity, Preview, RunContext, RunOutcome, RunOutline, RunRequest, Scope } from '../activities/index.js';
+import { runErrorIn } from '../protocol/failures.js';
+import { messageOf } from '../protocol/problems.js';
+import { RELEASE_ATTRIBUTE, releaseLabel, type Verb } from '../protocol/workflows.js';
+import { asCancellation, local, regular } from './activities.js';
+import { startJanitor } from './janitor.js';
+import { outcomeOf, type Handlers } from './run-workflow.js';
+
+/** A release, and what a run has decided to do to it. */
+export interface Release extends Handlers {
+  request: RunRequest;
+  outline: RunOutline & Partial<Preview>;
+}
+
+export interface LockedRelease extends Release {
+  context: RunContext;
+}
+
+/** A worker cannot heartbeat while it parses, so it gets this much longer for each megabyte of input. */
+const PARSING_MS_PER_MB = 1000;
+/** A repeat of a smaller input is settled by a local activity, which saves it several round trips. */
+const LARGEST_QUICK_CHECK = 2 ** 20;
+
+/** Validates a request and compares it with the cluster. If there is work to do, the release is then locked. */
+export async function openRelease(handlers: Handlers, verb: Verb, target: unknown, options: unknown): Promise<Release> {
+  const { progress } = handlers;
+  const identity = await local('Read the request').identify(verb, target, options);
+  const input = verb === 'deploy' ? (target as object) : undefined;
+  const request = { verb, release: identity.release, options: identity.options, input };
+  const label = releaseLabel(request.release);
+  progress.begin(request.release);
+  if (identity.isSearchable)
+    upsertSearchAttributes([{ key: defineSearchAttributeKey(RELEASE_ATTRIBUTE, 'KEYWORD'), value: label }]);
+  if (request.options.dryRun) {
+    const outline = await regular(`Compare ${label} with the cluster`, slackFor(identity)).preview(request);
+    return { ...handlers, request, outline };
+  }
+  const mayBeRepeat = input !== undefined && identity.inputBytes <= LARGEST_QUICK_CHECK;
+  const repeat = mayBeRepeat && (await local(`Check whether ${label} is unchanged`).checkIfUnchanged(request));
+  const outline = repeat || (await lock(handlers, request, identity));
+  progress.plan(request, outline);
+  return { ...handlers, request, outline };
+}
+
+/** Does a run's work, then records its outcome and unlocks. A dry run or a repeat holds no lock, and does nothing. */
+export async function withLock<T>(
+  release: Release,
+  work: (locked: LockedRelease) => Promise<T>,
+): Promise<T | undefined> {
+  const { ticket: context } = release.outline;
+  if (!context) return undefined;
+  const result = await work({ ...release, context }).catch((error: unknown) => fail(release, error, context));
+  await finalize(release, { outcome: 'succeeded', ticket: context });
+  return result;
+}
+
+async function lock(handlers: Handlers, request: RunRequest, identity: Identity): Promise<RunOutline> {
+  const { namespace, workflowId, runId, startTime } = workflowInfo();
+  const { temporalAddress } = identity;
+  const run = { temporalAddress, temporalNamespace: namespace, workflowId, runId, startedAt: startTime.getTime() };
+  const activities = regular(`Check, compare and lock ${releaseLabel(request.release)}`, slackFor(identity));
+  try {
+    // Side by side, to save a round trip. No helper is created before both have returned.
+    const [outline] = await Promise.all([activities.open(request, run), startJanitor(scopeOf(request))]);
+    return outline;
+  } catch (error) {
+    return fail({ ...handlers, request }, error);
+  }
+}
+
+async function fail(release: Omit<Release, 'outline'>, thrown: unknown, context?: RunContext): Promise<never> {
+  const error = asCancellation(thrown);
+  const message = isCancellation(error) ? undefined : messageOf(runErrorIn(error) ?? error).split('\n')[0];
+  // If this fails too, the janitor or the next run cleans up, and the first error is the one to report.
+  await finalize(release, { outcome: outcomeOf(error), message, ticket: context }).catch(() => undefined);
+  throw error;
+}
+
+async function finalize(
+  { request, progress }: Omit<Release, 'outline'>,
+  end: Pick<RunOutcome, 'outcome' | 'message' | 'ticket'>,
+): Promise<void> {
+  progress.enter('closing');
+  const outcome = {
+    ...scopeOf(request),
+    ...end,
+    runId: workflowInfo().runId,
+    keepRevisions: request.options.keepRevisions,
+  };
+  // Never local: local activities just before it would share its workflow task, and run again without the lock.
+  await CancellationScope.nonCancellable(() =>
+    regular(`Record the outcome (${end.outcome}), and unlock`).close(outcome),
+  );
+}
+
+function scopeOf({ release, options: { serviceAccount } }: RunRequest): Scope {
+  return { release, serviceAccount };
+}
+
+function slackFor({ inputBytes }: Identity): { extraHeartbeatMs: number } {
+  return { extraHeartbeatMs: Math.round((inputBytes / 2 ** 20) * PARSING_MS_PER_MB) };
+}

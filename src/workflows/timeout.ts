@@ -1,0 +1,45 @@
+import { ActivityFailure, CancellationScope, TimeoutFailure } from '@temporalio/workflow';
+import type { ActionInput, StepAction } from '../activities/index.js';
+import { StepFailed } from '../protocol/failures.js';
+import { formatDuration } from '../protocol/text.js';
+import { actionOf, regular } from './activities.js';
+import type { ProgressTracker } from './progress.js';
+
+const LAST_LOOK_MS = 2000;
+
+/**
+ * Runs an action until it is done or its timeout passes. Time also passes while no worker is up, so after the timeout
+ * the cluster is checked once more. If the step had not been applied by then, it is applied now and gets a new timeout.
+ */
+export async function withTimeout(
+  { activity, summary }: StepAction,
+  input: ActionInput,
+  timeoutMs: number,
+  progress: ProgressTracker,
+): Promise<void> {
+  for (let wasRestarted = false; ;) {
+    const result = await actionOf(regular(summary, { timeoutMs }), activity)(input).catch(unlessTimedOut);
+    progress.warn(result?.warnings);
+    if (result && !result.waiting) return;
+
+    const lastLook = actionOf(regular(`Last look at ${input.step}, after its timeout`), activity);
+    const { waiting, wrote, applied, warnings } = await lastLook({
+      ...input,
+      patienceMs: LAST_LOOK_MS,
+      isLastLook: true,
+    });
+    progress.warn(warnings);
+    if (!waiting) return;
+    // Restart the timeout only once: a controller that keeps reverting the object would restart it for ever.
+    if (wrote === 0 || wasRestarted)
+      throw new StepFailed({ ...waiting, cause: `timed out after ${formatDuration(timeoutMs)}: ${waiting.cause}` });
+    wasRestarted = applied ?? false;
+  }
+}
+
+/** An attempt that fails too late to be retried ends the activity early, with its own error. */
+function unlessTimedOut(error: unknown): undefined {
+  const isTimeout =
+    error instanceof ActivityFailure && (error.retryState === 'TIMEOUT' || error.cause instanceof TimeoutFailure);
+  if (!isTimeout || CancellationScope.current().consideredCancelled) throw error;
+}
