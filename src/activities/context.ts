@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, ApplicationFailureCategory, CancelledFailure } from '@temporalio/common';
 import { isTransient, type CallOptions } from '../engine/index.js';
-import { toWire } from '../protocol/failures.js';
+import { Superseded, toWire } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
 import type { Heartbeat } from '../protocol/progress.js';
 
@@ -32,6 +32,17 @@ export async function asActivity<T>(step: string | undefined, task: (call: CallO
   } finally {
     clearInterval(timer);
   }
+}
+
+/** Like `asActivity`, for work that only the run which holds the lock may do. A reset makes a new run, which does not. */
+export function asActivityOf<T>(
+  { runId }: { runId: string },
+  step: string | undefined,
+  task: (call: CallOptions) => Promise<T>,
+): Promise<T> {
+  if (Context.current().info.workflowExecution?.runId === runId) return asActivity(step, task);
+  const advice = 'Start the same command again instead: it goes on from what is in the cluster.';
+  return translate(new Superseded(`This run was reset in Temporal, and a run cannot go on from the middle. ${advice}`));
 }
 
 /** Only what is known to pass is retried. Anything else would be retried for ever. */

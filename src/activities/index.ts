@@ -13,11 +13,13 @@ import type {
   RunRequest,
 } from '../engine/index.js';
 import type { RunRef } from '../protocol/failures.js';
+import type { Problem } from '../protocol/problems.js';
 import type { Verb } from '../protocol/workflows.js';
-import { asActivity } from './context.js';
+import { asActivity, asActivityOf } from './context.js';
 
 export type {
   ActionInput,
+  ActionResult,
   Preview,
   RunContext,
   RunOutcome,
@@ -41,6 +43,8 @@ export interface Identity extends Omit<RunRequest, 'input'> {
   temporalAddress: string;
   isSearchable: boolean;
   inputBytes: number;
+  /** The run's ID when it began. A reset gives it another, and replays this one. Absent in the first release. */
+  runId?: string;
 }
 
 /** The names are those that the history shows. */
@@ -50,9 +54,9 @@ export interface Activities {
   checkIfUnchanged(request: RunRequest): Promise<RunOutline | undefined>;
   open(request: RunRequest, run: RunRef): Promise<RunOutline>;
   awaitApproval(context: RunContext): Promise<void>;
-  deleteHelpers(context: RunContext): Promise<{ deleted: number }>;
+  deleteHelpers(context: RunContext): Promise<{ deleted: number; warnings?: Problem[] }>;
   readOutputs(context: RunContext): Promise<Record<string, unknown>>;
-  close(outcome: RunOutcome): Promise<void>;
+  close(outcome: RunOutcome): Promise<Problem[] | undefined>;
 }
 
 /** Each of the engine's actions is an activity of this type. */
@@ -67,21 +71,22 @@ export function createActivities({ engine, temporalAddress, isSearchable }: Depe
       asActivity(undefined, async () => ({
         ...parseRequest(verb, target, options),
         temporalAddress,
+        runId: Context.current().info.workflowExecution?.runId,
         isSearchable: await isSearchable(),
         inputBytes: Number(isStoredInput(target) && target.bytes) || 0,
       })),
     preview: (request) => asActivity(undefined, (call) => engine.preview(request, call)),
     checkIfUnchanged: (request) => asActivity(undefined, () => engine.openRepeat(request)),
-    open: (request, run) => asActivity(undefined, (call) => engine.open(request, run, call)),
-    awaitApproval: (context) => asActivity(undefined, (call) => engine.holdLock(context, call)),
-    deleteHelpers: (context) => asActivity(undefined, async () => ({ deleted: await engine.deleteHelpers(context) })),
-    readOutputs: (context) => asActivity(undefined, () => engine.readOutputs(context)),
-    close: (outcome) => asActivity(undefined, () => engine.finalize(outcome)),
+    open: (request, run) => asActivityOf(run, undefined, (call) => engine.open(request, run, call)),
+    awaitApproval: (context) => asActivityOf(context, undefined, (call) => engine.holdLock(context, call)),
+    deleteHelpers: (context) => asActivity(undefined, (call) => engine.deleteHelpers(context, call)),
+    readOutputs: (context) => asActivity(undefined, (call) => engine.readOutputs(context, call)),
+    close: (outcome) => asActivity(undefined, (call) => engine.finalize(outcome, call)),
   };
   const activityOf =
     (action: Action): ActionActivity =>
     (input) =>
-      asActivity(input.step, (call) => engine.act(action, input, call));
+      asActivityOf(input.ticket, input.step, (call) => engine.act(action, input, call));
   // Temporal calls `default` for any name that is not registered.
   const unregistered: ActionActivity = (input) => {
     const { activityType } = Context.current().info;

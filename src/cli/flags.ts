@@ -98,6 +98,7 @@ export const deleteData = commaList(
   DATA_KINDS,
 );
 export const unfix = repeatable('--unfix <name>', 'allow a fixed value to change');
+export const adoptRestored = flag('--adopt', 'go on with objects that a restore from backup has given new UIDs');
 export const keepRevisions = flag('--keep-revisions <count>', '10 by default').argParser(positiveInteger);
 
 export const source = [
@@ -109,7 +110,7 @@ export const source = [
 ];
 
 export const comparison = [
-  flag('--adopt', 'take over objects that exist and belong to no release'),
+  flag('--adopt', 'take over objects that belong to no release, or were restored from a backup'),
   repeatable('--take-from <release>', "take over another release's objects"),
   flag('--refresh', 'capture files again'),
   repeatable('--rerun <step>', "run a step's completed Jobs again"),

@@ -98,7 +98,7 @@ export class Falsework {
     if (isFirst && loaded.reading.secrets.length > 0) await this.previews.dryRun(deployRequestOf(loaded, request));
     return this.start(
       'deploy',
-      await this.inputs.store(loaded, options.serviceAccount),
+      await this.inputs.store(loaded, { serviceAccount: options.serviceAccount, isSingleUse: true }),
       options,
       { ...request, skipWorkerCheck: true },
       loaded,

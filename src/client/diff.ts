@@ -1,5 +1,5 @@
 import { createTwoFilesPatch } from 'diff';
-import { contentOf, MASKED, maskOf, type DetailedChange, type DetailedStep, type Mask } from '../engine/index.js';
+import { contentOf, maskData, MASKED, type DetailedChange, type DetailedStep, type Mask } from '../engine/index.js';
 import { isSecret, KNOWN_AFTER_DEPLOY } from '../plan/late-values.js';
 import { toYaml } from '../plan/yaml/index.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
@@ -27,9 +27,7 @@ const HIDDEN = [
   'kubectl.kubernetes.io/last-applied-configuration',
 ];
 
-export function withDiffs(steps: DetailedStep[], secrets: string[]): Diff['steps'] {
-  const names = steps.flatMap(({ changes }) => changes.flatMap(({ after }) => after?.metadata.name ?? []));
-  const mask = maskOf(secrets, names);
+export function withDiffs(steps: DetailedStep[], mask: Mask): Diff['steps'] {
   return steps.map((step) => ({ ...step, changes: step.changes.map((change) => drawn(change, mask)) }));
 }
 
@@ -45,16 +43,35 @@ function drawn({ before, after, ...change }: DetailedChange, mask: Mask): Planne
 
 function textOf(object: KubeObject | undefined, other: KubeObject | undefined, side: string, mask: Mask): string {
   if (!object) return '';
-  const { metadata, ...content } = contentOf(object);
+  const { apiVersion, kind, metadata, ...content } = contentOf(object);
+  const { name, namespace, ...marks } = metadata;
+  const hide = (value: object, counterpart: unknown): object => concealed(value, counterpart, side, mask) as object;
+  const shownMarks = { ...marks, labels: visible(marks.labels), annotations: visible(marks.annotations) };
+  const secret = isSecret(object) && { data: maskedData(object, other, side), stringData: object.stringData && MASKED };
   const shown = {
-    ...content,
-    metadata: { ...metadata, labels: visible(metadata.labels), annotations: visible(metadata.annotations) },
+    apiVersion,
+    kind,
+    metadata: { name: mask(name), namespace, ...hide(shownMarks, other?.metadata) },
+    ...hide({ ...content, ...secret }, secret ? undefined : other),
   };
-  const masked = isSecret(object)
-    ? { ...shown, data: maskedData(object, other, side), stringData: object.stringData && MASKED }
-    : shown;
-  const hide = (_key: string, value: unknown): unknown => (typeof value === 'string' ? mask(value) : value);
-  return toYaml(JSON.parse(JSON.stringify(masked, hide)), { sortKeys: true });
+  return toYaml(JSON.parse(JSON.stringify(shown)), { sortKeys: true });
+}
+
+/** Masks data. A value that differs from its counterpart only in what is masked gets a mark, so that the diff shows it. */
+function concealed(value: unknown, counterpart: unknown, side: string, mask: Mask): unknown {
+  const twinAt = (key: string | number): unknown =>
+    (counterpart as Record<string | number, unknown> | null | undefined)?.[key];
+  if (Array.isArray(value)) return value.map((item, at) => concealed(item, twinAt(at), side, mask));
+  if (isMapping(value)) {
+    const keyOf = (key: string): string =>
+      mask(key) !== key && counterpart && twinAt(key) === undefined ? `${mask(key)} (${side})` : mask(key);
+    return Object.fromEntries(
+      Object.entries(value).map(([key, each]) => [keyOf(key), concealed(each, twinAt(key), side, mask)]),
+    );
+  }
+  const masked = maskData(value, mask);
+  const hidesChange = typeof masked === 'string' && value !== counterpart && masked === maskData(counterpart, mask);
+  return hidesChange ? `${masked} (${side})` : masked;
 }
 
 /** That a value changes can be seen, and nothing else about it. */

@@ -1,12 +1,22 @@
-import { expressionProblems, located, readFacts, type Locate, type Source, type StoredPlan } from '../engine/index.js';
+import {
+  expressionProblems,
+  located,
+  readFacts,
+  whileServerAnswers,
+  type Locate,
+  type Source,
+  type StoredPlan,
+} from '../engine/index.js';
 import { loadInput, type InputSource } from '../input/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
-import type { ReleaseRef, StoredInput } from '../protocol/workflows.js';
+import { toMilliseconds } from '../protocol/text.js';
+import { DEFAULT_TIMEOUT, type ReleaseRef, type StoredInput } from '../protocol/workflows.js';
 import { digestOf, lastGood } from '../release/record.js';
+import type { Versioned } from '../release/records.js';
 import type { ClusterAccess } from './cluster.js';
 import { concealed } from './conceal.js';
 
@@ -100,18 +110,22 @@ export class Inputs {
     return reading.secrets.length === 0 && JSON.stringify([resource, params]).length <= LARGEST_INLINE;
   }
 
-  async store({ resource, params = {}, reading: { release } }: Loaded, serviceAccount?: string): Promise<StoredInput> {
+  async store(
+    { resource, params = {}, reading: { release } }: Loaded,
+    { serviceAccount, isSingleUse }: { serviceAccount?: string; isSingleUse?: boolean } = {},
+  ): Promise<StoredInput> {
     if (!this.cluster.optional) {
       const message =
         'this input is large or holds secrets, so it must be stored in the cluster, and that needs a kubeconfig';
       throw new InvalidInput([{ message }]);
     }
     const access = this.cluster.access(release, serviceAccount);
-    const { record } = await access.inNamespace(release.namespace, () => access.records.ensure());
+    const ensure = (): Promise<Versioned> => access.inNamespace(release.namespace, () => access.records.ensure());
+    const { record } = await whileServerAnswers(access, ensure, toMilliseconds(DEFAULT_TIMEOUT));
     const source: Source = { resource, params };
     const digest = digestOf(record.salt, source);
     // The present revision's data is in no danger of being collected, and a repeat is to write nothing.
-    if (record.revisions.at(-1)?.source !== digest) await access.store.upload(record.salt, source);
+    if (record.revisions.at(-1)?.source !== digest) await access.store.upload(record.salt, source, { isSingleUse });
     return {
       apiVersion: PLAN_API_VERSION,
       kind: 'StoredInput',

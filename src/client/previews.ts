@@ -1,5 +1,14 @@
-import { checkCluster, detailedSteps, located, parseRequest, planRun, preview } from '../engine/index.js';
-import type { Locate, Preview, ReleaseAccess, RunRequest, StoredPlan } from '../engine/index.js';
+import {
+  checkCluster,
+  detailedSteps,
+  located,
+  parseRequest,
+  planRun,
+  preview,
+  safePlannedSteps,
+  safeProblems,
+} from '../engine/index.js';
+import type { Locate, Preview, ReleaseAccess, RunRequest } from '../engine/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import type { Verb } from '../protocol/workflows.js';
 import type { ClusterAccess } from './cluster.js';
@@ -29,16 +38,13 @@ export class Previews {
     return this.planning(given, async (access, request) => {
       await checkCluster(access.worker, request.options.cluster);
       const planning = planRun(access, request, { blueprints: this.blueprints, isThorough: true });
-      const [{ withDiffs }, { goal, snapshot, decision, dryRuns }] = await Promise.all([import('./diff.js'), planning]);
-      // What is live may hold the secrets of earlier revisions.
-      const earlier = await Promise.all(snapshot.history.map(({ plan }) => access.store.get<StoredPlan>(plan)));
-      const secrets = [goal.index.stored, ...earlier].flatMap((stored) => stored.secrets);
-      const steps = withDiffs(detailedSteps(goal, decision, dryRuns), secrets);
+      const [{ withDiffs }, { goal, decision, dryRuns, masks }] = await Promise.all([import('./diff.js'), planning]);
+      const steps = withDiffs(safePlannedSteps(detailedSteps(goal, decision, dryRuns), masks), masks.text);
       return {
         changed: steps.some(({ changes }) => changes.some(({ action }) => action !== 'keep')),
         steps,
-        problems: decision.problems.map(given.locate),
-        warnings: decision.warnings.map(given.locate),
+        problems: safeProblems(decision.problems.map(given.locate), masks),
+        warnings: safeProblems(decision.warnings.map(given.locate), masks),
       };
     });
   }

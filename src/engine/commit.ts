@@ -1,11 +1,14 @@
 import { hasCode } from '../kube/errors.js';
 import { Busy, Superseded, type RunRef } from '../protocol/failures.js';
+import { isMapping } from '../protocol/objects.js';
 import type { Verb } from '../protocol/workflows.js';
 import { hasExpired, holderOf } from '../release/lock.js';
+import { digestOf } from '../release/record.js';
 import type { RunCache } from './actions/attempt.js';
+import { mapConcurrently } from './concurrency.js';
 import type { RunContext, RunLookup } from './contract.js';
 import type { Goal } from './decide/goal.js';
-import { withIntent } from './decide/record.js';
+import { adoptedIn, withIntent } from './decide/record.js';
 import { finalize } from './finalize.js';
 import type { PlannedRun } from './planner.js';
 import type { ReleaseAccess } from './release-access.js';
@@ -57,7 +60,7 @@ export async function takeLock(
     const isHeld = await access.inNamespace(isNewInput && release.namespace, () => access.lock.take(run));
     return isHeld ? 'held' : 'lost';
   } catch (error) {
-    const isTerminating = hasCode(error, 403) && error.causes.some(({ reason }) => reason === 'NamespaceTerminating');
+    const isTerminating = hasCode(error, 403) && error.isNamespaceTerminating;
     if (endsRelease && (isTerminating || hasCode(error, 404))) return 'impossible';
     throw error;
   } finally {
@@ -73,11 +76,20 @@ export async function commitIntent(
   { run, verb, isLocked }: { run: RunRef; verb: Verb; isLocked: boolean },
 ): Promise<Committed | undefined> {
   const { index, release, options } = goal;
-  const put = async (data: unknown): Promise<string> =>
-    typeof data === 'string' ? data : access.store.put(snapshot.record.salt, data);
-  const [plan, source] = goal.endsRelease
+  const { salt } = snapshot.record;
+  const put = async (data: unknown): Promise<string | undefined> =>
+    isMapping(data) ? access.store.put(salt, data) : (data as string | undefined);
+  // A rollback stores nothing, so that no quota can refuse it.
+  const isStored = goal.origin && digestOf(salt, index.stored) === goal.origin.plan;
+  const [plan, source, adopted] = goal.endsRelease
     ? [index.steps.size > 0 && isLocked ? goal.origin?.plan : undefined]
-    : await Promise.all([put(index.stored), decision.makesRevision ? put(goal.source) : undefined]);
+    : await mapConcurrently(
+        [
+          isStored ? goal.origin?.plan : index.stored,
+          ...(decision.makesRevision ? [goal.source, adoptedIn(decision)] : []),
+        ],
+        put,
+      );
   const context: RunContext = {
     verb,
     release,
@@ -87,10 +99,13 @@ export async function commitIntent(
     plan,
     ...(!isLocked && { unlocked: true }),
     ...(options.keepObjects && { keepObjects: true }),
+    ...(decision.deletesNamespace && !options.deleteNamespace && { sparesStrangers: true }),
+    ...(index.replacing.length > 0 && { replacing: index.replacing }),
   };
   const record = withIntent(goal, decision, run, {
     plan: plan ?? '',
     source: source ?? '',
+    adopted,
     captures: snapshot.captures,
   });
   // A second attempt must not undo what the run has recorded since the first.

@@ -28,6 +28,8 @@ export interface RunRequest {
   options: Options;
   /** For a deploy. */
   input?: DeployInput;
+  /** Absent if the workflow is the first release's, which runs only the actions that it knew. */
+  runsActions?: true;
 }
 
 /** Given to every activity of a run that holds its release. Any worker can read the rest from the cluster. */
@@ -40,6 +42,10 @@ export interface RunContext extends Scope {
   /** A destroy in a namespace that is being deleted, where no Lease can be made. */
   unlocked?: true;
   keepObjects?: true;
+  /** The release's namespace is deleted only if nothing else has moved into it. */
+  sparesStrangers?: true;
+  /** The steps that a rollback lets replace objects. */
+  replacing?: string[];
 }
 
 /** One thing that a step does. The workflow schedules it by these fields alone. */
@@ -86,6 +92,8 @@ export interface RunOutline {
   kept: string[];
   notUndone: string[];
   deletesNamespace?: true;
+  /** The Plan has too many objects to be read in a local activity. */
+  isLarge?: true;
   /** Absent if they can only be read at the end. */
   outputs?: Record<string, unknown>;
   warnings: Problem[];
@@ -111,6 +119,8 @@ export interface ActionResult {
   wrote: number;
   applied?: true;
   warnings?: Problem[];
+  /** Objects that were to be deleted, and turned out to be needed. */
+  kept?: string[];
 }
 
 export interface RunOutcome extends Scope {

@@ -3,12 +3,17 @@ import { LRUCache } from 'lru-cache';
 import { ApiError } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import type { Blueprint } from '../plan/blueprint.js';
-import { StepFailed, Superseded, type RunRef } from '../protocol/failures.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { Busy, StepFailed, Superseded, type RunRef } from '../protocol/failures.js';
+import { refOf } from '../protocol/objects.js';
+import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
-import { Attempt, resultOf, type RunCache } from './actions/attempt.js';
-import { deleteHelpers } from './actions/helpers.js';
+import { toMilliseconds } from '../protocol/text.js';
+import { DEFAULT_TIMEOUT } from '../protocol/workflows.js';
+import { storedDataOf } from '../release/record.js';
+import { Attempt, type RunCache } from './actions/attempt.js';
+import { deleteHelpers, type HelperCleanup } from './actions/helpers.js';
 import type { Action } from './actions/index.js';
+import { resultOf } from './actions/result.js';
 import type {
   ActionInput,
   ActionResult,
@@ -21,14 +26,17 @@ import type {
   RunRequest,
 } from './contract.js';
 import { VERB_RULES } from './decide/goal.js';
+import { safeProblems } from './exits.js';
 import { finalize } from './finalize.js';
 import { LeaseRenewer } from './lease-renewer.js';
-import { ActionFailure } from './model/errors.js';
-import { emptyPlan, PlanIndex, type StoredPlan } from './model/plan-index.js';
+import type { Masks } from './model/mask.js';
+import { emptyPlan, isHelper, PlanIndex, type StoredPlan } from './model/plan-index.js';
 import { readOutputs } from './observe/outputs.js';
+import { readMasks } from './observe/secrets.js';
 import { open, openRepeat, preview } from './open.js';
+import { whileServerAnswers } from './patience.js';
 import { ReleaseAccess } from './release-access.js';
-import { located, unwrap } from './request.js';
+import { isStoredInput, located, unwrap } from './request.js';
 
 export interface EngineOptions {
   kube: Kube;
@@ -69,6 +77,9 @@ export class Engine {
       const { outline, committed } = await open(access, request, run, this.options);
       if (committed?.cached) this.runs.set(run.runId, committed.cached);
       return outline;
+    }).catch(async (error: unknown) => {
+      if (error instanceof InvalidInput || error instanceof Busy) await this.discardInput(request);
+      throw error;
     });
   }
 
@@ -88,30 +99,65 @@ export class Engine {
     });
   }
 
-  async deleteHelpers(context: RunContext): Promise<number> {
-    const access = new ReleaseAccess(this.options.kube, context);
-    return deleteHelpers(access, context.runId, (await access.records.read()).record);
-  }
-
-  async readOutputs(context: RunContext): Promise<Record<string, unknown>> {
-    const access = new ReleaseAccess(this.options.kube, context);
-    return readOutputs(access, (await this.cacheOf(access, context)).index).catch((error: unknown) => {
-      throw error instanceof ActionFailure ? new StepFailed({ step: STAGES.outputs, ...error.detail }) : error;
+  deleteHelpers(context: RunContext, call: CallOptions): Promise<Pick<HelperCleanup, 'deleted' | 'warnings'>> {
+    return this.ending(context, call, STAGES.helpers, async (access) => {
+      const { record, version } = await access.records.read();
+      // If the record has been deleted, the Plan still says which helpers there may be.
+      const steps = version ? [] : [...(await this.cacheOf(access, context)).index.steps.values()].filter(isHelper);
+      const helpers = [...record.helpers, ...steps.flatMap(({ objects }) => objects.map(refOf))];
+      const { deleted, warnings } = await deleteHelpers(access, context.runId, { ...record, helpers });
+      return {
+        deleted,
+        warnings: warnings.length > 0 ? safeProblems(warnings, await this.masksOf(access, context)) : [],
+      };
     });
   }
 
-  async finalize(end: RunOutcome): Promise<void> {
-    const access = new ReleaseAccess(this.options.kube, end);
+  readOutputs(context: RunContext, call: CallOptions): Promise<Record<string, unknown>> {
+    return this.ending(context, call, STAGES.outputs, async (access) =>
+      readOutputs(access, (await this.cacheOf(access, context)).index, await this.masksOf(access, context)),
+    );
+  }
+
+  /** Returns warnings. It cannot be cancelled, so it takes only `report` from the call. */
+  async finalize(end: RunOutcome, { report }: CallOptions): Promise<Problem[]> {
+    const access = new ReleaseAccess(this.options.kube, end, { report });
     const { ticket: context, outcome, runId } = end;
-    try {
-      // Once the lock is gone the run has been finalized, and its stored Plan may have been collected.
-      const isOpen = context && outcome === 'succeeded' && (this.runs.has(runId) || (await access.lock.heldBy(runId)));
-      const cached = isOpen ? await this.cacheOf(access, context).catch(unlessCollected) : undefined;
-      await finalize(access, end, cached?.index);
-    } catch (error) {
-      if (!(error instanceof Superseded)) throw error;
-    }
+    // Once the lock is gone the run has been finalized, and its stored Plan may have been collected.
+    const isOpen = context && outcome === 'succeeded' && (this.runs.has(runId) || (await access.lock.heldBy(runId)));
+    const cached = isOpen ? await this.cacheOf(access, context).catch(unlessCollected) : undefined;
+    const warnings = await finalize(access, end, cached?.index);
     this.runs.delete(runId);
+    return warnings;
+  }
+
+  /** For the stages after the steps, which have no timeout and are not cancelled. */
+  private async ending<T>(
+    context: RunContext,
+    { report }: CallOptions,
+    step: string,
+    task: (access: ReleaseAccess) => Promise<T>,
+  ): Promise<T> {
+    const access = new ReleaseAccess(this.options.kube, context, { report });
+    return whileServerAnswers(access, () => task(access)).catch((error: unknown) => {
+      const isRefusal = error instanceof InvalidInput || (error instanceof ApiError && !error.isTransient);
+      throw isRefusal ? new StepFailed({ step, cause: error.message }) : error;
+    });
+  }
+
+  private async masksOf(access: ReleaseAccess, context: RunContext): Promise<Masks> {
+    const { index, record } = await this.cacheOf(access, context);
+    return readMasks(access, index, record.revisions);
+  }
+
+  /** A refused deploy leaves no Secret behind. If this fails, a later run collects the input. */
+  private async discardInput(request: RunRequest): Promise<void> {
+    if (!isStoredInput(request.input)) return;
+    const { digest } = request.input;
+    const { records, store } = new ReleaseAccess(this.options.kube, { ...request, ...request.options });
+    const discard = async (): Promise<unknown> =>
+      storedDataOf((await records.read()).record.revisions).has(digest) || store.discard(digest);
+    await discard().catch(() => undefined);
   }
 
   /** Before anything has changed, an error that will not pass with time is a refusal of the input. */
@@ -122,11 +168,15 @@ export class Engine {
   ): Promise<T> {
     if (call.signal) setMaxListeners(0, call.signal);
     try {
-      const outline = await task(new ReleaseAccess(this.options.kube, { ...request, ...request.options }, call));
+      const access = new ReleaseAccess(this.options.kube, { ...request, ...request.options }, call);
+      const outline = await whileServerAnswers(
+        access,
+        () => task(access),
+        toMilliseconds(request.options.timeout ?? DEFAULT_TIMEOUT),
+      );
       return outline && { ...outline, warnings: outline.warnings.map(unwrap(request.input).locate) };
     } catch (error) {
       call.signal?.throwIfAborted();
-      if (error instanceof ActionFailure) throw new StepFailed({ step: STAGES.outputs, ...error.detail });
       if (error instanceof ApiError && !error.isTransient) throw new InvalidInput([{ message: error.message }]);
       throw located(error, unwrap(request.input).locate);
     }
@@ -141,7 +191,8 @@ export class Engine {
       access.records.read(),
       context.plan ? access.store.get<StoredPlan>(context.plan) : emptyPlan(context.release),
     ]);
-    const cached = { record, index: new PlanIndex(stored, false, { onDestroy: VERB_RULES[context.verb].endsRelease }) };
+    const options = { onDestroy: VERB_RULES[context.verb].endsRelease, replacing: context.replacing };
+    const cached = { record, index: new PlanIndex(stored, false, options) };
     this.runs.set(context.runId, cached);
     return cached;
   }
@@ -149,5 +200,5 @@ export class Engine {
 
 /** Stored data is collected only after the record is updated, so a second attempt can do without the Plan. */
 function unlessCollected(error: unknown): undefined {
-  if (!(error instanceof InvalidInput)) throw error;
+  if (!(error instanceof InvalidInput || error instanceof Superseded)) throw error;
 }

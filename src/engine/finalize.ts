@@ -1,33 +1,84 @@
-import { ignoring } from '../kube/errors.js';
-import { storedDataOf } from '../release/record.js';
+import { ApiError, isTransient } from '../kube/errors.js';
+import { StepFailed, Superseded } from '../protocol/failures.js';
+import { messageOf, type Problem } from '../protocol/problems.js';
+import { STAGES } from '../protocol/progress.js';
+import { storedDataOf, type ReleaseRecord } from '../release/record.js';
 import { deleteHelpers } from './actions/helpers.js';
 import type { RunOutcome } from './contract.js';
-import { unidentifiedIn, withOutcome, withoutPruned } from './decide/record.js';
+import { VERB_RULES } from './decide/goal.js';
+import { afterSuccess, unidentifiedIn, withOutcome } from './decide/record.js';
+import { RECORD_LOST } from './model/errors.js';
 import type { PlanIndex } from './model/plan-index.js';
 import { readLive } from './observe/live.js';
+import { whileServerAnswers } from './patience.js';
 import type { ReleaseAccess } from './release-access.js';
 
 /**
- * Ends a run, however it went: deletes helpers, records the outcome, collects stored data and frees the lock.
- * The run or its janitor may call it any number of times. `index` is given only after a success.
+ * Ends a run, however it went: deletes helpers, records the outcome, collects stored data and frees the lock. The lock
+ * is freed even if the rest fails. The run or its janitor may call this any number of times.
  */
-export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: PlanIndex): Promise<void> {
-  const { runId, ticket: context } = end;
-  const [lease, { record: committed }] = await Promise.all([access.lock.heldBy(runId), access.records.read()]);
-  await deleteHelpers(access, runId, committed);
-  if (!lease) return;
-  const confirm = (): Promise<unknown> => access.lock.confirm(runId);
+export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: PlanIndex): Promise<Problem[]> {
+  const lease = await whileServerAnswers(access, () => access.lock.heldBy(end.runId));
+  const warnings: Problem[] = [];
+  const cause = await whileServerAnswers(access, async () => {
+    const { record } = await access.records.read();
+    const helpers = await deleteHelpers(access, end.runId, record);
+    if (!lease) return unrecordedSuccess(record, end);
+    const ended =
+      record.openedBy === end.runId
+        ? await recordOutcome(access, end, { ...record, helpers: helpers.left }, index)
+        : undefined;
+    if (ended || !end.ticket) warnings.push(...(await collect(access, end.runId, record, ended ?? record)));
+    return ended || !end.ticket || VERB_RULES[end.ticket.verb].endsRelease ? undefined : RECORD_LOST;
+  }).catch((error: unknown) => {
+    if (isTransient(error)) throw error;
+    return `its outcome could not be recorded: ${messageOf(error)}`;
+  });
+  if (lease) await whileServerAnswers(access, () => access.lock.drop(lease));
+  if (cause && end.outcome === 'succeeded') throw new StepFailed({ step: STAGES.record, cause });
+  return warnings;
+}
 
-  if (committed.openedBy === runId) {
-    // The run may have broken the webhook that serves one of its kinds, and the lock must be freed all the same.
-    const reading = readLive(access.kube, unidentifiedIn(committed), { metadataOnly: true });
-    const live = end.outcome === 'succeeded' ? await reading : await reading.catch(ignoring(500, 503));
-    const record = await access.records.update((current) => {
-      const ended = withOutcome(current, end, live ?? new Map(), new Date().toISOString());
-      return index && context ? withoutPruned(ended, index, context) : ended;
-    }, confirm);
-    const spentAt = new Map(committed.revisions.map(({ source, startedAt }) => [source, Date.parse(startedAt)]));
-    await access.store.collect(storedDataOf(record.revisions), spentAt, confirm);
+async function recordOutcome(
+  access: ReleaseAccess,
+  end: RunOutcome,
+  known: ReleaseRecord,
+  index?: PlanIndex,
+): Promise<ReleaseRecord> {
+  // The run may have broken one of its own kinds, or lack the right to read it. Those objects stay without a UID.
+  const live = await readLive(access.kube, unidentifiedIn(known), {
+    metadataOnly: true,
+    onUnreadable: (_refs, error) => {
+      if (error.isTransient && error.code !== 500 && error.code !== 503) throw error;
+    },
+  });
+  const change = (record: ReleaseRecord): ReleaseRecord => {
+    const ended = withOutcome({ ...record, helpers: known.helpers }, end, live, new Date().toISOString());
+    return index && end.ticket ? afterSuccess(ended, index, end.ticket) : ended;
+  };
+  return access.records.update(change, () => access.lock.confirm(end.runId));
+}
+
+/** Without the lock, the run was either finalized before or has lost its release. */
+function unrecordedSuccess({ revisions }: ReleaseRecord, { runId }: RunOutcome): string | undefined {
+  const { outcome = 'succeeded' } = revisions.find(({ run }) => run.runId === runId) ?? {};
+  return outcome === 'succeeded' ? undefined : 'it lost the lock of its release before its success was recorded';
+}
+
+async function collect(
+  { store, lock }: ReleaseAccess,
+  runId: string,
+  before: ReleaseRecord,
+  after: ReleaseRecord,
+): Promise<Problem[]> {
+  const spentAt = new Map(before.revisions.map(({ source, startedAt }) => [source, Date.parse(startedAt)]));
+  try {
+    await store.collect(storedDataOf(after.revisions), spentAt, () => lock.confirm(runId));
+    return [];
+  } catch (error) {
+    if (error instanceof ApiError && error.isTransient && !error.webhook) throw error;
+    return error instanceof Superseded
+      ? []
+      : [{ message: `the data of old revisions was not deleted: ${messageOf(error)}` }];
   }
-  await access.lock.drop(lease);
 }

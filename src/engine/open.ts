@@ -1,6 +1,7 @@
 import type { Blueprint } from '../plan/blueprint.js';
-import type { RunRef } from '../protocol/failures.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { formatOf } from '../plan/format.js';
+import { Superseded, type RunRef } from '../protocol/failures.js';
+import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { digestOf } from '../release/record.js';
 import { actionsOf } from './actions/index.js';
 import { commitIntent, takeLock, waitForLock, type Committed } from './commit.js';
@@ -8,11 +9,15 @@ import type { Preview, RunLookup, RunOutline, RunRequest } from './contract.js';
 import { isIdle } from './decide/index.js';
 import { outlineOf } from './decide/outline.js';
 import { detailedSteps, plannedSteps } from './decide/preview.js';
+import { safeOutline, safePlannedSteps, safeProblems } from './exits.js';
 import { checkCluster } from './observe/cluster.js';
 import { readOutputs } from './observe/outputs.js';
+import { removeObstacle } from './obstacles.js';
 import { planRun, type PlannedRun } from './planner.js';
 import type { ReleaseAccess } from './release-access.js';
 import { isStoredInput, unwrap } from './request.js';
+
+const LONGEST_PAUSE_MS = 1000;
 
 /**
  * Plans a run, takes the lock and commits the intent. Planning comes first, so that a bad input supersedes nobody
@@ -25,12 +30,15 @@ export async function open(
   { blueprints, lookUp }: { blueprints: Blueprint[]; lookUp: RunLookup },
 ): Promise<{ outline: RunOutline; committed?: Committed }> {
   await checkCluster(access.worker, request.options.cluster);
-  for (;;) {
+  const warnings: Problem[] = [];
+  for (let round = 0; ; round++) {
+    if (round > 0) await access.sleep(Math.min(LONGEST_PAUSE_MS, round * 10));
     const planned = await planRun(access, request, { blueprints, runId: run.runId });
     const { goal, snapshot, decision } = planned;
     const isCurrent = async (): Promise<boolean> => (await access.records.read()).version === snapshot.version;
+    refuseIfOutdated(planned, request, run);
     if (decision.problems.length > 0) {
-      if (await isCurrent()) throw new InvalidInput(decision.problems);
+      if (await isCurrent()) throw refusalOf(planned);
       continue;
     }
     const lock = await waitForLock(access, goal, run, lookUp);
@@ -39,11 +47,14 @@ export async function open(
       if (await isCurrent()) return { outline: await idleOutline(access, planned) };
       continue;
     }
-    const taken = await takeLock(access, goal, run, lookUp);
-    if (taken === 'lost' || !(await isCurrent())) continue;
-    const committed = await commitIntent(access, planned, { run, verb: request.verb, isLocked: taken === 'held' });
-    if (committed)
-      return { outline: { ...outlineOf(goal, decision, actionsOf), ticket: committed.context }, committed };
+    try {
+      const taken = await takeLock(access, goal, run, lookUp);
+      if (taken === 'lost' || !(await isCurrent())) continue;
+      const committed = await commitIntent(access, planned, { run, verb: request.verb, isLocked: taken === 'held' });
+      if (committed) return { outline: { ...outlineFor(planned, { warnings }), ticket: committed.context }, committed };
+    } catch (error) {
+      warnings.push(await removeObstacle(access, planned, run.runId, error));
+    }
   }
 }
 
@@ -81,12 +92,35 @@ export async function openRepeat(
 /** What a run would do. */
 export async function preview(access: ReleaseAccess, request: RunRequest, blueprints: Blueprint[]): Promise<Preview> {
   await checkCluster(access.worker, request.options.cluster);
-  const { goal, decision, dryRuns } = await planRun(access, request, { blueprints });
-  if (decision.problems.length > 0) throw new InvalidInput(decision.problems);
-  return { ...outlineOf(goal, decision, actionsOf), planned: plannedSteps(detailedSteps(goal, decision, dryRuns)) };
+  const planned = await planRun(access, request, { blueprints });
+  const { goal, decision, dryRuns, masks } = planned;
+  if (decision.problems.length > 0) throw refusalOf(planned);
+  return {
+    ...outlineFor(planned),
+    planned: safePlannedSteps(plannedSteps(detailedSteps(goal, decision, dryRuns)), masks),
+  };
 }
 
-async function idleOutline(access: ReleaseAccess, { goal, decision }: PlannedRun): Promise<RunOutline> {
+function refuseIfOutdated({ goal, snapshot: { record } }: PlannedRun, request: RunRequest, run: RunRef): void {
+  // A run that waits its turn has asked to come after the others. Any other must not undo one that started later.
+  if ((goal.options.ifBusy ?? goal.ifBusy) !== 'wait' && (record.openedAt ?? 0) > run.startedAt)
+    throw new Superseded('A run that started later has changed the release, so this one did nothing.');
+  if (!request.runsActions && formatOf(goal.index.plan) > 1)
+    throw new InvalidInput([
+      { message: 'an older worker began this run, and the Plan needs a newer one; upgrade all workers' },
+    ]);
+}
+
+function refusalOf({ decision, masks }: PlannedRun): InvalidInput {
+  return new InvalidInput(safeProblems(decision.problems, masks));
+}
+
+function outlineFor({ goal, decision, masks }: PlannedRun, more: Partial<RunOutline> = {}): RunOutline {
   const outline = outlineOf(goal, decision, actionsOf);
-  return { ...outline, outputs: outline.outputs ?? (await readOutputs(access, goal.index)) };
+  return safeOutline({ ...outline, ...more, warnings: [...(more.warnings ?? []), ...outline.warnings] }, masks);
+}
+
+async function idleOutline(access: ReleaseAccess, planned: PlannedRun): Promise<RunOutline> {
+  const { goal, masks } = planned;
+  return outlineFor(planned, { outputs: goal.endsRelease ? {} : await readOutputs(access, goal.index, masks) });
 }

@@ -14,12 +14,17 @@ export const ENGINE_RULES: Rule[] = [
   { apiGroups: [''], resources: ['pods/log'], verbs: ['get'] },
 ];
 
-/** What only some Plans need there: to capture files, to track a StatefulSet's claims, to yield to an autoscaler. */
+/** What only some Plans need there: to capture files, to track and delete claims, to yield to an autoscaler. */
 export const FEATURE_RULES: Rule[] = [
   { apiGroups: [''], resources: ['pods'], verbs: ['get'] },
+  // A broken pod of a StatefulSet blocks its own fix until it is deleted.
+  { apiGroups: [''], resources: ['pods'], verbs: ['delete'] },
   // An exec over a WebSocket is a get, and on some servers a create as well.
   { apiGroups: [''], resources: ['pods/exec'], verbs: ['get', 'create'] },
   { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['get', 'list'] },
+  // A claim is deleted only if these show that nothing uses it.
+  { apiGroups: ['apps'], resources: ['deployments', 'statefulsets', 'daemonsets'], verbs: ['list'] },
+  { apiGroups: ['batch'], resources: ['jobs', 'cronjobs'], verbs: ['list'] },
   { apiGroups: ['autoscaling'], resources: ['horizontalpodautoscalers'], verbs: ['list'] },
 ];
 

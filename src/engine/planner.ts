@@ -1,10 +1,13 @@
 import type { Blueprint } from '../plan/blueprint.js';
+import { isSecret, valuesOfSecret } from '../plan/late-values.js';
 import type { RunRequest } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { decide, type Decision } from './decide/index.js';
 import type { DryRuns, Snapshot } from './decide/snapshot.js';
+import type { Masks } from './model/mask.js';
 import { dryRun } from './observe/dry-runs.js';
 import { readGoal } from './observe/goal.js';
+import { readMasks } from './observe/secrets.js';
 import { takeSnapshot } from './observe/snapshot.js';
 import type { ReleaseAccess } from './release-access.js';
 
@@ -13,6 +16,8 @@ export interface PlannedRun {
   snapshot: Snapshot;
   dryRuns: DryRuns;
   decision: Decision;
+  /** For all that is shown of the decision, which is not masked. */
+  masks: Masks;
 }
 
 export interface PlanningOptions {
@@ -30,11 +35,17 @@ export async function planRun(
 ): Promise<PlannedRun> {
   const current = await access.records.read();
   const history = current.record.revisions.filter(({ run }) => run.runId !== runId);
-  const goal = await readGoal(access, request, history, blueprints);
+  const goal = await readGoal(access, request, { ...current, history }, blueprints);
   const snapshot = await takeSnapshot(access, goal, { ...current, history, runId });
+  const masks = await readMasks(
+    access,
+    goal.index,
+    history,
+    [...snapshot.live.values()].filter(isSecret).flatMap(valuesOfSecret),
+  );
   for (let dryRuns: DryRuns = new Map(); ;) {
     const decision = decide(goal, snapshot, dryRuns, { isThorough });
-    if (decision.untried.length === 0) return { goal, snapshot, dryRuns, decision };
+    if (decision.untried.length === 0) return { goal, snapshot, dryRuns, decision, masks };
     dryRuns = new Map([...dryRuns, ...(await dryRun(access, decision.untried))]);
   }
 }

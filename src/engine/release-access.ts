@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ignoring } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
-import type { ReleaseRef } from '../protocol/workflows.js';
+import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { Lock } from '../release/lock.js';
+import { ANNOTATIONS } from '../release/marks.js';
 import { Records } from '../release/records.js';
 import { Store } from '../release/store.js';
 import type { CallOptions, Scope } from './contract.js';
@@ -48,7 +49,10 @@ export class ReleaseAccess {
       return await create();
     } catch (error) {
       if (!name || !hasCode(error, 404) || error.status.details?.kind !== 'namespaces') throw error;
-      await this.kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }).catch(ignoring(409));
+      const annotations = { [ANNOTATIONS.createdFor]: releaseLabel(this.release) };
+      await this.kube
+        .create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, annotations } })
+        .catch(ignoring(409));
       return create();
     }
   }

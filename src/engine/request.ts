@@ -15,6 +15,7 @@ const common = {
   cluster: z.string(),
   serviceAccount: z.string().regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, 'must be the name of a ServiceAccount'),
   alsoDelete: z.array(z.enum(DATA_KINDS)),
+  adopt: z.boolean(),
 };
 const change = { ...common, unfix: z.array(z.string()), keepRevisions: z.int().min(1) };
 
@@ -24,7 +25,6 @@ const OPTIONS: Record<Verb, z.ZodType<Options>> = {
     .strictObject({
       ...change,
       params: z.record(z.string(), z.unknown()),
-      adopt: z.boolean(),
       takeFrom: z.array(z.string()),
       refresh: z.boolean(),
       rerun: z.array(z.string()),

@@ -38,8 +38,23 @@ export class ApiError extends Error {
     return this.code === 500 && /failed to create (typed|manager for existing)|error decoding/.test(this.message);
   }
 
+  /** The server did not look at the request, so the error says nothing about it. */
+  get isOutage(): boolean {
+    return [0, 401, 429].includes(this.code);
+  }
+
+  get isNamespaceTerminating(): boolean {
+    return this.causes.some(({ reason }) => reason === 'NamespaceTerminating');
+  }
+
+  /** The admission webhook that denied the request, or could not be asked. */
+  get webhook(): string | undefined {
+    return /(?:admission|failed calling) webhook "([^"]+)"/.exec(this.message)?.[1];
+  }
+
   /** Whether the same request may succeed later. 401 may, because tokens are renewed. */
   get isTransient(): boolean {
+    if (this.code === 403 && this.isNamespaceTerminating) return true;
     if (this.code === 403) return /not yet ready to handle request|status unknown for quota/.test(this.message);
     if (this.code === 405) return /custom resource definition is terminating/.test(this.message);
     return [0, 401, 408, 410, 429].includes(this.code) || (this.code >= 500 && !this.isMalformed);

@@ -80,6 +80,18 @@ export class Kube {
     return this.discovery.resource(kind);
   }
 
+  hasSubresource(kind: KindRef, subresource: string): Promise<boolean> {
+    return this.discovery.hasSubresource(kind, subresource);
+  }
+
+  servedVersionOf(kind: KindRef): Promise<string> {
+    return this.discovery.servedVersionOf(kind);
+  }
+
+  namespacedKinds(): Promise<KindRef[]> {
+    return this.discovery.namespacedKinds();
+  }
+
   /** A path that names no object, such as `/version`. */
   getPath<T>(path: string): Promise<T> {
     return this.transport.json({ ...this.caller, method: 'GET', path });

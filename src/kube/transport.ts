@@ -87,7 +87,10 @@ export class Transport {
     if (code >= 200 && code < 300) return response;
     const status = statusOf(response, await this.read(response, request));
     if (code === 401) this.credentials.reject(session);
-    throw new ApiError(code === 403 && Date.now() - this.downAt < WARM_UP_MS ? 503 : code, status);
+    throw new ApiError(
+      code === 403 && Date.now() - this.downAt < WARM_UP_MS ? 503 : meaningOf(code, status, request),
+      status,
+    );
   }
 
   url({ path, query = {} }: Pick<Request, 'path' | 'query'>): URL {
@@ -140,6 +143,16 @@ export function actingAs({ user }: Caller, session: Session): Session {
   const { 'Impersonate-Group': groups, ...headers } = session.headers;
   const identity = user ? { ...headers, 'Impersonate-User': user } : session.headers;
   return { ...session, headers: { ...identity, 'user-agent': 'falsework' } };
+}
+
+/** Callers take 404 and 409 to be about their own object, which admission control does not mean by them. */
+function meaningOf(code: number, { message = '' }: Status, { path }: Request): number {
+  if ([401, 404, 409, 410].includes(code) && /^admission webhook ".*" denied/.test(message)) return 400;
+  return code === 409 &&
+    /^Operation cannot be fulfilled on resourcequotas/.test(message) &&
+    !path.includes('/resourcequotas')
+    ? 429
+    : code;
 }
 
 /** Gateways answer errors with HTML or plain text, where the API server sends a Status. */

@@ -124,6 +124,16 @@ export const stepSchema = z.strictObject({
     .optional()
     .describe('Updates this many workloads at a time, each batch ready before the next'),
   replace: z.boolean().optional().describe('Allows deleting and recreating an object to change an immutable field'),
+  ignore: z
+    .array(
+      z.strictObject({
+        kind: text.optional(),
+        name: text.optional(),
+        paths: z.array(z.string().regex(/^(\/[^/]+)+$/, 'must be a JSON pointer, such as /spec/replicas')).min(1),
+      }),
+    )
+    .optional()
+    .describe('Fields that are set when an object is created, and then left to others'),
   protect: z.boolean().optional().describe("Refuses any deploy that would delete or replace this step's objects"),
 });
 

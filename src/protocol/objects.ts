@@ -14,6 +14,7 @@ export interface ManagedFields {
   operation: 'Apply' | 'Update';
   apiVersion?: string;
   subresource?: string;
+  time?: string;
   fieldsType?: string;
   fieldsV1?: Record<string, unknown>;
 }

@@ -36,8 +36,10 @@ export interface Heartbeat {
 /** Stages that follow the Plan's steps. A Plan's own names cannot start with a bracket. */
 export const STAGES = {
   helpers: '(helpers)',
+  verify: '(verify)',
   prune: '(prune)',
   delete: '(delete)',
   namespace: '(namespace)',
   outputs: '(outputs)',
+  record: '(record)',
 } as const;

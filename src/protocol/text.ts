@@ -33,3 +33,8 @@ export function listSome(items: string[], most = 3): string {
   const shown = items.slice(0, most).join(', ');
   return items.length > most ? `${shown} and ${items.length - most} more` : shown;
 }
+
+/** Cuts text that came from the cluster down to a size that a history and a record have room for. */
+export function truncated(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most - 1).replace(/\p{Cs}$/u, '')}…` : text;
+}

@@ -45,6 +45,8 @@ export interface RunOptions {
   /** An account in the release's namespace, which the worker impersonates for every call. */
   serviceAccount?: string;
   alsoDelete?: DataKind[];
+  /** Goes on with objects that a restore from backup has given new UIDs. A deploy also takes over those of no release. */
+  adopt?: boolean;
 }
 
 export interface ChangeOptions extends RunOptions {
@@ -56,8 +58,6 @@ export interface ChangeOptions extends RunOptions {
 
 export interface DeployOptions extends ChangeOptions {
   params?: Record<string, unknown>;
-  /** Takes over objects that exist and belong to no release. */
-  adopt?: boolean;
   /** Releases, as `name` or `namespace/name`, whose objects this one may take over. */
   takeFrom?: string[];
   /** Captures files again, although their helper is unchanged. */

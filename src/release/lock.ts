@@ -1,4 +1,4 @@
-import { ignoring } from '../kube/errors.js';
+import { ApiError, hasCode, ignoring } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import { Superseded, type RunRef } from '../protocol/failures.js';
 import type { KubeObject, ObjectRef } from '../protocol/objects.js';
@@ -51,7 +51,11 @@ export class Lock {
         metadata: { resourceVersion: lease.metadata.resourceVersion },
         spec: { renewTime: microTime() },
       };
-      const renewed = await this.kube.patch<Lease>(this.ref, 'merge', renewal).catch(ignoring(404, 409));
+      const renewed = await this.kube.patch<Lease>(this.ref, 'merge', renewal).catch((error: unknown) => {
+        // The lock is held for as long as its run is open, so a webhook that blocks renewals must not stop the run.
+        if (error instanceof ApiError && error.webhook) return lease;
+        if (!hasCode(error, 404, 409)) throw error;
+      });
       if (renewed) return renewed;
     }
   }

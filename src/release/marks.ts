@@ -16,6 +16,10 @@ export const ANNOTATIONS = {
   restartOnConfig: 'falsework.dev/restart-on-config',
   keep: 'falsework.dev/keep',
   description: 'falsework.dev/description',
+  /** On a Namespace that was made because a release needed it. */
+  createdFor: 'falsework.dev/created-for',
+  /** On an object that a release has let go of. */
+  releasedBy: 'falsework.dev/released-by',
 } as const;
 
 export function markOf({ name, namespace }: ReleaseRef): Record<string, string> {

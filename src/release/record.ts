@@ -3,7 +3,8 @@ import type { FixedValue } from '../plan/schema.js';
 import type { RunRef } from '../protocol/failures.js';
 import { isMapping, type ObjectRef } from '../protocol/objects.js';
 
-export const RECORD_FORMAT = 1;
+/** A record has format 2 once its release uses a Plan field that format 1's workers would ignore. */
+export const RECORD_FORMATS = [1, 2] as const;
 
 export type Outcome = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'superseded' | 'interrupted';
 
@@ -24,6 +25,10 @@ export interface Revision {
   essence: string;
   /** By step: a digest of what the files were captured from, and their store digest. */
   captures: Record<string, { from: string; files: string }>;
+  /** Its Plan holds no secret value, so masking need not read it. */
+  isPublic?: true;
+  /** The store digest of the objects that this revision adopted, as they were before, by key. */
+  adopted?: string;
 }
 
 /** An object that the release has made, or is about to. */
@@ -36,8 +41,21 @@ export interface Entry extends ObjectRef {
   unmarked?: 'adopting' | 'derived';
   /** It left the Plan and stays on purpose. */
   kept?: true;
+  /** As the last successful revision says. */
   protected?: true;
-  /** The step that deletes it before starting its successor of another kind. */
+  /** As a revision says that has not succeeded. */
+  pendingProtection?: true;
+  /** A Namespace that was not there before the release. */
+  created?: true;
+  /** The revision that took it over, and whether a revision that holds it has succeeded since. */
+  adoption?: { revision: number; succeeded?: true };
+  /** A rollback goes past its adoption, so it returns to what it was and leaves the record. */
+  givingBack?: true;
+  /** A workload whose configuration changed before it carried a digest of that. */
+  mustRestart?: true;
+  /** The keys of a Secret whose values are generated. */
+  generated?: string[];
+  /** The step that deletes it before it writes a successor, which needs its name, claim or port. */
   makesWayFor?: string;
 }
 
@@ -51,27 +69,37 @@ export interface JobMark {
   once?: true;
   /** The UID of a Job that does not count, and is to be replaced. */
   stale?: string;
+  /** What `done` was before a user asked for another run. It counts again if that deploy ends without starting one. */
+  beforeRerun?: string[];
 }
+
+/** `holds` is set once a value's `after` has been seen to be met, which cannot be undone. */
+export type FixedEntry = FixedValue & { holds?: true };
 
 /** All that is known about a release. Objects and Jobs are keyed by `keyOf`. */
 export interface ReleaseRecord {
-  format: typeof RECORD_FORMAT;
+  format: (typeof RECORD_FORMATS)[number];
   /** Keys every digest, so that none betrays a weak password. */
   salt: string;
   /** The run that opened the record last. */
   openedBy?: string;
+  /** When that run started, in milliseconds since the epoch. */
+  openedAt?: number;
   revisions: Revision[];
   objects: Record<string, Entry>;
   jobs: Record<string, JobMark>;
   /** Helpers that may exist. */
   helpers: ObjectRef[];
-  /** `holds` is set once a value's `after` has been seen to be met, which cannot be undone. */
-  fixed: (FixedValue & { holds?: true })[];
+  fixed: FixedEntry[];
+  /** The fixed values of the last revision, until it succeeds. */
+  pendingFixed?: FixedEntry[];
+  /** Values of generated keys that were not made from the salt, such as adopted ones, by `SECRET_KEY/FIELD`. */
+  passwords?: Record<string, string>;
 }
 
 export function emptyRecord(): ReleaseRecord {
   const salt = randomBytes(32).toString('base64');
-  return { format: RECORD_FORMAT, salt, revisions: [], objects: {}, jobs: {}, helpers: [], fixed: [] };
+  return { format: 1, salt, revisions: [], objects: {}, jobs: {}, helpers: [], fixed: [] };
 }
 
 export function lastGood(revisions: Revision[]): Revision | undefined {
@@ -80,9 +108,10 @@ export function lastGood(revisions: Revision[]): Revision | undefined {
 
 export function storedDataOf(revisions: Revision[]): Set<string> {
   return new Set(
-    revisions.flatMap(({ plan, source, captures }) => [
+    revisions.flatMap(({ plan, source, captures, adopted }) => [
       plan,
       source,
+      ...(adopted ? [adopted] : []),
       ...Object.values(captures).map(({ files }) => files),
     ]),
   );

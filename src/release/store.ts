@@ -1,4 +1,4 @@
-import { ignoring } from '../kube/errors.js';
+import { hasCode, ignoring } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import { refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
@@ -13,6 +13,8 @@ export const NOT_STORED_DATA = `type!=${SECRET_TYPE}`;
 const DIGEST_LABEL = 'falsework.dev/data';
 const CHUNKS = 'falsework.dev/chunks';
 const UPLOADED_AT = 'falsework.dev/uploaded-at';
+/** `true` if the upload is for one run, and `false` if a user holds a reference to it. */
+const SINGLE_USE = 'falsework.dev/single-use';
 /** A Secret holds at most 1 MiB. */
 const CHUNK_BYTES = 900 * 1024;
 /** A client uploads before its run takes the lock, so an upload is spared this long though nothing refers to it. */
@@ -31,13 +33,21 @@ export class Store {
   }
 
   /** For a client, which holds no lock. Data that is there already has its time of upload renewed. */
-  async upload(salt: string, data: unknown): Promise<string> {
+  async upload(salt: string, data: unknown, { isSingleUse = false } = {}): Promise<string> {
     const digest = digestOf(salt, data);
     const annotations = { [UPLOADED_AT]: new Date().toISOString() };
-    for (const chunk of await this.chunks(digest)) {
-      await this.kube.patch(refOf(chunk), 'merge', { metadata: { annotations } }).catch(ignoring(404));
-    }
-    return this.write(digest, data, annotations);
+    // Data that is there already has another user, so it is no longer for one run alone.
+    const metadata = { annotations: { ...annotations, [SINGLE_USE]: 'false' } };
+    for (const chunk of await this.chunks(digest))
+      await this.kube.patch(refOf(chunk), 'merge', { metadata }).catch(ignoring(404));
+    return this.write(digest, data, { ...annotations, [SINGLE_USE]: String(isSingleUse) });
+  }
+
+  /** Deletes what a client uploaded for a run that was then refused. */
+  async discard(digest: string): Promise<void> {
+    await this.delete(
+      (await this.chunks(digest)).filter(({ metadata }) => metadata.annotations?.[SINGLE_USE] === 'true'),
+    );
   }
 
   async get<T>(digest: string): Promise<T> {
@@ -72,11 +82,15 @@ export class Store {
       return !inUse.has(digest) && uploadedAt <= Math.max(spentAt.get(digest) ?? 0, Date.now() - SPARE_UPLOADS_MS);
     });
     if (unused.length > 0) await confirm();
+    await this.delete(unused);
+  }
+
+  private async delete(chunks: KubeObject[]): Promise<void> {
     const remove = (chunk: KubeObject): Promise<void> => {
       const { uid, resourceVersion } = chunk.metadata;
       return this.kube.delete(refOf(chunk), { uid, resourceVersion }).catch(ignoring(409));
     };
-    await Promise.all(unused.map(remove));
+    await Promise.all(chunks.map(remove));
   }
 
   private async write(digest: string, data: unknown, annotations: Record<string, string>): Promise<string> {
@@ -89,7 +103,11 @@ export class Store {
       const content = packed.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES).toString('base64');
       return this.kube
         .create({ apiVersion, kind, metadata, type: SECRET_TYPE, immutable: true, data: { content } })
-        .catch(ignoring(409));
+        .catch(async (error: unknown) => {
+          // A full quota refuses a create before the server sees that the Secret exists.
+          const exists = hasCode(error, 409) || (hasCode(error, 403) && (await this.kube.get(this.ref(digest, index))));
+          if (!exists) throw error;
+        });
     };
     await Promise.all(Array.from({ length }, (_, index) => create(index)));
     return digest;

@@ -3,7 +3,7 @@ import type { DeployInput, DeployOptions, DeployResult } from '../protocol/workf
 import { autoRollback } from './auto-rollback.js';
 import { openRelease, withLock, type Release } from './release.js';
 import { runWorkflow } from './run-workflow.js';
-import { deleteHelpers, prune, readOutputs } from './stages.js';
+import { deleteHelpers, prune, readOutputs, verify } from './stages.js';
 import { runSteps } from './steps.js';
 
 export function deploy(input: DeployInput, options?: DeployOptions): Promise<DeployResult> {
@@ -21,6 +21,7 @@ export async function converge(release: Release): Promise<DeployResult> {
     } finally {
       await deleteHelpers(locked); // such as curve-sync-config
     }
+    await verify(locked); // nobody has undone an earlier step meanwhile
     await prune(locked); // what has left the Plan
     return readOutputs(locked);
   });

@@ -17,6 +17,6 @@ export function destroy(target: ReleaseRef, options?: DestroyOptions): Promise<D
       }
     });
     await deleteNamespace(release); // last, since it holds the record and the lock
-    return destroyResultOf(release.outline);
+    return destroyResultOf({ ...release.outline, warnings: release.progress.warnings });
   });
 }

@@ -1,10 +1,4 @@
-import {
-  CancellationScope,
-  ChildWorkflowCancellationType,
-  ParentClosePolicy,
-  startChild,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { CancellationScope, ChildWorkflowCancellationType, ParentClosePolicy, startChild } from '@temporalio/workflow';
 import type { Scope } from '../activities/index.js';
 import { janitorId, releaseLabel, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
 import { local } from './activities.js';
@@ -19,8 +13,7 @@ export async function janitor(run: WatchedRun): Promise<void> {
 }
 
 /** Temporal cancels the janitor when this run closes, in whatever way. */
-export async function startJanitor(scope: Scope): Promise<void> {
-  const { runId } = workflowInfo();
+export async function startJanitor(scope: Scope, runId: string): Promise<void> {
   await CancellationScope.nonCancellable(() =>
     startChild(janitor, {
       args: [{ ...scope, runId }],

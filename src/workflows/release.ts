@@ -7,10 +7,13 @@ import { RELEASE_ATTRIBUTE, releaseLabel, type Verb } from '../protocol/workflow
 import { asCancellation, local, regular } from './activities.js';
 import { startJanitor } from './janitor.js';
 import { outcomeOf, type Handlers } from './run-workflow.js';
+import { isCurrentRelease } from './versions.js';
 
 /** A release, and what a run has decided to do to it. */
 export interface Release extends Handlers {
   request: RunRequest;
+  /** The ID under which the run holds its lock. It stays the same if Temporal resets the run. */
+  runId: string;
   outline: RunOutline & Partial<Preview>;
 }
 
@@ -26,22 +29,25 @@ const LARGEST_QUICK_CHECK = 2 ** 20;
 /** Validates a request and compares it with the cluster. If there is work to do, the release is then locked. */
 export async function openRelease(handlers: Handlers, verb: Verb, target: unknown, options: unknown): Promise<Release> {
   const { progress } = handlers;
+  const runsActions = isCurrentRelease() || undefined;
   const identity = await local('Read the request').identify(verb, target, options);
   const input = verb === 'deploy' ? (target as object) : undefined;
-  const request = { verb, release: identity.release, options: identity.options, input };
+  const request = { verb, release: identity.release, options: identity.options, input, runsActions };
+  const run = { ...handlers, request, runId: identity.runId ?? workflowInfo().runId };
   const label = releaseLabel(request.release);
   progress.begin(request.release);
   if (identity.isSearchable)
     upsertSearchAttributes([{ key: defineSearchAttributeKey(RELEASE_ATTRIBUTE, 'KEYWORD'), value: label }]);
   if (request.options.dryRun) {
     const outline = await regular(`Compare ${label} with the cluster`, slackFor(identity)).preview(request);
-    return { ...handlers, request, outline };
+    progress.warn(outline.warnings);
+    return { ...run, outline };
   }
   const mayBeRepeat = input !== undefined && identity.inputBytes <= LARGEST_QUICK_CHECK;
   const repeat = mayBeRepeat && (await local(`Check whether ${label} is unchanged`).checkIfUnchanged(request));
-  const outline = repeat || (await lock(handlers, request, identity));
+  const outline = repeat || (await lock(run, identity));
   progress.plan(request, outline);
-  return { ...handlers, request, outline };
+  return { ...run, outline };
 }
 
 /** Does a run's work, then records its outcome and unlocks. A dry run or a repeat holds no lock, and does nothing. */
@@ -56,17 +62,18 @@ export async function withLock<T>(
   return result;
 }
 
-async function lock(handlers: Handlers, request: RunRequest, identity: Identity): Promise<RunOutline> {
-  const { namespace, workflowId, runId, startTime } = workflowInfo();
+async function lock(release: Omit<Release, 'outline'>, identity: Identity): Promise<RunOutline> {
+  const { request, runId } = release;
+  const { namespace, workflowId, startTime } = workflowInfo();
   const { temporalAddress } = identity;
   const run = { temporalAddress, temporalNamespace: namespace, workflowId, runId, startedAt: startTime.getTime() };
   const activities = regular(`Check, compare and lock ${releaseLabel(request.release)}`, slackFor(identity));
   try {
     // Side by side, to save a round trip. No helper is created before both have returned.
-    const [outline] = await Promise.all([activities.open(request, run), startJanitor(scopeOf(request))]);
+    const [outline] = await Promise.all([activities.open(request, run), startJanitor(scopeOf(request), runId)]);
     return outline;
   } catch (error) {
-    return fail({ ...handlers, request }, error);
+    return fail(release, error);
   }
 }
 
@@ -79,20 +86,21 @@ async function fail(release: Omit<Release, 'outline'>, thrown: unknown, context?
 }
 
 async function finalize(
-  { request, progress }: Omit<Release, 'outline'>,
+  { request, runId, progress }: Omit<Release, 'outline'>,
   end: Pick<RunOutcome, 'outcome' | 'message' | 'ticket'>,
 ): Promise<void> {
   progress.enter('closing');
   const outcome = {
     ...scopeOf(request),
     ...end,
-    runId: workflowInfo().runId,
+    runId,
     keepRevisions: request.options.keepRevisions,
   };
   // Never local: local activities just before it would share its workflow task, and run again without the lock.
-  await CancellationScope.nonCancellable(() =>
+  const warnings = await CancellationScope.nonCancellable(() =>
     regular(`Record the outcome (${end.outcome}), and unlock`).close(outcome),
   );
+  progress.warn(warnings ?? undefined);
 }
 
 function scopeOf({ release, options: { serviceAccount } }: RunRequest): Scope {

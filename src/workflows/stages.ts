@@ -3,14 +3,28 @@ import type { RunContext } from '../activities/index.js';
 import { STAGES } from '../protocol/progress.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT } from '../protocol/workflows.js';
-import { local, regular } from './activities.js';
+import { actionOf, local, regular } from './activities.js';
 import type { LockedRelease, Release } from './release.js';
 import { withTimeout } from './timeout.js';
+import { isCurrentRelease } from './versions.js';
 
 export async function deleteHelpers({ outline: { helpers }, context, progress }: LockedRelease): Promise<void> {
   if (!helpers) return;
-  const run = (): Promise<unknown> => regular(`Delete helpers: ${helpers}`).deleteHelpers(context);
+  const run = async (): Promise<void> =>
+    progress.warn((await regular(`Delete helpers: ${helpers}`).deleteHelpers(context)).warnings);
   await CancellationScope.nonCancellable(() => progress.track(STAGES.helpers, run));
+}
+
+export async function verify(release: LockedRelease): Promise<void> {
+  const { outline, context, progress } = release;
+  if (!isCurrentRelease() || !outline.steps.some(({ work }) => work)) return;
+  const action = { activity: 'verify', summary: 'Check that nothing was changed meanwhile' };
+  const input = { ticket: context, step: STAGES.verify };
+  const { waiting } = await actionOf(
+    (outline.isLarge ? regular : local)(action.summary),
+    action.activity,
+  )({ ...input, patienceMs: 0 });
+  if (waiting) await withTimeout(action, input, timeoutOf(release), progress);
 }
 
 export async function prune(release: LockedRelease): Promise<void> {
@@ -34,13 +48,22 @@ export async function readOutputs({ outline, context }: LockedRelease): Promise<
   return outline.outputs ?? local('Read the outputs').readOutputs(context);
 }
 
-function runStage(
-  { request, progress }: Release,
+async function runStage(
+  release: Release,
   ticket: RunContext,
   step: string,
   activity: string,
   summary: string,
 ): Promise<void> {
-  const timeoutMs = toMilliseconds(request.options.timeout ?? DEFAULT_TIMEOUT);
-  return progress.track(step, () => withTimeout({ activity, summary }, { ticket, step }, timeoutMs, progress));
+  const { progress, outline } = release;
+  await progress.track(step, async () => {
+    const { kept = [] } = await withTimeout({ activity, summary }, { ticket, step }, timeoutOf(release), progress);
+    // The run's result is made from the outline.
+    outline.kept = [...new Set([...outline.kept, ...kept])];
+    outline.deleted = Math.max(0, outline.deleted - kept.length);
+  });
+}
+
+function timeoutOf({ request }: Release): number {
+  return toMilliseconds(request.options.timeout ?? DEFAULT_TIMEOUT);
 }

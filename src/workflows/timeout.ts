@@ -1,9 +1,10 @@
 import { ActivityFailure, CancellationScope, TimeoutFailure } from '@temporalio/workflow';
-import type { ActionInput, StepAction } from '../activities/index.js';
+import type { ActionInput, ActionResult, StepAction } from '../activities/index.js';
 import { StepFailed } from '../protocol/failures.js';
 import { formatDuration } from '../protocol/text.js';
 import { actionOf, regular } from './activities.js';
 import type { ProgressTracker } from './progress.js';
+import { isCurrentRelease } from './versions.js';
 
 const LAST_LOOK_MS = 2000;
 
@@ -16,24 +17,25 @@ export async function withTimeout(
   input: ActionInput,
   timeoutMs: number,
   progress: ProgressTracker,
-): Promise<void> {
+): Promise<ActionResult> {
   for (let wasRestarted = false; ;) {
     const result = await actionOf(regular(summary, { timeoutMs }), activity)(input).catch(unlessTimedOut);
     progress.warn(result?.warnings);
-    if (result && !result.waiting) return;
+    if (result && !result.waiting) return result;
 
     const lastLook = actionOf(regular(`Last look at ${input.step}, after its timeout`), activity);
-    const { waiting, wrote, applied, warnings } = await lastLook({
+    const last = await lastLook({
       ...input,
       patienceMs: LAST_LOOK_MS,
       isLastLook: true,
     });
+    const { waiting, wrote, applied, warnings } = last;
     progress.warn(warnings);
-    if (!waiting) return;
+    if (!waiting) return last;
     // Restart the timeout only once: a controller that keeps reverting the object would restart it for ever.
     if (wrote === 0 || wasRestarted)
       throw new StepFailed({ ...waiting, cause: `timed out after ${formatDuration(timeoutMs)}: ${waiting.cause}` });
-    wasRestarted = applied ?? false;
+    wasRestarted = isCurrentRelease() || (applied ?? false);
   }
 }
 

@@ -73,8 +73,8 @@ export async function deployRequestOf(flags: Flags): Promise<DeployRequest> {
 }
 
 function runOptionsOf(flags: Flags): RunOptions & StartOptions {
-  const { timeout, dryRun, ifBusy, serviceAccount } = flags;
-  return { timeout, dryRun, ifBusy, serviceAccount, alsoDelete: flags.delete, skipWorkerCheck: flags.embedded };
+  const { timeout, dryRun, ifBusy, serviceAccount, adopt } = flags;
+  return { timeout, dryRun, ifBusy, serviceAccount, adopt, alsoDelete: flags.delete, skipWorkerCheck: flags.embedded };
 }
 
 /** Returns false if there is nothing to ask about. */

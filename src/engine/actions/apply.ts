@@ -1,18 +1,21 @@
+import type { ApiError } from '../../kube/errors.js';
 import type { Step } from '../../plan/schema.js';
 import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import { judge } from '../../readiness/index.js';
-import { writes, type Change } from '../decide/compare.js';
+import type { Entry } from '../../release/record.js';
+import { wasOverwritten, writes, type Change } from '../decide/compare.js';
 import { groupBy } from '../model/collections.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
 import { isJob, rolls, stepSummary } from '../model/kinds.js';
-import { backEndsAmong, Phase, phasesWithin } from '../model/phases.js';
+import { backEndsAmong, Phase, phaseAt, phasesWithin } from '../model/phases.js';
 import { isHelper, ruleFor } from '../model/plan-index.js';
-import { readLive } from '../observe/live.js';
+import { notingIn, readLive } from '../observe/live.js';
 import type { Attempt } from './attempt.js';
 import { compareAgain } from './compare.js';
 import { recordCompletions, startTtl } from './completions.js';
-import { deleteUnplanned } from './unplanned.js';
 import type { Action } from './index.js';
+import { deleteUnplanned } from './unplanned.js';
+import { overwritten } from './verify.js';
 import { waitForOthers, waitUntilReady, type Target } from './wait.js';
 import { Writer } from './write.js';
 
@@ -37,11 +40,13 @@ export const apply: Action = {
 
 export async function applyStep(attempt: Attempt, step: Step): Promise<void> {
   if (step.waitFor && !attempt.applied) await waitForOthers(attempt, step);
-  for (;;) {
+  const written = new Set<string>();
+  for (let round = 0; ; round++) {
     try {
-      return await new ApplyPass(attempt, step).complete();
+      return await new ApplyPass(attempt, step, written).complete();
     } catch (error) {
       if (!(error instanceof Outdated)) throw error;
+      await attempt.pause(round, { object: error.message, cause: 'it keeps changing' });
     }
   }
 }
@@ -54,20 +59,24 @@ class ApplyPass {
   constructor(
     private readonly attempt: Attempt,
     private readonly step: Step,
+    /** The keys of the objects that this attempt has written, in any pass. */
+    private readonly written: Set<string>,
   ) {}
 
   async complete(): Promise<void> {
     const { attempt, step } = this;
-    const live = await readLive(attempt.access.kube, step.objects.map(refOf));
-    const changes = await compareAgain(attempt, attempt.index.itemsOf(step), live);
-    const lostJob = attempt.applied && changes.find(({ action, object }) => action === 'create' && isJob(object));
-    if (lostJob)
-      throw new ActionFailure({ object: labelOf(lostJob.object), cause: 'it was deleted before it completed' });
+    const unreadable = new Map<string, ApiError>();
+    const live = await readLive(attempt.access.kube, step.objects.map(refOf), { onUnreadable: notingIn(unreadable) });
+    const readable = attempt.index.itemsOf(step).filter(({ key }) => !unreadable.has(key));
+    const changes = await compareAgain(attempt, readable, live);
+    this.checkWhatWasApplied(changes);
     for (const { key, live, action } of changes) if (live && action === 'none') this.current.set(key, live);
 
     const phaseOf = phasesWithin(step.objects);
     const phases = [...groupBy(changes, ({ object }) => phaseOf(object))].sort(([a], [b]) => a - b);
     for (const [phase, group] of phases) await this.applyPhase(phase, group);
+    // The step's other objects may be what mends the webhook or APIService, so they have been written first.
+    for (const error of unreadable.values()) throw error;
     attempt.applied = true;
 
     await startTtl(
@@ -78,12 +87,24 @@ class ApplyPass {
     else await this.waitFor([...this.current.keys()]);
   }
 
+  /** A deleted object is made again. A changed one is not: whoever changed it may be undoing the deploy on purpose. */
+  private checkWhatWasApplied(changes: Change[]): void {
+    for (const change of changes.filter(({ key }) => this.attempt.applied || this.written.has(key))) {
+      const object = labelOf(change.object);
+      if (wasOverwritten(change) && this.step.wait !== false) throw overwritten(change);
+      if (change.action !== 'create') continue;
+      if (isJob(change.object)) throw new ActionFailure({ object, cause: 'it was deleted before it completed' });
+      this.attempt.warn(`${object} was deleted during its wait, and is made again`);
+    }
+  }
+
   private async applyPhase(phase: Phase, changes: Change[]): Promise<void> {
     const { attempt, step } = this;
     const pending = changes.filter(writes);
-    if (phase === Phase.Workloads && pending.length > 0) {
-      const record = await attempt.readRecord({ isFresh: false });
-      await deleteUnplanned(attempt, record, ({ makesWayFor }) => makesWayFor === step.name);
+    if (pending.length > 0) {
+      const makesWay = ({ makesWayFor, order }: Entry): boolean =>
+        makesWayFor === step.name && phaseAt(order) === phase;
+      await deleteUnplanned(attempt, await attempt.readRecord({ isFresh: false }), makesWay);
     }
     if (phase === Phase.Extensions && pending.length > 0 && step.wait !== false) await this.waitForBackEnds();
 
@@ -102,7 +123,10 @@ class ApplyPass {
   }
 
   private async write(changes: Change[]): Promise<void> {
-    for (const [key, written] of await new Writer(this.attempt).write(changes)) this.current.set(key, written);
+    for (const [key, object] of await new Writer(this.attempt).write(changes)) {
+      this.current.set(key, object);
+      this.written.add(key);
+    }
   }
 
   private async waitForBackEnds(): Promise<void> {

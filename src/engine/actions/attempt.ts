@@ -1,15 +1,20 @@
-import { ApiError, isTransient } from '../../kube/errors.js';
 import type { Step } from '../../plan/schema.js';
-import { StepFailed, type StepFailure } from '../../protocol/failures.js';
-import { distinct, InvalidInput, type Problem } from '../../protocol/problems.js';
+import { keyOf, type ObjectRef } from '../../protocol/objects.js';
+import type { Problem } from '../../protocol/problems.js';
 import type { Lease } from '../../release/lock.js';
 import type { ReleaseRecord } from '../../release/record.js';
-import type { ActionInput, ActionResult, RunContext } from '../contract.js';
+import type { ActionInput, RunContext } from '../contract.js';
+import { VERB_RULES } from '../decide/goal.js';
+import { safeText } from '../exits.js';
 import { confirmLock } from '../lease-renewer.js';
-import { ActionFailure, StillWaiting } from '../model/errors.js';
+import { ActionFailure, RECORD_LOST, StillWaiting, type FailureDetail } from '../model/errors.js';
+import type { Masks } from '../model/mask.js';
 import type { PlanIndex } from '../model/plan-index.js';
+import { readMasks, readSecretValues } from '../observe/secrets.js';
 import type { ReleaseAccess } from '../release-access.js';
-import type { Action } from './index.js';
+
+const FREE_ROUNDS = 5;
+const LONGEST_PAUSE_MS = 1000;
 
 /** What a worker keeps of a run between its activities. Any worker can read it from the cluster again. */
 export interface RunCache {
@@ -22,11 +27,14 @@ export class Attempt {
   readonly context: RunContext;
   readonly index: PlanIndex;
   readonly warnings: Problem[] = [];
+  readonly kept: string[] = [];
   /** How many objects this attempt has written or deleted. */
   wrote = 0;
   /** Whether every object of the step has been applied, by this attempt or an earlier one. */
   applied: boolean;
   private deadline?: number;
+  private masking?: Promise<Masks>;
+  private readonly otherSecrets = new Map<string, ObjectRef>();
 
   constructor(
     readonly access: ReleaseAccess,
@@ -48,15 +56,19 @@ export class Attempt {
     return this.deadline - Date.now();
   }
 
-  /** Job marks and captures change during a run. The rest of the record stays as it was committed. */
+  /** Job marks, captures and UIDs change during a run. The rest of the record stays as it was committed. */
   async readRecord({ isFresh = true } = {}): Promise<ReleaseRecord> {
-    const current = isFresh ? await this.access.records.read() : undefined;
+    const { record } = isFresh ? await this.access.records.read() : this.cached;
+    if (record.openedBy === this.context.runId) return record;
     // A record that has gone with its namespace still says what was ours.
-    return current?.version ? current.record : this.cached.record;
+    if (VERB_RULES[this.context.verb].endsRelease) return this.cached.record;
+    await this.confirmLock();
+    throw new ActionFailure({ cause: RECORD_LOST });
   }
 
-  updateRecord(change: (record: ReleaseRecord) => ReleaseRecord): Promise<ReleaseRecord> {
-    return this.access.records.update(change, () => this.confirmLock());
+  async updateRecord(change: (record: ReleaseRecord) => ReleaseRecord): Promise<void> {
+    const record = await this.access.records.update(change, () => this.confirmLock());
+    if (record.openedBy === this.context.runId) this.cached.record = record;
   }
 
   /** To be called between reading and writing: a run that has lost its lock must not write. */
@@ -64,40 +76,41 @@ export class Attempt {
     return confirmLock(this.access, this.context);
   }
 
+  /** Sleeps before the next round of a loop, longer each time. Throws `StillWaiting` once the attempt's time is up. */
+  async pause(round: number, detail: FailureDetail): Promise<void> {
+    // The first few rounds are free, since a conflict with a controller is common and passes at once.
+    if (round >= FREE_ROUNDS) await this.stillWaiting(detail);
+    await this.access.sleep(Math.min(LONGEST_PAUSE_MS, 2 ** round));
+  }
+
+  /** Reports why the action is not done, and ends the attempt if its time is up. */
+  async stillWaiting(
+    detail: FailureDetail,
+    reason = [detail.object, detail.cause].filter(Boolean).join(': '),
+  ): Promise<void> {
+    if (this.patienceMs <= 0) throw new StillWaiting(detail);
+    const { report } = this.access.call;
+    report?.(safeText(reason, (await this.masks()).text));
+  }
+
   warn(message: string): void {
     if (!this.warnings.some((each) => each.message === message)) this.warnings.push({ message });
   }
-}
 
-/** Runs an action, and turns how it ended into what the workflow is told. */
-export async function resultOf(
-  input: ActionInput,
-  action: Action,
-  begin: () => Promise<Attempt>,
-): Promise<ActionResult> {
-  const { step, patienceMs } = input;
-  let attempt: Attempt | undefined;
-  const mask = (text: string): string => attempt?.index.mask(text) ?? text;
-  const result = (waiting?: StepFailure): ActionResult => {
-    const warnings = distinct(attempt?.warnings ?? []).map(({ message }) => ({ message: mask(message) }));
-    return {
-      ...(waiting && { waiting, ...(attempt?.applied && { applied: true }) }),
-      wrote: attempt?.wrote ?? 0,
-      ...(warnings.length > 0 && { warnings }),
-    };
-  };
-  try {
-    attempt = await begin();
-    await action.run(attempt);
-    return result();
-  } catch (error) {
-    if (isTransient(error) && patienceMs !== undefined) return result({ step, cause: mask(error.message) });
-    if (isTransient(error)) throw Object.assign(error, { message: mask(error.message) });
-    const isRefusal = error instanceof ApiError || error instanceof InvalidInput;
-    const detail = error instanceof ActionFailure ? error.detail : isRefusal ? { cause: error.message } : undefined;
-    if (!detail) throw error;
-    const failure = { step, ...detail, cause: mask(detail.cause) };
-    if (error instanceof StillWaiting) return result(failure);
-    throw new StepFailed(failure);
+  /** Says that an object which was to be deleted stays. */
+  keep(object: string, reason: string): void {
+    this.kept.push(object);
+    this.warn(`${object} is kept: ${reason}`);
+  }
+
+  /** Masks that know the release's secrets, and from now on those of `secrets` too. */
+  masks(secrets: ObjectRef[] = []): Promise<Masks> {
+    const known = this.otherSecrets.size;
+    for (const ref of secrets) this.otherSecrets.set(keyOf(ref), ref);
+    if (this.otherSecrets.size > known) this.masking = undefined;
+    this.masking ??= readSecretValues(this.access, this.index, [...this.otherSecrets.values()]).then((values) =>
+      readMasks(this.access, this.index, this.cached.record.revisions, values),
+    );
+    return this.masking;
   }
 }

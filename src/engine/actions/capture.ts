@@ -5,7 +5,7 @@ import { labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import { count } from '../../protocol/text.js';
 import { currentPodsOf, hasPods, readinessOf } from '../../readiness/index.js';
 import { mapConcurrently } from '../concurrency.js';
-import { ActionFailure, StillWaiting } from '../model/errors.js';
+import { ActionFailure } from '../model/errors.js';
 import { surroundingsOf } from './pod-monitor.js';
 import { captureDigest, capturesOf, withCapture } from '../decide/captures.js';
 import type { Attempt } from './attempt.js';
@@ -44,9 +44,7 @@ async function captureFiles(attempt: Attempt): Promise<void> {
 
   let files = await readFiles(attempt, source, step.capture);
   while (!files) {
-    const detail = { object: labelOf(source), cause: 'it has no running pod to read files from' };
-    if (attempt.patienceMs <= 0) throw new StillWaiting(detail);
-    attempt.access.call.report?.(`${detail.object}: ${detail.cause}`);
+    await attempt.stillWaiting({ object: labelOf(source), cause: 'it has no running pod to read files from' });
     await attempt.access.sleep(RETRY_MS);
     await applyStep(attempt, step);
     files = await readFiles(attempt, source, step.capture);

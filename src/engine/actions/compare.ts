@@ -1,5 +1,6 @@
 import { lateValuesOf } from '../../plan/late-values.js';
 import { labelOf } from '../../protocol/objects.js';
+import type { ReleaseRecord } from '../../release/record.js';
 import { capturesOf } from '../decide/captures.js';
 import { compare, type Change } from '../decide/compare.js';
 import { configFor } from '../decide/manifests.js';
@@ -17,16 +18,28 @@ import type { Attempt } from './attempt.js';
  */
 export async function compareAgain(attempt: Attempt, items: PlanItem[], live: Live): Promise<Change[]> {
   const { access, index, context } = attempt;
+  const compareWith = async (record: ReleaseRecord): Promise<Change[]> => {
+    const observed = await observeObjects(access, {
+      index,
+      items,
+      live,
+      captures: capturesOf(record, context.revision),
+    });
+    const baseline = { index, record, runId: context.runId };
+    const changes = compare(items, baseline, observed, new Map());
+    const doubtful = changes.filter(({ mayHaveDrifted }) => mayHaveDrifted);
+    return doubtful.length > 0 ? compare(items, baseline, observed, await dryRun(access, doubtful)) : changes;
+  };
   const dependsOnEarlierSteps = (item: PlanItem): boolean =>
     isJob(item.object) || [item, ...configFor(index, item)].some(({ object }) => lateValuesOf(object).length > 0);
-  const record = await attempt.readRecord({ isFresh: items.some(dependsOnEarlierSteps) });
-  const observed = await observeObjects(access, { index, items, live, captures: capturesOf(record, context.revision) });
-  const baseline = { index, record, runId: context.runId };
-
-  const first = compare(items, baseline, observed, new Map());
-  const doubtful = first.filter(({ mayHaveDrifted }) => mayHaveDrifted);
-  const changes = doubtful.length > 0 ? compare(items, baseline, observed, await dryRun(access, doubtful)) : first;
-  const refused = changes.find(({ action }) => action === 'refuse');
+  const first = await compareWith(await attempt.readRecord({ isFresh: items.some(dependsOnEarlierSteps) }));
+  // An object may look foreign only because another worker has made it anew since this one read the record.
+  const changes = first.some(isRefused) ? await compareWith(await attempt.readRecord()) : first;
+  const refused = changes.find(isRefused);
   if (refused) throw new ActionFailure({ object: labelOf(refused.object), cause: refused.note ?? '' });
   return changes;
+}
+
+function isRefused({ action }: Change): boolean {
+  return action === 'refuse';
 }

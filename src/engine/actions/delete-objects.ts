@@ -4,7 +4,6 @@ import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.j
 import { listSome } from '../../protocol/text.js';
 import { hasPods } from '../../readiness/index.js';
 import { mapConcurrently } from '../concurrency.js';
-import { StillWaiting } from '../model/errors.js';
 import { isNamespace } from '../model/kinds.js';
 import { readLive } from '../observe/live.js';
 import type { Attempt } from './attempt.js';
@@ -32,8 +31,7 @@ export async function deleteAndWait(attempt: Attempt, objects: KubeObject[]): Pr
     const pause = Math.min(POLL_MS.longest, POLL_MS.first * 1.3 ** round);
     if (pause > 100 || attempt.patienceMs <= 0) {
       const cause = `is being deleted, and ${await obstacleToDeleting(access.kube, first)}`;
-      access.call.report?.(`${first.kind} ${first.metadata.name} ${cause}`);
-      if (attempt.patienceMs <= 0) throw new StillWaiting({ object: labelOf(first), cause });
+      await attempt.stillWaiting({ object: labelOf(first), cause }, `${first.kind} ${first.metadata.name} ${cause}`);
     }
     await access.sleep(pause);
   }

@@ -1,11 +1,9 @@
 import { ApiError } from '../../kube/errors.js';
 import type { Kube, Selection } from '../../kube/kube.js';
-import { isSecret, valuesOfSecret } from '../../plan/late-values.js';
-import { isMapping, keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { isSecret } from '../../plan/late-values.js';
+import { labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { currentPodsOf, hasPods, readinessOf, type Trouble } from '../../readiness/index.js';
 import type { FailureDetail } from '../model/errors.js';
-import { readLive } from '../observe/live.js';
-import { maskOf, type Mask } from '../model/mask.js';
 import { configOf } from '../model/pod-spec.js';
 import type { Attempt } from './attempt.js';
 import { surroundingsOf, worstTrouble, type Surroundings } from './pod-monitor.js';
@@ -37,7 +35,8 @@ export async function explain(
     trouble?.container ??
     (pod as KubeObject<{ containers: { name: string }[] }> | undefined)?.spec?.containers[0]?.name;
 
-  const mask = await maskFor(attempt, pod);
+  // Lines are masked before they are cut, or part of a secret could survive.
+  const { text: mask } = await attempt.masks(pod ? configOf(pod).filter(isSecret) : []);
   const owners = around.replicaSets.filter(({ metadata }) =>
     metadata.ownerReferences?.some(({ uid }) => uid === live.metadata.uid),
   );
@@ -49,7 +48,7 @@ export async function explain(
   const lines = (texts: string[]): string[] => texts.map((text) => mask(text).slice(0, LONGEST_LINE));
   return {
     object,
-    cause: mask([verdict, trouble && !verdict.includes(trouble.message) && trouble.message].filter(Boolean).join('; ')),
+    cause: [verdict, trouble && !verdict.includes(trouble.message) && trouble.message].filter(Boolean).join('; '),
     pod: pod?.metadata.name ?? trouble?.pod,
     container,
     exitCode: trouble?.exitCode,
@@ -77,28 +76,6 @@ async function tailOf(kube: Kube, pod: KubeObject, container: string, previous =
     return text?.startsWith('unable to retrieve container logs') ? undefined : text;
   };
   return (await read(previous)) || read(!previous);
-}
-
-/** Knows the Secrets of the Plan, those that it refers to, and those that the pod reads. */
-export async function maskFor({ access, index }: Attempt, pod: KubeObject | undefined): Promise<Mask> {
-  const planned = index.plan.spec.steps.flatMap((step) => step.objects).filter(isSecret);
-  const { namespace } = access.release;
-  const referred = planned
-    .flatMap(({ stringData }) => namesIn(stringData))
-    .map((name) => ({ apiVersion: 'v1', kind: 'Secret', name, namespace }));
-  const refs = [...planned.map(refOf), ...referred, ...(pod ? configOf(pod).filter(isSecret) : [])];
-  const live = await readLive(access.kube, [...new Map(refs.map((ref) => [keyOf(ref), ref])).values()]).catch(
-    (error: unknown) => {
-      // Without the values, logs could not be masked. Only a refusal is final, and then the run never knew them.
-      if (!(error instanceof ApiError) || error.isTransient) throw error;
-    },
-  );
-  return maskOf([...index.stored.secrets, ...[...(live?.values() ?? [])].flatMap(valuesOfSecret)], index.names);
-}
-
-function namesIn(value: unknown): string[] {
-  if (!isMapping(value)) return [];
-  return isMapping(value.secretKeyRef) ? [String(value.secretKeyRef.name)] : Object.values(value).flatMap(namesIn);
 }
 
 function leftOut(error: unknown): undefined {

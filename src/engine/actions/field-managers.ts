@@ -1,5 +1,6 @@
 import type { Kube } from '../../kube/kube.js';
 import { FIELD_MANAGER, isMapping, refOf, type KubeObject, type ManagedFields } from '../../protocol/objects.js';
+import { clashesBetween } from '../decide/like-kubectl.js';
 
 /** The tools that a release is taken over from. Fields set by controllers, or by hand, stay theirs. */
 const PREDECESSORS = [
@@ -12,12 +13,13 @@ const PREDECESSORS = [
 ];
 
 /** Makes us the owner of what the previous tool wrote. Otherwise a field dropped from the Plan would stay for ever. */
-export async function takeOverFields(kube: Kube, live: KubeObject): Promise<KubeObject> {
+export async function takeOverFields(kube: Kube, live: KubeObject, { fromOthers = true } = {}): Promise<KubeObject> {
   const { managedFields = [], resourceVersion, uid } = live.metadata;
   const isTaken = (entry: ManagedFields): boolean =>
-    !entry.subresource && ([FIELD_MANAGER, ...PREDECESSORS].includes(entry.manager) || isAuthor(entry));
+    !entry.subresource &&
+    (entry.manager === FIELD_MANAGER || (fromOthers && (PREDECESSORS.includes(entry.manager) || isAuthor(entry))));
   const taken = managedFields.filter(isTaken);
-  if (taken.every(({ manager }) => manager === FIELD_MANAGER)) return live;
+  if (taken.every(({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply')) return live;
   const fieldsV1 = taken.reduce((all, each) => union(all, each.fieldsV1 ?? {}), {});
   const ours = {
     manager: FIELD_MANAGER,
@@ -28,6 +30,19 @@ export async function takeOverFields(kube: Kube, live: KubeObject): Promise<Kube
   };
   const metadata = { uid, resourceVersion, managedFields: [ours, ...managedFields.filter((each) => !isTaken(each))] };
   return kube.patch(refOf(live), 'merge', { metadata });
+}
+
+/** Removes the live fields that rule out the manifest's. Returns nothing if there are none. */
+export async function clearClashes(
+  kube: Kube,
+  manifest: KubeObject,
+  live: KubeObject,
+): Promise<KubeObject | undefined> {
+  const clashes = clashesBetween(manifest, live);
+  if (clashes.length === 0) return undefined;
+  // A patch that sets an old resourceVersion is refused, which fences this one.
+  const fence = { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion };
+  return takeOverFields(kube, await kube.patch(refOf(live), 'json', [fence, ...clashes]), { fromOthers: false });
 }
 
 /** Whoever set the selector wrote the object, as an operator that is being replaced did. */

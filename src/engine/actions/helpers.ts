@@ -1,25 +1,76 @@
-import { ignoring } from '../../kube/errors.js';
-import { refOf } from '../../protocol/objects.js';
+import { ApiError, hasCode, ignoring } from '../../kube/errors.js';
+import { keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import type { Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { mapConcurrently } from '../concurrency.js';
-import { helpersToDelete } from '../decide/deletion.js';
+import { holdsData, reasonsToKeep } from '../decide/deletion.js';
 import { unrecordedCompletions, withCompletions } from '../decide/jobs.js';
+import { helpersOf } from '../decide/ownership.js';
 import { readLive } from '../observe/live.js';
+import { readNeighbours } from '../observe/neighbours.js';
 import type { ReleaseAccess } from '../release-access.js';
 
-/** Deletes a run's helpers, and returns how many there were. */
-export async function deleteHelpers(access: ReleaseAccess, runId: string, record: ReleaseRecord): Promise<number> {
-  if (record.helpers.length === 0) return 0;
+export interface HelperCleanup {
+  deleted: number;
+  /** The helpers that could not be read or deleted. They stay on record, for the next run to delete. */
+  left: ObjectRef[];
+  warnings: Problem[];
+}
+
+/** Deletes a run's helpers. One that cannot go holds up no other, and is named. */
+export async function deleteHelpers(
+  access: ReleaseAccess,
+  runId: string,
+  record: ReleaseRecord,
+): Promise<HelperCleanup> {
   const { kube, lock, records, release } = access;
-  const live = await readLive(kube, record.helpers);
-  const holdsLock = (await lock.heldBy(runId)) !== undefined;
-  const helpers = helpersToDelete([...live.values()], { release, runId, holdsLock });
-  const completed = holdsLock ? unrecordedCompletions(record.jobs, helpers) : [];
-  if (completed.length > 0)
-    await records.update(
-      (current) => withCompletions(current, completed),
-      () => lock.confirm(runId),
+  const cleanup: HelperCleanup = { deleted: 0, left: [], warnings: [] };
+  if (record.helpers.length === 0) return cleanup;
+  const leave = (refs: ObjectRef[], error: unknown): void => {
+    if (!isLasting(error)) throw error;
+    cleanup.left.push(...refs);
+    cleanup.warnings.push(
+      ...refs.map((ref) => ({ message: `helper ${labelOf(ref)} was not deleted: ${error.message}` })),
     );
-  await mapConcurrently(helpers, (each) => kube.delete(refOf(each), { uid: each.metadata.uid }).catch(ignoring(409)));
-  return helpers.length;
+  };
+  const live = await readLive(kube, record.helpers, { anyVersion: true, onUnreadable: leave });
+  const holdsLock = (await lock.heldBy(runId)) !== undefined;
+  const helpers = helpersOf([...live.values()], { release, runId, holdsLock });
+
+  const completed = holdsLock ? unrecordedCompletions(record.jobs, helpers) : [];
+  // If this write is refused, a Job may run again. That is better than a helper that stays.
+  if (completed.length > 0) {
+    await records
+      .update(
+        (current) => withCompletions(current, completed),
+        () => lock.confirm(runId),
+      )
+      .catch((error: unknown) => {
+        if (!isLasting(error)) throw error;
+      });
+  }
+
+  const withData = helpers.filter(holdsData);
+  const neighbours = await readNeighbours(kube, withData);
+  const kept = reasonsToKeep(withData, {
+    release,
+    neighbours,
+    changing: new Set(helpers.filter((each) => !holdsData(each)).map(keyOf)),
+  });
+  for (const [helper, reason] of kept)
+    cleanup.warnings.push({ message: `helper ${labelOf(helper)} is kept: ${reason}` });
+  const remove = async (helper: KubeObject): Promise<void> => {
+    await kube.delete(refOf(helper), { uid: helper.metadata.uid }).catch(ignoring(409));
+    cleanup.deleted++;
+  };
+  await mapConcurrently(
+    helpers.filter((each) => !kept.has(each)),
+    (each) => remove(each).catch((error: unknown) => leave([refOf(each)], error)),
+  );
+  return cleanup;
+}
+
+/** A refusal, or a webhook that is down. Other errors pass, and the cleanup is tried again. */
+function isLasting(error: unknown): error is ApiError {
+  return error instanceof ApiError && (!error.isTransient || (hasCode(error, 500) && /webhook/.test(error.message)));
 }

@@ -4,6 +4,7 @@ import { apply } from './apply.js';
 import type { Attempt } from './attempt.js';
 import { capture } from './capture.js';
 import { deleteNamespace, prune } from './delete.js';
+import { verify } from './verify.js';
 
 /** Something that a run does to the cluster. It must be safe to repeat, from any point and on any worker. */
 export interface Action {
@@ -17,7 +18,7 @@ export interface Action {
 }
 
 /** Every action. Those that a step needs run in this order. */
-export const ACTIONS: Action[] = [apply, capture, prune, deleteNamespace];
+export const ACTIONS: Action[] = [apply, capture, verify, prune, deleteNamespace];
 
 export { apply };
 

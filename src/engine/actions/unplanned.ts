@@ -1,13 +1,12 @@
-import { ignoring } from '../../kube/errors.js';
-import { refOf, type KubeObject } from '../../protocol/objects.js';
-import { ANNOTATIONS, LABELS } from '../../release/marks.js';
+import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import type { Entry, ReleaseRecord } from '../../release/record.js';
-import { mapConcurrently } from '../concurrency.js';
-import { asksToBeKept } from '../decide/deletion.js';
+import { holdsData, reasonsToKeep } from '../decide/deletion.js';
 import { unrecordedCompletions, withCompletions } from '../decide/jobs.js';
 import { entriesNotIn, isOurs } from '../decide/ownership.js';
+import { withKept } from '../decide/record.js';
 import { groupBy } from '../model/collections.js';
 import { readLive } from '../observe/live.js';
+import { readNeighbours } from '../observe/neighbours.js';
 import type { Attempt } from './attempt.js';
 import { deleteAndWait } from './delete-objects.js';
 
@@ -17,10 +16,12 @@ export async function deleteUnplanned(
   record: ReleaseRecord,
   isChosen: (entry: Entry) => boolean = () => true,
 ): Promise<void> {
-  const chosen = entriesNotIn(attempt.index, record.objects).filter(([, entry]) => !entry.kept && isChosen(entry));
-  const levels = [...groupBy(chosen, ([, entry]) => entry.order)].sort(([a], [b]) => b - a);
-  for (const [, level] of levels) {
-    const objects = (await stillOurs(attempt, level)).filter((object) => !asksToBeKept(object));
+  if (!Object.values(record.objects).some(isChosen)) return;
+  const going = new Map(entriesNotIn(attempt.index, record.objects).filter(([, entry]) => !entry.kept));
+  const chosen = [...going].filter(([, entry]) => isChosen(entry));
+  for (const [, level] of [...groupBy(chosen, ([, entry]) => entry.order)].sort(([a], [b]) => b - a)) {
+    for (const [key] of level) going.delete(key);
+    const objects = await stillToGo(attempt, await stillOurs(attempt, level), new Set(going.keys()));
     if (objects.length === 0) continue;
     const completed = unrecordedCompletions(record.jobs, objects);
     if (completed.length > 0) await attempt.updateRecord((current) => withCompletions(current, completed));
@@ -29,22 +30,26 @@ export async function deleteUnplanned(
   }
 }
 
-/** Takes the release's mark off its objects, which then belong to nobody. */
-export async function disown(attempt: Attempt, record: ReleaseRecord): Promise<void> {
-  const objects = await stillOurs(attempt, entriesNotIn(attempt.index, record.objects));
-  await attempt.confirmLock();
-  const labels = { [LABELS.release]: null, [LABELS.releaseNamespace]: null };
-  const annotations = { [ANNOTATIONS.digest]: null, [ANNOTATIONS.configDigest]: null };
-  await mapConcurrently(objects, (object) => {
-    const metadata = { uid: object.metadata.uid, labels, annotations };
-    return attempt.access.kube.patch(refOf(object), 'merge', { metadata }).catch(ignoring(404, 409));
-  });
+/** Asks the deletion policy again, since the cluster may have changed in the hours since the run was decided. */
+export async function stillToGo(
+  attempt: Attempt,
+  objects: KubeObject[],
+  changing?: ReadonlySet<string>,
+): Promise<KubeObject[]> {
+  const { kube, release } = attempt.access;
+  const intact = objects.filter(({ metadata }) => !metadata.deletionTimestamp);
+  const neighbours = await readNeighbours(kube, intact.filter(holdsData));
+  const kept = reasonsToKeep(intact, { release, neighbours, changing });
+  for (const [object, reason] of kept) attempt.keep(labelOf(object), reason);
+  if (kept.size > 0) await attempt.updateRecord((record) => withKept(record, [...kept.keys()].map(keyOf)));
+  return objects.filter((object) => !kept.has(object));
 }
 
-async function stillOurs({ access }: Attempt, entries: [string, Entry][]): Promise<KubeObject[]> {
+export async function stillOurs({ access }: Attempt, entries: [string, Entry][]): Promise<KubeObject[]> {
   const live = await readLive(
     access.kube,
     entries.map(([, entry]) => entry),
+    { anyVersion: true },
   );
   return entries.flatMap(([key, entry]) => {
     const object = live.get(key);

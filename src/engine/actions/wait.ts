@@ -1,18 +1,19 @@
+import { isSecret } from '../../plan/late-values.js';
 import type { ReadinessRule, Step } from '../../plan/schema.js';
-import { labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { groupKindOf, labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { messageOf } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
-import { isPastDeadline, judge, needsRestart, type Verdict } from '../../readiness/index.js';
-import { remembered } from '../model/collections.js';
-import { ActionFailure, Outdated, StillWaiting } from '../model/errors.js';
+import { isPastDeadline, isTakenOnTrust, judge, needsRestart, type Verdict } from '../../readiness/index.js';
+import { ActionFailure, Outdated } from '../model/errors.js';
 import { isJob } from '../model/kinds.js';
-import type { Mask } from '../model/mask.js';
-import type { Attempt } from './attempt.js';
+import { configOf } from '../model/pod-spec.js';
 import { RelatedReader } from '../observe/related.js';
+import type { Attempt } from './attempt.js';
 import { recordCompletions } from './completions.js';
-import { explain, maskFor } from './explain.js';
-import { WatchSet } from './watch-set.js';
+import { explain } from './explain.js';
 import { PodMonitor } from './pod-monitor.js';
+import { StuckPodDeleter } from './stuck-pods.js';
+import { WatchSet } from './watch-set.js';
 
 export interface Target {
   ref: ObjectRef;
@@ -52,7 +53,7 @@ class Wait {
   private readonly related: RelatedReader;
   private readonly pods: PodMonitor;
   private readonly startedAt = Date.now();
-  private readonly masks = new Map<Target, Promise<Mask>>();
+  private readonly stuckPods: StuckPodDeleter;
   private readonly askedAt = new Map<Target, number>();
 
   constructor(
@@ -61,6 +62,7 @@ class Wait {
     private readonly watches: WatchSet,
   ) {
     this.related = new RelatedReader(attempt.access.worker);
+    this.stuckPods = new StuckPodDeleter(attempt, watches);
     this.pods = new PodMonitor(watches, toMilliseconds(step.grace ?? DEFAULT_GRACE));
   }
 
@@ -109,15 +111,16 @@ class Wait {
       throw new ActionFailure(await explain(attempt, target.ref, live, message, worst.finding.trouble));
 
     // A pod's trouble may quote a probe's output.
-    const mask = worst ? await remembered(this.masks, target, () => maskFor(attempt, live)) : attempt.index.mask;
-    const cause = mask([message, worst?.finding?.trouble.message].filter(Boolean).join('; '));
+    if (worst && live) await attempt.masks(configOf(live).filter(isSecret));
+    const ours = diagnosed.flatMap((each) => (each.target.latest && each.live ? [each.live] : []));
+    const advice = (await Promise.all(ours.map((each) => this.stuckPods.unblock(each)))).find(Boolean);
     const others = waiting.length > 1 ? ` (${waiting.length} of ${total} objects are not ready)` : '';
-    attempt.access.call.report?.(`${target.ref.kind} ${target.ref.name}: ${cause}${others}`);
-    if (attempt.patienceMs > 0) return;
-    const detail = attempt.input.isLastLook
+    const isLast = attempt.input.isLastLook && attempt.patienceMs <= 0;
+    const detail = isLast
       ? await explain(attempt, target.ref, live, message)
-      : { object: labelOf(target.ref), cause };
-    throw new StillWaiting({ ...detail, cause: detail.cause + others });
+      : { object: labelOf(target.ref), cause: [message, worst?.finding?.trouble.message].filter(Boolean).join('; ') };
+    const cause = `${detail.cause}${others}${advice ? `; ${advice}` : ''}`;
+    await attempt.stillWaiting({ ...detail, cause }, `${target.ref.kind} ${target.ref.name}: ${cause}`);
   }
 
   private watchOn({ ref, latest }: Target): ReturnType<WatchSet['ours']> {
@@ -129,7 +132,11 @@ class Wait {
     const { latest } = target;
     if (latest && seen && isAtLeast(seen, latest)) target.latest = seen;
     else if (latest && watch.synced) await this.askDirectly(target, latest);
-    if (target.latest?.metadata.deletionTimestamp && latest && !latest.metadata.deletionTimestamp) throw new Outdated();
+    // Someone else has changed its spec, or begun to delete it.
+    const isAsKnown = (field: 'generation' | 'deletionTimestamp'): boolean =>
+      target.latest?.metadata[field] === latest?.metadata[field];
+    if (!isAsKnown('deletionTimestamp') || (!isAsKnown('generation') && !isJob(target.ref)))
+      throw new Outdated(labelOf(target.ref));
     const observation = await this.observe(target, latest ? target.latest : seen);
     if (observation.state !== 'waiting' || !watch.error) return observation;
     return { ...observation, message: messageOf(watch.error) };
@@ -140,7 +147,7 @@ class Wait {
     if (Date.now() - (this.askedAt.get(target) ?? this.startedAt) < TICK_MS) return;
     this.askedAt.set(target, Date.now());
     const live = await this.attempt.access.kube.get(target.ref);
-    if (live?.metadata.uid !== latest.metadata.uid) throw new Outdated();
+    if (live?.metadata.uid !== latest.metadata.uid) throw new Outdated(labelOf(target.ref));
     target.latest = live;
   }
 
@@ -148,6 +155,10 @@ class Wait {
     if (!live) return { target, state: 'waiting', message: 'does not exist yet' };
     const verdict = judge(live, target.rule, await this.related.read(live));
     if (target.latest && needsRestart(verdict)) this.attempt.warn(`${labelOf(live)}: ${verdict.message}`);
+    if (isTakenOnTrust(verdict) && !target.rule)
+      this.attempt.warn(
+        `no rule knows when a ${groupKindOf(live)} is ready, so it was taken on trust; "readiness" can give one`,
+      );
     if (isPastDeadline(verdict) && this.pods.isInGraceAfterDeadline(live))
       return { target, live, ...verdict, state: 'waiting' };
     // Someone else's object may be mended by its owner.

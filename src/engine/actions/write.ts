@@ -1,10 +1,12 @@
-import { ApiError, ignoring } from '../../kube/errors.js';
+import { ApiError, hasCode, ignoring } from '../../kube/errors.js';
 import { labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import { formatProblem } from '../../protocol/problems.js';
 import { lockLost, type Lease } from '../../release/lock.js';
 import { digestOn, LABELS } from '../../release/marks.js';
 import { mapConcurrently } from '../concurrency.js';
 import { writes, type Change } from '../decide/compare.js';
+import { holdsData } from '../decide/deletion.js';
+import { withoutUids } from '../decide/record.js';
 import { obstacleToReplacing } from '../decide/replacement.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
 import { hasRun } from '../model/jobs.js';
@@ -14,7 +16,7 @@ import { faultsIn } from '../observe/server-faults.js';
 import type { Attempt } from './attempt.js';
 import { compareAgain } from './compare.js';
 import { deleteAndWait } from './delete-objects.js';
-import { takeOverFields } from './field-managers.js';
+import { clearClashes, takeOverFields } from './field-managers.js';
 
 /** No object has this version, so an apply that names it can only create. */
 const CREATE_ONLY = '1';
@@ -32,6 +34,7 @@ export class Writer {
   /** Returns the objects as the server has them afterwards, by key. */
   async write(changes: Change[]): Promise<[string, KubeObject][]> {
     if (changes.length === 0) return [];
+    await this.forgetUids(changes.filter(({ action }) => action === 'create' || action === 'replace'));
     this.lease = await this.attempt.confirmLock();
     try {
       const written = await mapConcurrently(
@@ -46,15 +49,16 @@ export class Writer {
 
   /** A controller that writes status between our read and our write makes a conflict, so those are common. */
   private async sendUntilWritten(first: Change): Promise<KubeObject | undefined> {
-    for (let change = first; ;) {
+    for (let [change, round] = [first, 0]; ; round++) {
       try {
         return await this.send(change);
       } catch (error) {
         if (!isConflict(error)) throw await this.explained(change, error);
       }
+      await this.attempt.pause(round, { object: labelOf(change.object), cause: 'each write of it meets a conflict' });
       const live = await this.attempt.access.kube.get(refOf(change.object));
       // Whether an absent object is to be made again depends on the record, which may have moved on.
-      if (!live) throw new Outdated();
+      if (!live) throw new Outdated(labelOf(change.object));
       await this.attempt.confirmLock();
       change = await this.recompare(change, live);
       if (!writes(change)) return change.action === 'none' ? live : undefined;
@@ -74,14 +78,26 @@ export class Writer {
       const { uid, resourceVersion } = managed.metadata;
       return await this.apply({ ...change, manifest }, { uid, resourceVersion });
     } catch (error) {
+      const cleared =
+        hasCode(error, 422) && !isImmutable(error) && (await clearClashes(attempt.access.kube, change.manifest, live));
+      if (cleared)
+        return this.apply(change, { uid: cleared.metadata.uid, resourceVersion: cleared.metadata.resourceVersion });
       if (!isImmutable(error)) throw error;
-      const obstacle = step.protect ? 'it is protected' : obstacleToReplacing(attempt.index, step, live);
-      if (!obstacle) return this.create(change);
+      const isProtected = step.protect || (await attempt.readRecord()).objects[change.key]?.protected;
+      const obstacle = isProtected ? 'it is protected' : obstacleToReplacing(attempt.index, step, live);
+      if (!obstacle) return this.forgetUids([change]).then(() => this.create(change));
       throw new ActionFailure({
         object: labelOf(live),
         cause: `cannot be changed in place (${immutableCause(error)}); ${obstacle}`,
       });
     }
+  }
+
+  /** An object that is made anew gets another UID. With the old one on record, it would pass for a stranger's copy. */
+  private async forgetUids(changes: Change[]): Promise<void> {
+    const { objects } = await this.attempt.readRecord({ isFresh: false });
+    const keys = changes.filter(({ key, step }) => objects[key]?.uid && !isHelper(step)).map(({ key }) => key);
+    if (keys.length > 0) await this.attempt.updateRecord((record) => withoutUids(record, keys));
   }
 
   private async recompare({ key, step, object }: Change, live: KubeObject): Promise<Change> {
@@ -114,15 +130,17 @@ export class Writer {
   }
 
   /** Kubernetes collects a helper whose Lease is gone, even one that a frozen worker creates long afterwards. */
-  private tiedToRun({ metadata }: KubeObject): Partial<KubeObject['metadata']> {
+  private tiedToRun(manifest: KubeObject): Partial<KubeObject['metadata']> {
+    const { metadata } = manifest;
     const labels = { ...metadata.labels, [LABELS.run]: this.attempt.context.runId };
-    if (!this.lease || this.lease.metadata.namespace !== metadata.namespace) return { labels };
+    // The garbage collector would not ask whether someone has come to use a helper's data.
+    if (!this.lease || this.lease.metadata.namespace !== metadata.namespace || holdsData(manifest)) return { labels };
     const { apiVersion, kind, name } = refOf(this.lease);
     const owner = { apiVersion, kind, name, uid: this.lease.metadata.uid ?? '' };
     return { labels, ownerReferences: [...(metadata.ownerReferences ?? []), owner] };
   }
 
-  /** Nothing can fence the creation of an object, so one made after the lock was lost is taken back. */
+  /** Nothing can fence the creation of an object, so one made after the lock was lost is taken back, unless it holds data. */
   private async retractIfTooLate(): Promise<void> {
     const created = [...this.created];
     this.created.clear();
@@ -132,7 +150,8 @@ export class Writer {
     const { record } = await records.read();
     const unwanted = created.filter(
       ([{ key, step }, object]) =>
-        isHelper(step) || !record.objects[key] || hasRun(record.jobs[key], digestOn(object) ?? ''),
+        !holdsData(object) &&
+        (isHelper(step) || !record.objects[key] || hasRun(record.jobs[key], digestOn(object) ?? '')),
     );
     await mapConcurrently(unwanted, ([, object]) =>
       kube.delete(refOf(object), { uid: object.metadata.uid }).catch(ignoring(409)),

@@ -6,6 +6,7 @@ import { ActionFailure } from '../model/errors.js';
 import { hasRun, jobDigest } from '../model/jobs.js';
 import { isJob } from '../model/kinds.js';
 import type { PlanIndex, PlanItem } from '../model/plan-index.js';
+import { holdsData } from './deletion.js';
 import { contains, hasSameContent, isPlainlyIntact } from './drift.js';
 import { Manifests } from './manifests.js';
 import { helperRunOf, isBeingAdopted, isOurs, isPreexisting, whyForeign } from './ownership.js';
@@ -23,6 +24,7 @@ export interface Change extends PlanItem {
   isKnown: boolean;
   /** Someone else has written to the object, and only a dry run can tell whether that changed our fields. */
   mayHaveDrifted?: true;
+  mustRestart?: boolean;
 }
 
 /** What the objects are compared against. The record is as the run has committed it, or would. */
@@ -38,6 +40,12 @@ type Choice = Pick<Change, 'action' | 'note' | 'mayHaveDrifted'>;
 /** One observation is compared several times, as dry runs answer. Its manifests are costly, and stay the same. */
 const manifestsOf = new WeakMap<Observed, Manifests>();
 
+/** For an object that this run has applied already: whether someone has changed our fields since. */
+export function wasOverwritten({ action, note, live, manifest: { status, ...manifest } }: Change): boolean {
+  // A mutating webhook that stamps each write makes a dry run differ too, so one of our own fields must differ.
+  return action === 'update' && (note !== 'drifted' || !contains(live, manifest));
+}
+
 export function writes({ action }: Change): boolean {
   return action !== 'none' && action !== 'done' && action !== 'refuse';
 }
@@ -49,9 +57,9 @@ export function compare(items: PlanItem[], baseline: Baseline, observed: Observe
     const live = observed.live.get(item.key);
     const staying = live?.metadata.deletionTimestamp ? undefined : live;
     try {
-      const { object: manifest, isKnown } = manifests.of(item, staying);
+      const { object: manifest, isKnown, mustRestart } = manifests.of(item, staying);
       const choice = choose({ ...item, manifest, live: staying }, baseline, observed, dryRuns);
-      return { ...item, manifest, live, isKnown, ...choice };
+      return { ...item, manifest, live, isKnown, mustRestart, ...choice };
     } catch (error) {
       if (!(error instanceof ActionFailure)) throw error;
       return { ...item, manifest: item.object, live, isKnown: false, action: 'refuse', note: error.detail.cause };
@@ -72,7 +80,9 @@ function choose(
   const entry = record.objects[key];
   const helperRun = helperRunOf(live, release);
   if (helperRun && helperRun !== runId)
-    return isDone ? { action: 'done' } : { action: 'replace', note: 'left by an earlier run' };
+    return isDone
+      ? { action: 'done' }
+      : { action: holdsData(live) ? 'update' : 'replace', note: 'left by an earlier run' };
   if (!helperRun && !isOurs(live, entry, release)) {
     if (isBeingAdopted(live, entry)) {
       const differs = isJob(manifest) && step.run !== 'once' && !contains(live.spec, manifest.spec);
@@ -93,6 +103,6 @@ function choose(
   if (isPlainlyIntact(live, manifest)) return { action: 'none' };
   const dryRun = dryRuns.get(key);
   if (!dryRun) return { action: 'none', mayHaveDrifted: true };
-  const isIntact = dryRun.result && hasSameContent(dryRun.result, live);
+  const isIntact = dryRun.result ? hasSameContent(dryRun.result, live) : dryRun.isForbidden && contains(live, manifest);
   return isIntact ? { action: 'none' } : { action: 'update', note: 'drifted' };
 }

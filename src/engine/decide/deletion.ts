@@ -1,120 +1,136 @@
-import { groupKindOf, keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
-import type { Problem } from '../../protocol/problems.js';
-import type { DataKind, ReleaseRef } from '../../protocol/workflows.js';
-import { ANNOTATIONS, markedBy } from '../../release/marks.js';
-import type { Entry } from '../../release/record.js';
-import { dataKindOf, definedBy, isClaim, isDefinition, isNamespace, isStatefulSet } from '../model/kinds.js';
-import { Phase } from '../model/phases.js';
-import { isHelper } from '../model/plan-index.js';
+import { groupKindOf, keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
+import { DATA_KINDS, type DataKind, type ReleaseRef } from '../../protocol/workflows.js';
+import { ANNOTATIONS, LABELS } from '../../release/marks.js';
+import { groupBy } from '../model/collections.js';
+import { outcomeOf } from '../model/jobs.js';
+import {
+  dataKindOf,
+  definedBy,
+  isClaim,
+  isDefinition,
+  isJob,
+  isNamespace,
+  isStatefulSet,
+  isVolume,
+} from '../model/kinds.js';
+import { isBuiltIn } from '../model/phases.js';
 import { claimsOf } from '../model/pod-spec.js';
-import { deletesItsClaims, isClaimOf } from '../model/stateful-sets.js';
-import type { Goal } from './goal.js';
-import { entriesNotIn, helperRunOf, isOurs, isPreexisting, type Entries } from './ownership.js';
-import type { Snapshot } from './snapshot.js';
+import { deletesItsClaims, isNamedFor } from '../model/stateful-sets.js';
+import { isPreexisting } from './ownership.js';
+import type { Neighbours } from './snapshot.js';
 
-/** An object of the release that the Plan no longer holds. */
-export interface PruneCandidate {
-  key: string;
-  entry: Entry;
-  live: KubeObject;
-  /** Why it is kept, if it is. */
-  keptBecause?: string;
+// Every deletion of a release's object is decided here: prune, destroy, rollback, helpers and replacement.
+
+export interface DeletionContext {
+  release: ReleaseRef;
+  /** The kinds with data that the user has agreed to delete. All by default. */
+  alsoDelete?: readonly DataKind[];
+  /** Objects that stay whatever is decided, as they will then be. */
+  staying?: KubeObject[];
+  /** The keys of other objects that the run deletes or rewrites. What they use now does not count. */
+  changing?: ReadonlySet<string>;
+  neighbours: Neighbours;
 }
 
-/** A namespace that is kept only for this reason can be deleted once a destroy has unlocked the release. */
-export const HOLDS_THE_RECORD = "it holds the release's record";
-
-/** Decides which objects outside the Plan are deleted, and which are kept. What is gone or not ours is left out. */
-export function decidePruning(
-  { index, release, options }: Goal,
-  { live, claims }: Snapshot,
-  entries: Entries,
-): { candidates: PruneCandidate[]; warnings: Problem[] } {
-  const planned = [...index.items.values()].filter(({ step }) => !isHelper(step)).map(({ object }) => object);
-  const recorded = entriesNotIn(index, entries).flatMap(([key, { kept, makesWayFor, ...entry }]) => {
-    const object = live.get(key);
-    return object && isOurs(object, entry, release) ? [{ key, entry, live: object }] : [];
-  });
-  const sets = recorded.filter((each) => isStatefulSet(each.live) && !asksToBeKept(each.live));
-  const derived = sets.flatMap((set) => (deletesItsClaims(set.live) ? [] : claimsLeftBy(set, claims)));
-  const plannedSets = planned.filter(isStatefulSet);
-  const isInUse = ({ entry, live }: PruneCandidate): boolean =>
-    entry.unmarked === 'derived' && plannedSets.some((set) => isClaimOf(set, live));
-  const ours = [...new Map([...recorded, ...derived].map((each) => [each.key, each])).values()].filter(
-    (each) => !isInUse(each),
-  );
-
-  const objects = ours.map((each) => each.live);
-  const reasons = reasonsToKeep(objects, planned, options.alsoDelete ?? []);
-  const candidates = ours.map(({ key, entry, live }) => {
-    const keptBecause = reasons.get(live) ?? (isHome(live, release) ? HOLDS_THE_RECORD : undefined);
-    const identity = { uid: live.metadata.uid, ...(keptBecause && { kept: true as const }) };
-    return { key, entry: { ...entry, ...identity }, live, keptBecause };
-  });
-  const warnings = sets
-    .filter((set) => deletesItsClaims(set.live))
-    .map((set) => ({
-      message: `${labelOf(set.live)} takes its claims with it, as its persistentVolumeClaimRetentionPolicy says`,
-    }));
-  return { candidates, warnings };
+/** Whether deleting an object also deletes data, so that its neighbours must be read first. */
+export function holdsData(object: KubeObject): boolean {
+  return dataKindOf(object) !== undefined || deletesItsClaims(object);
 }
 
-/** A run deletes its own helpers. The holder of the lock also deletes other runs', since those runs have ended. */
-export function helpersToDelete(
-  live: KubeObject[],
-  { release, runId, holdsLock }: { release: ReleaseRef; runId: string; holdsLock: boolean },
-): KubeObject[] {
-  return live.filter((object) => {
-    const maker = helperRunOf(object, release);
-    return maker !== undefined && (holdsLock || maker === runId) && !object.metadata.deletionTimestamp;
-  });
+export function isConsentedTo(object: KubeObject, alsoDelete: readonly DataKind[]): boolean {
+  const dataKind = dataKindOf(object);
+  return !dataKind || alsoDelete.includes(dataKind);
 }
 
-export function asksToBeKept({ metadata: { annotations = {} } }: KubeObject): boolean {
-  return annotations[ANNOTATIONS.keep] === 'true' || annotations['helm.sh/resource-policy'] === 'keep';
-}
-
-function isHome(object: KubeObject, release: ReleaseRef): boolean {
-  return isNamespace(object) && object.metadata.name === release.namespace;
-}
-
-/** The claims that a StatefulSet made outlive it, so they become ours to list and, on request, to delete. */
-function claimsLeftBy({ entry: { step, order }, live: set }: PruneCandidate, claims: KubeObject[]): PruneCandidate[] {
-  const place = { step, order: order - Phase.Workloads + Phase.Wiring };
-  return claims
-    .filter((claim) => isClaimOf(set, claim) && !markedBy(claim))
-    .map((live) => ({ key: keyOf(live), entry: { ...refOf(live), ...place, unmarked: 'derived' }, live }));
-}
-
-function reasonsToKeep(objects: KubeObject[], planned: KubeObject[], alsoDelete: DataKind[]): Map<KubeObject, string> {
+/** Of the objects that a run has no more use for, says which must stay, and why. All others may be deleted. */
+export function reasonsToKeep(objects: KubeObject[], context: DeletionContext): Map<KubeObject, string> {
   const reasons = new Map<KubeObject, string>();
   for (const object of objects) {
-    const reason = ownReason(object, alsoDelete);
+    const reason = ownReason(object, context);
     if (reason) reasons.set(object, reason);
   }
-  // What is kept for another's sake may itself need something, so the list grows as it is walked.
-  const holdingData = objects.filter((object) => dataKindOf(object));
-  const staying = [...planned, ...reasons.keys()];
-  for (const user of staying) {
-    for (const object of holdingData.filter((each) => !reasons.has(each) && dependsOn(user, each))) {
-      reasons.set(object, `${labelOf(user)} stays, and needs it`);
-      staying.push(object);
+  // An object that is kept for another's sake may itself need something, so this repeats until nothing is added.
+  for (let known = -1; known < reasons.size;) {
+    known = reasons.size;
+    const going = objects.filter((object) => !reasons.has(object));
+    const staying = [...(context.staying ?? []), ...reasons.keys()];
+    const owned = groupBy(staying.filter(ownerOf), ownerOf);
+    const goingKeys = new Set([...going.map(keyOf), ...(context.changing ?? [])]);
+    for (const object of going) {
+      const user = holdsData(object)
+        ? (staying.find((each) => uses(each, object)) ?? liveUsersOf(object, goingKeys, context)[0])
+        : owned.get(object.metadata.uid ?? 'none')?.[0];
+      if (user) reasons.set(object, `${labelOf(user)} stays, and needs it`);
     }
   }
   return reasons;
 }
 
-function ownReason(object: KubeObject, alsoDelete: DataKind[]): string | undefined {
-  const dataKind = dataKindOf(object);
-  if (asksToBeKept(object)) return 'its annotation says to keep it';
-  if (!dataKind) return isPreexisting(object) ? 'every namespace has it' : undefined;
-  return alsoDelete.includes(dataKind) ? undefined : `it may hold data; --delete ${dataKind} deletes it`;
+/** What lives in an object or uses it now, and is neither going nor owned by something that is. */
+export function liveUsersOf(
+  object: KubeObject,
+  going: ReadonlySet<string>,
+  { neighbours, release }: Pick<DeletionContext, 'neighbours' | 'release'>,
+): KubeObject[] {
+  const listed = neighbours.get(keyOf(object));
+  if (!Array.isArray(listed)) return [];
+  const byUid = new Map(listed.map((each) => [each.metadata.uid, each]));
+  const goes = (each: KubeObject, depth = 0): boolean => {
+    const { deletionTimestamp, ownerReferences = [], namespace } = each.metadata;
+    if (deletionTimestamp || going.has(keyOf(each))) return true;
+    const ownerGoes = (ref: (typeof ownerReferences)[number]): boolean => {
+      const owner = byUid.get(ref.uid);
+      if (owner) return depth < listed.length && goes(owner, depth + 1);
+      // A built-in owner that the listing would show is gone, and the garbage collector is about to follow.
+      const isGone = isBuiltIn(ref.apiVersion) && !isDefinition(object) && WORKLOAD_OR_SERVICE.test(ref.kind);
+      return isGone || going.has(keyOf({ ...ref, namespace })) || going.has(keyOf(ref));
+    };
+    return ownerReferences.length > 0 && ownerReferences.every(ownerGoes);
+  };
+  const users = listed.filter((each) => uses(each, object) && !isBookkeeping(each, release) && !goes(each));
+  // Messages name a Deployment rather than its pod.
+  return users.sort((a, b) => Number(Boolean(ownerOf(a))) - Number(Boolean(ownerOf(b))));
 }
 
-function dependsOn(user: KubeObject, object: KubeObject): boolean {
+const WORKLOAD_OR_SERVICE = /^(Deployment|ReplicaSet|StatefulSet|DaemonSet|Job|CronJob|Service)$/;
+/** Kubernetes and controllers make these in any namespace, and they hold nothing that would be missed. */
+const INCIDENTAL =
+  /^(Endpoints|Lease\.coordination\.k8s\.io)\/|^ConfigMap\/.*\/(kube-root-ca|openshift-service-ca)\.crt$/;
+
+function ownReason(object: KubeObject, { alsoDelete = DATA_KINDS, neighbours }: DeletionContext): string | undefined {
+  const { annotations = {} } = object.metadata;
+  if (annotations[ANNOTATIONS.keep] === 'true' || annotations['helm.sh/resource-policy'] === 'keep')
+    return 'its annotation says to keep it';
+  const dataKind = dataKindOf(object);
+  if (!dataKind && isPreexisting(object)) return 'every namespace has it';
+  if (!isConsentedTo(object, alsoDelete)) return `it may hold data; --delete ${dataKind} deletes it`;
+  const listed = holdsData(object) && (neighbours.get(keyOf(object)) ?? { unreadable: 'it was not read' });
+  return listed && 'unreadable' in listed ? `cannot tell whether anything needs it: ${listed.unreadable}` : undefined;
+}
+
+/** Whether deleting `object` would delete `user`, or take its data away. */
+export function uses(user: KubeObject, object: KubeObject): boolean {
   const { name, namespace } = object.metadata;
-  if (isNamespace(object)) return user.metadata.namespace === name && !isPreexisting(user);
+  if (isNamespace(object))
+    return user.metadata.namespace === name && !isPreexisting(user) && !INCIDENTAL.test(keyOf(user));
   if (isDefinition(object)) return groupKindOf(user) === definedBy(object);
-  if (isClaim(object)) return user.metadata.namespace === namespace && claimsOf(user).includes(name);
-  return isClaim(user) && (user as KubeObject<{ volumeName?: string }>).spec?.volumeName === name;
+  if (isVolume(object)) return isClaim(user) && (user as KubeObject<{ volumeName?: string }>).spec?.volumeName === name;
+  if (user.metadata.namespace !== namespace || keyOf(user) === keyOf(object) || hasEnded(user)) return false;
+  if (deletesItsClaims(object)) return claimsOf(user).some((claim) => isNamedFor(object, claim));
+  return isClaim(object) && (claimsOf(user).includes(name) || (isStatefulSet(user) && isNamedFor(user, name)));
+}
+
+/** Finished pods and Jobs, and the old ReplicaSets of a Deployment, will not mount anything again. */
+function hasEnded(object: KubeObject): boolean {
+  if (object.kind === 'ReplicaSet') return ownerOf(object) !== undefined;
+  const { phase } = (object.status ?? {}) as { phase?: string };
+  return isJob(object) ? outcomeOf(object) !== undefined : phase === 'Succeeded' || phase === 'Failed';
+}
+
+function ownerOf({ metadata }: KubeObject): string | undefined {
+  return metadata.ownerReferences?.[0]?.uid;
+}
+
+function isBookkeeping({ metadata }: KubeObject, release: ReleaseRef): boolean {
+  return metadata.namespace === release.namespace && metadata.labels?.[LABELS.bookkeepingOf] === release.name;
 }

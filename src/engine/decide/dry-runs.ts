@@ -2,8 +2,8 @@ import { groupKindOf, isMapping, labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { definedBy, isDefinition } from '../model/kinds.js';
-import type { PlanIndex } from '../model/plan-index.js';
 import { writes, type Change } from './compare.js';
+import type { Goal } from './goal.js';
 import { obstacleToReplacing, statefulSetCause } from './replacement.js';
 import type { DryRun } from './snapshot.js';
 
@@ -29,16 +29,18 @@ export function writesToTry(changes: Change[], isThorough: boolean): Change[] {
 export function refine(
   change: Change,
   dryRun: DryRun | undefined,
-  { index, record }: { index: PlanIndex; record: ReleaseRecord },
+  { index, restoresRevision }: Goal,
+  record: ReleaseRecord,
 ): { change: Change; problems: Problem[]; warnings: Problem[] } {
   if (!dryRun || !writes(change)) return { change, problems: [], warnings: [] };
   const { key, step, live, manifest } = change;
-  const warnings = dryRun.warnings.map((warning) => ({ message: index.mask(`${labelOf(manifest)}: ${warning}`) }));
+  const warnings = dryRun.warnings.map((warning) => ({ message: `${labelOf(manifest)}: ${warning}` }));
   const problems = dryRun.faults.map(({ message, path }) => index.problemWith(change, message, path));
   if (!live || dryRun.immutable === undefined) return { change, problems, warnings };
 
-  const note = index.mask(statefulSetCause(live, manifest) ?? dryRun.immutable);
-  const isProtected = record.objects[key]?.protected;
+  const note = statefulSetCause(live, manifest) ?? dryRun.immutable;
+  const entry = record.objects[key];
+  const isProtected = entry?.protected || (entry?.pendingProtection && !restoresRevision);
   const obstacle = isProtected ? 'it is protected, so it is not replaced' : obstacleToReplacing(index, step, live);
   return {
     change: { ...change, action: 'replace', note },

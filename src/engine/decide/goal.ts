@@ -55,8 +55,8 @@ export function rollbackTarget({ release, options }: RunRequest, revisions: Revi
   );
 }
 
-/** A rollback may replace whatever the revisions that it undoes were allowed to replace. */
-export function withReplacementsOf(later: StoredPlan[], plan: Plan): Plan {
+/** The steps of a rollback's Plan that may replace objects, because the revisions that it undoes were allowed to. */
+export function replacingSteps(later: StoredPlan[], plan: Plan): string[] {
   const namesIn = ({ name, objects }: Step): string[] => [
     name,
     ...objects.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`),
@@ -64,8 +64,7 @@ export function withReplacementsOf(later: StoredPlan[], plan: Plan): Plan {
   const allowed = new Set(
     later.flatMap((each) => each.plan.spec.steps.filter(({ replace }) => replace).flatMap(namesIn)),
   );
-  const steps = plan.spec.steps.map((step) =>
-    namesIn(step).some((name) => allowed.has(name)) ? { ...step, replace: true } : step,
-  );
-  return { ...plan, spec: { ...plan.spec, steps } };
+  return plan.spec.steps
+    .filter((step) => !step.replace && namesIn(step).some((name) => allowed.has(name)))
+    .map(({ name }) => name);
 }

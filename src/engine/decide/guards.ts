@@ -1,66 +1,29 @@
-import type { FixedValue } from '../../plan/schema.js';
-import { suggestion } from '../../plan/suggest.js';
-import { keyOf, labelOf, type ObjectRef } from '../../protocol/objects.js';
+import { labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
-import type { ReleaseRecord } from '../../release/record.js';
-import { isJob } from '../model/kinds.js';
-import type { PruneCandidate } from './deletion.js';
+import { dataKindOf } from '../model/kinds.js';
+import { isHelper } from '../model/plan-index.js';
+import { uses } from './deletion.js';
 import type { Goal } from './goal.js';
+import type { PruneCandidate } from './pruning.js';
 import type { Snapshot } from './snapshot.js';
 
 /** Deleting this many objects needs no confirmation, whatever share of the release they are. */
 const FEW = 5;
 
-export interface FixedDecision {
-  fixed: ReleaseRecord['fixed'];
-  /** The keys of the Jobs that ran for a value which now changes. */
-  unfixedJobs: string[];
-  problems: Problem[];
-  warnings: Problem[];
-}
-
-/** The object after which a value is fixed. */
-export function afterOf({ after }: FixedValue, { release }: Goal): ObjectRef | undefined {
-  return after && { namespace: release.namespace, ...after };
-}
-
-/** Refuses changes to the record's fixed values, and puts the Plan's own on record. */
-export function decideFixed(goal: Goal, snapshot: Snapshot): FixedDecision {
-  const { index, options } = goal;
-  const { record } = snapshot;
-  if (goal.endsRelease) return { fixed: record.fixed, unfixedJobs: [], problems: [], warnings: [] };
-  const wanted = new Map(index.plan.spec.fixed?.map((fixed) => [fixed.name, fixed]));
-  const inForce = record.fixed.filter((fixed) => fixed.holds || isMet(afterOf(fixed, goal), snapshot));
-  const changed = inForce.filter(({ name, value }) => wanted.get(name)?.value !== value);
-  // After a destroy nothing is left to protect, but a Job that ran once did so for the old value.
-  const isReinstall = record.revisions.length === 0;
-  const refused = isReinstall ? [] : changed.filter(({ name }) => !options.unfix?.includes(name));
-  const holds = ({ name, value }: FixedValue): boolean =>
-    !isReinstall && inForce.some((fixed) => fixed.name === name && fixed.value === value);
-
-  const names = record.fixed.map(({ name }) => name);
-  return {
-    fixed: [...wanted.values()].map((fixed) => (holds(fixed) ? { ...fixed, holds: true } : fixed)),
-    unfixedJobs: changed.flatMap((fixed) => (refused.includes(fixed) ? [] : (afterOf(fixed, goal) ?? []))).map(keyOf),
-    problems: refused.map((fixed) => ({ message: index.mask(refusalOf(fixed, wanted.get(fixed.name))) })),
-    warnings: (options.unfix ?? [])
-      .filter((name) => !names.includes(name))
-      .map((name) => ({ message: `the release has no fixed value "${name}"${suggestion(name, names)}` })),
-  };
-}
-
-function isMet(after: ObjectRef | undefined, { record, live, begunJobs }: Snapshot): boolean {
-  if (!after) return true;
-  const key = keyOf(after);
-  const object = live.get(key);
-  if (!isJob(after)) return object !== undefined || record.objects[key]?.uid !== undefined;
-  return Boolean(record.jobs[key]?.done.length) || (object !== undefined && begunJobs.has(object.metadata.uid));
-}
-
-function refusalOf({ name, value, reason }: FixedValue, wanted: FixedValue | undefined): string {
-  const change = wanted ? `cannot change from "${value}" to "${wanted.value}"` : `("${value}") cannot be removed`;
-  return `${name} ${change}: ${reason}. If you have dealt with that, pass --unfix ${name}`;
+/** Helpers are deleted when the run ends, so none may hold what is to last. */
+export function helperProblems({ index }: Goal, { record, live }: Snapshot): Problem[] {
+  const items = [...index.items.values()];
+  return items
+    .filter(({ step, object }) => step.temporary && dataKindOf(object))
+    .flatMap((helper) => {
+      if (live.has(helper.key) && record.objects[helper.key])
+        return index.problemWith(helper, 'holds data, and would be deleted with this temporary step');
+      const user = items.find(({ step, object }) => !isHelper(step) && uses(object, helper.object));
+      return user
+        ? index.problemWith(helper, `would be deleted with this temporary step, but ${labelOf(user.object)} needs it`)
+        : [];
+    });
 }
 
 /** Reasons not to delete these objects. A destroy is itself the user's consent. */

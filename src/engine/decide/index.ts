@@ -1,16 +1,20 @@
 import type { Plan } from '../../plan/schema.js';
+import type { KubeObject } from '../../protocol/objects.js';
 import { distinct, type Problem } from '../../protocol/problems.js';
 import { digestOf, type ReleaseRecord } from '../../release/record.js';
 import type { Change } from './compare.js';
-import { decidePruning, HOLDS_THE_RECORD, type PruneCandidate } from './deletion.js';
 import { refine, writesToTry } from './dry-runs.js';
+import { decideFixed } from './fixed.js';
 import type { Goal } from './goal.js';
-import { decideFixed, pruningProblems } from './guards.js';
+import { helperProblems, pruningProblems } from './guards.js';
 import { decideJobs, jobsOf, withDue } from './jobs.js';
-import { decideOwnership, entriesNotIn, type Entries } from './ownership.js';
+import { decideOwnership, entriesNotIn, entriesOnRecord, nextRevision, type Entries } from './ownership.js';
+import { decidePruning, HOLDS_THE_RECORD, leaves, strangersIn, type PruneCandidate } from './pruning.js';
 import { decidePredecessors, decideSuccessions } from './replacement.js';
+import { decideRestore } from './restores.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
 import * as steps from './steps.js';
+import { passwordsIn } from './values.js';
 
 /** What a run is to do. */
 export interface Decision {
@@ -25,6 +29,8 @@ export interface Decision {
   specDigest: string;
   /** Whether a destroy ends by deleting the release's namespace. */
   deletesNamespace: boolean;
+  /** What is not the release's, and goes with that namespace. */
+  strangers: KubeObject[];
   notUndone: string[];
   /** Reasons to refuse the run. */
   problems: Problem[];
@@ -39,21 +45,30 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
   const { record: before, live, runId } = snapshot;
   const last = snapshot.history.at(-1);
 
-  const ownership = decideOwnership(goal, snapshot);
+  const restore = decideRestore(goal, entriesOnRecord(before, index), live);
+  const ownership = decideOwnership(goal, snapshot, restore.entries);
   const fixed = decideFixed(goal, snapshot);
   const jobs = decideJobs(goal, snapshot, fixed.unfixedJobs);
-  const draft = { ...before, objects: ownership.entries, fixed: fixed.fixed, jobs: jobs.marks };
+  const draft = {
+    ...before,
+    objects: ownership.entries,
+    fixed: fixed.fixed,
+    pendingFixed: fixed.pendingFixed,
+    jobs: jobs.marks,
+    passwords: passwordsIn(before, index, live),
+  };
   const compared = steps.compareSteps({ index, record: draft, runId }, snapshot, dryRuns);
 
-  const created = compared.flatMap(({ changes }) => changes.filter(({ action }) => action === 'create'));
-  const predecessors = decidePredecessors(goal, live, draft.objects, created);
+  const planned = compared.flatMap((each) => each.changes);
+  const created = planned.filter(({ action }) => action === 'create');
+  const predecessors = decidePredecessors(goal, live, draft.objects, created, nextRevision(snapshot));
   const pruning = decidePruning(goal, snapshot, predecessors.entries);
-  const successions = decideSuccessions(index, pruning.candidates, created);
+  const successions = decideSuccessions(index, pruning.candidates, planned);
   const deleted = successions.candidates.filter(({ keptBecause }) => !keptBecause);
 
   // Only a run that changes something makes `always` and `onChange` Jobs due, so their steps are compared again.
-  const differs = compared.some(steps.differs) || deleted.length > 0 || Boolean(options.rerun?.length);
-  const proceeds = differs || last?.outcome !== 'succeeded' || Boolean(goal.endsRelease);
+  const differs = compared.some(steps.differs) || successions.candidates.some(leaves) || Boolean(options.rerun?.length);
+  const proceeds = differs || restore.isRestored || last?.outcome !== 'succeeded' || Boolean(goal.endsRelease);
   const triggered = jobsOf(index, proceeds ? steps.triggeredSteps(goal, compared) : []).map(({ key }) => key);
   const objects = withCandidates(goal, predecessors.entries, successions.candidates);
   const record = { ...draft, objects, jobs: withDue(draft.jobs, triggered, live) };
@@ -64,23 +79,25 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
   const changes = decided.flatMap((each) => each.changes);
   // A destroy is never refused for the sake of its onDestroy steps.
   const checked = goal.endsRelease ? [] : decided.flatMap((each) => (each.runs ? each.changes : []));
-  const refined = new Map(
-    checked.map((each) => [each, refine(each, dryRuns.get(each.key), { index, record: before })]),
-  );
+  const refined = new Map(checked.map((each) => [each, refine(each, dryRuns.get(each.key), goal, before)]));
   const refusals = (goal.endsRelease ? [] : changes)
     .filter(({ action }) => action === 'refuse')
     .map((change) => index.problemWith(change, change.note ?? ''));
+  const namespace =
+    options.deleteNamespace && snapshot.version ? strangersIn(goal, snapshot, pruning.candidates) : undefined;
   const findings: Partial<Pick<Decision, 'problems' | 'warnings'>>[] = [
     goal,
+    restore,
     ownership,
     fixed,
     predecessors,
     pruning,
     jobs,
-    { problems: [...refusals, ...pruningProblems(goal, snapshot, deleted)] },
+    { problems: [...helperProblems(goal, snapshot), ...refusals, ...pruningProblems(goal, snapshot, deleted)] },
     successions,
     ...refined.values(),
-    { warnings: steps.unorderedConfigWarnings(index, changes) },
+    { warnings: [...steps.unorderedConfigWarnings(index, changes), ...steps.outgrownClaimWarnings(index, changes)] },
+    namespace ?? {},
   ];
 
   const specDigest = digestOf(before.salt, lastingPartOf(index.plan));
@@ -93,19 +110,20 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     revision: (last?.number ?? 0) + (makesRevision ? 1 : 0),
     makesRevision,
     specDigest,
-    deletesNamespace: Boolean(goal.endsRelease && snapshot.version && (options.deleteNamespace || keepsOnlyRecord)),
+    deletesNamespace: Boolean(namespace ?? (goal.endsRelease && keepsOnlyRecord)),
+    strangers: namespace?.strangers ?? [],
     notUndone: jobs.notUndone,
     problems: findings.flatMap(({ problems = [] }) => problems),
     warnings: distinct(findings.flatMap(({ warnings = [] }) => warnings)),
     untried: [...changes.filter((each) => each.mayHaveDrifted), ...writesToTry(checked, isThorough)].filter(
-      ({ key }) => !dryRuns.has(key),
+      ({ key }) => !dryRuns.has(key) && !snapshot.unreadable.has(key),
     ),
   };
 }
 
 /** Whether a run has nothing to write, delete or wait for, and so needs no lock. */
 export function isIdle({ endsRelease, options }: Goal, { record, history }: Snapshot, decision: Decision): boolean {
-  const prunes = decision.pruning.some(({ keptBecause }) => !keptBecause || options.keepObjects);
+  const prunes = decision.pruning.some((each) => leaves(each) || options.keepObjects);
   if (prunes || record.helpers.length > 0) return false;
   if (endsRelease) return history.length === 0 && !decision.deletesNamespace;
   return !decision.makesRevision && !decision.steps.some(({ runs }) => runs);
@@ -122,7 +140,9 @@ function withCandidates({ index }: Goal, entries: Entries, candidates: PruneCand
 function lastingPartOf({ spec }: Plan): unknown {
   const lasting = spec.steps.flatMap((step) => {
     const objects = step.temporary ? [] : step.objects.filter((object) => !steps.isHook(step, object));
-    return objects.length > 0 ? [[step.name, objects, step.protect, step.onDestroy]] : [];
+    return objects.length > 0
+      ? [[step.name, objects, step.protect, step.onDestroy, ...(step.ignore ? [step.ignore] : [])]]
+      : [];
   });
   return [lasting, spec.fixed, spec.outputs];
 }

@@ -39,7 +39,9 @@ export function decideJobs(
     .map((name) => ({
       message: `cannot rerun "${name}": no step has that name${suggestion(name, index.steps.keys())}`,
     }));
-  return { marks: withDue(marks, [...unfixed, ...asked.map(({ key }) => key)], snapshot.live), notUndone, problems };
+  const keys = [...unfixed, ...asked.map(({ key }) => key)];
+  for (const key of keys) if (marks[key]?.done.length) marks[key] = { ...marks[key], beforeRerun: marks[key].done };
+  return { marks: withDue(marks, keys, snapshot.live), notUndone, problems };
 }
 
 /** Makes Jobs run again. This is on record before anything is written, so a run that fails leaves them due. */
@@ -56,7 +58,7 @@ export function withCompletions(record: ReleaseRecord, jobs: KubeObject[]): Rele
     const [mark, digest] = [record.jobs[keyOf(job)], digestOn(job)];
     if (!mark || !digest || mark.stale === job.metadata.uid || hasRun(mark, digest)) return [];
     const earlier = [...(mark.earlier ?? []), ...mark.done].slice(-EARLIER_RUNS_KEPT);
-    return [[keyOf(job), { ...mark, done: [digest], earlier, stale: undefined }]];
+    return [[keyOf(job), { ...mark, done: [digest], earlier, stale: undefined, beforeRerun: undefined }]];
   });
   return { ...record, jobs: { ...record.jobs, ...Object.fromEntries(completed) } };
 }
@@ -72,9 +74,15 @@ function isRunning(job: KubeObject | undefined): boolean {
   return job !== undefined && outcomeOf(job) === undefined;
 }
 
+/** A deploy that was to run a Job again, and ended before it did, leaves it as having run. */
+function withoutUnstartedRerun(mark: JobMark | undefined, job: KubeObject | undefined): JobMark | undefined {
+  const isUnstarted = mark?.beforeRerun && mark.done.length === 0 && mark.stale === job?.metadata.uid;
+  return isUnstarted ? { ...mark, done: mark.beforeRerun ?? [], stale: undefined } : mark;
+}
+
 function markFor({ key, step, object }: PlanItem, { record, live, donors }: Snapshot): JobMark {
-  const { done: recorded = [], earlier, stale } = record.jobs[key] ?? {};
   const job = live.get(key);
+  const { done: recorded = [], earlier, stale } = withoutUnstartedRerun(record.jobs[key], job) ?? {};
   const hasFailed = job && outcomeOf(job) === 'failed';
   // A Job that nobody waited for was counted as run when it was created.
   const done = hasFailed && step.wait === false ? recorded.filter((digest) => digest !== digestOn(job)) : recorded;

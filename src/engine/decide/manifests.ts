@@ -6,7 +6,9 @@ import { jobDigest, withoutTtl } from '../model/jobs.js';
 import { isJob, rolls } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { configOf, type Workload } from '../model/pod-spec.js';
-import { withSharedReplicas } from './replicas.js';
+import { contains } from './drift.js';
+import { normalized } from './like-kubectl.js';
+import { withSharedFields } from './shared-fields.js';
 import type { Observed } from './snapshot.js';
 import { Values, type Resolved } from './values.js';
 
@@ -18,10 +20,15 @@ export function configFor(index: PlanIndex, { step, object }: PlanItem): PlanIte
     .filter((each) => each.step === step || (!isHelper(each.step) && index.upstreamOf(step).has(each.step.name)));
 }
 
+export interface Manifest extends Resolved {
+  /** Its pods run with configuration that this run changes, and it has no digest by which to tell that later. */
+  mustRestart: boolean;
+}
+
 /** Makes the manifests that are sent for the objects of a Plan. */
 export class Manifests {
   private readonly values: Values;
-  private readonly built = new Map<string, Resolved>();
+  private readonly built = new Map<string, Manifest>();
 
   constructor(
     private readonly index: PlanIndex,
@@ -31,21 +38,31 @@ export class Manifests {
     this.values = new Values(index, record, observed);
   }
 
-  of(item: PlanItem, live: KubeObject | undefined): Resolved {
+  of(item: PlanItem, live: KubeObject | undefined): Manifest {
     return remembered(this.built, item.key, () => this.build(item, live));
   }
 
-  private build(item: PlanItem, live: KubeObject | undefined): Resolved {
+  private build(item: PlanItem, live: KubeObject | undefined): Manifest {
     const { index, record } = this;
     const resolved = this.values.resolve(item.object);
     const config = configFor(index, item).map(({ object }) => this.values.resolve(object));
     const contents = config.map(({ object: { data, binaryData } }) => [data, binaryData]);
     const configDigest = config.length > 0 ? digestOf(record.salt, contents) : undefined;
 
-    let object = resolved.object;
-    const digest = isJob(object) ? jobDigest(record, object) : digestOf(record.salt, [object, configDigest]);
+    const digest = isJob(item.object)
+      ? jobDigest(record, resolved.object)
+      : digestOf(record.salt, [resolved.object, configDigest]);
+    const previous =
+      live && isMarkedBy(live, index.plan.metadata) && live.metadata.annotations?.[ANNOTATIONS.configDigest];
+    const mustRestart =
+      !previous &&
+      Boolean(live) &&
+      (record.objects[item.key]?.mustRestart ?? config.some((each) => this.differsFromLive(each)));
+    const stamp = mustRestart || (previous && previous !== configDigest) ? configDigest : undefined;
+
+    let object = normalized(resolved.object);
     if (isJob(object) && (item.step.wait !== false || isHelper(item.step))) object = withoutTtl(object);
-    if (live) object = withSharedReplicas(this.restarted(object, live, configDigest), live, this.observed.autoscalers);
+    if (live) object = withSharedFields(withConfigStamp(object, live, stamp), item.step, live, this.observed);
     const metadata = {
       ...object.metadata,
       labels: { ...object.metadata.labels, ...markOf(index.plan.metadata) },
@@ -55,20 +72,25 @@ export class Manifests {
         ...(configDigest && { [ANNOTATIONS.configDigest]: configDigest }),
       },
     };
-    return { object: { ...object, metadata }, isKnown: [resolved, ...config].every(({ isKnown }) => isKnown) };
+    return {
+      object: { ...object, metadata },
+      isKnown: [resolved, ...config].every(({ isKnown }) => isKnown),
+      mustRestart,
+    };
   }
 
-  /** The pod template is touched only when the configuration changes, so that an adoption restarts nothing. */
-  private restarted(object: KubeObject, live: KubeObject, configDigest: string | undefined): KubeObject {
-    const { spec } = object as Workload;
-    if (!rolls(object) || !spec?.template) return object;
-    const previous =
-      isMarkedBy(live, this.index.plan.metadata) && live.metadata.annotations?.[ANNOTATIONS.configDigest];
-    const present = (live as Workload).spec?.template?.metadata?.annotations?.[ANNOTATIONS.configDigest];
-    const stamp = previous && configDigest && previous !== configDigest ? configDigest : present;
-    if (!stamp) return object;
-    const { metadata } = spec.template;
-    const annotations = { ...metadata?.annotations, [ANNOTATIONS.configDigest]: stamp };
-    return { ...object, spec: { ...spec, template: { ...spec.template, metadata: { ...metadata, annotations } } } };
+  private differsFromLive({ object }: Resolved): boolean {
+    const live = this.observed.live.get(keyOf(object));
+    return live !== undefined && !contains(live, { data: object.data, binaryData: object.binaryData });
   }
+}
+
+/** The pod template is touched only when the configuration changes, so that an adoption restarts nothing. */
+function withConfigStamp(object: KubeObject, live: KubeObject, changed: string | undefined): KubeObject {
+  const { spec } = object as Workload;
+  const stamp = changed ?? (live as Workload).spec?.template?.metadata?.annotations?.[ANNOTATIONS.configDigest];
+  if (!rolls(object) || !spec?.template || !stamp) return object;
+  const { metadata } = spec.template;
+  const annotations = { ...metadata?.annotations, [ANNOTATIONS.configDigest]: stamp };
+  return { ...object, spec: { ...spec, template: { ...spec.template, metadata: { ...metadata, annotations } } } };
 }

@@ -4,13 +4,14 @@ import { DEFAULT_TIMEOUT } from '../../protocol/workflows.js';
 import type { RunOutline, StepAction, StepOutline } from '../contract.js';
 import { isNamespace, stepSummary, summaryOf } from '../model/kinds.js';
 import { isHelper } from '../model/plan-index.js';
-import type { PruneCandidate } from './deletion.js';
 import type { Goal } from './goal.js';
 import type { Decision } from './index.js';
+import { leaves, type PruneCandidate } from './pruning.js';
 import type { StepDecision } from './steps.js';
 
 /** Keeps a result within Temporal's limit on payloads. */
 const MOST_LISTED = 1000;
+const LARGE_PLAN = 200;
 
 export type ActionsOf = (step: StepDecision) => StepAction[];
 
@@ -18,7 +19,7 @@ export function outlineOf(goal: Goal, decision: Decision, actionsOf: ActionsOf):
   const { steps, pruning, notUndone, deletesNamespace } = decision;
   const { keepObjects } = goal.options;
   const helpers = steps.filter(({ step, runs }) => runs && isHelper(step)).flatMap(({ step }) => step.objects);
-  const leaving = keepObjects ? pruning : pruning.filter(({ keptBecause }) => !keptBecause);
+  const leaving = keepObjects ? pruning : pruning.filter(leaves);
   const kept = pruning.filter((each) => (keepObjects || each.keptBecause) && !goesWithNamespace(each, goal, decision));
   return {
     revision: decision.revision,
@@ -26,10 +27,11 @@ export function outlineOf(goal: Goal, decision: Decision, actionsOf: ActionsOf):
     steps: steps.map((step) => stepOutlineOf(step, goal, actionsOf)),
     ...(helpers.length > 0 && { helpers: summaryOf(helpers) }),
     ...(leaving.length > 0 && { leaving: summaryOf(leaving.map(({ entry }) => entry)) }),
-    deleted: keepObjects ? 0 : leaving.length,
+    deleted: keepObjects ? 0 : leaving.filter(({ keptBecause }) => !keptBecause).length,
     kept: kept.slice(0, MOST_LISTED).map(({ entry }) => labelOf(entry)),
     notUndone: notUndone.slice(0, MOST_LISTED),
     ...(deletesNamespace && { deletesNamespace: true }),
+    ...(goal.index.items.size > LARGE_PLAN && { isLarge: true }),
     ...((!goal.index.plan.spec.outputs || goal.endsRelease) && { outputs: {} }),
     warnings: decision.warnings,
   };

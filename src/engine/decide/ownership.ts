@@ -1,18 +1,17 @@
 import { depthsOf } from '../../plan/graph.js';
+import { lateValuesOf } from '../../plan/late-values.js';
 import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
-import { isMarkedBy, LABELS, markedBy } from '../../release/marks.js';
+import { ANNOTATIONS, isMarkedBy, LABELS, markedBy } from '../../release/marks.js';
 import type { Entry, ReleaseRecord } from '../../release/record.js';
-import { dataKindOf, isNamespace } from '../model/kinds.js';
-import { phasesWithin } from '../model/phases.js';
+import { isNamespace } from '../model/kinds.js';
+import { orderOf, phasesWithin } from '../model/phases.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import type { Goal } from './goal.js';
 import type { Snapshot } from './snapshot.js';
 
 export type Entries = ReleaseRecord['objects'];
-
-const ORDERS_PER_DEPTH = 100;
 
 /** Ours means listed in the record, marked, and the very object that was recorded. */
 export function isOurs(live: KubeObject, entry: Entry | undefined, release: ReleaseRef): boolean {
@@ -24,6 +23,17 @@ export function isOurs(live: KubeObject, entry: Entry | undefined, release: Rele
 /** The run that made an object as one of this release's helpers. */
 export function helperRunOf(live: KubeObject, release: ReleaseRef): string | undefined {
   return isMarkedBy(live, release) ? live.metadata.labels?.[LABELS.run] : undefined;
+}
+
+/** A run deletes its own helpers. The holder of the lock also deletes other runs', since those runs have ended. */
+export function helpersOf(
+  live: KubeObject[],
+  { release, runId, holdsLock }: { release: ReleaseRef; runId: string; holdsLock: boolean },
+): KubeObject[] {
+  return live.filter((object) => {
+    const maker = helperRunOf(object, release);
+    return maker !== undefined && (holdsLock || maker === runId) && !object.metadata.deletionTimestamp;
+  });
 }
 
 export function isBeingAdopted(live: KubeObject, entry: Entry | undefined): boolean {
@@ -43,7 +53,7 @@ export function whyForeign(live: KubeObject, release: ReleaseRef): string {
   const [controller] = live.metadata.ownerReferences ?? [];
   const other = helmReleaseOf(live) ? `the Helm release ${helmReleaseOf(live)}` : controller && labelOf(controller);
   const what = owner
-    ? "carries this release's label, but is not the object in its record"
+    ? "carries this release's label, but is not the object in its record (it has another UID)"
     : `exists already, and belongs to ${other ?? 'no release'}`;
   return `${what}; to take it over, pass --adopt`;
 }
@@ -56,60 +66,88 @@ export function entriesNotIn(index: PlanIndex, entries: Entries): [key: string, 
   });
 }
 
-/** An object whose kind was not yet served was recorded with a namespace, which it may turn out not to have. */
-export function withCorrectScopes(entries: Entries, { items }: PlanIndex): Entries {
-  const corrected = Object.entries(entries).map(([key, entry]): [string, Entry] => {
+/** The record's entries, without what an earlier run only guessed or meant to do. */
+export function entriesOnRecord({ objects }: ReleaseRecord, { items }: PlanIndex): Entries {
+  // A workload that a run adopted only to replace it, and did not, was never ours.
+  const entries = Object.entries(objects).filter(([, { unmarked, adoption }]) => unmarked !== 'derived' || !adoption);
+  // An object whose kind was not yet served was recorded with a namespace, which it may turn out not to have.
+  const scoped = entries.map(([key, entry]): [string, Entry] => {
     const { namespace, ...unscoped } = entry;
     return namespace && !items.has(key) && items.has(keyOf(unscoped)) ? [keyOf(unscoped), unscoped] : [key, entry];
   });
-  return Object.fromEntries(corrected);
+  return Object.fromEntries(scoped);
 }
 
-/** Adds the Plan's lasting objects to the record's. A foreign one gets no UID, so that comparing it refuses it. */
+/** The number that a run's revision has, if it makes one. */
+export function nextRevision({ history }: Snapshot): number {
+  return (history.at(-1)?.number ?? 0) + 1;
+}
+
+/** Adds the Plan's lasting objects to the entries. A foreign one gets no UID, so that comparing it refuses it. */
 export function decideOwnership(
   goal: Goal,
-  { record, live }: Snapshot,
-): { entries: Entries; problems: Problem[]; warnings: Problem[] } {
+  snapshot: Snapshot,
+  recorded: Entries,
+): { entries: Entries; warnings: Problem[] } {
   const { index } = goal;
-  const entries = withCorrectScopes(record.objects, index);
+  const entries = { ...recorded };
   const depths = depthsOf([...index.steps.values()]);
-  const [problems, warnings]: [Problem[], Problem[]] = [[], []];
-  for (const step of index.steps.values()) {
+  const warnings: Problem[] = [];
+  for (const step of [...index.steps.values()].filter((each) => !isHelper(each))) {
     const phaseOf = phasesWithin(step.objects);
     for (const item of index.itemsOf(step)) {
-      const [existing, known] = [live.get(item.key), entries[item.key]];
-      if (isHelper(step)) {
-        if (existing && dataKindOf(existing) && known && !step.onDestroy)
-          problems.push(index.problemWith(item, 'holds data, and would be deleted with this temporary step'));
-        continue;
-      }
-      const order = (depths.get(step.name) ?? 0) * ORDERS_PER_DEPTH + phaseOf(item.object);
-      const identity = existing && identityOf(existing, known, goal);
-      if (existing && identity?.unmarked && !isOurs(existing, known, goal.release))
-        warnings.push(...adoptionWarnings(index, item, existing));
+      const [live, known] = [snapshot.live.get(item.key), recorded[item.key]];
+      const origin = snapshot.unreadable.has(item.key)
+        ? originOn(known)
+        : originOf(item, live, known, goal, nextRevision(snapshot));
+      if (live && origin.unmarked && !isOurs(live, known, goal.release))
+        warnings.push(...adoptionWarnings(index, item, live));
+      const generated = lateValuesOf(item.object).flatMap(([key, value]) => ('generate' in value ? [key] : []));
       entries[item.key] = {
         ...refOf(item.object),
         step: step.name,
-        order,
-        ...(step.protect && { protected: true }),
-        ...identity,
+        order: orderOf(depths.get(step.name) ?? 0, phaseOf(item.object)),
+        ...(known?.protected && { protected: true }),
+        ...((step.protect || known?.pendingProtection) && { pendingProtection: true }),
+        ...(known?.mustRestart && { mustRestart: true }),
+        ...(generated.length > 0 && { generated }),
+        ...origin,
       };
     }
   }
-  return { entries, problems, warnings };
+  return { entries, warnings };
 }
 
-function identityOf(live: KubeObject, known: Entry | undefined, goal: Goal): Pick<Entry, 'uid' | 'unmarked'> {
+/** Which object an entry stands for, and whether we created, adopted or merely found it. */
+type Origin = Pick<Entry, 'uid' | 'unmarked' | 'created' | 'adoption'>;
+
+function originOn({ uid, unmarked, created, adoption }: Origin = {}): Origin {
+  return { uid, unmarked, created, adoption };
+}
+
+function originOf(
+  { object }: PlanItem,
+  live: KubeObject | undefined,
+  known: Entry | undefined,
+  goal: Goal,
+  revision: number,
+): Origin {
   const { release, options } = goal;
-  const { uid, deletionTimestamp } = live.metadata;
-  if (deletionTimestamp || helperRunOf(live, release)) return {};
-  if (isOurs(live, known, release)) return known?.unmarked === 'derived' ? { uid, unmarked: 'adopting' } : { uid };
+  if (!live || live.metadata.deletionTimestamp || helperRunOf(live, release))
+    return isNamespace(object) ? { created: true } : {};
+  const { uid, annotations } = live.metadata;
+  if (isOurs(live, known, release))
+    return { ...originOn(known), uid, unmarked: known?.unmarked === 'derived' ? 'adopting' : undefined };
 
   const owner = isMarkedBy(live, release) ? undefined : markedBy(live);
+  // Labelling a Namespace or its default account takes it from nobody.
+  if (!owner && isPreexisting(live))
+    return { uid, ...(annotations?.[ANNOTATIONS.createdFor] === releaseLabel(release) && { created: true }) };
+  // The consent to adopt ends with the run that had it. Only the first release did not record which run that was.
   const isPermitted = owner
     ? donorsOf(goal).some((donor) => releaseLabel(donor) === releaseLabel(owner))
-    : options.adopt || isBeingAdopted(live, known);
-  if (isPermitted) return { uid, unmarked: 'adopting' };
+    : options.adopt || (isBeingAdopted(live, known) && !known?.adoption);
+  if (isPermitted) return { uid, unmarked: 'adopting', adoption: { revision } };
   // No object has this UID, so a copy that carries our mark is not mistaken for ours.
   return isMarkedBy(live, release) ? { uid: 'none' } : {};
 }

@@ -1,13 +1,13 @@
 import type { Plan } from '../../plan/schema.js';
 import { suggestion } from '../../plan/suggest.js';
 import { duplicatesIn, objectPath } from '../../plan/validate.js';
-import { groupKindOf, labelOf, type KubeObject } from '../../protocol/objects.js';
+import { groupKindOf, labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { InvalidInput, type Problem } from '../../protocol/problems.js';
 import { definedBy, isDefinition, type Definition } from '../model/kinds.js';
 import { isBuiltIn } from '../model/phases.js';
 
 /** What discovery says of a kind: its scope, or else which kinds its API version does serve. */
-export type Discovered = { namespaced: boolean } | { message: string; served: string[] };
+export type Discovered = { namespaced: boolean } | { message: string; served?: string[] };
 
 export function typeOf({ apiVersion, kind }: KubeObject): string {
   return `${apiVersion} ${kind}`;
@@ -24,8 +24,10 @@ export function place(
   plan: Plan,
   discovered: ReadonlyMap<string, Discovered>,
   isAsWritten: boolean,
+  recorded: ObjectRef[],
 ): { plan: Plan; warnings: Problem[] } {
   const defined = kindsDefinedIn(plan);
+  const clusterWide = new Set(recorded.filter(({ namespace }) => !namespace).map(groupKindOf));
   const [problems, warnings]: [Problem[], Problem[]] = [[], []];
   const steps = plan.spec.steps.map((step, stepIndex) => {
     const objects = step.objects.map((object, index) => {
@@ -33,11 +35,12 @@ export function place(
       const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
       if ('namespaced' in kind) return withNamespace(object, kind.namespaced ? namespace : undefined);
       const path = isAsWritten ? objectPath(step, stepIndex, index, ['kind']) : undefined;
-      const hint = suggestion(object.kind, kind.served);
+      const hint = suggestion(object.kind, kind.served ?? []);
       if (hint || isBuiltIn(object.apiVersion))
         problems.push({ path, message: `${labelOf(object)}: ${kind.message}${hint}` });
-      else warnings.push({ path, message: `${kind.message} yet; step ${step.name} will wait for it` });
-      return withNamespace(object, namespace);
+      else if (kind.served) warnings.push({ path, message: `${kind.message} yet; step ${step.name} will wait for it` });
+      // A wrong guess would give the object another key, and its present one would then be pruned.
+      return withNamespace(object, clusterWide.has(groupKindOf(object)) ? undefined : namespace);
     });
     return { ...step, objects };
   });

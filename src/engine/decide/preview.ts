@@ -24,7 +24,7 @@ const MOST_CHANGES = 3000;
 export function detailedSteps(goal: Goal, decision: Decision, dryRuns: DryRuns): DetailedStep[] {
   const detailed = ({ key, step, action, object, manifest, live, note }: Change): DetailedChange => {
     const notes = [object.metadata.annotations?.[ANNOTATIONS.description], note, isHelper(step) && 'temporary'];
-    const text = goal.index.mask(notes.filter(Boolean).join('; '));
+    const text = notes.filter(Boolean).join('; ');
     // A new object is shown as written. A changed one needs the server's defaults, since the old one has them.
     const after = action === 'update' || action === 'adopt' ? (dryRuns.get(key)?.result ?? manifest) : manifest;
     return { action: action as Action, object: labelOf(object), ...(text && { note: text }), before: live, after };
@@ -37,7 +37,14 @@ export function detailedSteps(goal: Goal, decision: Decision, dryRuns: DryRuns):
   }));
   if (!goal.endsRelease) return [...planned, ...deletionsOf(STAGES.prune, goal, decision)];
   const object = `Namespace ${goal.release.namespace}`;
-  const changes: DetailedChange[] = [{ action: 'delete', object, note: 'with all that is in it' }];
+  const changes: DetailedChange[] = [
+    ...decision.strangers.map((each) => ({
+      action: 'delete' as const,
+      object: labelOf(each),
+      note: "not the release's, but in its namespace",
+    })),
+    { action: 'delete', object, note: 'with all that is in it' },
+  ];
   const last = decision.deletesNamespace ? [{ name: STAGES.namespace, needs: [], summary: object, changes }] : [];
   return [...deletionsOf(STAGES.delete, goal, decision), ...planned, ...last];
 }

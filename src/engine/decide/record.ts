@@ -1,30 +1,37 @@
+import { formatOf } from '../../plan/format.js';
 import type { RunRef } from '../../protocol/failures.js';
-import { keyOf, refOf, type ObjectRef } from '../../protocol/objects.js';
+import { keyOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { truncated } from '../../protocol/text.js';
 import { isMarkedBy } from '../../release/marks.js';
 import { lastGood, type Entry, type JobMark, type ReleaseRecord, type Revision } from '../../release/record.js';
 import type { RunContext, RunOutcome } from '../contract.js';
 import { isHelper, type PlanIndex } from '../model/plan-index.js';
+import { contentOf } from './drift.js';
 import { VERB_RULES, type Goal } from './goal.js';
 import type { Decision } from './index.js';
-import { entriesNotIn } from './ownership.js';
 import type { Live } from './snapshot.js';
 
 const DEFAULT_KEEP_REVISIONS = 10;
+const LONGEST_MESSAGE = 1000;
 
 /** The record that a run commits before its first write. It lists all that the run may create. */
 export function withIntent(
   { index, origin, restoresRevision }: Goal,
   { record, steps, revision: number, makesRevision, specDigest }: Decision,
   run: RunRef,
-  stored: Pick<Revision, 'plan' | 'source' | 'captures'>,
+  stored: Pick<Revision, 'plan' | 'source' | 'captures' | 'adopted'>,
 ): ReleaseRecord {
   const objects = { ...record.objects };
   const helpers = new Map<string, ObjectRef>(record.helpers.map((ref) => [keyOf(ref), ref]));
-  for (const { key, step, object } of steps.flatMap(({ runs, changes }) => (runs ? changes : []))) {
+  for (const { key, step, object, action, mustRestart } of steps.flatMap(({ runs, changes }) =>
+    runs ? changes : [],
+  )) {
     const entry = objects[key];
     if (isHelper(step)) helpers.set(key, refOf(object));
-    // The step may have to create the object anew. Its UID is recorded when the run ends.
-    else if (entry && !entry.unmarked) objects[key] = { ...entry, uid: undefined };
+    // A new object's UID is recorded when the run ends.
+    else if (entry && (action === 'create' || action === 'replace') && !entry.unmarked)
+      objects[key] = { ...entry, uid: undefined };
+    else if (entry && mustRestart) objects[key] = { ...entry, mustRestart };
   }
   const earlier = record.revisions.map((each): Revision =>
     each.outcome === 'running' ? { ...each, outcome: 'interrupted' } : each,
@@ -37,10 +44,47 @@ export function withIntent(
     run,
     kind: index.stored.kind,
     essence: specDigest,
+    ...(index.stored.secrets.length === 0 && { isPublic: true }),
     ...stored,
   };
   const revisions = makesRevision ? [...earlier, revision] : earlier;
-  return { ...record, openedBy: run.runId, objects, helpers: [...helpers.values()], revisions };
+  const format = formatOf(index.plan) === 2 ? 2 : record.format;
+  return {
+    ...record,
+    format,
+    openedBy: run.runId,
+    openedAt: run.startedAt,
+    objects,
+    helpers: [...helpers.values()],
+    revisions,
+  };
+}
+
+/** The objects that a run adopts, as they are now, so that a rollback can give them back. */
+export function adoptedIn({ steps }: Decision): Record<string, KubeObject> | undefined {
+  const adopted = steps.flatMap(({ changes }) =>
+    changes.flatMap(({ key, action, live }) => (action === 'adopt' && live ? [[key, contentOf(live)] as const] : [])),
+  );
+  return adopted.length > 0 ? Object.fromEntries(adopted) : undefined;
+}
+
+/** For objects that a step turns out to create, although they existed when the run began. */
+export function withoutUids(record: ReleaseRecord, keys: string[]): ReleaseRecord {
+  const objects = { ...record.objects };
+  for (const key of keys) if (objects[key]) objects[key] = { ...objects[key], uid: undefined };
+  return { ...record, objects };
+}
+
+export function withKept(record: ReleaseRecord, keys: string[]): ReleaseRecord {
+  const objects = { ...record.objects };
+  for (const key of keys) if (objects[key]) objects[key] = { ...objects[key], kept: true };
+  return { ...record, objects };
+}
+
+/** The latest revisions, and the last good one however old it is. */
+export function retained(revisions: Revision[], most = DEFAULT_KEEP_REVISIONS): Revision[] {
+  const good = lastGood(revisions);
+  return revisions.filter((each, at) => at >= revisions.length - most || each === good);
 }
 
 /** The objects whose UID the record lacks, since a run was about to create or adopt them. */
@@ -50,7 +94,8 @@ export function unidentifiedIn({ objects }: ReleaseRecord): Entry[] {
 
 /** The record at the end of a run. `live` holds those of its unidentified objects that exist. */
 export function withOutcome(record: ReleaseRecord, end: RunOutcome, live: Live, endedAt: string): ReleaseRecord {
-  const { runId, release, outcome, message, keepRevisions = DEFAULT_KEEP_REVISIONS } = end;
+  const { runId, release, outcome } = end;
+  const message = end.message && truncated(end.message, LONGEST_MESSAGE);
   const objects = { ...record.objects };
   for (const [key, object] of live) {
     const entry = objects[key];
@@ -58,22 +103,35 @@ export function withOutcome(record: ReleaseRecord, end: RunOutcome, live: Live, 
       objects[key] = { ...entry, uid: object.metadata.uid, unmarked: undefined };
   }
   const ours = record.revisions.find(({ run }) => run.runId === runId);
-  if (ours?.outcome !== 'running') return { ...record, objects, helpers: [] };
+  if (ours?.outcome !== 'running') return { ...record, objects };
   const all = record.revisions.map((each) => (each === ours ? { ...ours, outcome, message, endedAt } : each));
-  const revisions = all.filter((each, at) => at >= all.length - keepRevisions || each === lastGood(all));
-  return { ...record, objects, helpers: [], revisions };
+  return { ...record, objects, revisions: retained(all, end.keepRevisions) };
 }
 
-/** After a success, the record forgets what was pruned. */
-export function withoutPruned(record: ReleaseRecord, index: PlanIndex, context: RunContext): ReleaseRecord {
+/** Only a success changes the rules: its guards take over, its adoptions count, and what it pruned is forgotten. */
+export function afterSuccess(record: ReleaseRecord, index: PlanIndex, context: RunContext): ReleaseRecord {
   const { endsRelease, restoresRevision } = VERB_RULES[context.verb];
-  const objects = { ...record.objects };
-  for (const [key, { kept }] of entriesNotIn(index, objects)) if (!kept || context.keepObjects) delete objects[key];
+  const objects: ReleaseRecord['objects'] = {};
+  for (const [key, entry] of Object.entries(record.objects)) {
+    const step = index.items.get(key)?.step;
+    if (step && !isHelper(step)) {
+      const { protected: wasProtected, pendingProtection, mustRestart, adoption, ...lasting } = entry;
+      objects[key] = {
+        ...lasting,
+        ...(step.protect && { protected: true }),
+        ...(adoption && { adoption: { ...adoption, succeeded: true } }),
+      };
+    } else if (entry.kept && !entry.givingBack && !context.keepObjects) {
+      // After a destroy, revisions count from 1 again.
+      objects[key] = endsRelease ? { ...entry, adoption: undefined } : entry;
+    }
+  }
   const jobs = Object.entries(record.jobs).flatMap(([key, mark]): [string, JobMark][] => {
     if (mark.once || (index.items.has(key) && !endsRelease)) return [[key, mark]];
     // Going forward again, however much later, must not repeat a migration.
     return !endsRelease && (restoresRevision || mark.rolledBack) ? [[key, { ...mark, rolledBack: true }]] : [];
   });
   // A destroy leaves what a reinstall needs: the salt, kept objects and the Jobs that ran once.
-  return { ...record, objects, jobs: Object.fromEntries(jobs), revisions: endsRelease ? [] : record.revisions };
+  const { pendingFixed: fixed = record.fixed, ...rest } = record;
+  return { ...rest, objects, fixed, jobs: Object.fromEntries(jobs), revisions: endsRelease ? [] : record.revisions };
 }

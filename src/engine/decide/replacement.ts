@@ -4,23 +4,24 @@ import type { Problem } from '../../protocol/problems.js';
 import { releaseLabel } from '../../protocol/workflows.js';
 import { hasPods } from '../../readiness/index.js';
 import { markedBy } from '../../release/marks.js';
-import { dataKindOf, isJob, isStatefulSet, rolls } from '../model/kinds.js';
+import { isJob, isService, isStatefulSet, rolls } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { claimsOf } from '../model/pod-spec.js';
 import { deletesItsClaims } from '../model/stateful-sets.js';
 import type { Change } from './compare.js';
-import type { PruneCandidate } from './deletion.js';
+import { holdsData } from './deletion.js';
 import { contains } from './drift.js';
 import type { Goal } from './goal.js';
 import type { Entries } from './ownership.js';
+import type { PruneCandidate } from './pruning.js';
 import type { Live } from './snapshot.js';
 
 /** Why an object with an immutable change may not be deleted and made again. */
 export function obstacleToReplacing(index: PlanIndex, step: Step, live: KubeObject): string | undefined {
-  if (dataKindOf(live)) return 'it may hold data, so it is never replaced';
   if (deletesItsClaims(live)) return 'replacing it would delete its claims; first set its whenDeleted policy to Retain';
+  if (holdsData(live)) return 'it may hold data, so it is never replaced';
   if (isJob(live)) return step.run === 'once' ? 'it runs once, so it is never replaced' : undefined;
-  if (step.replace) return undefined;
+  if (index.mayReplace(step)) return undefined;
   // Nobody can edit the steps that a blueprint makes.
   if (index.stored.kind !== 'Plan') return 'to recreate it, delete it and deploy again';
   return `to delete and recreate it, set "replace: true" on step ${step.name}`;
@@ -47,6 +48,7 @@ export function decidePredecessors(
   live: Live,
   entries: Entries,
   created: Change[],
+  revision: number,
 ): { entries: Entries; problems: Problem[] } {
   const [adopted, problems]: [Entries, Problem[]] = [{}, []];
   for (const successor of created) {
@@ -61,27 +63,35 @@ export function decidePredecessors(
         continue;
       }
       const place = { step: successor.step.name, order: entries[successor.key]?.order ?? 0 };
-      adopted[keyOf(old)] = { ...refOf(old), ...place, uid: old.metadata.uid, unmarked: 'derived' };
+      adopted[keyOf(old)] = {
+        ...refOf(old),
+        ...place,
+        uid: old.metadata.uid,
+        unmarked: 'derived',
+        adoption: { revision },
+      };
     }
   }
   return { entries: { ...entries, ...adopted }, problems };
 }
 
-/** A workload that returns as another kind is deleted before its successor starts: two databases corrupt one disk. */
+/** An object that holds what its successor needs is deleted first: two databases would corrupt one disk. */
 export function decideSuccessions(
   index: PlanIndex,
   candidates: PruneCandidate[],
-  created: Change[],
+  changes: Change[],
 ): { candidates: PruneCandidate[]; problems: Problem[] } {
-  const newcomers = created.filter(({ object, step }) => isDaemon(object) && !isHelper(step));
+  const newcomers = changes.filter(
+    ({ action, object, step }) => !isHelper(step) && (isService(object) || (action === 'create' && isDaemon(object))),
+  );
   const problems: Problem[] = [];
   const ordered = candidates.map((candidate) => {
     const { entry, live, keptBecause } = candidate;
-    const successor = !keptBecause && isDaemon(live) && newcomers.find(({ object }) => succeeds(object, live));
+    const successor = !keptBecause && newcomers.find(({ object }) => succeeds(object, live));
     if (!successor) return candidate;
-    const { name, replace } = successor.step;
+    const { name } = successor.step;
     const message = `takes the place of ${labelOf(live)}, which must be deleted first; allow that with "replace: true" on step ${name}`;
-    if (!replace) problems.push(index.problemWith(successor, message));
+    if (!index.mayReplace(successor.step)) problems.push(index.problemWith(successor, message));
     return { ...candidate, entry: { ...entry, makesWayFor: name } };
   });
   return { candidates: ordered, problems };
@@ -92,8 +102,16 @@ function isDaemon(object: KubeObject): boolean {
 }
 
 function succeeds(object: KubeObject, old: KubeObject): boolean {
-  if (object.kind === old.kind || object.metadata.namespace !== old.metadata.namespace) return false;
+  if (isService(object)) return isService(old) && addressesOf(object).some((each) => addressesOf(old).includes(each));
+  if (!isDaemon(old) || object.kind === old.kind || object.metadata.namespace !== old.metadata.namespace) return false;
   return object.metadata.name === old.metadata.name || sharesClaim(object, old);
+}
+
+/** What only one Service of a cluster can have. */
+function addressesOf(service: KubeObject): unknown[] {
+  const { ports, clusterIP, healthCheckNodePort } = isMapping(service.spec) ? service.spec : {};
+  const nodePorts = Array.isArray(ports) ? ports.filter(isMapping).map(({ nodePort }) => nodePort) : [];
+  return [...nodePorts, healthCheckNodePort, clusterIP].filter((address) => address && address !== 'None');
 }
 
 function sharesClaim(a: KubeObject, b: KubeObject): boolean {

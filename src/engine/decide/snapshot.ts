@@ -6,6 +6,9 @@ import type { ReleaseRecord, Revision } from '../../release/record.js';
 /** The objects that exist, by `keyOf`. */
 export type Live = ReadonlyMap<string, KubeObject>;
 
+/** By the key of an object that holds data: all that could live in it or use it, or why that cannot be listed. */
+export type Neighbours = ReadonlyMap<string, KubeObject[] | { unreadable: string }>;
+
 /** What comparing some of a Plan's objects needs from the cluster. */
 export interface Observed {
   /** Those objects, and the Secrets that their values come from. */
@@ -13,6 +16,8 @@ export interface Observed {
   /** Captured files, by step and then by path. */
   files: ReadonlyMap<string, Record<string, string>>;
   autoscalers: KubeObject[];
+  /** Where the custom kinds that are autoscaled keep their replicas, such as `.spec.instances`. */
+  replicasPaths: ReadonlyMap<string, string>;
   /** The UIDs of the Jobs that have completed or have started a pod. */
   begunJobs: ReadonlySet<string | undefined>;
 }
@@ -32,6 +37,9 @@ export interface Snapshot extends Observed {
   donors: ReleaseRecord[];
   /** The claims in the namespaces of the StatefulSets that have left the Plan. */
   claims: KubeObject[];
+  neighbours: Neighbours;
+  /** By key: why an object cannot be read, when the webhook or APIService behind its kind is down. */
+  unreadable: ReadonlyMap<string, { message: string }>;
   /** What the readiness of live objects depends on, by key. */
   related: ReadonlyMap<string, Related>;
 }
@@ -43,6 +51,8 @@ export interface DryRun {
   /** Set if the write changes an immutable field. `faults` are then those of creating the object anew. */
   immutable?: string;
   faults: Problem[];
+  /** The caller may not make the write, so nothing was learnt of it. */
+  isForbidden?: true;
   warnings: string[];
 }
 

@@ -9,6 +9,7 @@ import { isHelper, ruleFor, type PlanIndex } from '../model/plan-index.js';
 import { configOf } from '../model/pod-spec.js';
 import { compare, writes, type Baseline, type Change } from './compare.js';
 import type { Goal } from './goal.js';
+import { hasOutgrown } from './shared-fields.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
 
 export interface ComparedStep {
@@ -28,7 +29,10 @@ export function compareSteps(baseline: Baseline, snapshot: Snapshot, dryRuns: Dr
   const { index } = baseline;
   return inDependencyOrder([...index.steps.values()]).map((step) => ({
     step,
-    changes: compare(index.itemsOf(step), baseline, snapshot, dryRuns),
+    changes: compare(index.itemsOf(step), baseline, snapshot, dryRuns).map((change) => {
+      const error = snapshot.unreadable.get(change.key);
+      return error ? { ...change, action: 'update', note: `it cannot be read now: ${error.message}` } : change;
+    }),
     mustCapture: step.capture !== undefined && !snapshot.captures[step.name],
   }));
 }
@@ -63,6 +67,7 @@ export function decideSteps(
   steps: ComparedStep[],
   { proceeds, pruned }: { proceeds: boolean; pruned: ReadonlySet<string> },
 ): StepDecision[] {
+  const wasApproved = goal.restoresRevision && goal.origin?.outcome === 'succeeded';
   const neededByChange = new Set<string>();
   const hasDependants = new Set(steps.flatMap(({ step }) => step.needs));
   const hasWork = ({ step, changes, mustCapture }: ComparedStep): boolean => {
@@ -79,7 +84,7 @@ export function decideSteps(
     const runs = hasWork(compared) || (losesObjects && Boolean(step.approval));
     const changesCluster = losesObjects || (runs && changes.some(writes));
     if (changesCluster || neededByChange.has(step.name)) for (const need of step.needs) neededByChange.add(need);
-    const asksApproval = Boolean(step.approval) && !goal.restoresRevision && (changesCluster || changes.length === 0);
+    const asksApproval = Boolean(step.approval) && !wasApproved && (changesCluster || changes.length === 0);
     return { ...compared, runs, asksApproval };
   });
   return decisions.reverse();
@@ -95,6 +100,15 @@ function isSettled({ action, key, step, object, live }: Change, { related }: Sna
   // A Job is not settled until its completion is on record.
   if (action !== 'none' || !live || isJob(object)) return false;
   return step.wait === false || judge(live, ruleFor(step, live), related.get(key)).state === 'ready';
+}
+
+/** Claims that keep their size, since they cannot shrink to what the Plan says. */
+export function outgrownClaimWarnings(index: PlanIndex, changes: Change[]): Problem[] {
+  return changes
+    .filter((change) => writes(change) && change.live && hasOutgrown(change.live, change.object))
+    .map((change) =>
+      index.problemWith(change, 'is larger than the Plan says, and keeps its size: a claim cannot shrink'),
+    );
 }
 
 /** Workloads that will keep running with old configuration, because nothing makes it come before them. */

@@ -7,7 +7,7 @@ import type { ReleaseRecord } from '../../release/record.js';
 import { remembered } from '../model/collections.js';
 import { ActionFailure } from '../model/errors.js';
 import type { PlanIndex } from '../model/plan-index.js';
-import type { Observed } from './snapshot.js';
+import type { Live, Observed } from './snapshot.js';
 
 export interface Resolved {
   object: KubeObject;
@@ -78,12 +78,9 @@ export class Values {
     const follow = (ref: SecretRef): string | undefined => this.referredTo(ref, [...via, value], fail);
     if ('secretKeyRef' in value) return follow(value);
     if ('captured' in value) return this.rendered(value, follow, fail);
-    // Derived, so that every attempt makes the same one, and a Secret that was deleted comes back as it was.
-    const derived = createHmac('sha512', this.record.salt)
-      .update(`${keyOf(owner)}/${key}`)
-      .digest('base64');
-    const password = derived.replace(/[^A-Za-z0-9]/g, '').slice(0, value.generate.length ?? GENERATED_LENGTH);
-    return valueIn(this.observed.live.get(keyOf(owner)), key) ?? password;
+    const [id, { length = GENERATED_LENGTH }] = [`${keyOf(owner)}/${key}`, value.generate];
+    const known = valueIn(this.observed.live.get(keyOf(owner)), key) ?? this.record.passwords?.[id];
+    return known ?? derivedPassword(this.record, id).slice(0, length);
   }
 
   private referredTo(reference: SecretRef, via: LateValue[], fail: Fail): string | undefined {
@@ -111,6 +108,35 @@ export class Values {
       throw error;
     }
   }
+}
+
+/** The record's passwords, with those that live Secrets hold and the salt would not give again. */
+export function passwordsIn(record: ReleaseRecord, index: PlanIndex, live: Live): ReleaseRecord['passwords'] {
+  const passwords = { ...record.passwords };
+  // The first release did not record which keys are generated, so the Plan is asked too.
+  const planned = index.plan.spec.steps.flatMap(({ objects }) => objects.filter(isSecret));
+  const generated = [
+    ...Object.entries(record.objects).flatMap(([key, { generated = [] }]) =>
+      generated.map((field) => [key, field] as const),
+    ),
+    ...planned.flatMap((secret) =>
+      lateValuesOf(secret).flatMap(([field, value]) => ('generate' in value ? [[keyOf(secret), field] as const] : [])),
+    ),
+  ];
+  for (const [key, field] of generated) {
+    const [id, value] = [`${key}/${field}`, valueIn(live.get(key), field)];
+    if (value && derivedPassword(record, id).startsWith(value)) delete passwords[id];
+    else if (value) passwords[id] = value;
+  }
+  return Object.keys(passwords).length > 0 ? passwords : undefined;
+}
+
+/** Made from the salt, so that every attempt makes the same one, and a Secret that was deleted comes back as it was. */
+function derivedPassword({ salt }: ReleaseRecord, id: string): string {
+  return createHmac('sha512', salt)
+    .update(id)
+    .digest('base64')
+    .replace(/[^A-Za-z0-9]/g, '');
 }
 
 function secretRefsIn(value: LateValue): SecretRef[] {

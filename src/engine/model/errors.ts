@@ -12,5 +12,8 @@ export class ActionFailure extends Error {
 /** The attempt's time is up, and the action is not done. */
 export class StillWaiting extends ActionFailure {}
 
-/** The cluster is not as it was read, so it must be read again. */
+/** An object is not as it was read, so it must be read again. The message is its label. */
 export class Outdated extends Error {}
+
+export const RECORD_LOST =
+  "the release's record was deleted or replaced during the run. Restore it, or deploy again with --adopt";

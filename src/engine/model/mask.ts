@@ -1,4 +1,14 @@
+import { isMapping } from '../../protocol/objects.js';
+import { groupBy } from './collections.js';
+
 export type Mask = (text: string) => string;
+
+export interface Masks {
+  /** Hides every secret value. For messages, logs and diffs. */
+  text: Mask;
+  /** Hides only secret parameters. For names and outputs, which often have a port or a word in common with a Secret. */
+  parameters: Mask;
+}
 
 export const MASKED = '***';
 /** Shorter values are in nearly every text, and masking them would say where. */
@@ -10,14 +20,46 @@ const SHORTEST_LINE = 12;
  * only where it stands alone: masking it inside names would make them useless, and give it away.
  */
 export function maskOf(secrets: string[], names: string[] = []): Mask {
-  let patterns: (string | RegExp)[] | undefined;
-  const patternOf = (form: string): string | RegExp =>
-    /^\w+$/.test(form) && names.some((name) => name.split('-').includes(form))
-      ? new RegExp(`(?<![\\w-])${form}(?![\\w/-])`, 'g')
-      : form;
+  let find: ((text: string, at: number) => string | undefined) | undefined;
   return (text) => {
-    patterns ??= [...new Set(secrets.flatMap(formsOf))].sort((a, b) => b.length - a.length).map(patternOf);
-    return patterns.reduce<string>((masked, pattern) => masked.replaceAll(pattern, MASKED), text);
+    if (secrets.length === 0) return text;
+    find ??= finderOf(secrets, names);
+    let [masked, copied] = ['', 0];
+    for (let at = 0; at < text.length; at++) {
+      const end = at + (find(text, at)?.length ?? 0);
+      if (end === at || end <= copied) continue;
+      // Secrets that overlap are hidden as one.
+      if (at >= copied) masked += text.slice(copied, at) + MASKED;
+      copied = end;
+    }
+    return masked + text.slice(copied);
+  };
+}
+
+/** Masks JSON data: its strings, its numbers and its keys. */
+export function maskData(data: unknown, mask: Mask): unknown {
+  if (typeof data === 'string') return mask(data);
+  if (typeof data === 'number') return mask(String(data)) === String(data) ? data : MASKED;
+  if (Array.isArray(data)) return data.map((item) => maskData(item, mask));
+  if (!isMapping(data)) return data;
+  return Object.fromEntries(Object.entries(data).map(([key, value]) => [mask(key), maskData(value, mask)]));
+}
+
+/** Finds the longest secret at a position. The time that takes grows with the number of lengths, not of secrets. */
+function finderOf(secrets: string[], names: string[]): (text: string, at: number) => string | undefined {
+  const forms = new Set([...new Set(secrets)].flatMap(formsOf));
+  const words = new Set(names.flatMap((name) => name.split('-')));
+  const byPrefix = groupBy(forms, (form) => form.slice(0, SHORTEST));
+  const lengthsOf = (group: string[]): number[] =>
+    [...new Set(group.map(({ length }) => length))].sort((a, b) => b - a);
+  const lengths = new Map([...byPrefix].map(([prefix, group]) => [prefix, lengthsOf(group)]));
+  return (text, at) => {
+    const standsAlone = (form: string): boolean =>
+      !/[\w/-]/.test(text.charAt(at - 1)) && !/[\w/-]/.test(text.charAt(at + form.length));
+    return lengths
+      .get(text.slice(at, at + SHORTEST))
+      ?.map((length) => text.slice(at, at + length))
+      .find((form) => forms.has(form) && (!words.has(form) || standsAlone(form)));
   };
 }
 

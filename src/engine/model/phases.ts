@@ -57,7 +57,7 @@ interface ServiceRef {
   namespace?: string;
 }
 type Extension = KubeObject<{ group?: string; service?: ServiceRef }> & {
-  webhooks?: { rules?: { apiGroups?: string[] }[]; clientConfig?: { service?: ServiceRef } }[];
+  webhooks?: { name?: string; rules?: { apiGroups?: string[] }[]; clientConfig?: { service?: ServiceRef } }[];
 };
 
 function isExtension(object: KubeObject): object is Extension {
@@ -66,6 +66,10 @@ function isExtension(object: KubeObject): object is Extension {
 
 function webhooksOf({ webhooks }: Extension): NonNullable<Extension['webhooks']> {
   return Array.isArray(webhooks) ? webhooks.filter(Boolean) : [];
+}
+
+export function webhookNamesOf(object: KubeObject): (string | undefined)[] {
+  return isExtension(object) ? webhooksOf(object).map(({ name }) => name) : [];
 }
 
 function groupsServedBy(extension: Extension): (string | undefined)[] {
@@ -89,4 +93,15 @@ export function backEndsAmong(objects: KubeObject[]): KubeObject[] {
     spec?.selector !== undefined &&
     Object.entries(spec.selector).every(([key, value]) => workload.spec?.template?.metadata?.labels?.[key] === value);
   return (objects as Labelled[]).filter((each) => hasPods(each) && services.some((service) => selects(service, each)));
+}
+
+const ORDERS_PER_DEPTH = 100;
+
+/** An object's place in the whole Plan, by the depth of its step and its phase. */
+export function orderOf(depth: number, phase: Phase): number {
+  return depth * ORDERS_PER_DEPTH + phase;
+}
+
+export function phaseAt(order: number): Phase {
+  return order % ORDERS_PER_DEPTH;
 }

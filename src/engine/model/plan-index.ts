@@ -6,7 +6,6 @@ import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { formatPath, type Path, type Problem } from '../../protocol/problems.js';
 import type { ReleaseRef } from '../../protocol/workflows.js';
 import { remembered } from './collections.js';
-import { maskOf, type Mask } from './mask.js';
 
 /** What a revision stores. Every namespaced object in its Plan names its namespace. */
 export interface StoredPlan {
@@ -31,7 +30,8 @@ export class PlanIndex {
   readonly plan: Plan;
   /** Of all its objects. */
   readonly names: string[];
-  readonly mask: Mask;
+  /** The steps that a rollback lets replace objects, although their Plan does not. */
+  readonly replacing: string[];
   /** The steps of a deploy, or of a destroy. */
   readonly steps: Map<string, Step>;
   readonly items = new Map<string, PlanItem>();
@@ -42,11 +42,11 @@ export class PlanIndex {
     readonly stored: StoredPlan,
     /** Whether paths into the Plan mean something to the user. */
     private readonly isAsWritten = false,
-    { onDestroy = false } = {},
+    { onDestroy = false, replacing = [] }: { onDestroy?: boolean; replacing?: string[] } = {},
   ) {
     this.plan = stored.plan;
+    this.replacing = replacing;
     this.names = this.plan.spec.steps.flatMap(({ objects }) => objects.map(({ metadata }) => metadata.name));
-    this.mask = maskOf(stored.secrets, this.names);
     const steps = this.plan.spec.steps.filter((step) => (step.onDestroy ?? false) === onDestroy);
     this.steps = new Map(steps.map((step) => [step.name, step]));
     for (const step of steps) {
@@ -66,18 +66,21 @@ export class PlanIndex {
     return this.itemsByStep.get(step) ?? [];
   }
 
+  mayReplace(step: Step): boolean {
+    return step.replace === true || this.replacing.includes(step.name);
+  }
+
   upstreamOf(step: Step): Set<string> {
     return remembered(this.upstream, step, () => upstreamOf([...this.steps.values()], step.name));
   }
 
   /** A problem with an object, placed where the user wrote it if they did. */
   problemWith({ step, object }: PlanItem, message: string, field: Path = []): Problem {
-    const about = this.mask(message);
     if (!this.isAsWritten || step.forEach) {
-      return { message: [labelOf(object), formatPath(field), about].filter(Boolean).join(': ') };
+      return { message: [labelOf(object), formatPath(field), message].filter(Boolean).join(': ') };
     }
     const path = objectPath(step, this.plan.spec.steps.indexOf(step), step.objects.indexOf(object), field);
-    return { path, message: `${labelOf(object)}: ${about}` };
+    return { path, message: `${labelOf(object)}: ${message}` };
   }
 }
 

@@ -37,7 +37,9 @@ export function claimsOf(object: KubeObject): string[] {
 }
 
 function podSpecOf(object: KubeObject): Partial<V1PodSpec> {
-  return (object.kind === 'Pod' ? object.spec : (object as Workload).spec?.template?.spec) ?? {};
+  const workload =
+    object.kind === 'CronJob' ? (object as KubeObject<{ jobTemplate?: Workload }>).spec?.jobTemplate : object;
+  return (object.kind === 'Pod' ? object.spec : (workload as Workload | undefined)?.spec?.template?.spec) ?? {};
 }
 
 /** A manifest is read before the server has checked it, so a list may be anything. */

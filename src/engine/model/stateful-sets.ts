@@ -1,7 +1,10 @@
-import type { KubeObject } from '../../protocol/objects.js';
+import { isMapping, type KubeObject } from '../../protocol/objects.js';
 import { isStatefulSet } from './kinds.js';
 
 type StatefulSet = KubeObject<{
+  replicas?: number;
+  ordinals?: { start?: number };
+  selector?: { matchLabels?: Record<string, string> };
   volumeClaimTemplates?: { metadata?: { name?: string } }[];
   persistentVolumeClaimRetentionPolicy?: { whenDeleted?: string };
 }>;
@@ -11,9 +14,27 @@ export function deletesItsClaims(object: KubeObject): boolean {
   return isStatefulSet(object) && policy?.whenDeleted === 'Delete';
 }
 
+/** Whether the set would mount a claim of this name, at some size. */
+export function isNamedFor(set: KubeObject, claim: string): boolean {
+  const stem = claim.replace(/-(0|[1-9]\d*)$/, '');
+  const templates = (set as StatefulSet).spec?.volumeClaimTemplates;
+  return (
+    stem !== claim &&
+    Array.isArray(templates) &&
+    templates.some((each) => stem === `${each?.metadata?.name}-${set.metadata.name}`)
+  );
+}
+
+/** A name alone proves nothing. A set's claim also has its selector's labels, and an ordinal that the set has had. */
 export function isClaimOf(set: KubeObject, { metadata: claim }: KubeObject): boolean {
-  const stem = claim.name.replace(/-\d+$/, '');
-  const templates = (set as StatefulSet).spec?.volumeClaimTemplates ?? [];
-  const isNamedFor = templates.some(({ metadata }) => stem === `${metadata?.name}-${set.metadata.name}`);
-  return claim.namespace === set.metadata.namespace && stem !== claim.name && isNamedFor;
+  const { replicas = 1, ordinals: { start = 0 } = {}, selector } = (set as StatefulSet).spec ?? {};
+  const ordinal = Number(claim.name.split('-').at(-1));
+  const hasLabels = Object.entries(selector?.matchLabels ?? {}).every(([key, value]) => claim.labels?.[key] === value);
+  // After a scale-down, the set has had an ordinal if its controller wrote that claim.
+  const isControllerMade = claim.managedFields?.some(({ manager, fieldsV1 }) => {
+    const spec = fieldsV1?.['f:spec'];
+    return manager === 'kube-controller-manager' && isMapping(spec) && 'f:accessModes' in spec;
+  });
+  const hasHadOrdinal = (ordinal >= start && ordinal < start + replicas) || isControllerMade === true;
+  return claim.namespace === set.metadata.namespace && isNamedFor(set, claim.name) && hasLabels && hasHadOrdinal;
 }

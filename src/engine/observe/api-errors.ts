@@ -2,7 +2,7 @@ import { ApiError } from '../../kube/errors.js';
 
 /** Each kind of object has its own way to say it. */
 const IMMUTABLE =
-  /immutable|may not (be )?changed?|may not be updated|cannot (be )?(change|update|modif)|updates to statefulset spec|pod updates may not|only dynamically provisioned pvc/i;
+  /immutable|may not (be )?changed?|may not be updated|cannot (be )?(change|update|modif)|updates to statefulset spec|updates to \S+ are forbidden|pod updates may not|only dynamically provisioned pvc/i;
 
 /** Whether the server refused a change that would be fine in a new object. */
 export function isImmutable(error: unknown): error is ApiError {

@@ -4,6 +4,7 @@ import type { KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { mapConcurrently } from '../concurrency.js';
 import type { Change } from '../decide/compare.js';
+import { clashesBetween } from '../decide/like-kubectl.js';
 import type { DryRun, DryRuns } from '../decide/snapshot.js';
 import { remembered } from '../model/collections.js';
 import type { ReleaseAccess } from '../release-access.js';
@@ -43,8 +44,8 @@ async function tryInPlace(access: ReleaseAccess, { action, manifest, live }: Cha
     return { result: await kube.apply(manifest, { dryRun: true }), faults: [], warnings };
   } catch (error) {
     if (live && isImmutable(error)) return { ...(await asNew()), immutable: immutableCause(error) };
-    // The manifest may clash only with fields of the previous tool, which the real write takes over first.
-    if (action === 'adopt' && hasCode(error, 422)) return asNew();
+    // The manifest may clash only with other managers' fields, which the real write takes over first.
+    if (hasCode(error, 422) && (action === 'adopt' || clashesBetween(manifest, live).length > 0)) return asNew();
     return { faults: await faultsOf(access.worker, manifest, error, false), warnings };
   }
 }
@@ -60,6 +61,6 @@ async function tryElsewhere({ kube, worker }: ReleaseAccess, { manifest }: Chang
 
 async function faultsOf(kube: Kube, manifest: KubeObject, error: unknown, isElsewhere: boolean): Promise<Problem[]> {
   if (error instanceof KindNotServed) return [];
-  if (!(error instanceof ApiError) || hasCode(error, 0, 401, 429)) throw error;
+  if (!(error instanceof ApiError) || error.isOutage) throw error;
   return faultsIn(kube, manifest, error, isElsewhere);
 }

@@ -8,15 +8,19 @@ import type { Verb } from '../../protocol/workflows.js';
 import type { Revision } from '../../release/record.js';
 import type { RunRequest } from '../contract.js';
 import { expressionProblems } from '../decide/expressions.js';
-import { rollbackTarget, VERB_RULES, withReplacementsOf, type Goal, type Source } from '../decide/goal.js';
+import { rollbackTarget, VERB_RULES, replacingSteps, type Goal, type Source } from '../decide/goal.js';
 import { kindsDefinedIn, place, typeOf, type Discovered } from '../decide/placement.js';
+import type { Snapshot } from '../decide/snapshot.js';
 import { emptyPlan, PlanIndex, type StoredPlan } from '../model/plan-index.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { isStoredInput, unwrap } from '../request.js';
 import { readFacts } from './facts.js';
+import { isBackEndDown } from './live.js';
 
 type Target = Pick<Goal, 'index' | 'source' | 'origin' | 'warnings'>;
-type Reader = (access: ReleaseAccess, request: RunRequest, history: Revision[], all: Blueprint[]) => Promise<Target>;
+/** The release's record, with the revisions of other runs. */
+type Known = Pick<Snapshot, 'record' | 'history'>;
+type Reader = (access: ReleaseAccess, request: RunRequest, known: Known, all: Blueprint[]) => Promise<Target>;
 
 const READERS: Record<Verb, Reader> = { deploy: compiledInput, rollback: earlierRevision, destroy: onDestroySteps };
 
@@ -29,7 +33,7 @@ export async function readGoal(...args: Parameters<Reader>): Promise<Goal> {
 async function compiledInput(
   access: ReleaseAccess,
   { input, options }: RunRequest,
-  _history: Revision[],
+  { record }: Known,
   blueprints: Blueprint[],
 ): Promise<Target> {
   const digest = isStoredInput(input) ? input.digest : undefined;
@@ -41,7 +45,12 @@ async function compiledInput(
   const problems = expressionProblems(compiled.plan);
   if (problems.length > 0) throw new InvalidInput(problems);
 
-  const { plan, warnings } = place(compiled.plan, await discover(access, compiled.plan), compiled.handwritten);
+  const { plan, warnings } = place(
+    compiled.plan,
+    await discover(access, compiled.plan),
+    compiled.handwritten,
+    Object.values(record.objects),
+  );
   const { kind } = source.resource as { kind: string };
   const secrets = [...reading.secrets, ...compiled.secrets];
   return {
@@ -54,16 +63,29 @@ async function compiledInput(
   };
 }
 
-async function earlierRevision(access: ReleaseAccess, request: RunRequest, history: Revision[]): Promise<Target> {
+async function earlierRevision(
+  access: ReleaseAccess,
+  request: RunRequest,
+  { record, history }: Known,
+): Promise<Target> {
   const origin = rollbackTarget(request, history);
-  const read = ({ plan }: Revision): Promise<StoredPlan> => access.store.get(plan);
-  const stored = await read(origin);
-  const later = await Promise.all(history.filter(({ number }) => number > origin.number).map(read));
-  const { plan, warnings } = place(withReplacementsOf(later, stored.plan), await discover(access, stored.plan), false);
-  return { index: new PlanIndex({ ...stored, plan }), source: origin.source, origin, warnings };
+  const stored = await access.store.get<StoredPlan>(origin.plan);
+  const undone = history.filter(({ number }) => number > origin.number);
+  const later = await Promise.all(undone.map(({ plan }) => access.store.find<StoredPlan>(plan)));
+  const { plan, warnings } = place(
+    stored.plan,
+    await discover(access, stored.plan),
+    false,
+    Object.values(record.objects),
+  );
+  const replacing = replacingSteps(
+    later.filter((each) => each !== undefined),
+    plan,
+  );
+  return { index: new PlanIndex({ ...stored, plan }, false, { replacing }), source: origin.source, origin, warnings };
 }
 
-async function onDestroySteps(access: ReleaseAccess, { options }: RunRequest, history: Revision[]): Promise<Target> {
+async function onDestroySteps(access: ReleaseAccess, { options }: RunRequest, { history }: Known): Promise<Target> {
   const origin = options.keepObjects ? undefined : history.at(-1);
   const stored = origin && (await access.store.find<StoredPlan>(origin.plan));
   const message = 'the last Plan is missing from the store, so any onDestroy steps that it had will not run';
@@ -81,6 +103,7 @@ async function discover({ worker }: ReleaseAccess, plan: Plan): Promise<Map<stri
     try {
       return [type, await worker.resource(object)];
     } catch (error) {
+      if (isBackEndDown(object, error)) return [type, { message: error.message }];
       if (error instanceof KindNotServed) return [type, error];
       throw error;
     }

@@ -1,13 +1,20 @@
+import type { ApiError } from '../../kube/errors.js';
 import { inDependencyOrder } from '../../plan/graph.js';
+import { isSecret, valuesOfSecret } from '../../plan/late-values.js';
 import { labelOf, refOf } from '../../protocol/objects.js';
 import { judge, type Verdict } from '../../readiness/index.js';
 import type { ReleaseRecord, Revision } from '../../release/record.js';
+import { restoredKeys } from '../decide/restores.js';
+import { safeText } from '../exits.js';
 import { hasRun, jobDigest } from '../model/jobs.js';
 import { isJob, summaryOf } from '../model/kinds.js';
 import { isHelper, PlanIndex, ruleFor, type PlanItem, type StoredPlan } from '../model/plan-index.js';
 import type { ReleaseAccess } from '../release-access.js';
-import { readLive } from './live.js';
+import { notingIn, readLive } from './live.js';
 import { RelatedReader } from './related.js';
+import { readMasks } from './secrets.js';
+
+const RESTORED = 'has a new UID, as after a restore from backup; deploy with --adopt to go on with it';
 
 export interface StepHealth {
   name: string;
@@ -28,16 +35,23 @@ export async function readHealth(
   const steps = inDependencyOrder([...index.steps.values()]).filter(
     (step) => !isHelper(step) && step.objects.length > 0,
   );
-  const live = await readLive(
-    access.kube,
-    steps.flatMap((step) => step.objects.map(refOf)),
-  );
+  const unreadable = new Map<string, ApiError>();
+  const refs = steps.flatMap((step) => step.objects.map(refOf));
+  const live = await readLive(access.kube, refs, { anyVersion: true, onUnreadable: notingIn(unreadable) });
   const related = await new RelatedReader(access.worker).readAll(live);
+  const masks = await readMasks(
+    access,
+    index,
+    record.revisions,
+    [...live.values()].filter(isSecret).flatMap(valuesOfSecret),
+  );
+  const restored = new Set(restoredKeys(record.objects, live, access.release));
   const verdictOn = ({ key, step, object }: PlanItem): Verdict => {
     const found = live.get(key);
     if (isJob(object) && hasRun(record.jobs[key], jobDigest(record, object)))
       return { state: 'ready', message: 'completed' };
-    if (!found) return { state: 'waiting', message: 'does not exist' };
+    if (!found) return { state: 'waiting', message: unreadable.get(key)?.message ?? 'does not exist' };
+    if (restored.has(key)) return { state: 'waiting', message: RESTORED };
     return step.wait === false
       ? { state: 'ready', message: 'exists' }
       : judge(found, ruleFor(step, found), related.get(key));
@@ -47,8 +61,14 @@ export async function readHealth(
       .itemsOf(step)
       .map((item) => ({ object: labelOf(item.object), ...verdictOn(item) }))
       .filter(({ state }) => state !== 'ready')
-      .map((each) => ({ ...each, message: index.mask(each.message) }));
+      .map((each) => ({ ...each, object: masks.parameters(each.object), message: safeText(each.message, masks.text) }));
     const total = step.objects.length;
-    return { name: step.name, summary: summaryOf(step.objects), ready: total - unready.length, total, unready };
+    return {
+      name: step.name,
+      summary: masks.parameters(summaryOf(step.objects)),
+      ready: total - unready.length,
+      total,
+      unready,
+    };
   });
 }

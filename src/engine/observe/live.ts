@@ -1,5 +1,5 @@
 import type { KindRef } from '../../kube/discovery.js';
-import { KindNotServed } from '../../kube/errors.js';
+import { ApiError, hasCode, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import { isSecret } from '../../plan/late-values.js';
 import { keyOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
@@ -7,19 +7,30 @@ import { NOT_STORED_DATA } from '../../release/store.js';
 import { mapConcurrently } from '../concurrency.js';
 import type { Live } from '../decide/snapshot.js';
 import { groupBy } from '../model/collections.js';
+import { isBuiltIn } from '../model/phases.js';
+
+export interface ReadOptions {
+  metadataOnly?: boolean;
+  /** For objects on record, whose API version may have been retired since: reads them in one that is served. */
+  anyVersion?: boolean;
+  /** Is given the objects that the server refused or failed to read, in place of the error. It may throw it. */
+  onUnreadable?: (refs: ObjectRef[], error: ApiError) => void;
+}
 
 /** Past this many objects of one kind and namespace, one list is cheaper than a request for each. */
 const MOST_SINGLE_READS = 10;
 
-export async function readLive(kube: Kube, refs: ObjectRef[], { metadataOnly = false } = {}): Promise<Live> {
+export async function readLive(kube: Kube, refs: ObjectRef[], options: ReadOptions = {}): Promise<Live> {
+  const { metadataOnly, anyVersion, onUnreadable } = options;
   const live = new Map<string, KubeObject>();
   const read = async (group: [ObjectRef, ...ObjectRef[]]): Promise<void> => {
-    const { apiVersion, kind, namespace } = group[0];
+    const { kind, namespace } = group[0];
+    const apiVersion = anyVersion ? await kube.servedVersionOf(group[0]) : group[0].apiVersion;
     const fieldSelector = isSecret(group[0]) ? NOT_STORED_DATA : undefined;
     const found =
       group.length > MOST_SINGLE_READS
         ? await kube.list({ apiVersion, kind, namespace, fieldSelector, metadataOnly })
-        : await Promise.all(group.map((ref) => kube.get(ref)));
+        : await Promise.all(group.map((ref) => kube.get({ ...ref, apiVersion })));
     const byName = new Map(found.map((object) => [object?.metadata.name, object]));
     for (const ref of group) {
       const object = byName.get(ref.name);
@@ -27,8 +38,26 @@ export async function readLive(kube: Kube, refs: ObjectRef[], { metadataOnly = f
     }
   };
   const groups = groupBy(refs, ({ apiVersion, kind, namespace }) => `${apiVersion} ${kind} ${namespace}`);
-  await mapConcurrently(groups.values(), (group) => read(group).catch(unlessNotServed));
+  await mapConcurrently(groups.values(), (group) =>
+    read(group).catch((error: unknown) => {
+      if (error instanceof ApiError && onUnreadable) onUnreadable(group, error);
+      else unlessNotServed(error);
+    }),
+  );
   return live;
+}
+
+/** Whether the conversion webhook or the APIService behind a custom kind is down. A deploy may be what mends it. */
+export function isBackEndDown({ apiVersion }: KindRef, error: unknown): error is ApiError {
+  return hasCode(error, 500, 503) && !isBuiltIn(apiVersion);
+}
+
+/** An `onUnreadable` that notes the objects whose back end is down, by key, and throws any other error. */
+export function notingIn(unreadable: Map<string, ApiError>): ReadOptions['onUnreadable'] {
+  return (refs, error) => {
+    if (!refs.every((ref) => isBackEndDown(ref, error))) throw error;
+    for (const ref of refs) unreadable.set(keyOf(ref), error);
+  };
 }
 
 /** For `.catch`: a kind that is not served has no objects. */

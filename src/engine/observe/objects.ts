@@ -1,16 +1,17 @@
 import { ignoring } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import type { Plan } from '../../plan/schema.js';
-import { keyOf, type KubeObject } from '../../protocol/objects.js';
+import { groupKindOf, groupOf, keyOf, type KubeObject } from '../../protocol/objects.js';
 import type { Revision } from '../../release/record.js';
 import { mapConcurrently } from '../concurrency.js';
 import { capturesFor } from '../decide/captures.js';
 import { configFor } from '../decide/manifests.js';
-import { isRescaled } from '../decide/replicas.js';
+import { isTargetOf, mayBeAutoscaled } from '../decide/shared-fields.js';
 import type { Live, Observed } from '../decide/snapshot.js';
 import { sourcesOfValues, Values } from '../decide/values.js';
 import { outcomeOf } from '../model/jobs.js';
 import { isAutoscaler, isJob } from '../model/kinds.js';
+import { isBuiltIn } from '../model/phases.js';
 import { PlanIndex, type PlanItem } from '../model/plan-index.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { listIn, readLive } from './live.js';
@@ -31,13 +32,13 @@ export async function observeObjects(access: ReleaseAccess, subject: Subject): P
   const known = new Set(items.map(({ key }) => key));
   const unread = sources.secrets.filter((ref) => !known.has(keyOf(ref)));
   const runOnce = items.flatMap(({ key, step }) => (step.run === 'once' && live.get(key)) || []);
-  const [secrets, files, autoscalers, begunJobs] = await Promise.all([
+  const [secrets, files, autoscaling, begunJobs] = await Promise.all([
     readLive(access.kube, unread),
     readFiles(access, captures, sources.steps),
-    readAutoscalers(access.kube, subject),
+    readAutoscaling(access, subject),
     begunAmong(access.kube, runOnce),
   ]);
-  return { live: secrets.size > 0 ? new Map([...live, ...secrets]) : live, files, autoscalers, begunJobs };
+  return { live: secrets.size > 0 ? new Map([...live, ...secrets]) : live, files, ...autoscaling, begunJobs };
 }
 
 /** Fills in the files that earlier deploys of a Plan have captured. It reads no Secret of the Plan's. */
@@ -76,10 +77,34 @@ export async function begunAmong(kube: Kube, objects: KubeObject[]): Promise<Obs
   return new Set(begun.flat().map(({ metadata }) => metadata.uid));
 }
 
-async function readAutoscalers(kube: Kube, { index, items, live }: Subject): Promise<KubeObject[]> {
-  const rescaled = items.filter(({ key, object }) => isRescaled(object, live.get(key))).map(({ object }) => object);
-  if (rescaled.length === 0) return [];
+async function readAutoscaling(
+  { kube, worker }: ReleaseAccess,
+  { index, items, live }: Subject,
+): Promise<Pick<Observed, 'autoscalers' | 'replicasPaths'>> {
+  const differing = items.flatMap(({ key, object }) =>
+    object.metadata.namespace && mayBeAutoscaled(object, live.get(key)) ? [object] : [],
+  );
+  if (differing.length === 0) return { autoscalers: [], replicasPaths: new Map() };
   const planned = [...index.items.values()].map(({ object }) => object).filter(isAutoscaler);
   const kind = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
-  return [...planned, ...((await listIn(kube, kind, rescaled).catch(ignoring(403))) ?? [])];
+  const autoscalers = [...planned, ...((await listIn(kube, kind, differing).catch(ignoring(403))) ?? [])];
+  const custom = differing.filter(
+    (each) => !isBuiltIn(each.apiVersion) && autoscalers.some((it) => isTargetOf(it, each)),
+  );
+  const paths = await mapConcurrently(
+    custom,
+    async (each) => [groupKindOf(each), await replicasPathOf(worker, each)] as const,
+  );
+  return { autoscalers, replicasPaths: new Map(paths) };
+}
+
+async function replicasPathOf(kube: Kube, object: KubeObject): Promise<string> {
+  type Definition = KubeObject<{
+    versions: { name: string; subresources?: { scale?: { specReplicasPath: string } } }[];
+  }>;
+  const name = `${(await kube.resource(object)).name}.${groupOf(object.apiVersion)}`;
+  const ref = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', name };
+  const definition = await kube.get<Definition>(ref).catch(ignoring(403));
+  const version = definition?.spec?.versions.find((each) => object.apiVersion.endsWith(`/${each.name}`));
+  return version?.subresources?.scale?.specReplicasPath ?? '.spec.replicas';
 }

@@ -1,33 +1,33 @@
+import { StepFailed } from '../../protocol/failures.js';
 import { labelOf } from '../../protocol/objects.js';
 import { messageOf } from '../../protocol/problems.js';
+import { STAGES } from '../../protocol/progress.js';
 import { evaluate } from '../../readiness/index.js';
 import { mapConcurrently } from '../concurrency.js';
-import { ActionFailure } from '../model/errors.js';
-import { unlessNotServed } from './live.js';
-import { maskOf } from '../model/mask.js';
+import { safeFailure, safeOutputs } from '../exits.js';
+import type { Masks } from '../model/mask.js';
 import type { PlanIndex } from '../model/plan-index.js';
 import type { ReleaseAccess } from '../release-access.js';
+import { unlessNotServed } from './live.js';
 
 export async function readOutputs(
   { kube, release }: ReleaseAccess,
-  { plan, stored }: PlanIndex,
+  { plan }: PlanIndex,
+  masks: Masks,
 ): Promise<Record<string, unknown>> {
-  // Masking all that Secrets hold would spoil an output that has a port or a user's name in common with one.
-  const mask = maskOf(stored.secretParameters ?? []);
   const outputs = await mapConcurrently(Object.entries(plan.spec.outputs ?? {}), async ([name, { from, value }]) => {
     const ref = { namespace: release.namespace, ...from };
-    const failure = (why: string): ActionFailure =>
-      new ActionFailure({ object: labelOf(ref), cause: `output ${name}: ${why}` });
+    const failure = (why: string): StepFailed =>
+      new StepFailed(
+        safeFailure({ step: STAGES.outputs, object: labelOf(ref), cause: `output ${name}: ${why}` }, masks),
+      );
     const object = await kube.get(ref).catch(unlessNotServed);
     if (!object) throw failure('the object does not exist');
     try {
-      const masked = JSON.stringify(evaluate(value, object), (_key, each: unknown) =>
-        typeof each === 'string' ? mask(each) : each,
-      );
-      return [name, JSON.parse(masked) as unknown] as const;
+      return [name, JSON.parse(JSON.stringify(evaluate(value, object))) as unknown] as const;
     } catch (error) {
       throw failure(messageOf(error));
     }
   });
-  return Object.fromEntries(outputs);
+  return safeOutputs(Object.fromEntries(outputs), masks);
 }

@@ -5,6 +5,7 @@ import type { Related } from '../../readiness/index.js';
 import type { Live } from '../decide/snapshot.js';
 import { remembered } from '../model/collections.js';
 import { isClaim } from '../model/kinds.js';
+import { isBuiltIn } from '../model/phases.js';
 
 /** Reads the other objects that a live object's readiness depends on. */
 export class RelatedReader {
@@ -13,6 +14,8 @@ export class RelatedReader {
   constructor(private readonly kube: Kube) {}
 
   async read(live: KubeObject): Promise<Related> {
+    if (!isBuiltIn(live.apiVersion))
+      return { now: Date.now(), hasStatusSubresource: await this.kube.hasSubresource(live, 'status') };
     const name = isClaim(live) && (live as KubeObject<{ storageClassName?: string }>).spec?.storageClassName;
     if (!name) return {};
     const ref = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', name };

@@ -1,16 +1,19 @@
-import { ignoring } from '../../kube/errors.js';
-import { keyOf, refOf, type KubeObject } from '../../protocol/objects.js';
+import { ignoring, type ApiError } from '../../kube/errors.js';
+import { keyOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { Records, type Versioned } from '../../release/records.js';
 import { mapConcurrently } from '../concurrency.js';
 import { capturesFor } from '../decide/captures.js';
+import { holdsData, isConsentedTo } from '../decide/deletion.js';
+import { afterOf } from '../decide/fixed.js';
 import type { Goal } from '../decide/goal.js';
-import { afterOf } from '../decide/guards.js';
-import { donorsOf, entriesNotIn, withCorrectScopes } from '../decide/ownership.js';
+import { donorsOf, entriesNotIn, entriesOnRecord } from '../decide/ownership.js';
+import { homeOf } from '../decide/pruning.js';
 import { namesakesOf } from '../decide/replacement.js';
 import type { Snapshot } from '../decide/snapshot.js';
 import { isStatefulSet } from '../model/kinds.js';
 import type { ReleaseAccess } from '../release-access.js';
-import { listIn, readLive } from './live.js';
+import { listIn, notingIn, readLive } from './live.js';
+import { readNeighbours } from './neighbours.js';
 import { begunAmong, observeObjects } from './objects.js';
 import { RelatedReader } from './related.js';
 
@@ -26,23 +29,37 @@ export async function takeSnapshot(
   const { index, options, origin } = goal;
   const { record, history } = known;
   const items = [...index.items.values()];
-  const unplanned = entriesNotIn(index, withCorrectScopes(record.objects, index)).map(([, entry]) => entry);
-  const fixedAfter = record.fixed.flatMap((fixed) =>
-    fixed.holds || goal.endsRelease ? [] : (afterOf(fixed, goal) ?? []),
+  const entries = entriesOnRecord(record, index);
+  const unplanned = entriesNotIn(index, entries).map(([, entry]) => entry);
+  const fixedAfter = [...record.fixed, ...(record.pendingFixed ?? [])].flatMap((fixed) =>
+    fixed.holds ? [] : (afterOf(fixed, goal) ?? []),
   );
-  const live = await readLive(kube, [...items.map(({ object }) => refOf(object)), ...unplanned, ...fixedAfter]);
-  const existing = (refs: Parameters<typeof keyOf>[0][]): KubeObject[] =>
-    refs.flatMap((it) => live.get(keyOf(it)) ?? []);
+  const unreadable = new Map<string, ApiError>();
+  const onUnreadable = notingIn(unreadable);
+  const [recorded, planned] = await Promise.all([
+    readLive(kube, [...unplanned, ...fixedAfter], { anyVersion: true, onUnreadable }),
+    readLive(
+      kube,
+      items.map(({ object }) => refOf(object)),
+      { onUnreadable },
+    ),
+  ]);
+  const live = new Map([...recorded, ...planned]);
+  const existing = (refs: ObjectRef[]): KubeObject[] => refs.flatMap((ref) => live.get(keyOf(ref)) ?? []);
+  const claims = (await listIn(kube, CLAIM, existing(unplanned).filter(isStatefulSet)).catch(ignoring(403))) ?? [];
 
   const captures = options.refresh ? {} : capturesFor(index.plan, record, [...history, ...(origin ? [origin] : [])]);
-  const namesakes = items.flatMap((item) => (live.has(item.key) ? [] : namesakesOf(item, record.objects)));
-  const [observed, begunJobs, others, donors, claims, related] = await Promise.all([
+  const namesakes = items.flatMap((item) => (live.has(item.key) ? [] : namesakesOf(item, entries)));
+  const mayGo = [...existing(unplanned), ...claims].filter(
+    (each) => holdsData(each) && isConsentedTo(each, options.alsoDelete ?? []),
+  );
+  const [observed, begunJobs, others, donors, neighbours, related] = await Promise.all([
     observeObjects(access, { index, items, live, captures }),
     begunAmong(kube, existing(fixedAfter)),
     mapConcurrently(namesakes, async (ref) => (await kube.get(ref).catch(ignoring(403))) ?? []),
     Promise.all(donorsOf(goal).map(async (donor) => (await new Records(kube, donor).read()).record)),
-    listIn(kube, CLAIM, existing(unplanned).filter(isStatefulSet)).catch(ignoring(403)),
-    new RelatedReader(access.worker).readAll(live),
+    readNeighbours(kube, options.deleteNamespace ? [...mayGo, homeOf(goal.release)] : mayGo),
+    new RelatedReader(access.worker).readAll(planned),
   ]);
   return {
     ...known,
@@ -51,7 +68,9 @@ export async function takeSnapshot(
     begunJobs: new Set([...observed.begunJobs, ...begunJobs]),
     captures,
     donors,
-    claims: claims ?? [],
+    claims,
+    neighbours,
+    unreadable,
     related,
   };
 }

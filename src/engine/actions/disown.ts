@@ -1,0 +1,63 @@
+import { hasCode, ignoring } from '../../kube/errors.js';
+import { FIELD_MANAGER, keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
+import { releaseLabel } from '../../protocol/workflows.js';
+import { ANNOTATIONS, LABELS, markedBy } from '../../release/marks.js';
+import type { ReleaseRecord } from '../../release/record.js';
+import { mapConcurrently } from '../concurrency.js';
+import type { Attempt } from './attempt.js';
+import { stillOurs } from './unplanned.js';
+
+/** Leaves objects as they are, and to nobody: without the release's mark, and with no field that we own. */
+export async function disown(attempt: Attempt, objects: KubeObject[]): Promise<void> {
+  await attempt.confirmLock();
+  await mapConcurrently(objects, (object) => removeMarks(attempt, object));
+}
+
+/** Returns adopted objects to what they were, and to the release that they were taken from, if any. */
+export async function giveBack(attempt: Attempt, record: ReleaseRecord): Promise<void> {
+  const entries = Object.entries(record.objects).filter(([, { givingBack }]) => givingBack);
+  if (entries.length === 0) return;
+  const { kube, store } = attempt.access;
+  const digests = record.revisions.flatMap(({ adopted }) => adopted ?? []);
+  const saved = await Promise.all(digests.map((digest) => store.find<Record<string, KubeObject>>(digest)));
+  const objects = await stillOurs(attempt, entries);
+  await attempt.confirmLock();
+  await mapConcurrently(objects, async (live) => {
+    const before = saved.findLast((each) => each?.[keyOf(live)])?.[keyOf(live)];
+    const restored =
+      before &&
+      (await kube
+        .apply({ ...before, metadata: { ...before.metadata, uid: live.metadata.uid } })
+        .catch((error: unknown) => {
+          if (!hasCode(error, 409, 422)) throw error;
+        }));
+    if (!restored)
+      attempt.warn(`${labelOf(live)} could not be put back as it was before its adoption, and stays as it is now`);
+    const owner = restored && markedBy(restored);
+    if (!owner || releaseLabel(owner) === releaseLabel(attempt.access.release))
+      await removeMarks(attempt, restored ?? live);
+  });
+}
+
+async function removeMarks({ access }: Attempt, object: KubeObject): Promise<void> {
+  const { uid, managedFields = [] } = object.metadata;
+  // With no manager at all, the server would give every field to "before-first-apply", and the next tool would conflict.
+  const ours = {
+    manager: FIELD_MANAGER,
+    operation: 'Update',
+    apiVersion: object.apiVersion,
+    fieldsType: 'FieldsV1',
+    fieldsV1: { 'f:metadata': { 'f:annotations': { [`f:${ANNOTATIONS.releasedBy}`]: {} } } },
+  };
+  const metadata = {
+    uid,
+    labels: { [LABELS.release]: null, [LABELS.releaseNamespace]: null },
+    annotations: {
+      [ANNOTATIONS.digest]: null,
+      [ANNOTATIONS.configDigest]: null,
+      [ANNOTATIONS.releasedBy]: releaseLabel(access.release),
+    },
+    managedFields: [ours, ...managedFields.filter(({ manager }) => manager !== FIELD_MANAGER)],
+  };
+  await access.kube.patch(refOf(object), 'merge', { metadata }).catch(ignoring(404, 409));
+}

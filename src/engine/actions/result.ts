@@ -1,0 +1,54 @@
+import { ApiError, isTransient } from '../../kube/errors.js';
+import { StepFailed, type StepFailure } from '../../protocol/failures.js';
+import { distinct, InvalidInput } from '../../protocol/problems.js';
+import type { ActionInput, ActionResult } from '../contract.js';
+import { safeFailure, safeProblems, safeText } from '../exits.js';
+import { ActionFailure, StillWaiting } from '../model/errors.js';
+import { maskOf, type Masks } from '../model/mask.js';
+import type { Attempt } from './attempt.js';
+import type { Action } from './index.js';
+
+/** Before the Plan has been read, an error cannot quote it. */
+const NO_SECRETS: Masks = { text: maskOf([]), parameters: maskOf([]) };
+
+/** Runs an action, and turns how it ended into what the workflow is told. */
+export async function resultOf(
+  input: ActionInput,
+  action: Action,
+  begin: () => Promise<Attempt>,
+): Promise<ActionResult> {
+  const { step, patienceMs } = input;
+  let attempt: Attempt | undefined;
+  try {
+    attempt = await begin();
+    await action.run(attempt);
+    return await report(attempt);
+  } catch (error) {
+    if (isTransient(error)) {
+      // If the server is down, the live Secrets cannot be read, and the Plan's own have to do.
+      const masks = await attempt?.masks().catch(() => undefined);
+      const cause = safeText(error.message, masks?.text ?? maskOf(attempt?.index.stored.secrets ?? []));
+      if (patienceMs === undefined) throw Object.assign(error, { message: cause });
+      return masks && attempt
+        ? report(attempt, { step, cause })
+        : { waiting: { step, cause }, wrote: attempt?.wrote ?? 0 };
+    }
+    const isRefusal = error instanceof ApiError || error instanceof InvalidInput;
+    const detail = error instanceof ActionFailure ? error.detail : isRefusal ? { cause: error.message } : undefined;
+    if (!detail) throw error;
+    if (error instanceof StillWaiting && attempt) return report(attempt, { step, ...detail });
+    throw new StepFailed(safeFailure({ step, ...detail }, (await attempt?.masks()) ?? NO_SECRETS));
+  }
+}
+
+async function report(attempt: Attempt, waiting?: StepFailure): Promise<ActionResult> {
+  const { wrote, applied, warnings, kept } = attempt;
+  if (!waiting && warnings.length === 0) return { wrote };
+  const masks = await attempt.masks();
+  return {
+    ...(waiting && { waiting: safeFailure(waiting, masks), ...(applied && { applied }) }),
+    wrote,
+    ...(warnings.length > 0 && { warnings: safeProblems(distinct(warnings), masks) }),
+    ...(kept.length > 0 && { kept: kept.map(masks.parameters) }),
+  };
+}

@@ -1,0 +1,80 @@
+import type { StepFailure } from '../protocol/failures.js';
+import type { Problem } from '../protocol/problems.js';
+import { truncated } from '../protocol/text.js';
+import type { PlannedStep } from '../protocol/workflows.js';
+import type { RunOutline, StepOutline } from './contract.js';
+import { maskData, type Mask, type Masks } from './model/mask.js';
+
+// All text leaves the engine through these functions, which hide secret values and bound its length.
+
+const LONGEST_TEXT = 4000;
+
+export function safeText(text: string, mask: Mask): string {
+  return truncated(mask(text), LONGEST_TEXT);
+}
+
+export function safeProblems(problems: Problem[], { text }: Masks): Problem[] {
+  return problems.map(({ message, path, ...place }) => ({
+    ...place,
+    ...(path && { path: path.map((key) => (typeof key === 'string' ? text(key) : key)) }),
+    message: safeText(message, text),
+  }));
+}
+
+export function safeFailure(
+  { object, pod, cause, events, logs, ...rest }: StepFailure,
+  { text, parameters }: Masks,
+): StepFailure {
+  return {
+    ...rest,
+    ...(object && { object: parameters(object) }),
+    ...(pod && { pod: parameters(pod) }),
+    cause: safeText(cause, text),
+    ...(events && { events: events.map(text) }),
+    ...(logs && { logs: logs.map(text) }),
+  };
+}
+
+export function safeOutputs(outputs: Record<string, unknown>, { parameters }: Masks): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(outputs).map(([name, value]) => [name, maskData(value, parameters)]));
+}
+
+/** The names of steps and activities are left as they are, since the workflow goes by them. */
+export function safeOutline(outline: RunOutline, masks: Masks): RunOutline {
+  const { steps, helpers, leaving, kept, notUndone, warnings } = outline;
+  const { parameters } = masks;
+  return {
+    ...outline,
+    ...(helpers && { helpers: parameters(helpers) }),
+    ...(leaving && { leaving: parameters(leaving) }),
+    kept: kept.map(parameters),
+    notUndone: notUndone.map(parameters),
+    steps: steps.map((step) => safeStep(step, masks)),
+    warnings: safeProblems(warnings, masks),
+  };
+}
+
+export function safePlannedSteps<Step extends PlannedStep>(steps: Step[], { text, parameters }: Masks): Step[] {
+  return steps.map((step) => ({
+    ...step,
+    summary: parameters(step.summary),
+    changes: step.changes.map((change) => ({
+      ...change,
+      object: parameters(change.object),
+      ...(change.note && { note: safeText(change.note, text) }),
+    })),
+  }));
+}
+
+function safeStep({ summary, work, ...step }: StepOutline, { text, parameters }: Masks): StepOutline {
+  const summarized = <T extends { summary: string }>(each: T): T => ({ ...each, summary: parameters(each.summary) });
+  if (!work) return summarized({ ...step, summary });
+  const actions = work.actions?.map((action) =>
+    summarized({ ...action, ...(action.firstTry && { firstTry: summarized(action.firstTry) }) }),
+  );
+  return summarized({
+    ...step,
+    summary,
+    work: { ...work, actions, ...(work.approval && { approval: safeText(work.approval, text) }) },
+  });
+}

@@ -1,0 +1,50 @@
+import { ApiError } from '../../kube/errors.js';
+import type { Kube, Selection } from '../../kube/kube.js';
+import { keyOf, type KubeObject } from '../../protocol/objects.js';
+import { mapConcurrently } from '../concurrency.js';
+import type { Neighbours } from '../decide/snapshot.js';
+import { remembered } from '../model/collections.js';
+import { isDefinition, isNamespace, isVolume } from '../model/kinds.js';
+import { unlessNotServed } from './live.js';
+
+type Definition = KubeObject<{ group: string; names: { kind: string }; versions: { name: string; served: boolean }[] }>;
+type Volume = KubeObject<{ claimRef?: { namespace?: string } }>;
+
+const CLAIM_USERS = [
+  { apiVersion: 'v1', kind: 'Pod' },
+  ...['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet'].map((kind) => ({ apiVersion: 'apps/v1', kind })),
+  ...['Job', 'CronJob'].map((kind) => ({ apiVersion: 'batch/v1', kind })),
+];
+
+/** For each object that holds data, lists all that could live in it or use it. */
+export async function readNeighbours(kube: Kube, objects: KubeObject[]): Promise<Neighbours> {
+  const lists = new Map<string, Promise<KubeObject[] | undefined>>();
+  const list = (selection: Selection): Promise<KubeObject[] | undefined> =>
+    remembered(lists, JSON.stringify(selection), () => kube.list(selection).catch(unlessNotServed));
+  const read = async (object: KubeObject): Promise<KubeObject[] | { unreadable: string }> => {
+    try {
+      return (await mapConcurrently(await selectionsFor(kube, object), list)).flatMap((found) => found ?? []);
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.isOutage) throw error;
+      return { unreadable: error.message };
+    }
+  };
+  return new Map(await mapConcurrently(objects, async (object) => [keyOf(object), await read(object)] as const));
+}
+
+async function selectionsFor(kube: Kube, object: KubeObject): Promise<Selection[]> {
+  const { name, namespace } = object.metadata;
+  if (isNamespace(object)) {
+    const kinds = (await kube.namespacedKinds()).filter(({ kind }) => kind !== 'Event');
+    return kinds.map((kind) => ({ ...kind, namespace: name, metadataOnly: true }));
+  }
+  if (isDefinition(object)) {
+    const { group, names, versions = [] } = (object as Definition).spec ?? {};
+    const version = versions.find(({ served }) => served)?.name;
+    if (!version || !names) throw new ApiError(404, { message: 'it serves no version' });
+    return [{ apiVersion: `${group}/${version}`, kind: names.kind, metadataOnly: true }];
+  }
+  if (!isVolume(object)) return CLAIM_USERS.map((kind) => ({ ...kind, namespace }));
+  const bound = (object as Volume).spec?.claimRef?.namespace;
+  return bound ? [{ apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: bound }] : [];
+}

@@ -1,0 +1,57 @@
+import { LRUCache } from 'lru-cache';
+import type { ApiError } from '../../kube/errors.js';
+import { isSecret, valuesOfSecret } from '../../plan/late-values.js';
+import { keyOf, refOf, type ObjectRef } from '../../protocol/objects.js';
+import type { Revision } from '../../release/record.js';
+import { sourcesOfValues } from '../decide/values.js';
+import { maskOf, type Masks } from '../model/mask.js';
+import type { PlanIndex, StoredPlan } from '../model/plan-index.js';
+import type { ReleaseAccess } from '../release-access.js';
+import { readLive } from './live.js';
+
+type Secrets = Pick<StoredPlan, 'secrets' | 'secretParameters'>;
+
+/** A stored Plan never changes, and its digest is keyed with its release's salt. */
+const secretsByPlan = new LRUCache<string, Secrets>({ max: 1000, ttl: 60_000, ttlAutopurge: true });
+
+/** Masks for the secrets of a Plan and of the revisions before it, which the live objects may still hold. */
+export async function readMasks(
+  access: ReleaseAccess,
+  index: PlanIndex,
+  revisions: Revision[],
+  live: string[] = [],
+): Promise<Masks> {
+  const read = async (digest: string): Promise<Secrets> => {
+    const { secrets = [], secretParameters } =
+      secretsByPlan.get(digest) ?? (await access.store.find<StoredPlan>(digest)) ?? {};
+    secretsByPlan.set(digest, { secrets, secretParameters });
+    return { secrets, secretParameters };
+  };
+  const all = [
+    index.stored,
+    ...(await Promise.all([...new Set(revisions.flatMap(({ plan, isPublic }) => (isPublic ? [] : plan)))].map(read))),
+  ];
+  return {
+    text: maskOf([...all.flatMap(({ secrets }) => secrets), ...live], index.names),
+    parameters: maskOf(
+      all.flatMap(({ secretParameters = [] }) => secretParameters),
+      index.names,
+    ),
+  };
+}
+
+/** The values in a Plan's live Secrets, in those that it refers to, and in `others`. */
+export async function readSecretValues(
+  { kube }: ReleaseAccess,
+  index: PlanIndex,
+  others: ObjectRef[] = [],
+): Promise<string[]> {
+  const planned = index.plan.spec.steps.flatMap((step) => step.objects).filter(isSecret);
+  const refs = [...planned.map(refOf), ...sourcesOfValues(index, planned).secrets, ...others];
+  // A refusal means that the run never knew the values. After any other error, text could not be masked.
+  const onUnreadable = (_refs: ObjectRef[], error: ApiError): void => {
+    if (error.isTransient) throw error;
+  };
+  const live = await readLive(kube, [...new Map(refs.map((ref) => [keyOf(ref), ref])).values()], { onUnreadable });
+  return [...live.values()].flatMap(valuesOfSecret);
+}
