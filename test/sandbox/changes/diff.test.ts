@@ -72,7 +72,7 @@ test.concurrent('shows each kind of change with secrets masked, and has an exit 
 
   const { code, stdout } = await cli(['diff', version(2, configMap('new')), '--exit-code']);
   expect(code).toBe(1);
-  expect(stdout).toMatch(/update +Deployment[^]*-\s+image: app:1\n\s+\+\s+image: app:2/);
+  expect(stdout).toMatch(/update +Deployment[^]*\(before\)"\n\s+-\s+image: app:1\n.*\(after\)"\n\s+\+\s+image: app:2/);
   expect(stdout).toMatch(/replace Job.*its spec changed/);
   expect(stdout).toMatch(/changing: "\*\*\* \(before\)"\n.*changing: "\*\*\* \(after\)"/);
   expect(stdout).toContain('2 to update, 1 to replace, 1 to create, 1 to delete.');

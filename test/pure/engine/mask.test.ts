@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { maskOf } from '../../../src/engine/model/mask.js';
+import { maskData, maskOf } from '../../../src/engine/model/mask.js';
 
 const mask = maskOf(['shop', 'hunter2'], ['shop-web']);
 
@@ -10,4 +10,12 @@ test('a password that is a word of public names leaves those names readable', ()
 
 test('any other is hidden wherever it stands', () => {
   expect(mask('token-hunter2-x')).toBe('token-***-x');
+});
+
+test('secrets that overlap are hidden together', () => {
+  expect(maskOf(['abcdef', 'defghi'])('xabcdefghix')).toBe('x***x');
+});
+
+test('data is masked in its keys and numbers too', () => {
+  expect(maskData({ hunter2: [48213, 80] }, maskOf(['hunter2', '48213']))).toEqual({ '***': ['***', 80] });
 });

@@ -1,0 +1,221 @@
+import assert from 'node:assert/strict';
+import { keyOf, labelOf } from '../../src/protocol/objects.js';
+import { LOOK_ALIKES, PARTS, planOf, PLANTED, RELEASES } from './operations.js';
+
+const STRANGER = 'the stranger';
+const DATA_KINDS = { PersistentVolumeClaim: 'claims', Namespace: 'namespaces', CustomResourceDefinition: 'crds' };
+const labelled = (object) => object.metadata.labels?.['falsework.dev/release'];
+
+/**
+ * Plays operations in a world, and checks the invariants after each. What belongs to whom is worked out here from
+ * what was done, and never from a release's record. Returns how often each outcome came.
+ */
+export async function play(world, operations, tally = {}) {
+  const game = new Game(world, tally);
+  for (const operation of operations) await game[operation.type](operation);
+  return tally;
+}
+
+class Game {
+  /** By UID: `{ owner }`, and for an adopted object, `{ since, before }`: the revision, and what this was until then. */
+  private origins = new Map();
+  /** By release: the Plan and outcome of each revision, and the keys that its last success protects. */
+  private releases = new Map(RELEASES.map((name) => [name, { revisions: new Map(), protected: [] }]));
+  private live = new Map();
+  private serial = 0;
+
+  constructor(
+    private world,
+    private tally,
+  ) {}
+
+  async deploy(operation) {
+    const { release, version, adopt, takeOver, alsoDelete, ending } = operation;
+    // A custom resource whose kind nobody defines would only wait.
+    const isDefined = operation.parts.includes('definition') || this.find('definition');
+    const parts = operation.parts.filter((name) => name !== 'thing' || isDefined);
+    const plan = planOf(this.world.namespace, { ...operation, parts }, ++this.serial);
+    const options = {
+      adopt,
+      alsoDelete,
+      allowMassPrune: true,
+      takeFrom: takeOver ? RELEASES.filter((each) => each !== release) : [],
+    };
+    const revert = () =>
+      parts.includes('config') && this.world.edit(this.part('config'), { data: { version: 'reverted' } });
+    const atApproval = ending === 'reverted' ? () => thenNothing(revert()) : () => ending;
+    const outcome = await this.run('deploy', release, plan, {
+      plan,
+      options,
+      atApproval,
+      secrets: [`${PLANTED}-${version}`],
+    });
+    if (outcome === 'failed') await this.rollback({ release, alsoDelete: [] });
+  }
+
+  async rollback({ release, back, alsoDelete, adopt }) {
+    const { revisions } = this.releases.get(release);
+    const history = await this.world.history(release);
+    const target =
+      back === undefined
+        ? history.slice(0, -1).findLast(({ outcome }) => outcome === 'succeeded')
+        : history.at(-1 - back);
+    if (!target) return;
+    const { plan, outcome: then } = revisions.get(target.number);
+    if (plan.spec.steps.some(({ objects }) => objects.some(({ kind }) => kind === 'Thing')) && !this.find('definition'))
+      return;
+    const last = this.live.get(`ConfigMap/${this.world.namespace}/last-${release}`);
+    const options = { revision: target.number, alsoDelete, adopt };
+    await this.run('rollback', release, plan, { options, atApproval: () => 'cancelled' }, target.number);
+    const now = this.live.get(`ConfigMap/${this.world.namespace}/last-${release}`);
+    if (then !== 'succeeded' && plan.spec.steps.at(-1).approval)
+      assert.deepEqual(now?.data, last?.data, 'a rollback went round an approval');
+  }
+
+  async destroy({ release, alsoDelete, adopt, how }) {
+    await this.run('destroy', release, undefined, {
+      options: { adopt, ...(how !== 'keepObjects' && { alsoDelete }), ...(how !== 'plain' && { [how]: true }) },
+    });
+  }
+
+  async create({ part }) {
+    const needs = { thing: 'definition', tenant: 'namespace' }[part];
+    if (!this.find(part) && (!needs || this.find(needs)))
+      await this.asStranger(() => this.world.create(this.part(part)));
+  }
+
+  /** Deletes an object, and makes one that passes for it. */
+  async copy({ part }) {
+    const { metadata: { name, namespace, labels, annotations } = {}, ...content } = this.find(part) ?? {};
+    if (!name) return;
+    await this.asStranger(async () => {
+      await this.world.remove(this.find(part));
+      await this.world.create({ ...content, metadata: { name, namespace, labels, annotations } });
+    });
+  }
+
+  async edit({ part }) {
+    if (this.find(part)) await this.asStranger(() => this.world.edit(this.find(part), { data: { version: 'edited' } }));
+  }
+
+  async delete({ part }) {
+    if (this.find(part)) await this.asStranger(() => this.world.remove(this.find(part)));
+  }
+
+  /** The home namespace comes back from a backup. Its objects have new UIDs, and the owners that they had. */
+  async restore() {
+    const before = await this.look(STRANGER);
+    await this.world.restore(
+      [...this.live.values()].filter(({ metadata }) => metadata.namespace === this.world.namespace),
+    );
+    await this.look(STRANGER);
+    for (const [key, { metadata }] of this.live)
+      if (before.has(key)) this.origins.set(metadata.uid, this.origins.get(before.get(key).metadata.uid));
+  }
+
+  private async run(verb, name, plan, request, target?) {
+    const state = this.releases.get(name);
+    const { options } = request;
+    const { outcome, output } = await this.world.run(verb, name, request);
+    this.tally[`${verb} ${outcome}`] = (this.tally[`${verb} ${outcome}`] ?? 0) + 1;
+    const before = await this.look(name);
+    const { number } = (await this.world.history(name)).at(-1) ?? {};
+    if (number && !state.revisions.has(number)) state.revisions.set(number, { plan, outcome });
+    const planned = (plan?.spec.steps ?? [])
+      .filter(({ temporary }) => !temporary)
+      .flatMap((step) => step.objects.map((object) => ({ step, object: this.placed(object) })));
+
+    assert.ok(!output.includes(PLANTED), `a secret is in the output: ${output}`);
+    assert.deepEqual(
+      [...this.live.keys()].filter((key) => /\/helper-|^Lease/.test(key)),
+      [],
+      'a helper or a lock is left',
+    );
+    const gone = [...before].filter(([key, { metadata }]) => this.live.get(key)?.metadata.uid !== metadata.uid);
+    const isHomeGone =
+      options.deleteNamespace &&
+      outcome === 'succeeded' &&
+      gone.some(([key]) => key === `Namespace//${this.world.namespace}`);
+    for (const [key, object] of gone) {
+      if (isHomeGone && [object.metadata.namespace, object.metadata.name].includes(this.world.namespace)) continue;
+      const why = this.whyItHadToStay(key, object, { verb, name, options, target, outcome, state });
+      assert.ok(!why, `${verb} of ${name} deleted ${labelOf(object)}, which ${why}`);
+    }
+    if (isHomeGone) for (const each of RELEASES) this.releases.set(each, { revisions: new Map(), protected: [] });
+    if (outcome === 'succeeded') this.afterSuccess(name, planned, { verb, number, target, options, before });
+    return outcome;
+  }
+
+  private whyItHadToStay(key, object, { verb, name, options, target, outcome, state }) {
+    const { owner, since } = this.origins.get(object.metadata.uid);
+    // With --adopt, the user says that what carries the release's label is the release's.
+    if (owner !== name && !(options.adopt && labelled(object) === name)) return `belongs to ${owner}`;
+    if (outcome !== 'succeeded') return 'a run that did not succeed must leave';
+    if (options.keepObjects) return 'was to be kept';
+    if (target < since) return `was adopted in revision ${since}`;
+    if (verb !== 'destroy' && state.protected.includes(object.metadata.uid)) return 'is protected';
+    if (DATA_KINDS[object.kind] && !options.alsoDelete.includes(DATA_KINDS[object.kind])) return 'holds data';
+    if (key === keyOf(this.part('claim')) && this.find('user')) return 'a Deployment still mounts';
+  }
+
+  private afterSuccess(name, planned, { verb, number, target, options, before }) {
+    const state = this.releases.get(name);
+    const keys = new Set(planned.map(({ object }) => keyOf(object)));
+    for (const [key, live] of this.live) {
+      const origin = this.origins.get(live.metadata.uid);
+      const wasLabelled = before.has(key) && labelled(before.get(key)) === name;
+      if (keys.has(key) && origin.owner !== name && live.kind !== 'Namespace') {
+        assert.ok(
+          options.adopt || options.takeFrom?.length || wasLabelled,
+          `${labelOf(live)} was taken from ${origin.owner} unasked`,
+        );
+        this.origins.set(
+          live.metadata.uid,
+          wasLabelled && origin.owner === STRANGER ? { owner: name } : { owner: name, since: number, before: origin },
+        );
+      } else if (origin.owner === name && !keys.has(key)) {
+        if (target < origin.since) this.origins.set(live.metadata.uid, origin.before);
+        else if (verb === 'destroy')
+          this.origins.set(live.metadata.uid, {
+            owner: options.keepObjects && live.kind !== 'Namespace' ? STRANGER : name,
+          });
+      }
+    }
+    for (const { object } of planned) {
+      const live = this.live.get(keyOf(object));
+      assert.ok(live, `it succeeded, and ${labelOf(object)} does not exist`);
+      assert.deepEqual(live.data, object.data, `it succeeded, and ${labelOf(object)} is not as the Plan says`);
+    }
+    // A StatefulSet's claims go with it from owner to owner.
+    const [set, disk] = [this.find('set'), this.live.get(`PersistentVolumeClaim/${this.world.namespace}/disk-db-0`)];
+    if (set && disk) this.origins.set(disk.metadata.uid, { owner: this.origins.get(set.metadata.uid).owner });
+    state.protected = planned
+      .filter(({ step }) => step.protect)
+      .map(({ object }) => this.live.get(keyOf(object)).metadata.uid);
+    if (verb === 'destroy') state.revisions.clear();
+  }
+
+  /** Reads the world, and returns it as it was before. What is new was made by `maker`. */
+  private async look(maker) {
+    const before = this.live;
+    this.live = new Map((await this.world.objects()).map((object) => [keyOf(object), object]));
+    for (const { metadata } of this.live.values())
+      if (!this.origins.has(metadata.uid))
+        this.origins.set(metadata.uid, { owner: metadata.name === this.world.namespace ? STRANGER : maker });
+    return before;
+  }
+
+  private async asStranger(act) {
+    await act();
+    await this.look(STRANGER);
+  }
+
+  private part = (name) => (PARTS[name] ?? LOOK_ALIKES[name])(this.world.namespace, 'theirs');
+  private find = (name) => this.live.get(keyOf(this.part(name)));
+  private placed = (object) =>
+    object.kind === 'ConfigMap'
+      ? { ...object, metadata: { namespace: this.world.namespace, ...object.metadata } }
+      : object;
+}
+
+const thenNothing = (pending) => (pending instanceof Promise ? pending.then(() => undefined) : undefined);

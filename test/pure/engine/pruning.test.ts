@@ -1,0 +1,127 @@
+import { expect, test } from '@jest/globals';
+import { PARTS } from '../../model/operations.js';
+import { App, claim, configMap, deployment, inHome, job, namespace, onClaim, statefulSet, step } from './support.js';
+
+const everything = { alsoDelete: ['claims', 'volumes', 'namespaces', 'crds'] };
+const rest = [step('rest', [configMap('rest')])];
+const volume = { apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: 'it' } };
+const definition = { ...PARTS.definition('home'), metadata: { name: 'it' } };
+const db = (spec = {}) => statefulSet('db', { spec: { volumeClaimTemplates: [claim('data')], ...spec } });
+const pod = (metadata = {}, status = {}) => ({
+  apiVersion: 'v1',
+  kind: 'Pod',
+  metadata: { name: 'pod', ...metadata },
+  spec: onClaim('it').pod,
+  status,
+});
+const cronJob = {
+  apiVersion: 'batch/v1',
+  kind: 'CronJob',
+  metadata: { name: 'backup' },
+  spec: { jobTemplate: job('x', onClaim('it')) },
+};
+
+function fateOf(object, strangers, request) {
+  const app = new App();
+  app.deploy([...rest, step('app', [object])]);
+  for (const each of strangers) app.create(inHome(each));
+  return app.decide(rest, request).pruned.it;
+}
+
+test.each([
+  ['a ConfigMap', configMap('it'), {}, /^deleted/],
+  [
+    'an annotated object',
+    configMap('it', {}, { annotations: { 'helm.sh/resource-policy': 'keep' } }),
+    everything,
+    /annotation/,
+  ],
+  ['a claim', claim('it'), {}, /--delete claims/],
+  ['a claim, on request', claim('it'), { alsoDelete: ['claims'] }, /^deleted/],
+  ['a volume, when claims are asked for', volume, { alsoDelete: ['claims'] }, /--delete volumes/],
+  ['a Namespace that we created, on request', namespace('it'), everything, /^deleted/],
+  ['a CRD, on request', definition, everything, /^deleted/],
+])('pruning %s', (_, object, options, fate) => expect(fateOf(object, [], { options })).toMatch(fate));
+
+test.each([
+  ['a Deployment with no pods', claim('it'), deployment('theirs', onClaim('it')), /Deployment home\/theirs stays/],
+  ['a CronJob', claim('it'), cronJob, /CronJob home\/backup stays/],
+  ['a running pod', claim('it'), pod(), /Pod home\/pod stays/],
+  ['a finished pod', claim('it'), pod({}, { phase: 'Succeeded' }), /^deleted/],
+  ['a pod that is being deleted', claim('it'), pod({ deletionTimestamp: 'now' }), /^deleted/],
+  ['a bound claim', volume, claim('theirs', { volumeName: 'it' }), /theirs stays/],
+  ['a custom resource', definition, PARTS.thing('home'), /Thing home\/thing stays/],
+  ['a ConfigMap', namespace('it'), configMap('theirs', {}, { namespace: 'it' }), /it\/theirs stays/],
+  ["the cluster's CA", namespace('it'), configMap('kube-root-ca.crt', {}, { namespace: 'it' }), /^deleted/],
+])('what holds data, when a stranger has %s on it', (_, object, stranger, fate) =>
+  expect(fateOf(object, [stranger], { options: everything })).toMatch(fate),
+);
+
+test('what holds data stays if its users cannot be listed', () => {
+  const seen = { neighbours: { get: () => ({ unreadable: 'forbidden' }) } };
+  expect(fateOf(claim('it'), [], { options: everything, seen })).toMatch(/cannot tell.*forbidden/);
+});
+
+test('a Namespace that was there before the release stays', () => {
+  const app = new App();
+  app.create(namespace('it'));
+  app.deploy([...rest, step('app', [namespace('it')])], { options: { adopt: true } });
+  expect(app.decide(rest, { options: everything }).pruned.it).toMatch(/did not create/);
+});
+
+test.each([
+  ['data-db-0', undefined, 'deleted'],
+  [
+    'data-db-1',
+    {
+      labels: { app: 'db' },
+      managedFields: [{ manager: 'kube-controller-manager', fieldsV1: { 'f:spec': { 'f:accessModes': {} } } }],
+    },
+    'deleted',
+  ],
+  ['data-db-1', { labels: { app: 'db' } }, undefined],
+  ['data-db-20240101', { labels: { app: 'db' } }, undefined],
+  ['data-db-00', { labels: { app: 'db' } }, undefined],
+  ['data-db-1', {}, undefined],
+])('the claim %s with %j, beside a StatefulSet of one replica that goes: %s', (name, metadata, fate) => {
+  const app = new App();
+  app.deploy([...rest, step('db', [db()])]);
+  if (metadata) app.create(inHome(claim(name), metadata));
+  expect(app.decide(rest, { options: everything }).pruned[name]).toBe(fate);
+});
+
+test('a StatefulSet that would take its claims with it stays while a stranger mounts one', () => {
+  const app = new App();
+  app.deploy([...rest, step('db', [db({ persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } })])]);
+  expect(app.decide(rest).warned).toMatch(/takes its claims with it/);
+  app.create(inHome(deployment('theirs', onClaim('data-db-0'))));
+  expect(app.decide(rest).pruned.db).toMatch(/theirs stays/);
+});
+
+test('an object stays if the garbage collector would take one of ours with it', () => {
+  const app = new App();
+  app.deploy([...rest, step('app', [configMap('it')])]);
+  const { metadata } = app.find('rest');
+  app.edit(app.find('rest'), { metadata: { ...metadata, ownerReferences: [{ uid: app.find('it').metadata.uid }] } });
+  expect(app.decide(rest).pruned.it).toMatch(/rest stays/);
+});
+
+test('deleting the namespace lists the strangers in it first', () => {
+  const app = new App();
+  app.deploy(rest);
+  app.create(inHome(configMap('theirs')));
+  const { strangers, warned } = app.decide(undefined, { verb: 'destroy', options: { deleteNamespace: true } });
+  expect([strangers.map(({ metadata }) => metadata.name), warned]).toEqual([
+    ['theirs'],
+    expect.stringContaining('home/theirs'),
+  ]);
+});
+
+test.each([
+  [namespace('it'), configMap('lasting', {}, { namespace: 'it' })],
+  [claim('it'), deployment('lasting', onClaim('it'))],
+  [definition, PARTS.thing('home')],
+])('a helper may not hold what lasts (%#)', (helper, lasting) => {
+  const steps = [step('helper', [helper], { temporary: true }), step('app', [lasting])];
+  expect(new App().decide(steps).refusal).toMatch(/would be deleted with this temporary step/);
+});

@@ -1,0 +1,22 @@
+import { expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { sequences } from '../../model/operations.js';
+import { play } from '../../model/play.js';
+import { SandboxWorld } from '../../model/sandbox-world.js';
+import { SimulatedWorld } from '../../model/simulated-world.js';
+import { unique } from '../../support/index.js';
+
+const { MODEL_SANDBOX_RUNS = 4, MODEL_SEED = 1 } = process.env;
+
+const sample = fc.sample(
+  sequences.filter((each) => each.length >= 5),
+  { seed: Number(MODEL_SEED), numRuns: Number(MODEL_SANDBOX_RUNS) },
+);
+
+test.concurrent.each(sample.map((operations, at) => [at, operations]))(
+  'sequence %i keeps the invariants on a real cluster, with the outcomes of the simulation',
+  async (_, operations) => {
+    const real = await play(new SandboxWorld(unique('model')), operations);
+    expect([real, operations]).toEqual([await play(new SimulatedWorld(), operations), operations]);
+  },
+);
