@@ -1,3 +1,4 @@
+import { Client } from '@temporalio/client';
 import { NativeConnection, Runtime, Worker, type WorkerInterceptors } from '@temporalio/worker';
 import { createActivities } from './activities/index.js';
 import { builtInBlueprints } from './blueprints/index.js';
@@ -8,8 +9,11 @@ import type { KubeconfigSource } from './kube/credentials.js';
 import { Kube } from './kube/kube.js';
 import type { Blueprint } from './plan/blueprint.js';
 import { DEFAULT_TASK_QUEUE } from './protocol/workflows.js';
+import { OrphanSweeper } from './worker/orphans.js';
+import { pendingActivitiesOn } from './worker/pending-activities.js';
 import { runLookupOn } from './worker/run-lookup.js';
-import { offerSearchAttribute } from './worker/search-attribute.js';
+import { offerSearchAttributes } from './worker/search-attribute.js';
+import { webhookAt } from './worker/webhook.js';
 import { workflowCodeFor } from './worker/workflow-code.js';
 
 export interface WorkerOptions extends KubeconfigSource, TemporalOptions {
@@ -21,6 +25,8 @@ export interface WorkerOptions extends KubeconfigSource, TemporalOptions {
   maxRequests?: number;
   /** Your own, such as for tracing. */
   interceptors?: WorkerInterceptors;
+  /** A webhook, such as Slack's, that is told of requests for approval and of how runs end. */
+  notify?: string;
 }
 
 export interface RunningWorker {
@@ -43,7 +49,10 @@ export { workflowBundle } from './worker/workflow-code.js';
 export async function startWorker(options: WorkerOptions = {}): Promise<RunningWorker> {
   const { kubeconfig, context, maxRequests, blueprints = [], taskQueue = DEFAULT_TASK_QUEUE } = options;
   const dataConverter = withEncryption(options.dataConverter, options.payloadKeys);
-  const { metricMeter } = Runtime.instance();
+  const { address, namespace, connection: settings } = temporalSettings(options);
+  const server = { temporalAddress: address, temporalNamespace: namespace };
+  const post = options.notify ? webhookAt(options.notify, server) : undefined;
+  const { metricMeter, logger } = Runtime.instance();
   const retries = metricMeter.createCounter(
     'falsework_api_retries_total',
     undefined,
@@ -51,14 +60,15 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
   );
   const kube = Kube.connect({ kubeconfig, context, maxRequests, onRetry: ({ code }) => retries.add(1, { code }) });
   await checkCluster(kube, undefined);
-  const { address, namespace, connection: settings } = temporalSettings(options);
   const connection = await NativeConnection.connect(settings).catch((error: unknown) => {
     throw unreachable(address, error);
   });
+  const client = new Client({ connection, namespace, dataConverter });
+  const lookUp = runLookupOn(connection, namespace);
   const engine = new Engine({
     kube,
     blueprints: [...blueprints, ...builtInBlueprints],
-    lookUp: runLookupOn(connection, namespace),
+    lookUp,
   });
   const worker = await Worker.create({
     connection,
@@ -69,8 +79,11 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     ...workflowCodeFor(dataConverter, options.interceptors),
     activities: createActivities({
       engine,
-      temporalAddress: address,
-      isSearchable: await offerSearchAttribute(connection, namespace),
+      ...server,
+      lookUp,
+      post,
+      pending: pendingActivitiesOn(client),
+      searchAttributes: await offerSearchAttributes(connection, namespace),
     }),
     // A wait costs a watch and a timer. With few slots, long ones would starve applies and cleanup.
     maxConcurrentActivityTaskExecutions: 20_000,
@@ -82,7 +95,10 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
   });
   const watches = metricMeter.createGauge('falsework_open_watches', 'int', undefined, 'Watches on the API server');
   const sampling = setInterval(() => watches.set(kube.openWatches), 1000).unref();
+  const sweeping = new AbortController();
+  void new OrphanSweeper(client, taskQueue, lookUp, logger).runUntil(sweeping.signal);
   const done = worker.run().finally(async () => {
+    sweeping.abort();
     clearInterval(sampling);
     kube.close();
     await connection.close();

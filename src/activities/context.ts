@@ -4,21 +4,35 @@ import { isTransient, type CallOptions } from '../engine/index.js';
 import { Superseded, toWire } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
 import type { Heartbeat } from '../protocol/progress.js';
+import type { WaitGoesOn } from '../protocol/waiting.js';
+import { Heartbeats, type Pace } from './heartbeats.js';
 
-const HEARTBEAT_MS = 500;
+type Task<T> = (call: CallOptions) => Promise<T>;
 
 /** Runs an engine call as the current activity: heartbeats for it, and gives its errors their meaning to Temporal. */
-export async function asActivity<T>(step: string | undefined, task: (call: CallOptions) => Promise<T>): Promise<T> {
+export function asActivity<T>(step: string | undefined, task: Task<T>): Promise<T> {
+  // Without a phase, no wait is cut short.
+  return attempt(step, task, {}) as Promise<T>;
+}
+
+async function attempt<T>(step: string | undefined, task: Task<T>, pace: Pace): Promise<T | WaitGoesOn> {
   const context = Context.current();
   // A local activity is short and has no heartbeat. Left to finish, it is not lost when its worker stops.
   if (context.info.isLocal) return task({}).catch(translate);
 
-  let details: Heartbeat | undefined;
-  const beat = (): void => context.heartbeat(details);
-  const timer = setInterval(beat, HEARTBEAT_MS);
+  const heartbeats = new Heartbeats(context, pace);
+  const controller = new AbortController();
+  for (const signal of [context.cancellationSignal, heartbeats.firstMinute.signal])
+    signal.addEventListener('abort', () => controller.abort(signal.reason));
   try {
-    return await task({ signal: context.cancellationSignal, report: (reason) => (details = { step, reason }) });
+    context.cancellationSignal.throwIfAborted();
+    return await task({
+      signal: controller.signal,
+      report: (reason, isTiming) => heartbeats.report({ step, reason }, isTiming),
+    });
   } catch (error) {
+    if (controller.signal.aborted && !context.cancellationSignal.aborted)
+      return { stillWaiting: heartbeats.details?.reason ?? '' };
     if (isTransient(error)) context.heartbeat({ step, reason: `retrying: ${error.message}` } satisfies Heartbeat);
     if (!context.cancellationSignal.aborted) return translate(error);
     if (!context.cancellationDetails?.workerShutdown) throw new CancelledFailure('cancelled');
@@ -30,7 +44,7 @@ export async function asActivity<T>(step: string | undefined, task: (call: CallO
       category,
     });
   } finally {
-    clearInterval(timer);
+    heartbeats.stop();
   }
 }
 
@@ -38,9 +52,10 @@ export async function asActivity<T>(step: string | undefined, task: (call: CallO
 export function asActivityOf<T>(
   { runId }: { runId: string },
   step: string | undefined,
-  task: (call: CallOptions) => Promise<T>,
-): Promise<T> {
-  if (Context.current().info.workflowExecution?.runId === runId) return asActivity(step, task);
+  task: Task<T>,
+  pace: Pace = {},
+): Promise<T | WaitGoesOn> {
+  if (Context.current().info.workflowExecution?.runId === runId) return attempt(step, task, pace);
   const advice = 'Start the same command again instead: it goes on from what is in the cluster.';
   return translate(new Superseded(`This run was reset in Temporal, and a run cannot go on from the middle. ${advice}`));
 }

@@ -1,25 +1,34 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import { ACTIONS, apply, isStoredInput, parseRequest } from '../engine/index.js';
+import { ACTIONS, apply, isStoredInput, parseRequest, releaseIn } from '../engine/index.js';
 import type {
   Action,
   ActionInput,
   ActionResult,
+  Cleanup,
   Engine,
   Preview,
   RunContext,
+  RunLookup,
   RunOutcome,
   RunOutline,
   RunRequest,
+  WatchedRun,
 } from '../engine/index.js';
+import type { Approval } from '../protocol/approvals.js';
 import type { RunRef } from '../protocol/failures.js';
-import type { Problem } from '../protocol/problems.js';
-import type { Verb } from '../protocol/workflows.js';
+import type { Notification } from '../protocol/notifications.js';
+import { resourceIn } from '../protocol/payload.js';
+import { InvalidInput, type Problem } from '../protocol/problems.js';
+import type { WaitGoesOn, WaitPhase } from '../protocol/waiting.js';
+import { RELEASE_ATTRIBUTE, SUMMARY_ATTRIBUTE, type ReleaseRef, type Verb } from '../protocol/workflows.js';
 import { asActivity, asActivityOf } from './context.js';
+import type { Pace } from './heartbeats.js';
 
 export type {
   ActionInput,
   ActionResult,
+  Cleanup,
   Preview,
   RunContext,
   RunOutcome,
@@ -29,19 +38,51 @@ export type {
   StepAction,
   StepOutline,
   StepWork,
+  WatchedRun,
 } from '../engine/index.js';
+
+export interface ActivityRef {
+  workflowId: string;
+  runId: string;
+  activityId: string;
+}
+
+/** What a worker can do to activities from the outside, as a client of Temporal. */
+export interface PendingActivities {
+  isToStop(activity: ActivityRef): Promise<boolean>;
+  /** Returns whether it did. */
+  complete(activity: ActivityRef, result: unknown): Promise<boolean>;
+}
 
 export interface Dependencies {
   engine: Engine;
   temporalAddress: string;
-  /** Whether the Temporal namespace has our search attribute. */
-  isSearchable: () => Promise<boolean>;
+  temporalNamespace: string;
+  /** Those of our search attributes that the Temporal namespace has. */
+  searchAttributes: () => Promise<string[]>;
+  lookUp: RunLookup;
+  pending: PendingActivities;
+  post?: (notification: Notification) => Promise<void>;
 }
 
-/** A validated request, with what a workflow cannot find out for itself. */
-export interface Identity extends Omit<RunRequest, 'input'> {
+/** What a workflow cannot find out about its worker. */
+export interface Surroundings {
   temporalAddress: string;
+  /** Whether `FalseworkRelease` can be set. */
   isSearchable: boolean;
+  /** Whether `FalseworkSummary` can. */
+  hasSummaries?: boolean;
+  notifies?: boolean;
+}
+
+/** A request that is not valid. It is a result and no failure, so that the run can still be listed under its release. */
+export interface Refusal extends Surroundings {
+  release?: ReleaseRef;
+  problems: Problem[];
+}
+
+/** A validated request. */
+export interface Identity extends Omit<RunRequest, 'input'>, Surroundings {
   inputBytes: number;
   /** The run's ID when it began. A reset gives it another, and replays this one. Absent in the first release. */
   runId?: string;
@@ -49,46 +90,69 @@ export interface Identity extends Omit<RunRequest, 'input'> {
 
 /** The names are those that the history shows. */
 export interface Activities {
-  identify(verb: Verb, target: unknown, options: unknown): Promise<Identity>;
+  identify(verb: Verb, target: unknown, options: unknown): Promise<Identity | Refusal>;
   preview(request: RunRequest): Promise<Preview>;
   checkIfUnchanged(request: RunRequest): Promise<RunOutline | undefined>;
-  open(request: RunRequest, run: RunRef): Promise<RunOutline>;
-  awaitApproval(context: RunContext): Promise<void>;
+  open(request: RunRequest, run: RunRef, phase?: WaitPhase): Promise<RunOutline | WaitGoesOn>;
+  /** Holds the lock until `recordApproval` completes it from the outside. */
+  awaitApproval(context: RunContext, step?: string, phase?: WaitPhase): Promise<unknown>;
+  /** Returns whether it completed the activity of that ID. */
+  recordApproval(context: RunContext, approval: Approval, activityId?: string): Promise<boolean>;
   deleteHelpers(context: RunContext): Promise<{ deleted: number; warnings?: Problem[] }>;
   readOutputs(context: RunContext): Promise<Record<string, unknown>>;
   close(outcome: RunOutcome): Promise<Problem[] | undefined>;
+  /** Returns nothing, and does nothing, while the run is open. */
+  cleanUp(run: WatchedRun): Promise<Cleanup | undefined>;
+  postNotification(notification: Notification): Promise<void>;
 }
 
 /** Each of the engine's actions is an activity of this type. */
-export type ActionActivity = (input: ActionInput) => Promise<ActionResult>;
+export interface ActionActivity {
+  (input: ActionInput): Promise<ActionResult>;
+  (input: ActionInput, phase?: WaitPhase): Promise<ActionResult | WaitGoesOn>;
+}
 
 /** These have their step's name in their own, so they cannot be registered. */
 const FIRST_APPLY = /^(apply|createHelper) /;
+const MOST_PROBLEMS = 200;
 
-export function createActivities({ engine, temporalAddress, isSearchable }: Dependencies): object {
+export function createActivities(dependencies: Dependencies): object {
+  const { engine, temporalNamespace, lookUp, pending, post } = dependencies;
+  const paceOf = (phase?: WaitPhase): Pace => {
+    const activity = currentActivity();
+    return { phase, isToStop: () => pending.isToStop(activity) };
+  };
   const activities: Activities = {
-    identify: (verb, target, options) =>
-      asActivity(undefined, async () => ({
-        ...parseRequest(verb, target, options),
-        temporalAddress,
-        runId: Context.current().info.workflowExecution?.runId,
-        isSearchable: await isSearchable(),
-        inputBytes: Number(isStoredInput(target) && target.bytes) || 0,
-      })),
+    identify: (verb, first, second) => asActivity(undefined, () => identify(verb, first, second, dependencies)),
     preview: (request) => asActivity(undefined, (call) => engine.preview(request, call)),
     checkIfUnchanged: (request) => asActivity(undefined, () => engine.openRepeat(request)),
-    open: (request, run) => asActivityOf(run, undefined, (call) => engine.open(request, run, call)),
-    awaitApproval: (context) => asActivityOf(context, undefined, (call) => engine.holdLock(context, call)),
+    open: (request, run, phase) =>
+      asActivityOf(run, undefined, (call) => engine.open(request, run, call), paceOf(phase)),
+    awaitApproval: (context, step = '', phase) =>
+      asActivityOf(context, step, (call) => engine.holdLock(context, 'waiting for approval', call), paceOf(phase)),
+    recordApproval: async (context, approval, activityId) => {
+      await asActivityOf(context, undefined, () => engine.recordApproval(context, approval));
+      return Boolean(activityId && (await pending.complete({ ...currentActivity(), activityId }, approval)));
+    },
     deleteHelpers: (context) => asActivity(undefined, (call) => engine.deleteHelpers(context, call)),
     readOutputs: (context) => asActivity(undefined, (call) => engine.readOutputs(context, call)),
     close: (outcome) => asActivity(undefined, (call) => engine.finalize(outcome, call)),
+    cleanUp: (run) =>
+      asActivity(undefined, async () => {
+        const { workflowId, runId } = run;
+        const isOpen = workflowId && (await lookUp({ temporalNamespace, workflowId, runId })) === 'open';
+        return isOpen ? undefined : engine.cleanUp(run);
+      }),
+    postNotification: (notification) =>
+      post?.(notification) ??
+      Promise.reject(ApplicationFailure.retryable('this worker has no address to notify', 'Transient')),
   };
   const activityOf =
-    (action: Action): ActionActivity =>
-    (input) =>
-      asActivityOf(input.ticket, input.step, (call) => engine.act(action, input, call));
+    (action: Action) =>
+    (input: ActionInput, phase?: WaitPhase): Promise<ActionResult | WaitGoesOn> =>
+      asActivityOf(input.ticket, input.step, (call) => engine.act(action, input, call), paceOf(phase));
   // Temporal calls `default` for any name that is not registered.
-  const unregistered: ActionActivity = (input) => {
+  const unregistered = (input: ActionInput): Promise<unknown> => {
     const { activityType } = Context.current().info;
     if (FIRST_APPLY.test(activityType)) return activityOf(apply)(input);
     // Retryable, since a newer worker on the queue may know it.
@@ -96,4 +160,32 @@ export function createActivities({ engine, temporalAddress, isSearchable }: Depe
   };
   const actions = Object.fromEntries(ACTIONS.map((action) => [action.activity, activityOf(action)]));
   return { ...activities, ...actions, default: unregistered };
+}
+
+async function identify(
+  verb: Verb,
+  first: unknown,
+  second: unknown,
+  { temporalAddress, searchAttributes, post }: Dependencies,
+): Promise<Identity | Refusal> {
+  const attributes = await searchAttributes();
+  const surroundings = {
+    temporalAddress,
+    isSearchable: attributes.includes(RELEASE_ATTRIBUTE),
+    hasSummaries: attributes.includes(SUMMARY_ATTRIBUTE),
+    notifies: post !== undefined,
+  };
+  try {
+    const input = resourceIn(first);
+    const inputBytes = Number(isStoredInput(input) && input.bytes) || 0;
+    return { ...parseRequest(verb, first, second), ...surroundings, runId: currentActivity().runId, inputBytes };
+  } catch (error) {
+    if (!(error instanceof InvalidInput)) throw error;
+    return { ...surroundings, release: releaseIn(verb, first), problems: error.problems.slice(0, MOST_PROBLEMS) };
+  }
+}
+
+function currentActivity(): ActivityRef {
+  const { workflowExecution, activityId } = Context.current().info;
+  return { workflowId: workflowExecution?.workflowId ?? '', runId: workflowExecution?.runId ?? '', activityId };
 }

@@ -46,6 +46,15 @@ export interface Flags {
   worker?: boolean;
   listen?: string;
   allowOrigin?: string[];
+  note?: string;
+  commit?: string;
+  logs?: boolean;
+  revision?: number;
+  comment?: string;
+  out?: string;
+  diff?: { from?: number; to: number };
+  all?: boolean;
+  notify?: string;
 }
 
 export function positiveInteger(text: string): number {
@@ -124,10 +133,28 @@ export const run = [
   flag('--timeout <duration>', 'for deletions, and steps that set none; 10m by default').argParser(duration),
   flag('--if-busy <action>', 'if another run holds the release').choices(['fail', 'wait', 'supersede']),
   flag('--service-account <name>', "act as this account of the release's namespace"),
+  flag('--note <text>', 'why, for the history'),
   flag('--dry-run', 'list what would be done, and write nothing'),
   flag('--detach', 'start the run, and do not wait for it').conflicts('embedded'),
   embedded,
   taskQueue,
+];
+
+export const commit = flag('--commit <id>', "for the history; by default that of the files' git checkout");
+export const diffFormats = output('text', 'json', 'summary', 'markdown');
+
+export const approval = [
+  flag('--revision <number>', 'approve this revision, and no other').argParser(positiveInteger),
+  flag('--comment <text>', 'for the history'),
+];
+
+export const history = [
+  flag('--diff <[from..]to>', 'compare two revisions, or one with the one before').argParser((text) => {
+    const [, from, to] = /^(?:([1-9]\d*)\.\.)?([1-9]\d*)$/.exec(text) ?? [];
+    if (!to) throw new InvalidArgumentError('It must be a revision, or two such as 2..5.');
+    return { from: from ? Number(from) : undefined, to: Number(to) };
+  }),
+  flag('--all', 'also list the revisions from before a destroy').conflicts('diff'),
 ];
 
 export const account = flag(

@@ -4,7 +4,7 @@ import type { Progress } from '../protocol/progress.js';
 import { releaseLabel, type DeployResult } from '../protocol/workflows.js';
 import type { Flags } from './flags.js';
 import { interruption } from './signals.js';
-import { createProgressView } from './view/progress.js';
+import { createProgressView, type ProgressView } from './view/progress.js';
 import { note } from './view/terminal.js';
 import { drawTimeline } from './view/timeline.js';
 
@@ -13,7 +13,10 @@ export class Detached extends Error {
   override readonly name = 'Detached';
 }
 
-const POLL_MS = process.stderr.isTTY ? 300 : 1000;
+export type Say = ProgressView['say'];
+
+const POLL_MS = { first: process.stderr.isTTY ? 300 : 1000, later: 1000 };
+const QUICK_POLLS = 200;
 const NO_ANSWER =
   'No worker has answered for some seconds. If none is running, start "falsework worker" and the run goes on.' +
   (process.env.FALSEWORK_PAYLOAD_KEYS ? ' It needs the same keys in FALSEWORK_PAYLOAD_KEYS.' : '');
@@ -22,10 +25,11 @@ const NO_ANSWER =
 export async function follow<Result>(
   run: RunHandle<Result>,
   flags: Flags,
-  meanwhile?: (say: (text: string) => void) => Promise<void>,
+  meanwhile?: (say: Say) => Promise<void>,
 ): Promise<Result> {
   const view = createProgressView();
-  const result = Promise.all([run.result(), meanwhile?.((text) => view.say(text))]).then(([value]) => value);
+  const aside = meanwhile?.((text, style) => view.say(text, style));
+  const result = Promise.all([run.result(), aside]).then(([value]) => value);
   const ended = result.then(
     () => 'ended' as const,
     () => 'ended' as const,
@@ -33,8 +37,9 @@ export async function follow<Result>(
   const stop = Promise.race([ended, interruption().then(() => 'interrupted' as const)]);
   const look = (): Promise<Progress | undefined> => run.progress().catch(() => undefined);
 
-  for (let unanswered = 0; ;) {
-    const news = (await Promise.race([stop, sleep(POLL_MS)])) ?? (await Promise.race([stop, look()]));
+  for (let [round, unanswered] = [0, 0]; ; round++) {
+    const pause = sleep(round < QUICK_POLLS ? POLL_MS.first : POLL_MS.later);
+    const news = (await Promise.race([stop, pause])) ?? (await Promise.race([stop, look()]));
     if (news === 'ended') break;
     if (news === 'interrupted') {
       view.close();

@@ -29,13 +29,15 @@ export function createProgram(): Command {
   program.commandsGroup('Change a release:');
   command(
     'deploy <file...>',
-    'deploy a Plan, a resource such as a CurveCluster, or plain manifests',
+    'deploy a Plan, a resource such as a CurveCluster, plain manifests, or a saved diff',
     [
       ...flags.source,
       ...flags.run,
       ...flags.comparison,
       flag('--rollback-on-failure', 'return to the last good revision if a step fails'),
       flags.keepRevisions,
+      flags.commit,
+      flag('--logs', 'follow the logs of its Jobs').conflicts(['detach', 'dryRun']),
     ],
     async () => (await change()).deploy,
   );
@@ -71,7 +73,7 @@ export function createProgram(): Command {
   command(
     'approve <name> <step>',
     'let a step that asks for approval go on',
-    steering,
+    [...steering, ...flags.approval],
     async () => (await steer()).approve,
   );
   command(
@@ -85,7 +87,14 @@ export function createProgram(): Command {
   command(
     'diff <file...>',
     'show what a deploy would change',
-    [...flags.source, ...flags.comparison, json, flag('--exit-code', 'exit with 1 if anything would change')],
+    [
+      ...flags.source,
+      ...flags.comparison,
+      flags.diffFormats,
+      flag('--exit-code', 'exit with 1 if anything would change'),
+      flag('--out <file>', 'save the change, for deploy to make exactly'),
+      flags.commit,
+    ],
     async () => (await preview()).diff,
   );
   command(
@@ -110,15 +119,21 @@ export function createProgram(): Command {
   program.commandsGroup('Look at releases:');
   command(
     'status <name>',
-    "show a release's outcome and health",
+    "show a release's outcome, health and drift",
     [...flags.release, json, flags.taskQueue],
     async () => (await inspect()).status,
   );
   command(
     'history <name>',
-    "list a release's revisions",
-    [...flags.release, json],
-    async () => (await inspect()).history,
+    "list a release's revisions, and who made them",
+    [...flags.release, flags.diffFormats, ...flags.history],
+    async () => (await import('./commands/history.js')).history,
+  );
+  command(
+    'logs <name> [step]',
+    "follow the logs of a release's Jobs, or of a step's pods",
+    flags.release,
+    async () => (await import('./commands/logs.js')).logs,
   );
   command(
     'list',
@@ -131,7 +146,11 @@ export function createProgram(): Command {
   command(
     'worker',
     'carry out deploys',
-    [...flags.service, flag('--metrics <host:port>', 'serve Prometheus metrics')],
+    [
+      ...flags.service,
+      flag('--metrics <host:port>', 'serve Prometheus metrics'),
+      flag('--notify <url>', "post approvals and outcomes to a webhook, such as Slack's").env('FALSEWORK_NOTIFY_URL'),
+    ],
     async () => (await import('./commands/worker.js')).worker,
   );
   command(

@@ -1,8 +1,9 @@
 import { isStoredInput, parseRequest, type Source } from '../engine/index.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import type { Blueprint } from '../plan/blueprint.js';
-import type { Step } from '../plan/schema.js';
+import { PLAN_API_VERSION, type Step } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
+import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { deployResultOf, destroyResultOf } from '../protocol/results.js';
 import {
@@ -16,15 +17,18 @@ import {
   type StoredInput,
   type Verb,
 } from '../protocol/workflows.js';
+import { commitOf } from './authorship.js';
 import { ClusterAccess, type ReleaseName } from './cluster.js';
 import type { Diff } from './diff.js';
 import { NotFound } from './errors.js';
 import type { RunHandle } from './handle.js';
 import { Inputs, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
+import { readLogs, type LogOptions } from './logs.js';
 import { Previews, type Request } from './previews.js';
 import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from './releases.js';
 import { renderSteps } from './render.js';
 import type { Runs, RunsOptions, Start } from './runs.js';
+import { withoutSecrets, type SavedDiff } from './saved-diff.js';
 
 export interface ClientOptions extends KubeconfigSource, RunsOptions {
   /** Every blueprint that the client is to know. */
@@ -69,8 +73,8 @@ export class Falsework {
   }
 
   async startDeploy(source: DeploySource | Loaded, request: DeployRequest = {}): Promise<RunHandle<DeployResult>> {
-    const { params, ...options } = runOptionsOf(request);
     if (isStoredInput(source)) {
+      const { params, ...options } = runOptionsOf(request);
       if (!params) return this.start('deploy', source, options, request);
       // A parameter may be secret, and options are in the history.
       const stored = await this.cluster
@@ -83,6 +87,8 @@ export class Falsework {
     ready.catch(() => undefined);
     const loaded = typeof source === 'object' && 'reading' in source ? source : await this.load(source, request);
     await ready;
+    const { params, ...given } = deployOptionsOf(loaded, request);
+    const options = { ...given, commit: given.commit ?? (loaded.files && (await commitOf(loaded.files))) };
     if (this.inputs.fitsHistory(loaded))
       return this.start(
         'deploy',
@@ -159,16 +165,45 @@ export class Falsework {
   /** What a deploy would change, with secrets masked. It writes nothing. */
   async diff(source: DeploySource, request: DeployRequest = {}): Promise<Diff> {
     const loaded = await this.inputs.load(source, request);
-    const diff = await this.previews.diff(deployRequestOf(loaded, request));
+    const { diff } = await this.previews.diff(deployRequestOf(loaded, request));
     return { ...diff, warnings: [...loaded.warnings, ...diff.warnings] };
+  }
+
+  /** A diff that `deploy` takes as its source, and then makes exactly or refuses. It holds no secret, and is JSON. */
+  async saveDiff(source: DeploySource, request: DeployRequest = {}): Promise<SavedDiff> {
+    const loaded = await this.inputs.load(source, request);
+    const { files, reading, warnings } = loaded;
+    const { diff, review } = await this.previews.diff(deployRequestOf(loaded, request));
+    const { params, by, note, commit, ...options } = deployOptionsOf(loaded, request);
+    const reviewed = review();
+    return {
+      apiVersion: PLAN_API_VERSION,
+      kind: 'SavedDiff',
+      metadata: reading.release,
+      commit: commit ?? (files && (await commitOf(files))),
+      diff: { ...diff, warnings: [...warnings, ...diff.warnings] },
+      options: { ...options, cluster: options.cluster ?? (await this.cluster.identity()), reviewed },
+      ...withoutSecrets(loaded, reviewed.salt),
+    };
   }
 
   status(release: ReleaseName): Promise<ReleaseStatus> {
     return this.releases.status(release);
   }
 
-  history(release: ReleaseName): Promise<RevisionInfo[]> {
-    return this.releases.history(release);
+  /** After a destroy, or with `all`, it has the revisions from before that. */
+  history(release: ReleaseName, { all }: { all?: boolean } = {}): Promise<RevisionInfo[]> {
+    return this.releases.history(release, all);
+  }
+
+  /** How the Plans of two revisions differ. `from` is by default the one before `to`. */
+  compare(release: ReleaseName, revisions: { from?: number; to: number }): Promise<Diff> {
+    return this.releases.compare(release, revisions);
+  }
+
+  /** Gives the log lines of a revision's pods, with secrets masked, until its run has ended. */
+  logs(release: ReleaseName, options: LogOptions): Promise<void> {
+    return readLogs(this.cluster.access(release), options);
   }
 
   /** The releases of a namespace, by default the context's. */
@@ -194,13 +229,17 @@ export class Falsework {
     return open;
   }
 
-  /** A step may be approved before it asks. */
-  async approve(release: ReleaseName, step: string): Promise<void> {
+  /** A step may be approved before it asks. With a `revision`, a run of any other refuses it. */
+  async approve(
+    release: ReleaseName,
+    step: string,
+    { revision, by, comment }: Omit<ApprovalRequest, 'step'> = {},
+  ): Promise<ApprovalReply> {
     const [run] = await this.requireRunning(release);
     const names = (await run.progress().catch(() => undefined))?.steps.map(({ name }) => name);
     if (names?.length && !names.includes(step))
       throw new InvalidInput([{ message: `the run has no step named "${step}"${suggestion(step, names)}` }]);
-    await run.approve(step);
+    return run.approve({ step, revision, comment, by: by ?? (await this.cluster.user()) });
   }
 
   async close(): Promise<void> {
@@ -231,9 +270,21 @@ export class Falsework {
     origin?: Start['origin'],
   ): Promise<RunHandle<Result>> {
     const { release, options } = parseRequest(verb, target, given);
-    const [runs, cluster] = await Promise.all([this.ready(request), this.cluster.identity()]);
-    const args: Start['args'] = [target, { ...options, cluster: options.cluster ?? cluster }];
-    return runs.start({ verb, release, args, workflowId: request.workflowId, once: request.once, origin });
+    const [runs, cluster, by] = await Promise.all([
+      this.ready(request),
+      this.cluster.identity(),
+      options.by ?? this.cluster.user(),
+    ]);
+    const { workflowId, once } = request;
+    return runs.start({
+      verb,
+      release,
+      target,
+      options: { ...options, cluster: options.cluster ?? cluster, by },
+      workflowId,
+      once,
+      origin,
+    });
   }
 
   private async ready({ skipWorkerCheck }: StartOptions): Promise<Runs> {
@@ -256,6 +307,13 @@ function runOptionsOf<Given extends SourceOptions & StartOptions>(
   return options;
 }
 
-function deployRequestOf({ resource, locate }: Loaded, request: DeployRequest): Request {
-  return { verb: 'deploy', target: resource, options: runOptionsOf(request), locate };
+function deployOptionsOf({ settled, params }: Loaded, request: DeployRequest): DeployOptions {
+  const options = runOptionsOf(request);
+  if (!settled) return options;
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  return { ...settled, ...Object.fromEntries(given), params };
+}
+
+function deployRequestOf(loaded: Loaded, request: DeployRequest): Request {
+  return { verb: 'deploy', target: loaded.resource, options: deployOptionsOf(loaded, request), locate: loaded.locate };
 }

@@ -3,6 +3,7 @@ import type { KubeconfigSource } from '../kube/credentials.js';
 import { ignoring, KubeconfigError } from '../kube/errors.js';
 import { Kube } from '../kube/kube.js';
 import type { ReleaseRef } from '../protocol/workflows.js';
+import { whoAmI } from './authorship.js';
 
 /** A release, in the kubeconfig context's namespace unless it names its own. */
 export interface ReleaseName {
@@ -14,6 +15,7 @@ export interface ReleaseName {
 export class ClusterAccess {
   private connection?: Kube | KubeconfigError;
   private id?: Promise<string | undefined>;
+  private username?: Promise<string | undefined>;
 
   constructor(readonly source: KubeconfigSource & { maxRequests?: number }) {}
 
@@ -44,6 +46,10 @@ export class ClusterAccess {
     this.id ??= kube ? clusterIdOf(kube).catch(ignoring(403)) : Promise.resolve(undefined);
     this.id.catch(() => (this.id = undefined));
     return this.id;
+  }
+
+  user(): Promise<string | undefined> {
+    return (this.username ??= whoAmI(this.optional));
   }
 
   refer({ name, namespace }: ReleaseName): ReleaseRef {

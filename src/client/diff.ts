@@ -1,5 +1,13 @@
 import { createTwoFilesPatch } from 'diff';
-import { contentOf, maskData, MASKED, type DetailedChange, type DetailedStep, type Mask } from '../engine/index.js';
+import {
+  contentOf,
+  maskData,
+  MASKED,
+  within,
+  type DetailedChange,
+  type DetailedStep,
+  type Mask,
+} from '../engine/index.js';
 import { isSecret, KNOWN_AFTER_DEPLOY } from '../plan/late-values.js';
 import { toYaml } from '../plan/yaml/index.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
@@ -14,6 +22,8 @@ export interface Diff {
   /** Why the deploy would be refused. Everything else is planned all the same. */
   problems: Problem[];
   warnings: Problem[];
+  /** The objects whose writes the API server did not try, because the credentials may only read. */
+  unchecked?: string[];
 }
 
 /** Our marks, and annotations that others keep up. kubectl's holds a copy of the object, secrets and all. */
@@ -92,15 +102,4 @@ function maskedData(
 function visible(marks: Record<string, string> = {}): Record<string, string> | undefined {
   const entries = Object.entries(marks ?? {}).filter(([key]) => !HIDDEN.includes(key));
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
-}
-
-/** The parts of `value` that `shape` has too. */
-function within(value: unknown, shape: unknown): unknown {
-  if (Array.isArray(value) && Array.isArray(shape)) return value.map((item, index) => within(item, shape[index]));
-  if (!isMapping(value) || !isMapping(shape)) return value;
-  return Object.fromEntries(
-    Object.keys(value)
-      .filter((key) => key in shape)
-      .map((key) => [key, within(value[key], shape[key])]),
-  );
 }

@@ -84,7 +84,7 @@ async function workers(runs: Runs, namespace: string, cluster: string | undefine
     metadata: release,
     spec: { steps: [{ name: 'probe', objects }] },
   };
-  const run = await runs.start({ verb: 'deploy', release, args: [plan, { dryRun: true, cluster }] });
+  const run = await runs.start({ verb: 'deploy', release, target: plan, options: { dryRun: true, cluster } });
   if (!(await Promise.race([run.result(), sleep(ANSWER_MS, undefined, { ref: false })]))) {
     await run.cancel();
     throw new Error(`no worker on "${runs.taskQueue}" finished a dry run within ${ANSWER_MS / 1000} s`);

@@ -3,16 +3,19 @@ import {
   TerminatedFailure,
   TimeoutFailure,
   WorkflowFailedError,
+  WorkflowUpdateRPCTimeoutOrCancelledError,
   type Client,
+  type WorkflowExecutionDescription,
   type WorkflowHandle,
 } from '@temporalio/client';
-import type { Payload } from '@temporalio/common';
 import { located, type Locate } from '../engine/index.js';
+import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import { runErrorIn } from '../protocol/failures.js';
 import type { Problem } from '../protocol/problems.js';
 import type { Heartbeat, Progress } from '../protocol/progress.js';
-import { APPROVE_SIGNAL, PROGRESS_QUERY, type ReleaseRef } from '../protocol/workflows.js';
+import { APPROVE_SIGNAL, APPROVE_UPDATE, PROGRESS_QUERY, type ReleaseRef } from '../protocol/workflows.js';
 import { Stopped } from './errors.js';
+import { decodePayload } from './payloads.js';
 
 export interface RunInfo {
   release: ReleaseRef;
@@ -31,12 +34,15 @@ export interface Origin {
 }
 
 const QUERY_TIMEOUT_MS = 4000;
+const UPDATE_TIMEOUT_MS = 10_000;
 const RECONNECT_MS = 1000;
+const STARTED = 2;
 const [UNAVAILABLE, DEADLINE_EXCEEDED] = [14, 4];
 
 /** A deploy, rollback or destroy that has been started. Dropping the handle leaves it running. */
 export class RunHandle<Result> {
   private readonly handle: WorkflowHandle;
+  private answered?: { historyLength: number; progress: Progress };
 
   constructor(
     private readonly client: Client,
@@ -64,8 +70,10 @@ export class RunHandle<Result> {
 
   /** Each step's state, with the live reason for each wait. It takes a worker to answer. */
   async progress(): Promise<Progress> {
-    const ask = (): Promise<[Progress, Heartbeat[]]> =>
-      Promise.all([this.handle.query<Progress>(PROGRESS_QUERY), this.reasons()]);
+    const ask = async (): Promise<[Progress, Heartbeat[]]> => {
+      const description = await this.handle.describe();
+      return Promise.all([this.query(description), this.reasons(description)]);
+    };
     const [progress, reasons] = await this.client.withDeadline(Date.now() + QUERY_TIMEOUT_MS, ask);
     for (const { step, reason } of reasons) {
       const subject =
@@ -79,31 +87,48 @@ export class RunHandle<Result> {
     await this.handle.cancel();
   }
 
-  /** Without a name, approves the steps that are waiting now. */
-  approve(step?: string): Promise<void> {
-    return this.handle.signal<string[]>(APPROVE_SIGNAL, ...(step ? [step] : []));
+  /** Sends the signal, which needs no worker and cannot be refused. Without a name, approves the steps that are waiting. */
+  approve(step?: string): Promise<void>;
+  /** Sends the update, and throws `InvalidInput` if the run refuses it. If no worker answers, it sends the signal. */
+  approve(request: ApprovalRequest): Promise<ApprovalReply>;
+  async approve(request?: string | ApprovalRequest): Promise<ApprovalReply | void> {
+    if (typeof request !== 'object') return this.handle.signal<string[]>(APPROVE_SIGNAL, ...(request ? [request] : []));
+    try {
+      const update = (): Promise<ApprovalReply> =>
+        this.handle.executeUpdate<ApprovalReply, [ApprovalRequest]>(APPROVE_UPDATE, { args: [request] });
+      return await this.client.withDeadline(Date.now() + UPDATE_TIMEOUT_MS, update);
+    } catch (error) {
+      if (!(error instanceof WorkflowUpdateRPCTimeoutOrCancelledError)) throw runErrorIn(error) ?? error;
+      await this.handle.signal<[ApprovalRequest]>(APPROVE_SIGNAL, request);
+      const message =
+        'No worker answered, so the approval is unchecked. Temporal keeps it, and the run takes it if its step and revision match.';
+      return { steps: request.step ? [request.step] : [], inAdvance: false, message };
+    }
   }
 
-  private async reasons(): Promise<Heartbeat[]> {
-    const { raw } = await this.handle.describe();
+  /** Temporal Cloud bills each query. The answer changes only with the history, so it is kept while a worker waits. */
+  private async query({ historyLength, raw }: WorkflowExecutionDescription): Promise<Progress> {
+    const pending = raw.pendingActivities ?? [];
+    const isWaiting =
+      !raw.pendingWorkflowTask && pending.length > 0 && pending.every(({ state }) => Number(state) === STARTED);
+    const known = isWaiting && this.answered?.historyLength === historyLength ? this.answered.progress : undefined;
+    const progress = known ?? (await this.handle.query<Progress>(PROGRESS_QUERY));
+    this.answered = isWaiting ? { historyLength, progress } : undefined;
+    return structuredClone(progress);
+  }
+
+  private async reasons({ raw }: WorkflowExecutionDescription): Promise<Heartbeat[]> {
     const reasons = (raw.pendingActivities ?? []).map(
       async ({ heartbeatDetails, lastFailure }): Promise<Heartbeat[]> => {
-        const beat = await this.decode<Heartbeat>(heartbeatDetails?.payloads?.[0]);
+        const beat = await decodePayload<Heartbeat>(this.client, heartbeatDetails?.payloads?.[0]);
         if (beat?.reason) return [beat];
         if (lastFailure?.applicationFailureInfo?.type !== 'Transient') return [];
-        const { message } = (await this.decode<{ message: string }>(lastFailure.encodedAttributes)) ?? lastFailure;
+        const { message } =
+          (await decodePayload<{ message: string }>(this.client, lastFailure.encodedAttributes)) ?? lastFailure;
         return [{ reason: `retrying: ${message}` }];
       },
     );
     return (await Promise.all(reasons)).flat();
-  }
-
-  /** The SDK leaves the payloads of pending activities as the server sent them. */
-  private async decode<Value>(encoded: Payload | null | undefined): Promise<Value | undefined> {
-    const { payloadCodecs, payloadConverter } = this.client.options.loadedDataConverter;
-    let payloads = encoded ? [encoded] : [];
-    for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
-    return payloads[0] && payloadConverter.fromPayload<Value | undefined>(payloads[0]);
   }
 
   private placed(warnings: Problem[]): Problem[] {

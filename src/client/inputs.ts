@@ -1,5 +1,6 @@
 import {
   expressionProblems,
+  isStoredInput,
   located,
   readFacts,
   whileServerAnswers,
@@ -7,18 +8,25 @@ import {
   type Source,
   type StoredPlan,
 } from '../engine/index.js';
-import { loadInput, type InputSource } from '../input/index.js';
+import { loadInput, type Input, type InputSource } from '../input/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { toMilliseconds } from '../protocol/text.js';
-import { DEFAULT_TIMEOUT, type ReleaseRef, type StoredInput } from '../protocol/workflows.js';
+import {
+  DEFAULT_TIMEOUT,
+  releaseLabel,
+  type DeployOptions,
+  type ReleaseRef,
+  type StoredInput,
+} from '../protocol/workflows.js';
 import { digestOf, lastGood } from '../release/record.js';
 import type { Versioned } from '../release/records.js';
 import type { ClusterAccess } from './cluster.js';
 import { concealed } from './conceal.js';
+import { isSavedDiff, readSavedDiff, withSecrets } from './saved-diff.js';
 
 /** Files and folders, or a resource: an object or a string of YAML. */
 export type DeploySource = { files: string[] } | { apiVersion: string; kind: string } | string;
@@ -39,6 +47,10 @@ export interface Loaded extends Source {
   locate: Locate;
   /** Values that `compile` hides, because the Plan is only to be shown. */
   hidden?: string[];
+  /** The files that the user named, if the input was read from them. */
+  files?: string[];
+  /** Set for a stored input or a saved diff, whose parameters are settled and which may bring options. */
+  settled?: DeployOptions;
 }
 
 const HIDDEN = 'values from SOPS files, and those of all Secrets, are shown as ***, so this cannot be applied';
@@ -53,27 +65,20 @@ export class Inputs {
     private readonly blueprints: Blueprint[],
   ) {}
 
-  async load(
-    source: DeploySource,
-    { baseDir, ...options }: SourceOptions,
-    { isOffline = false } = {},
-  ): Promise<Loaded> {
-    const { name, namespace, params } = options;
-    const given: InputSource =
-      isMapping(source) && !('kind' in source) && 'files' in source ? source : { resource: source, baseDir };
-    const kube = isOffline ? this.cluster.ifUsable : this.cluster.optional;
-    const { resource, decrypted, warnings, locate } = await loadInput(given, {
-      name,
-      namespace,
-      params,
-      defaultNamespace: kube?.defaultNamespace,
-      isResource: (type) => isPlan(type) || blueprintFor(type, this.blueprints) !== undefined,
-      cluster:
-        kube && !isOffline ? { ...this.cluster.source, isUpgrade: (...args) => this.hasDeployed(...args) } : undefined,
-    });
+  async load(source: DeploySource, options: SourceOptions, { isOffline = false } = {}): Promise<Loaded> {
+    const files = isMapping(source) && !('kind' in source) && 'files' in source ? source.files : undefined;
+    const input = await this.read(
+      files ? { files } : { resource: source, baseDir: options.baseDir },
+      options,
+      isOffline,
+    );
+    const { decrypted, warnings, locate } = input;
     try {
+      const prepared = await this.prepared(input.resource, options.params);
+      if (prepared) return { ...prepared, warnings, hidden: isOffline ? prepared.reading.secrets : undefined };
+      const [{ resource }, { params }] = [input, options];
       const reading = readResource(resource, this.blueprints, params);
-      return { resource, params, warnings, locate, reading, hidden: isOffline ? decrypted : undefined };
+      return { resource, params, warnings, locate, reading, files, hidden: isOffline ? decrypted : undefined };
     } catch (error) {
       throw located(error, locate);
     }
@@ -133,6 +138,42 @@ export class Inputs {
       digest,
       bytes: JSON.stringify(source).length,
     };
+  }
+
+  private read(source: InputSource, { name, namespace, params }: SourceOptions, isOffline = false): Promise<Input> {
+    const kube = isOffline ? this.cluster.ifUsable : this.cluster.optional;
+    return loadInput(source, {
+      name,
+      namespace,
+      params,
+      defaultNamespace: kube?.defaultNamespace,
+      isResource: (type) => isPlan(type) || blueprintFor(type, this.blueprints) !== undefined,
+      cluster:
+        kube && !isOffline ? { ...this.cluster.source, isUpgrade: (...args) => this.hasDeployed(...args) } : undefined,
+    });
+  }
+
+  /** The input that a reference or a saved diff stands for. */
+  private async prepared(
+    given: KubeObject,
+    params: Record<string, unknown> = {},
+  ): Promise<Omit<Loaded, 'warnings'> | undefined> {
+    const loaded = ({ resource, params }: Source, settled: DeployOptions): Omit<Loaded, 'warnings'> => {
+      const reading = readResource(resource, this.blueprints, params);
+      const [made, asked] = [releaseLabel(reading.release), releaseLabel(this.cluster.refer(given.metadata))];
+      if (made !== asked)
+        throw new InvalidInput([{ message: `this ${given.kind} was made for ${made}, not for ${asked}` }]);
+      return { resource: resource as KubeObject, params, reading, settled, locate: (problem) => problem };
+    };
+    if (isSavedDiff(given)) {
+      const saved = readSavedDiff(given);
+      const reread = async (all: Record<string, unknown>): Promise<unknown> =>
+        (await this.read({ files: saved.files }, { ...saved.metadata, params: all })).resource;
+      return loaded(await withSecrets(saved, params, reread), { ...saved.options, commit: saved.commit });
+    }
+    if (!isStoredInput(given)) return undefined;
+    const stored = await this.cluster.access(given.metadata).store.get<Source>(given.digest);
+    return loaded({ ...stored, params: { ...stored.params, ...params } }, {});
   }
 
   private async hasDeployed(release: ReleaseRef, step: string): Promise<boolean> {

@@ -1,16 +1,21 @@
+import { randomBytes } from 'node:crypto';
 import {
   checkCluster,
-  detailedSteps,
+  comparableSteps,
   located,
   parseRequest,
   planRun,
   preview,
+  reviewOf,
   safePlannedSteps,
   safeProblems,
+  uncheckedIn,
 } from '../engine/index.js';
 import type { Locate, Preview, ReleaseAccess, RunRequest } from '../engine/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
-import type { Verb } from '../protocol/workflows.js';
+import type { Problem } from '../protocol/problems.js';
+import { count, listSome } from '../protocol/text.js';
+import type { Reviewed, Verb } from '../protocol/workflows.js';
 import type { ClusterAccess } from './cluster.js';
 import type { Diff } from './diff.js';
 
@@ -34,18 +39,23 @@ export class Previews {
     return { ...found, warnings: found.warnings.map(given.locate) };
   }
 
-  diff(given: Request): Promise<Diff> {
+  /** `review` names the change, for a diff that is to be saved. */
+  diff(given: Request): Promise<{ diff: Diff; review: () => Reviewed }> {
     return this.planning(given, async (access, request) => {
       await checkCluster(access.worker, request.options.cluster);
-      const planning = planRun(access, request, { blueprints: this.blueprints, isThorough: true });
-      const [{ withDiffs }, { goal, decision, dryRuns, masks }] = await Promise.all([import('./diff.js'), planning]);
-      const steps = withDiffs(safePlannedSteps(detailedSteps(goal, decision, dryRuns), masks), masks.text);
-      return {
+      const planning = planRun(access, request, { blueprints: this.blueprints, isThorough: true, mayOnlyRead: true });
+      const [{ withDiffs }, planned] = await Promise.all([import('./diff.js'), planning]);
+      const { goal, snapshot, decision, masks } = planned;
+      const steps = withDiffs(safePlannedSteps(await comparableSteps(access, planned), masks), masks.text);
+      const unchecked = uncheckedIn(planned).map(masks.parameters);
+      const diff = {
         changed: steps.some(({ changes }) => changes.some(({ action }) => action !== 'keep')),
         steps,
         problems: safeProblems(decision.problems.map(given.locate), masks),
-        warnings: safeProblems(decision.warnings.map(given.locate), masks),
+        warnings: [...safeProblems(decision.warnings.map(given.locate), masks), ...uncheckedWarnings(unchecked)],
+        ...(unchecked.length > 0 && { unchecked }),
       };
+      return { diff, review: () => reviewOf(goal, snapshot, decision, randomBytes(16).toString('hex')) };
     });
   }
 
@@ -60,4 +70,11 @@ export class Previews {
       throw located(error, locate);
     }
   }
+}
+
+function uncheckedWarnings(objects: string[]): Problem[] {
+  const message =
+    `these credentials may not write, so the API server could not check ${count(objects.length, 'object')} (${listSome(objects)}): ` +
+    'its validation, admission webhooks and defaults are not in this diff, and an update may need a replacement';
+  return objects.length > 0 ? [{ message }] : [];
 }

@@ -1,16 +1,32 @@
-import { readHealth, type ReleaseAccess, type StepHealth } from '../engine/index.js';
+import { compareRevisions, readDrift, readHealth, safePlannedSteps } from '../engine/index.js';
+import type { Drift, ReleaseAccess, StepHealth } from '../engine/index.js';
 import type { RunRef } from '../protocol/failures.js';
 import { labelOf } from '../protocol/objects.js';
+import { InvalidInput, messageOf } from '../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { hasExpired, holderOf } from '../release/lock.js';
 import type { ReleaseRecord, Revision } from '../release/record.js';
 import { Records } from '../release/records.js';
 import type { ClusterAccess, ReleaseName } from './cluster.js';
+import type { Diff } from './diff.js';
 import { NotFound } from './errors.js';
 
 export type RevisionInfo = Pick<
   Revision,
-  'number' | 'outcome' | 'message' | 'rollbackTo' | 'startedAt' | 'endedAt' | 'run' | 'kind'
+  | 'number'
+  | 'outcome'
+  | 'message'
+  | 'rollbackTo'
+  | 'startedAt'
+  | 'endedAt'
+  | 'run'
+  | 'kind'
+  | 'by'
+  | 'commit'
+  | 'note'
+  | 'params'
+  | 'approvals'
+  | 'destroyed'
 >;
 
 export interface ReleaseInfo extends ReleaseRef {
@@ -24,6 +40,9 @@ export interface ReleaseStatus extends ReleaseInfo {
   ready: boolean;
   steps: StepHealth[];
   kept: string[];
+  /** What others have changed since. Absent while a run holds the release, or if `driftUnknown` says why. */
+  drift?: Drift[];
+  driftUnknown?: string;
 }
 
 /** What the cluster alone can say about releases. */
@@ -37,13 +56,43 @@ export class Releases {
     );
   }
 
-  async history(release: ReleaseName): Promise<RevisionInfo[]> {
-    return (await read(this.cluster.access(release))).record.revisions.map(infoOf);
+  /** The revisions from before a destroy are listed if there are no others, or with `all`. */
+  async history(release: ReleaseName, all = false): Promise<RevisionInfo[]> {
+    const access = this.cluster.access(release);
+    const { revisions, formerRevisions = [] } = (await access.records.read()).record;
+    const listed = all || revisions.length === 0 ? [...formerRevisions, ...revisions] : revisions;
+    if (listed.length === 0) throw noSuchRelease(access.release);
+    return listed.map(infoOf);
+  }
+
+  async compare(release: ReleaseName, { from, to }: { from?: number; to: number }): Promise<Diff> {
+    const access = this.cluster.access(release);
+    const { revisions } = (await readRelease(access)).record;
+    const numbered = (wanted: number): Revision => {
+      const found = revisions.find(({ number }) => number === wanted);
+      if (found) return found;
+      const message = `${releaseLabel(access.release)} has no revision ${wanted}, only ${revisions.map(({ number }) => number).join(', ')}`;
+      throw new InvalidInput([{ message }]);
+    };
+    const later = numbered(to);
+    const earlier = from === undefined && to === 1 ? undefined : numbered(from ?? to - 1);
+    const [{ withDiffs }, { steps, masks }] = await Promise.all([
+      import('./diff.js'),
+      compareRevisions(access, revisions, earlier, later),
+    ]);
+    const changed = steps.some(({ changes }) => changes.length > 0);
+    return { changed, steps: withDiffs(safePlannedSteps(steps, masks), masks.text), problems: [], warnings: [] };
   }
 
   async status(release: ReleaseName): Promise<ReleaseStatus> {
     const access = this.cluster.access(release);
-    const [{ record, last }, lease] = await Promise.all([read(access), access.lock.read()]);
+    const [{ record, last }, lease] = await Promise.all([readRelease(access), access.lock.read()]);
+    const drifting = lease
+      ? undefined
+      : readDrift(access, last).then(
+          (drift) => ({ drift }),
+          (error: unknown) => ({ driftUnknown: messageOf(error) }),
+        );
     const steps = await readHealth(access, record, last);
     return {
       ...access.release,
@@ -54,6 +103,7 @@ export class Releases {
       kept: Object.values(record.objects)
         .filter(({ kept }) => kept)
         .map(labelOf),
+      ...(await drifting),
     };
   }
 
@@ -63,14 +113,37 @@ export class Releases {
   }
 }
 
-async function read({ records, release }: ReleaseAccess): Promise<{ record: ReleaseRecord; last: Revision }> {
+export async function readRelease({
+  records,
+  release,
+}: ReleaseAccess): Promise<{ record: ReleaseRecord; last: Revision }> {
   const { record } = await records.read();
   const last = record.revisions.at(-1);
-  if (!last)
-    throw new NotFound(`There is no release ${releaseLabel(release)}. "falsework list -A" shows those that there are.`);
+  if (!last) throw noSuchRelease(release);
   return { record, last };
 }
 
-function infoOf({ number, outcome, message, rollbackTo, startedAt, endedAt, run, kind }: Revision): RevisionInfo {
-  return { number, outcome, message, rollbackTo, startedAt, endedAt, run, kind };
+function noSuchRelease(release: ReleaseRef): NotFound {
+  return new NotFound(`There is no release ${releaseLabel(release)}. "falsework list -A" shows those that there are.`);
+}
+
+function infoOf(revision: Revision): RevisionInfo {
+  const { number, outcome, message, rollbackTo, startedAt, endedAt, run, kind } = revision;
+  const { by, commit, note, params, approvals = [], destroyed } = revision;
+  return {
+    number,
+    outcome,
+    message,
+    rollbackTo,
+    startedAt,
+    endedAt,
+    run,
+    kind,
+    by,
+    commit,
+    note,
+    params,
+    approvals,
+    destroyed,
+  };
 }

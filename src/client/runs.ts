@@ -7,12 +7,15 @@ import {
 } from '@temporalio/client';
 import { shortDigest } from '../plan/names.js';
 import type { RunRef } from '../protocol/failures.js';
+import { payloadOf } from '../protocol/payload.js';
 import {
   DEFAULT_TASK_QUEUE,
   RELEASE_ATTRIBUTE,
   releaseLabel,
+  runSummary,
   WORKFLOW_TASK_TIMEOUT_MS,
   type ReleaseRef,
+  type RunOptions,
   type Verb,
 } from '../protocol/workflows.js';
 import { connectTo } from './connection.js';
@@ -34,7 +37,8 @@ export interface RunsOptions extends TemporalOptions {
 export interface Start {
   verb: Verb;
   release: ReleaseRef;
-  args: [target: unknown, options: object];
+  target: unknown;
+  options: RunOptions;
   /** By default made from the arguments, so that starting the same again attaches to it. */
   workflowId?: string;
   once?: boolean;
@@ -87,14 +91,16 @@ export class Runs {
     }
   }
 
-  async start<Result>({ verb, release, args, origin, once, workflowId: given }: Start): Promise<RunHandle<Result>> {
-    const workflowId = given ?? `${idPrefixOf(release)}${verb}.${shortDigest(JSON.stringify([this.taskQueue, args]))}`;
-    const staticSummary = `${verb} ${releaseLabel(release)}`;
+  async start<Result>(start: Start): Promise<RunHandle<Result>> {
+    const { verb, release, target, origin, once, workflowId = workflowIdOf(start, this.taskQueue) } = start;
+    const { by, ...sent } = start.options;
     const options = {
       workflowId,
       taskQueue: this.taskQueue,
-      args,
-      staticSummary,
+      args: [payloadOf(verb, target, sent)],
+      // The UI's "Start Workflow Like This One" copies the input, and must not credit its first author.
+      memo: by ? { by } : undefined,
+      staticSummary: runSummary(verb, release, sent),
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       ...(once && { workflowIdReusePolicy: 'REJECT_DUPLICATE' as const }),
     };
@@ -169,6 +175,14 @@ export class Runs {
     });
     return new RunHandle(this.client, { release, workflowId, runId, url, isAttached }, origin);
   }
+}
+
+/** The same for the same request, whoever makes it, and the same as earlier releases made it. */
+export function workflowIdOf(
+  { verb, release, target, options: { by, commit, note, ...options } }: Start,
+  taskQueue: string,
+): string {
+  return `${idPrefixOf(release)}${verb}.${shortDigest(JSON.stringify([taskQueue, [target, options]]))}`;
 }
 
 /** Lets a release's runs be found on a server that lacks our search attribute. Neither name can hold a dot. */

@@ -1,5 +1,6 @@
 import type { RunRef, StepFailure } from '../protocol/failures.js';
 import type { Problem } from '../protocol/problems.js';
+import type { ChangeList } from '../protocol/progress.js';
 import type {
   DeployInput,
   DeployOptions,
@@ -77,13 +78,15 @@ export interface StepOutline {
   work?: StepWork;
 }
 
-/** What a workflow needs to know of a decision. It holds names and counts, and no object. */
+/** What a workflow needs to know of a decision. It holds names, counts and a few masked fields, and no object. */
 export interface RunOutline {
   /** Absent if there is nothing to do, in which case nothing was locked or written. */
   ticket?: RunContext;
   /** For a destroy, the last that the release had. */
   revision: number;
   changed: boolean;
+  rollbackTo?: number;
+  changes?: ChangeList;
   steps: StepOutline[];
   /** Summaries of the helpers, and of the objects to prune. */
   helpers?: string;
@@ -132,15 +135,31 @@ export interface RunOutcome extends Scope {
   ticket?: RunContext;
 }
 
+/** What a janitor knows of its run. The first release's know only the scope and the run's ID. */
+export interface WatchedRun extends Scope {
+  runId: string;
+  workflowId?: string;
+  notifies?: boolean;
+  /** The janitor replaces one that was stopped, so it need not wait. */
+  hasEnded?: true;
+}
+
+/** What was left to do when a run was finalized. */
+export interface Cleanup {
+  deletedHelpers: string[];
+  freedLock: boolean;
+  warnings: Problem[];
+}
+
 /** How a call is watched and stopped from outside. */
 export interface CallOptions {
   signal?: AbortSignal;
-  /** Is told why the call waits. */
-  report?: (reason: string) => void;
+  /** Is told why the call waits, and whether it is timing something that another attempt would time from the start. */
+  report?: (reason: string, isTiming?: boolean) => void;
   /** Runs just before each write, and may throw to prevent it. */
   beforeWrite?: () => Promise<unknown>;
 }
 
 /** Whether a run that holds a lock is still there. `unknown` is a run on another Temporal. */
 export type RunState = 'open' | 'cleaning-up' | 'closed' | 'unknown';
-export type RunLookup = (run: RunRef) => Promise<RunState>;
+export type RunLookup = (run: Pick<RunRef, 'temporalNamespace' | 'workflowId' | 'runId'>) => Promise<RunState>;

@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { ApiError } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import type { Blueprint } from '../plan/blueprint.js';
+import type { Approval } from '../protocol/approvals.js';
 import { Busy, StepFailed, Superseded, type RunRef } from '../protocol/failures.js';
 import { refOf } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
@@ -11,24 +12,27 @@ import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT } from '../protocol/workflows.js';
 import { storedDataOf } from '../release/record.js';
 import { Attempt, type RunCache } from './actions/attempt.js';
-import { deleteHelpers, type HelperCleanup } from './actions/helpers.js';
+import { deleteHelpers } from './actions/helpers.js';
 import type { Action } from './actions/index.js';
 import { resultOf } from './actions/result.js';
 import type {
   ActionInput,
   ActionResult,
   CallOptions,
+  Cleanup,
   Preview,
   RunContext,
   RunLookup,
   RunOutcome,
   RunOutline,
   RunRequest,
+  WatchedRun,
 } from './contract.js';
+import { withApproval } from './decide/audit.js';
 import { VERB_RULES } from './decide/goal.js';
 import { safeProblems } from './exits.js';
 import { finalize } from './finalize.js';
-import { LeaseRenewer } from './lease-renewer.js';
+import { confirmLock, LeaseRenewer } from './lease-renewer.js';
 import type { Masks } from './model/mask.js';
 import { emptyPlan, isHelper, PlanIndex, type StoredPlan } from './model/plan-index.js';
 import { readOutputs } from './observe/outputs.js';
@@ -92,14 +96,22 @@ export class Engine {
   }
 
   /** Renews the lock until the call is cancelled. */
-  holdLock(context: RunContext, call: CallOptions): Promise<void> {
+  holdLock(context: RunContext, reason: string, call: CallOptions): Promise<void> {
+    call.report?.(reason);
     return this.renewer.during(context, call, async ({ call: { signal } }) => {
       if (signal) await once(signal, 'abort');
       signal?.throwIfAborted();
     });
   }
 
-  deleteHelpers(context: RunContext, call: CallOptions): Promise<Pick<HelperCleanup, 'deleted' | 'warnings'>> {
+  recordApproval(context: RunContext, approval: Approval): Promise<void> {
+    return this.ending(context, {}, approval.step, async (access) => {
+      const confirm = (): Promise<unknown> => confirmLock(access, context);
+      await access.records.update((record) => withApproval(record, context.runId, approval), confirm);
+    });
+  }
+
+  deleteHelpers(context: RunContext, call: CallOptions): Promise<{ deleted: number; warnings: Problem[] }> {
     return this.ending(context, call, STAGES.helpers, async (access) => {
       const { record, version } = await access.records.read();
       // If the record has been deleted, the Plan still says which helpers there may be.
@@ -107,7 +119,7 @@ export class Engine {
       const helpers = [...record.helpers, ...steps.flatMap(({ objects }) => objects.map(refOf))];
       const { deleted, warnings } = await deleteHelpers(access, context.runId, { ...record, helpers });
       return {
-        deleted,
+        deleted: deleted.length,
         warnings: warnings.length > 0 ? safeProblems(warnings, await this.masksOf(access, context)) : [],
       };
     });
@@ -126,12 +138,31 @@ export class Engine {
     // Once the lock is gone the run has been finalized, and its stored Plan may have been collected.
     const isOpen = context && outcome === 'succeeded' && (this.runs.has(runId) || (await access.lock.heldBy(runId)));
     const cached = isOpen ? await this.cacheOf(access, context).catch(unlessCollected) : undefined;
-    const warnings = await finalize(access, end, cached?.index);
+    const { warnings } = await finalize(access, end, cached?.index);
     this.runs.delete(runId);
     return warnings;
   }
 
-  /** For the stages after the steps, which have no timeout and are not cancelled. */
+  /** Finalizes a run that has ended. If it did so itself, nothing is left to do. */
+  async cleanUp({ release, serviceAccount, runId }: WatchedRun): Promise<Cleanup> {
+    const access = new ReleaseAccess(this.options.kube, { release, serviceAccount });
+    const message = 'the workflow was terminated or timed out';
+    const cleanup = await finalize(access, { release, runId, outcome: 'interrupted', message });
+    this.runs.delete(runId);
+    if (cleanup.deletedHelpers.length + cleanup.warnings.length === 0) return cleanup;
+    const masks = await readMasks(
+      access,
+      new PlanIndex(emptyPlan(release)),
+      (await access.records.read()).record.revisions,
+    );
+    return {
+      ...cleanup,
+      deletedHelpers: cleanup.deletedHelpers.map(masks.parameters),
+      warnings: safeProblems(cleanup.warnings, masks),
+    };
+  }
+
+  /** For the work around the steps, which has no timeout and is not cancelled. */
   private async ending<T>(
     context: RunContext,
     { report }: CallOptions,

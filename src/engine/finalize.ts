@@ -4,7 +4,7 @@ import { messageOf, type Problem } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
 import { storedDataOf, type ReleaseRecord } from '../release/record.js';
 import { deleteHelpers } from './actions/helpers.js';
-import type { RunOutcome } from './contract.js';
+import type { Cleanup, RunOutcome } from './contract.js';
 import { VERB_RULES } from './decide/goal.js';
 import { afterSuccess, unidentifiedIn, withOutcome } from './decide/record.js';
 import { RECORD_LOST } from './model/errors.js';
@@ -17,12 +17,16 @@ import type { ReleaseAccess } from './release-access.js';
  * Ends a run, however it went: deletes helpers, records the outcome, collects stored data and frees the lock. The lock
  * is freed even if the rest fails. The run or its janitor may call this any number of times.
  */
-export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: PlanIndex): Promise<Problem[]> {
+export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: PlanIndex): Promise<Cleanup> {
   const lease = await whileServerAnswers(access, () => access.lock.heldBy(end.runId));
   const warnings: Problem[] = [];
+  const deletedHelpers: string[] = [];
   const cause = await whileServerAnswers(access, async () => {
     const { record } = await access.records.read();
     const helpers = await deleteHelpers(access, end.runId, record);
+    deletedHelpers.push(...helpers.deleted);
+    // A run that ends by itself has told of these already.
+    if (end.outcome === 'interrupted') warnings.push(...helpers.warnings);
     if (!lease) return unrecordedSuccess(record, end);
     const ended =
       record.openedBy === end.runId
@@ -36,7 +40,7 @@ export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: P
   });
   if (lease) await whileServerAnswers(access, () => access.lock.drop(lease));
   if (cause && end.outcome === 'succeeded') throw new StepFailed({ step: STAGES.record, cause });
-  return warnings;
+  return { deletedHelpers, freedLock: lease !== undefined, warnings };
 }
 
 async function recordOutcome(

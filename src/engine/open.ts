@@ -6,6 +6,7 @@ import { digestOf } from '../release/record.js';
 import { actionsOf } from './actions/index.js';
 import { commitIntent, takeLock, waitForLock, type Committed } from './commit.js';
 import type { Preview, RunLookup, RunOutline, RunRequest } from './contract.js';
+import { changeListOf } from './decide/change-list.js';
 import { isIdle } from './decide/index.js';
 import { outlineOf } from './decide/outline.js';
 import { detailedSteps, plannedSteps } from './decide/preview.js';
@@ -115,8 +116,11 @@ function refusalOf({ decision, masks }: PlannedRun): InvalidInput {
   return new InvalidInput(safeProblems(decision.problems, masks));
 }
 
-function outlineFor({ goal, decision, masks }: PlannedRun, more: Partial<RunOutline> = {}): RunOutline {
-  const outline = outlineOf(goal, decision, actionsOf);
+function outlineFor({ goal, decision, dryRuns, masks }: PlannedRun, more: Partial<RunOutline> = {}): RunOutline {
+  const gated = new Set(decision.steps.flatMap(({ step, asksApproval }) => (asksApproval ? step.name : [])));
+  const changes = changeListOf(safePlannedSteps(detailedSteps(goal, decision, dryRuns), masks), gated, masks.text);
+  const rollbackTo = goal.restoresRevision && goal.origin?.number;
+  const outline = { ...outlineOf(goal, decision, actionsOf), changes, rollbackTo };
   return safeOutline({ ...outline, ...more, warnings: [...(more.warnings ?? []), ...outline.warnings] }, masks);
 }
 

@@ -3,6 +3,7 @@ import { isSecret, valuesOfSecret } from '../plan/late-values.js';
 import type { RunRequest } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { decide, type Decision } from './decide/index.js';
+import { reviewProblems } from './decide/review.js';
 import type { DryRuns, Snapshot } from './decide/snapshot.js';
 import type { Masks } from './model/mask.js';
 import { dryRun } from './observe/dry-runs.js';
@@ -25,13 +26,15 @@ export interface PlanningOptions {
   runId?: string;
   /** Tries every write, as a diff needs. */
   isThorough?: boolean;
+  /** A write that the caller may not make is then left unchecked, and is no problem. */
+  mayOnlyRead?: boolean;
 }
 
 /** Observes and decides, until the API server has tried every write that the decision rests on. It writes nothing. */
 export async function planRun(
   access: ReleaseAccess,
   request: RunRequest,
-  { blueprints, runId, isThorough }: PlanningOptions,
+  { blueprints, runId, isThorough, mayOnlyRead }: PlanningOptions,
 ): Promise<PlannedRun> {
   const current = await access.records.read();
   const history = current.record.revisions.filter(({ run }) => run.runId !== runId);
@@ -45,7 +48,10 @@ export async function planRun(
   );
   for (let dryRuns: DryRuns = new Map(); ;) {
     const decision = decide(goal, snapshot, dryRuns, { isThorough });
-    if (decision.untried.length === 0) return { goal, snapshot, dryRuns, decision, masks };
-    dryRuns = new Map([...dryRuns, ...(await dryRun(access, decision.untried))]);
+    if (decision.untried.length === 0) {
+      const problems = [...reviewProblems(goal, snapshot, decision), ...decision.problems];
+      return { goal, snapshot, dryRuns, decision: { ...decision, problems }, masks };
+    }
+    dryRuns = new Map([...dryRuns, ...(await dryRun(access, decision.untried, mayOnlyRead))]);
   }
 }

@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import { FIELD_MANAGER, refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
 import { Credentials, type KubeconfigSource } from './credentials.js';
 import { apiPath, Discovery, type KindRef, type Resource } from './discovery.js';
@@ -175,6 +176,15 @@ export class Kube {
   async logs(pod: ObjectRef, query: { container: string; tailLines: number; previous?: boolean }): Promise<string> {
     const path = await this.pathOf({ ...pod, subresource: 'log' });
     return this.transport.text({ ...this.caller, method: 'GET', path, query: { ...query, limitBytes: 1 << 20 } });
+  }
+
+  /** With `follow`, the stream ends when the container does, however long it is silent. */
+  async logStream(
+    pod: ObjectRef,
+    query: { container: string; follow: boolean; sinceTime?: string },
+  ): Promise<Readable> {
+    const path = await this.pathOf({ ...pod, subresource: 'log' });
+    return (await this.transport.open({ ...this.caller, method: 'GET', path, query })).setTimeout(0);
   }
 
   async exec(pod: ObjectRef, container: string, command: string[]): Promise<ExecResult> {

@@ -1,5 +1,5 @@
 import type { Problem } from './problems.js';
-import type { ReleaseRef } from './workflows.js';
+import type { PlannedChange, ReleaseRef } from './workflows.js';
 
 export type StepState = 'pending' | 'approval' | 'running' | 'ready' | 'unchanged' | 'failed' | 'stopped';
 
@@ -16,9 +16,23 @@ export interface StepProgress {
   endedAt?: number;
 }
 
+export interface ListedChange extends PlannedChange {
+  step: string;
+  /** For an update, such as `spec.replicas: 2 → 3`. */
+  fields?: string[];
+}
+
+/** What a run changes, with secrets masked. */
+export interface ChangeList {
+  listed: ListedChange[];
+  total: number;
+}
+
 export interface Progress {
   release?: ReleaseRef;
   revision?: number;
+  rollbackTo?: number;
+  changes?: ChangeList;
   phase: 'opening' | 'running' | 'closing' | 'rolling-back' | 'done';
   /** Why the opening or the closing waits. */
   reason?: string;
@@ -43,3 +57,12 @@ export const STAGES = {
   outputs: '(outputs)',
   record: '(record)',
 } as const;
+
+export function changeLines({ changes }: Progress): string[] {
+  const { listed = [], total = 0 } = changes ?? {};
+  const lines = listed.flatMap(({ step, action, object, note, fields = [] }) => [
+    `${step}: ${action} ${object}${note ? ` (${note})` : ''}`,
+    ...fields.map((field) => `    ${field}`),
+  ]);
+  return total > listed.length ? [...lines, `and ${total - listed.length} more`] : lines;
+}

@@ -4,6 +4,7 @@ import type { DeployResult, DestroyResult, PlannedStep } from './workflows.js';
 /** What a run or a dry run has found, from which either kind of result is made. */
 interface Findings {
   revision: number;
+  rollbackTo?: number;
   changed: boolean;
   outputs?: Record<string, unknown>;
   warnings: Problem[];
@@ -15,7 +16,7 @@ interface Findings {
 }
 
 export function deployResultOf(findings: Findings, laterWarnings: Problem[] = []): DeployResult {
-  const { revision, changed, outputs = {}, kept, notUndone, planned } = findings;
+  const { revision, rollbackTo, changed, outputs = {}, kept, notUndone, planned } = findings;
   // The later ones include the first.
   const warnings = laterWarnings.length > 0 ? laterWarnings : findings.warnings;
   return {
@@ -24,6 +25,7 @@ export function deployResultOf(findings: Findings, laterWarnings: Problem[] = []
     outputs,
     ...(warnings.length > 0 && { warnings }),
     ...(kept.length > 0 && { kept }),
+    ...(rollbackTo && { rollbackTo }),
     ...(notUndone.length > 0 && { notUndone }),
     ...(planned && { steps: planned }),
   };

@@ -6,8 +6,11 @@ export const DEFAULT_TIMEOUT = '10m';
 export const WORKFLOW_TASK_TIMEOUT_MS = 4000;
 export const PROGRESS_QUERY = 'progress';
 export const APPROVE_SIGNAL = 'approve';
+export const APPROVE_UPDATE = 'approve';
 /** A keyword that holds `namespace/name`, on servers where it can be registered. */
 export const RELEASE_ATTRIBUTE = 'FalseworkRelease';
+/** A keyword for a column of the UI's list, such as `dry run: destroy shop/web` or `janitor shop/web`. */
+export const SUMMARY_ATTRIBUTE = 'FalseworkSummary';
 
 export type Verb = 'deploy' | 'rollback' | 'destroy';
 
@@ -33,7 +36,23 @@ export type DeployInput = object | string;
 export const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds'] as const;
 export type DataKind = (typeof DATA_KINDS)[number];
 
-export interface RunOptions {
+/** Who started a run, and why. It is recorded as reported, and is no part of a workflow's ID. */
+export interface Authorship {
+  by?: string;
+  /** The git commit of the input. */
+  commit?: string;
+  note?: string;
+}
+
+/** Names the change that a saved diff showed. */
+export interface Reviewed {
+  /** The revision that the release had, or 0. */
+  revision: number;
+  salt: string;
+  digest: string;
+}
+
+export interface RunOptions extends Authorship {
   /** What to do if another run holds the release. `fail` by default, but `supersede` for a rollback. */
   ifBusy?: 'fail' | 'wait' | 'supersede';
   /** For deletions, and for steps that set no timeout. `10m` by default. */
@@ -67,6 +86,8 @@ export interface DeployOptions extends ChangeOptions {
   rollbackOnFailure?: boolean;
   /** Confirms a deploy that deletes most of the release. */
   allowMassPrune?: boolean;
+  /** From a saved diff: the deploy is refused unless it makes just that change. */
+  reviewed?: Reviewed;
 }
 
 export interface RollbackOptions extends ChangeOptions {
@@ -112,6 +133,8 @@ export interface DeployResult {
   steps?: PlannedStep[];
   /** Objects that left the Plan and were not deleted. */
   kept?: string[];
+  /** After a rollback: the revision that it returned to. */
+  rollbackTo?: number;
   /** After a rollback: the Jobs whose effects it could not take back. */
   notUndone?: string[];
 }
@@ -132,4 +155,8 @@ export function janitorId(runId: string): string {
 
 export function releaseLabel({ namespace, name }: ReleaseRef): string {
   return `${namespace}/${name}`;
+}
+
+export function runSummary(what: Verb | 'janitor', release: ReleaseRef, { dryRun }: RunOptions = {}): string {
+  return `${dryRun ? 'dry run: ' : ''}${what} ${releaseLabel(release)}`;
 }

@@ -1,14 +1,22 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import type { FixedValue } from '../plan/schema.js';
+import type { Approval } from '../protocol/approvals.js';
 import type { RunRef } from '../protocol/failures.js';
 import { isMapping, type ObjectRef } from '../protocol/objects.js';
+import type { Authorship } from '../protocol/workflows.js';
 
 /** A record has format 2 once its release uses a Plan field that format 1's workers would ignore. */
 export const RECORD_FORMATS = [1, 2] as const;
 
 export type Outcome = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'superseded' | 'interrupted';
 
-export interface Revision {
+export interface Destruction extends Authorship {
+  startedAt: string;
+  run: RunRef;
+  approvals?: Approval[];
+}
+
+export interface Revision extends Authorship {
   number: number;
   outcome: Outcome;
   /** The first line of the error, if there was one. */
@@ -18,6 +26,11 @@ export interface Revision {
   endedAt?: string;
   run: RunRef;
   kind: string;
+  /** With secrets masked, and long values cut. */
+  params?: Record<string, unknown>;
+  approvals?: Approval[];
+  /** On the last revision before a destroy. */
+  destroyed?: Destruction;
   /** Store digests: of the compiled Plan with its facts, and of the resource and parameters that it was made from. */
   plan: string;
   source: string;
@@ -86,6 +99,10 @@ export interface ReleaseRecord {
   /** When that run started, in milliseconds since the epoch. */
   openedAt?: number;
   revisions: Revision[];
+  /** Those from before a destroy. Only `history` reads them, and their stored data is gone. */
+  formerRevisions?: Revision[];
+  /** Set if the run that opened the record last is a destroy. */
+  destroying?: Destruction;
   objects: Record<string, Entry>;
   jobs: Record<string, JobMark>;
   /** Helpers that may exist. */

@@ -20,15 +20,31 @@ const OLD_WORKER = /has format 2\. Upgrade Falsework|^the stored Plan has no ste
 const MOST_OLD_WORKERS = 100;
 const FOR_EVER_MS = 10 * 365 * 86_400_000;
 
-/** For what may take long. `timeoutMs` covers all attempts together, and the time between them. */
+export interface RegularOptions {
+  /** For all attempts together, and the time between them. */
+  timeoutMs?: number;
+  heartbeatTimeoutMs?: number;
+  extraHeartbeatMs?: number;
+  isAbandoned?: boolean;
+  activityId?: string;
+}
+
+/** For what may take long. */
 export function regular(
   summary: string,
-  { timeoutMs = FOR_EVER_MS, extraHeartbeatMs = 0, isAbandoned = false } = {},
+  {
+    timeoutMs = FOR_EVER_MS,
+    heartbeatTimeoutMs = HEARTBEAT_TIMEOUT_MS,
+    extraHeartbeatMs = 0,
+    isAbandoned,
+    activityId,
+  }: RegularOptions = {},
 ): Activities {
   const activities = proxyActivities<Activities>({
+    activityId,
     summary: brief(summary),
     scheduleToCloseTimeout: Math.max(1, timeoutMs),
-    heartbeatTimeout: HEARTBEAT_TIMEOUT_MS + extraHeartbeatMs,
+    heartbeatTimeout: heartbeatTimeoutMs + extraHeartbeatMs,
     retry,
     cancellationType: isAbandoned ? ActivityCancellationType.TRY_CANCEL : cancellationType,
   });

@@ -1,34 +1,131 @@
-import { CancellationScope, condition, defineSignal, setHandler } from '@temporalio/workflow';
-import type { RunContext } from '../activities/index.js';
-import { APPROVE_SIGNAL } from '../protocol/workflows.js';
-import { regular } from './activities.js';
+import { CancellationScope, condition, defineSignal, defineUpdate, setHandler } from '@temporalio/workflow';
+import type { RunContext, RunOutline } from '../activities/index.js';
+import type { Approval, ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
+import { messageOf } from '../protocol/problems.js';
+import { APPROVE_SIGNAL, APPROVE_UPDATE } from '../protocol/workflows.js';
+import { local } from './activities.js';
+import { APPROVAL_USAGE, checkApproval, readApproval, type Gates } from './approval-rules.js';
+import { asFailure } from './failures.js';
+import { waitWith } from './long-wait.js';
+import type { ProgressTracker } from './progress.js';
+import { isCurrentRelease } from './versions.js';
+
+/** An update that comes while the run is opening waits this long, so that it can be checked before it is answered. */
+const OPENING_MS = 3000;
 
 export class Approvals {
-  private readonly given = new Set<string>();
-  private readonly asked = new Set<string>();
+  private readonly given = new Map<string, Approval>();
+  private readonly waiting = new Set<string>();
+  /** Approvals that came before the run knew its steps and its revision. */
+  private readonly early: ApprovalRequest[] = [];
+  private gates?: Gates;
 
-  constructor() {
-    const approve = (step: unknown): void => {
-      // Without a name it covers only what is waiting now, never a question that has not been asked.
-      const names = step === undefined || step === null || step === '' ? [...this.asked] : [step];
-      for (const name of names) if (typeof name === 'string') this.given.add(name);
-    };
-    setHandler(defineSignal<[unknown]>(APPROVE_SIGNAL), approve, {
-      description: 'Takes the name of a step, as a JSON string',
+  constructor(private readonly progress: ProgressTracker) {
+    setHandler(defineUpdate<ApprovalReply, [unknown]>(APPROVE_UPDATE), (given) => this.onUpdate(given), {
+      description: `Approves a step, and replies. Takes ${APPROVAL_USAGE}`,
+      validator: (given) => refusing(() => checkApproval(readApproval(given), this.gates, [...this.waiting])),
+    });
+    setHandler(defineSignal<[unknown]>(APPROVE_SIGNAL), (given) => this.onSignal(given), {
+      description: 'The same as the update of that name, but it cannot refuse or reply',
     });
   }
 
-  /** The activity is there to renew the lock, and to notice if another run wants it. */
-  async of(step: string, context: RunContext): Promise<void> {
-    if (this.given.has(step)) return;
-    this.asked.add(step);
+  plan({ revision, steps }: RunOutline): void {
+    const gated = steps.filter(({ work }) => work?.approval !== undefined);
+    this.gates = { revision, steps: steps.map(({ name }) => name), gated: gated.map(({ name }) => name) };
+    for (const request of this.early.splice(0)) this.onSignal(request);
+  }
+
+  /** Returns when the step is approved, and that is on record. `onAsk` is called if it was not approved in advance. */
+  async of(step: string, context: RunContext, onAsk: () => void): Promise<void> {
     const scope = new CancellationScope();
+    const activityId = isCurrentRelease() ? `approval-${step}` : undefined;
+    // The activity is there to renew the lock, and to notice if another run wants it.
+    const hold = (): Promise<unknown> =>
+      waitWith(`Wait for approval of ${step}`, { isAbandoned: true, activityId }, (activities, phase) =>
+        activities.awaitApproval(context, step, phase),
+      );
+    let holding: Promise<unknown> | undefined;
     try {
-      const holding = regular(`Wait for approval of ${step}`, { isAbandoned: true });
-      await scope.run(() => Promise.race([condition(() => this.given.has(step)), holding.awaitApproval(context)]));
+      if (!this.given.has(step)) {
+        this.waiting.add(step);
+        onAsk();
+        await scope.run(() => Promise.race([condition(() => this.given.has(step)), (holding = hold())]));
+      }
+      const approval = this.given.get(step);
+      // Without one, the activity was completed for an update whose worker then died, so it is on record already.
+      if (!approval || !isCurrentRelease()) return;
+      const recording = local(`Record the approval of ${step}`).recordApproval(
+        context,
+        approval,
+        holding && activityId,
+      );
+      if (await recording) await holding;
     } finally {
       scope.cancel();
-      this.asked.delete(step);
+      this.waiting.delete(step);
     }
+  }
+
+  private async onUpdate(given: unknown): Promise<ApprovalReply> {
+    if (!this.gates) await condition(() => this.gates !== undefined, OPENING_MS);
+    return refusing(() => this.accept(readApproval(given)));
+  }
+
+  private onSignal(given: unknown): void {
+    try {
+      this.accept(readApproval(given));
+    } catch (error) {
+      this.progress.ignore(messageOf(error));
+    }
+  }
+
+  private accept(request: ApprovalRequest): ApprovalReply {
+    const { gates, waiting } = this;
+    checkApproval(request, gates, [...waiting]);
+    // Without a name it covers only what is waiting now, never a question that has not been asked.
+    const steps = request.step === undefined ? [...waiting] : [request.step];
+    const names = steps.join(', ');
+    const reply = (message: string, inAdvance = false): ApprovalReply => ({
+      steps,
+      revision: gates?.revision,
+      inAdvance,
+      message,
+    });
+    if (!gates) {
+      this.early.push(request);
+      return reply(
+        `Approved ${names} in advance. The run has yet to find its steps and revision, and ignores this if they differ.`,
+        true,
+      );
+    }
+    if (!steps.some((step) => gates.gated.includes(step)))
+      return reply(`Step ${names} needs no approval in revision ${gates.revision}.`);
+    const fresh = steps.filter((step) => !this.given.has(step));
+    if (fresh.length === 0) return reply(`Step ${names} of revision ${gates.revision} was approved already.`);
+    const inAdvance = !fresh.some((step) => waiting.has(step));
+    for (const step of fresh) {
+      const approval = {
+        step,
+        by: request.by,
+        comment: request.comment,
+        at: new Date().toISOString(),
+        ...(inAdvance && { inAdvance }),
+      };
+      this.given.set(step, approval);
+      this.progress.approve(approval);
+    }
+    return reply(
+      `Approved ${names} of revision ${gates.revision}${inAdvance ? ', in advance: it has not asked yet' : ''}.`,
+      inAdvance,
+    );
+  }
+}
+
+function refusing<T>(task: () => T): T {
+  try {
+    return task();
+  } catch (error) {
+    throw asFailure(error);
   }
 }

@@ -1,9 +1,10 @@
 import { executeChild, isCancellation, ParentClosePolicy, workflowInfo } from '@temporalio/workflow';
 import { runErrorIn, StepFailed } from '../protocol/failures.js';
+import { payloadOf } from '../protocol/payload.js';
 import { messageOf } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
 import { listSome } from '../protocol/text.js';
-import { releaseLabel, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
+import { releaseLabel, WORKFLOW_TASK_TIMEOUT_MS, type ReleaseRef } from '../protocol/workflows.js';
 import type { Release } from './release.js';
 import type { rollback } from './rollback.js';
 import { isCurrentRelease } from './versions.js';
@@ -23,10 +24,13 @@ export async function autoRollback(release: Release, error: unknown): Promise<ne
 }
 
 async function rollBack({ request: { release, options }, outline }: Release): Promise<string> {
-  const { cluster, serviceAccount, timeout, keepRevisions } = options;
+  const { cluster, serviceAccount, timeout, keepRevisions, by } = options;
+  const settings = { from: outline.revision, ifBusy: 'wait', cluster, serviceAccount, timeout, keepRevisions } as const;
+  const note = `automatic, because revision ${outline.revision} failed`;
   try {
     const { revision, notUndone, kept } = await executeChild<typeof rollback>('rollback', {
-      args: [release, { from: outline.revision, ifBusy: 'wait', cluster, serviceAccount, timeout, keepRevisions }],
+      // Workers are upgraded before clients, so once a client names its user, no worker needs two arguments.
+      args: by ? [payloadOf('rollback', release, { ...settings, by, note }) as ReleaseRef] : [release, settings],
       workflowId: `${workflowInfo().workflowId}.rollback`,
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,

@@ -1,5 +1,6 @@
 import { executeChild, ParentClosePolicy, type ChildWorkflowOptions } from '@temporalio/workflow';
 import { runErrorIn } from '../protocol/failures.js';
+import { payloadOf } from '../protocol/payload.js';
 import {
   DEFAULT_TASK_QUEUE,
   WORKFLOW_TASK_TIMEOUT_MS,
@@ -43,13 +44,17 @@ export function destroy(
   return execute('destroy', [release, options], child);
 }
 
-function execute<Result>(verb: Verb, args: [unknown, unknown], child: ChildWorkflowOptions = {}): Promise<Result> {
+function execute<Result>(
+  verb: Verb,
+  [target, options]: [unknown, object],
+  child: ChildWorkflowOptions = {},
+): Promise<Result> {
   const defaults = {
     taskQueue: DEFAULT_TASK_QUEUE,
     workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
     parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
   };
-  return executeChild(verb, { ...defaults, ...child, args }) as Promise<Result>;
+  return executeChild(verb, { ...defaults, ...child, args: [payloadOf(verb, target, options)] }) as Promise<Result>;
 }
 
 /**

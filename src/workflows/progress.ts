@@ -8,22 +8,23 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { RunOutline, RunRequest } from '../activities/index.js';
+import type { Approval } from '../protocol/approvals.js';
 import { runErrorIn, StepFailed } from '../protocol/failures.js';
 import { distinct, type Problem } from '../protocol/problems.js';
 import { STAGES, type Progress, type StepProgress, type StepState } from '../protocol/progress.js';
-import { PROGRESS_QUERY, releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
+import { janitorId, PROGRESS_QUERY, releaseLabel, type ReleaseRef, type Verb } from '../protocol/workflows.js';
 import { asCancellation } from './activities.js';
-
-const MOST_STEPS_DETAILED = 60;
+import { detailsOf, type RunStory } from './details.js';
 
 /** What a run tells the outside about itself: the `progress` query, the UI's details, logs and metrics. It decides nothing. */
 export class ProgressTracker {
-  private readonly progress: Progress = {
+  readonly progress: Progress = {
     phase: 'opening',
     startedAt: workflowInfo().startTime.getTime(),
     steps: [],
     warnings: [],
   };
+  readonly story: RunStory = { verb: 'deploy', waits: new Map(), approvals: new Map() };
   private readonly steps = new Map<string, StepProgress>();
 
   constructor() {
@@ -34,8 +35,17 @@ export class ProgressTracker {
     return this.progress.warnings;
   }
 
-  begin(release: ReleaseRef): void {
+  begin(verb: Verb, release: ReleaseRef | undefined, options: RunRequest['options'] = {}): void {
+    const { by, commit, note, dryRun: isDryRun, keepObjects: keepsObjects } = options;
+    Object.assign(this.story, { verb, by, commit, note, isDryRun, keepsObjects });
     this.progress.release = release;
+    this.describe();
+  }
+
+  /** What the run would do, which is all that a dry run has to say. */
+  preview({ revision, rollbackTo, changes, warnings }: RunOutline): void {
+    Object.assign(this.progress, { revision, rollbackTo, changes });
+    this.warn(warnings);
   }
 
   /** Lists the run's steps and stages, in the order in which they run. */
@@ -50,8 +60,10 @@ export class ProgressTracker {
       ...stage(STAGES.namespace, outline.deletesNamespace && `Namespace ${release.namespace}`),
     ];
     for (const step of this.progress.steps) this.steps.set(step.name, step);
-    this.progress.revision = outline.revision;
-    this.warn(outline.warnings);
+    if (outline.ticket)
+      this.story.janitor = { workflowId: janitorId(outline.ticket.runId), namespace: workflowInfo().namespace };
+    this.progress.reason = undefined;
+    this.preview(outline);
     this.enter('running');
   }
 
@@ -93,11 +105,33 @@ export class ProgressTracker {
     this.describe();
   }
 
+  /** Notes why a step waits or, without a step, why the opening does. */
+  wait(step: string | undefined, reason: string): void {
+    if (step === undefined) this.progress.reason = reason;
+    else this.story.waits.set(step, reason);
+    this.describe();
+  }
+
+  approve(approval: Approval): void {
+    this.story.approvals.set(approval.step, approval);
+    this.story.ignoredSignal = undefined;
+    this.describe();
+  }
+
+  /** A signal cannot be refused, so its sender can learn of it only here. */
+  ignore(reason: string): void {
+    this.story.ignoredSignal = reason;
+    log.warn('Approval ignored', { ...this.labels, reason });
+    this.describe();
+  }
+
   warn(warnings: Problem[] = []): void {
     if (warnings.length > 0) this.progress.warnings = distinct([...this.progress.warnings, ...warnings]);
   }
 
-  end(outcome: string): void {
+  end(outcome: string, error?: string): void {
+    Object.assign(this.story, { outcome, error });
+    this.progress.reason = undefined;
     this.enter('done');
     log.info('Run ended', { ...this.labels, outcome });
     metricMeter.createCounter('falsework_runs_total', undefined, 'Deploys, rollbacks and destroys').add(1, { outcome });
@@ -109,15 +143,6 @@ export class ProgressTracker {
   }
 
   private describe(): void {
-    const { release, revision, phase, steps } = this.progress;
-    const shown =
-      steps.length > MOST_STEPS_DETAILED
-        ? steps.filter(({ state }) => state === 'running' || state === 'failed')
-        : steps;
-    const rows = shown
-      .slice(0, MOST_STEPS_DETAILED)
-      .map(({ name, state, summary }) => `- \`${name}\` **${state}**: ${summary.replace(/[^\w ,:.-]/g, '')}`);
-    const title = [release && `Release ${releaseLabel(release)}`, revision && `revision ${revision}`, phase];
-    setCurrentDetails([title.filter(Boolean).join(', '), '', ...rows].join('\n'));
+    setCurrentDetails(detailsOf(this.progress, this.story));
   }
 }

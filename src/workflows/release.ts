@@ -1,12 +1,14 @@
-import { defineSearchAttributeKey } from '@temporalio/common';
 import { CancellationScope, isCancellation, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { Identity, Preview, RunContext, RunOutcome, RunOutline, RunRequest, Scope } from '../activities/index.js';
 import { runErrorIn } from '../protocol/failures.js';
-import { messageOf } from '../protocol/problems.js';
-import { RELEASE_ATTRIBUTE, releaseLabel, type Verb } from '../protocol/workflows.js';
+import { resourceIn } from '../protocol/payload.js';
+import { InvalidInput, messageOf } from '../protocol/problems.js';
+import { releaseLabel, runSummary, type Verb } from '../protocol/workflows.js';
 import { asCancellation, local, regular } from './activities.js';
 import { startJanitor } from './janitor.js';
+import { waitWith } from './long-wait.js';
 import { outcomeOf, type Handlers } from './run-workflow.js';
+import { searchAttributesOf } from './search-attributes.js';
 import { isCurrentRelease } from './versions.js';
 
 /** A release, and what a run has decided to do to it. */
@@ -25,28 +27,38 @@ export interface LockedRelease extends Release {
 const PARSING_MS_PER_MB = 1000;
 /** A repeat of a smaller input is settled by a local activity, which saves it several round trips. */
 const LARGEST_QUICK_CHECK = 2 ** 20;
+const LONGEST_NAME = 253;
 
 /** Validates a request and compares it with the cluster. If there is work to do, the release is then locked. */
-export async function openRelease(handlers: Handlers, verb: Verb, target: unknown, options: unknown): Promise<Release> {
-  const { progress } = handlers;
+export async function openRelease(handlers: Handlers, verb: Verb, first: unknown, second: unknown): Promise<Release> {
+  const { progress, approvals, notifier } = handlers;
   const runsActions = isCurrentRelease() || undefined;
-  const identity = await local('Read the request').identify(verb, target, options);
-  const input = verb === 'deploy' ? (target as object) : undefined;
-  const request = { verb, release: identity.release, options: identity.options, input, runsActions };
+  const identity = await local('Read the request').identify(verb, first, second);
+  const options = { by: startedBy(), ...('options' in identity && identity.options) };
+  progress.begin(verb, identity.release, options);
+  notifier.isOn = Boolean(identity.notifies) && !options.dryRun;
+  if (identity.release) {
+    const values = { release: releaseLabel(identity.release), summary: runSummary(verb, identity.release, options) };
+    const attributes = searchAttributesOf(identity, values);
+    if (attributes.length > 0) upsertSearchAttributes(attributes);
+  }
+  if ('problems' in identity) throw new InvalidInput(identity.problems);
+
+  const input = verb === 'deploy' ? (resourceIn(first) as object) : undefined;
+  const request = { verb, release: identity.release, options, input, runsActions };
   const run = { ...handlers, request, runId: identity.runId ?? workflowInfo().runId };
   const label = releaseLabel(request.release);
-  progress.begin(request.release);
-  if (identity.isSearchable)
-    upsertSearchAttributes([{ key: defineSearchAttributeKey(RELEASE_ATTRIBUTE, 'KEYWORD'), value: label }]);
-  if (request.options.dryRun) {
+  if (options.dryRun) {
     const outline = await regular(`Compare ${label} with the cluster`, slackFor(identity)).preview(request);
-    progress.warn(outline.warnings);
+    progress.preview(outline);
     return { ...run, outline };
   }
   const mayBeRepeat = input !== undefined && identity.inputBytes <= LARGEST_QUICK_CHECK;
   const repeat = mayBeRepeat && (await local(`Check whether ${label} is unchanged`).checkIfUnchanged(request));
   const outline = repeat || (await lock(run, identity));
   progress.plan(request, outline);
+  approvals.plan(outline);
+  if (!outline.ticket) notifier.isOn = false;
   return { ...run, outline };
 }
 
@@ -63,14 +75,20 @@ export async function withLock<T>(
 }
 
 async function lock(release: Omit<Release, 'outline'>, identity: Identity): Promise<RunOutline> {
-  const { request, runId } = release;
+  const { request, runId, progress } = release;
   const { namespace, workflowId, startTime } = workflowInfo();
   const { temporalAddress } = identity;
   const run = { temporalAddress, temporalNamespace: namespace, workflowId, runId, startedAt: startTime.getTime() };
-  const activities = regular(`Check, compare and lock ${releaseLabel(request.release)}`, slackFor(identity));
+  const open = (): Promise<RunOutline> =>
+    waitWith<RunOutline>(
+      `Check, compare and lock ${releaseLabel(request.release)}`,
+      slackFor(identity),
+      (activities, phase) => activities.open(request, run, phase),
+      (reason) => progress.wait(undefined, reason),
+    );
   try {
     // Side by side, to save a round trip. No helper is created before both have returned.
-    const [outline] = await Promise.all([activities.open(request, run), startJanitor(scopeOf(request), runId)]);
+    const [outline] = await Promise.all([open(), startJanitor(scopeOf(request), runId, identity)]);
     return outline;
   } catch (error) {
     return fail(release, error);
@@ -101,6 +119,12 @@ async function finalize(
     regular(`Record the outcome (${end.outcome}), and unlock`).close(outcome),
   );
   progress.warn(warnings ?? undefined);
+}
+
+/** Our client names its user in the memo, which the UI leaves out when someone else repeats the run. */
+function startedBy(): string | undefined {
+  const { by } = workflowInfo().memo ?? {};
+  return typeof by === 'string' ? by.slice(0, LONGEST_NAME) : undefined;
 }
 
 function scopeOf({ release, options: { serviceAccount } }: RunRequest): Scope {

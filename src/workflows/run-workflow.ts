@@ -1,30 +1,35 @@
-import { ApplicationFailure, isCancellation } from '@temporalio/workflow';
+import { isCancellation } from '@temporalio/workflow';
 import type { RunOutcome } from '../activities/index.js';
-import { runErrorIn, Superseded, toWire } from '../protocol/failures.js';
+import { runErrorIn, Superseded } from '../protocol/failures.js';
+import { messageOf } from '../protocol/problems.js';
 import { asCancellation } from './activities.js';
 import { Approvals } from './approvals.js';
+import { asFailure } from './failures.js';
+import { Notifier } from './notify.js';
 import { ProgressTracker } from './progress.js';
 
-/** A run's queries and signals. */
+/** A run's queries, signals, updates and notifications. */
 export interface Handlers {
   progress: ProgressTracker;
   approvals: Approvals;
+  notifier: Notifier;
 }
 
 /** Sets up a workflow's handlers, and turns our errors into failures that clients can read. */
 export async function runWorkflow<T>(body: (handlers: Handlers) => Promise<T>): Promise<T> {
   const progress = new ProgressTracker();
+  const notifier = new Notifier(progress);
   try {
-    const result = await body({ progress, approvals: new Approvals() });
+    const result = await body({ progress, notifier, approvals: new Approvals(progress) });
     progress.end('succeeded');
+    await notifier.say('succeeded');
     return result;
   } catch (thrown) {
     const error = asCancellation(thrown);
-    progress.end(outcomeOf(error));
-    const wire = toWire(runErrorIn(error));
-    if (!wire) throw error;
-    // The stack would point into our bundle, and bury the message in the UI.
-    throw Object.assign(ApplicationFailure.create({ ...wire, nonRetryable: true }), { stack: '' });
+    const message = isCancellation(error) ? '' : messageOf(runErrorIn(error) ?? error);
+    progress.end(outcomeOf(error), message);
+    await notifier.say(outcomeOf(error), [message]);
+    throw asFailure(error);
   }
 }
 

@@ -41,14 +41,14 @@ export async function runSteps(release: LockedRelease): Promise<void> {
 // Steps run side by side, so an `await` added here can reorder their activities, and break the replay of open runs.
 async function runStep(
   { name, summary, work }: StepOutline,
-  { context, progress, approvals }: LockedRelease,
+  { context, progress, approvals, notifier }: LockedRelease,
 ): Promise<void> {
   if (!work) return;
   const input = { ticket: context, step: name };
   await progress.track(name, async () => {
     if (work.approval !== undefined) {
       progress.set(name, 'approval', work.approval || undefined);
-      await approvals.of(name, context);
+      await approvals.of(name, context, () => notifier.ask(name, work.approval));
       progress.set(name, 'running');
     }
     for (const action of work.actions ?? actionsOfFirstRelease(name, summary, work)) {
@@ -56,6 +56,8 @@ async function runStep(
       const attempt = firstTry && actionOf((firstTry.isLarge ? regular : local)(firstTry.summary), firstTry.activity);
       const result = attempt && (await attempt({ ...input, patienceMs: FIRST_TRY_MS }));
       progress.warn(result?.warnings);
+      if (result?.waiting)
+        progress.wait(name, [result.waiting.object, result.waiting.cause].filter(Boolean).join(': '));
       if (!result || result.waiting)
         await withTimeout(action, { ...input, applied: result?.applied }, work.timeoutMs, progress);
     }

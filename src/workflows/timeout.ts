@@ -3,6 +3,7 @@ import type { ActionInput, ActionResult, StepAction } from '../activities/index.
 import { StepFailed } from '../protocol/failures.js';
 import { formatDuration } from '../protocol/text.js';
 import { actionOf, regular } from './activities.js';
+import { waitWith } from './long-wait.js';
 import type { ProgressTracker } from './progress.js';
 import { isCurrentRelease } from './versions.js';
 
@@ -19,7 +20,12 @@ export async function withTimeout(
   progress: ProgressTracker,
 ): Promise<ActionResult> {
   for (let wasRestarted = false; ;) {
-    const result = await actionOf(regular(summary, { timeoutMs }), activity)(input).catch(unlessTimedOut);
+    const result = await waitWith<ActionResult>(
+      summary,
+      { timeoutMs },
+      (activities, phase) => actionOf(activities, activity)(input, phase),
+      (reason) => progress.wait(input.step, reason),
+    ).catch(unlessTimedOut);
     progress.warn(result?.warnings);
     if (result && !result.waiting) return result;
 

@@ -8,9 +8,10 @@ import { count } from '../../protocol/text.js';
 import { releaseLabel, type DeployResult, type DestroyResult, type RunOptions } from '../../protocol/workflows.js';
 import { clientFor, sourceOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
-import { follow } from '../follow.js';
+import { follow, type Say } from '../follow.js';
 import { withRuns } from '../runs.js';
 import { printChanges, printList } from '../view/changes.js';
+import { logLine } from '../view/logs.js';
 import { note, print, printJson, warn } from '../view/terminal.js';
 
 export async function deploy(files: string[], flags: Flags): Promise<void> {
@@ -67,14 +68,24 @@ export async function deployRequestOf(flags: Flags): Promise<DeployRequest> {
     refresh,
     rerun,
     unfix,
+    commit: flags.commit,
     alsoDelete: flags.delete,
     allowMassPrune: flags.yes,
   };
 }
 
 function runOptionsOf(flags: Flags): RunOptions & StartOptions {
-  const { timeout, dryRun, ifBusy, serviceAccount, adopt } = flags;
-  return { timeout, dryRun, ifBusy, serviceAccount, adopt, alsoDelete: flags.delete, skipWorkerCheck: flags.embedded };
+  const { timeout, dryRun, ifBusy, serviceAccount, adopt, note } = flags;
+  return {
+    timeout,
+    dryRun,
+    ifBusy,
+    serviceAccount,
+    adopt,
+    note,
+    alsoDelete: flags.delete,
+    skipWorkerCheck: flags.embedded,
+  };
 }
 
 /** Returns false if there is nothing to ask about. */
@@ -116,7 +127,11 @@ async function watch<Result>(
     `${doing} ${releaseLabel(release)}${isAttached ? ', attached to a run that is under way' : ''}: ${url ?? `workflow ${workflowId}`}`,
   );
   if (flags.detach) return flags.output === 'json' ? printJson(run.info) : undefined;
-  const result = await follow(run, flags);
+  const logs = async (say: Say): Promise<void> =>
+    (await clientFor(flags))
+      .logs(release, { run, onLine: (line) => say(logLine(line), 'dim') })
+      .catch((error: unknown) => say(`warning: the logs cannot be followed: ${messageOf(error)}`));
+  const result = await follow(run, flags, flags.logs ? logs : undefined);
   if (flags.output === 'json') printJson(result);
   else report(releaseLabel(release), result);
 }
@@ -139,13 +154,14 @@ function printDryRun(result: DeployResult | DestroyResult, { output }: Flags): v
   if ('notUndone' in result) printList('Would not be undone', result.notUndone);
 }
 
-function printDeployed(label: string, { revision, changed, outputs, kept, notUndone }: DeployResult): void {
+function printDeployed(label: string, { revision, rollbackTo, changed, outputs, kept, notUndone }: DeployResult): void {
   print(
     changed
       ? `${label} is ready, at revision ${revision}.`
       : `${label} is unchanged and ready, at revision ${revision}.`,
     'green',
   );
+  if (changed && rollbackTo) print(`It restores revision ${rollbackTo}.`);
   printList(
     'Outputs',
     Object.entries(outputs).map(

@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Falsework } from '../../client/client.js';
-import { runUrl } from '../../client/links.js';
-import type { ReleaseStatus, RevisionInfo } from '../../client/releases.js';
-import type { RunRef } from '../../protocol/failures.js';
+import type { ReleaseStatus } from '../../client/releases.js';
 import type { Progress } from '../../protocol/progress.js';
-import { formatDuration, listSome } from '../../protocol/text.js';
+import { listSome } from '../../protocol/text.js';
 import { releaseLabel } from '../../protocol/workflows.js';
 import { clientFor } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { printList } from '../view/changes.js';
+import { authorshipOf, linkTo, outcomeOf } from '../view/revisions.js';
 import { note, print, printJson, table } from '../view/terminal.js';
 
 const PROGRESS_WAIT_MS = 3000;
@@ -19,12 +18,13 @@ export async function status(name: string, flags: Flags): Promise<void> {
   const progress = found.holder && (await progressOf(client, found));
   if (flags.output === 'json') return printJson({ ...found, progress });
 
-  const { revision, holder, steps, kept } = found;
+  const { revision, holder, steps, kept, drift = [], driftUnknown } = found;
   print(
     `${releaseLabel(found)}: revision ${revision.number} (${revision.kind}), ${outcomeOf(revision)}, ${revision.endedAt ?? revision.startedAt}`,
     'bold',
   );
   if (revision.message) print(revision.message, 'red');
+  for (const line of authorshipOf(revision)) print(line);
   print(`Run: ${linkTo(holder ?? revision.run)}`);
   if (holder?.isStalled) print('No worker has worked on that run of late. It goes on when one does.', 'yellow');
   const running = progress?.steps.map(({ name, state, reason, summary }) => [name, state, reason ?? summary]);
@@ -37,20 +37,14 @@ export async function status(name: string, flags: Flags): Promise<void> {
   });
   print(['', ...table([['STEP', 'STATE', 'DETAIL'], ...(running?.length ? running : standing)])].join('\n'));
   printList('Kept, though no longer in the Plan', kept);
-}
-
-export async function history(name: string, flags: Flags): Promise<void> {
-  const revisions = await (await clientFor(flags)).history({ name, namespace: flags.namespace });
-  if (flags.output === 'json') return printJson(revisions);
-  const rows = revisions.map((each) => [
-    String(each.number),
-    outcomeOf(each),
-    each.startedAt,
-    tookOf(each),
-    linkTo(each.run),
-    each.message ?? '',
-  ]);
-  print(table([['REVISION', 'OUTCOME', 'STARTED', 'TOOK', 'RUN', 'MESSAGE'], ...rows]).join('\n'));
+  printList(
+    'Drift, which a deploy would repair',
+    drift.flatMap(({ object, state, fields, managers }) => [
+      `${object} was ${state}${managers.length > 0 ? `, and is also written by ${listSome(managers)}` : ''}`,
+      ...fields.map((field) => `  ${field}`),
+    ]),
+  );
+  if (driftUnknown) print(`Drift is unknown: ${driftUnknown}`, 'yellow');
 }
 
 export async function list(flags: Flags): Promise<void> {
@@ -76,16 +70,4 @@ export async function list(flags: Flags): Promise<void> {
 function progressOf(client: Falsework, release: ReleaseStatus): Promise<Progress | undefined> {
   const asking = client.running(release).then(([run]) => run?.progress());
   return Promise.race([asking.catch(() => undefined), sleep(PROGRESS_WAIT_MS, undefined)]);
-}
-
-function outcomeOf({ outcome, rollbackTo }: RevisionInfo): string {
-  return rollbackTo ? `${outcome} (rollback to ${rollbackTo})` : outcome;
-}
-
-function tookOf({ startedAt, endedAt }: RevisionInfo): string {
-  return endedAt ? formatDuration(Math.max(0, Date.parse(endedAt) - Date.parse(startedAt))) : '';
-}
-
-function linkTo(run: RunRef): string {
-  return runUrl(run) ?? `${run.workflowId} (${run.runId})`;
 }

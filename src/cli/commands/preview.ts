@@ -1,19 +1,34 @@
+import { writeFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import type { SavedDiff } from '../../client/saved-diff.js';
 import { toYaml } from '../../plan/yaml/index.js';
-import { InvalidInput } from '../../protocol/problems.js';
+import { InvalidInput, messageOf } from '../../protocol/problems.js';
 import { clientFor, sourceOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
-import { printChanges } from '../view/changes.js';
+import { printDiff } from '../view/diff.js';
 import { describeStep, drawMermaid, drawText } from '../view/graph.js';
-import { print, printJson, warn } from '../view/terminal.js';
+import { note, print, printJson, warn } from '../view/terminal.js';
 import { deployRequestOf } from './change.js';
 
 export async function diff(files: string[], flags: Flags): Promise<void> {
-  const result = await (await clientFor(flags)).diff({ files }, await deployRequestOf(flags));
+  const [client, request] = [await clientFor(flags), await deployRequestOf(flags)];
+  const saved = flags.out === undefined ? undefined : await client.saveDiff({ files }, request);
+  const result = saved?.diff ?? (await client.diff({ files }, request));
   warn(result.warnings);
-  if (flags.output === 'json') printJson(result);
-  else if (result.changed || result.problems.length === 0) printChanges(result.steps);
+  printDiff(result, files.join(' '), flags.output);
   if (result.problems.length > 0) throw new InvalidInput(result.problems);
+  if (saved && flags.out !== undefined) await save(saved, flags.out, [...files, ...(flags.values ?? [])]);
   if (flags.exitCode && result.changed) process.exitCode = 1;
+}
+
+async function save(saved: SavedDiff, file: string, inputs: string[]): Promise<void> {
+  if (inputs.some((input) => resolve(input) === resolve(file)))
+    throw new InvalidInput([{ file, message: 'is an input of this diff, so it is not overwritten' }]);
+  await writeFile(file, `${JSON.stringify(saved, null, 2)}\n`).catch((error: unknown) => {
+    throw new InvalidInput([{ file, message: `cannot be written: ${messageOf(error)}` }]);
+  });
+  const secrets = saved.secrets.flatMap(({ path: [root, name] }) => (root === 'params' ? ` --set ${name}=…` : []));
+  note(`Saved. To make exactly this change: falsework deploy ${file}${secrets.join('')}`);
 }
 
 export async function render(files: string[], flags: Flags): Promise<void> {

@@ -15,8 +15,7 @@ export async function approve(name: string, step: string, flags: Flags): Promise
   const toFollow = async (client: Falsework): Promise<RunHandle<unknown>[]> =>
     flags.embedded ? (await client.running(release)).slice(0, 1) : [];
   await withRuns(flags, release, toFollow, async ([run], client) => {
-    await client.approve(release, step);
-    print(`Approved ${step}.`);
+    print((await client.approve(release, step, { revision: flags.revision, comment: flags.comment })).message);
     if (run) await follow(run, flags);
   });
 }

@@ -9,7 +9,7 @@ export async function worker(flags: Flags): Promise<void> {
   const logger = installRuntime(flags);
   const started: RunningWorker[] = [];
   if (flags.health) await serveHealth(flags.health, () => started.some((each) => each.isPolling()));
-  const running = await startWorker(await workerOptionsOf(flags));
+  const running = await startWorker({ ...(await workerOptionsOf(flags)), notify: flags.notify });
   started.push(running);
   const signal = interruption();
   logger.info('Worker ready', { queue: running.taskQueue, temporal: running.temporalAddress, cluster: running.server });

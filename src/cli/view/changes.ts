@@ -14,23 +14,26 @@ const LINE_STYLES: Record<string, 'green' | 'red' | 'dim'> = { '+': 'green', '-'
 
 /** Prints what a run would do, step by step, with each object's diff if there is one. */
 export function printChanges(steps: Diff['steps']): void {
-  const totals = new Map<Action, number>();
   for (const { name, needs, changes, omitted } of steps.filter(({ changes }) => changes.length > 0)) {
     print(needs.length > 0 ? `${name} (after ${needs.join(', ')})` : name, 'bold');
     for (const { action, object, note, diff = '' } of changes) {
-      totals.set(action, (totals.get(action) ?? 0) + 1);
       print(`  ${action.padEnd(7)} ${object}${note ? `: ${note}` : ''}`, STYLES[action]);
       for (const line of diff.split('\n').filter(Boolean)) print(`    ${line}`, LINE_STYLES[line.charAt(0)]);
     }
     if (omitted) print(`  and ${omitted} more`);
   }
+  print(totalsOf(steps));
+}
+
+/** `1 to create, 2 to update.` */
+export function totalsOf(steps: Diff['steps']): string {
+  const totals = new Map<Action, number>();
+  for (const { action } of steps.flatMap(({ changes }) => changes)) totals.set(action, (totals.get(action) ?? 0) + 1);
   const unlisted = steps.reduce((sum, { omitted = 0 }) => sum + omitted, 0);
   const rest = unlisted > 0 ? `, and ${unlisted} more changes that are not listed` : '';
-  print(
-    totals.size > 0
-      ? `${[...totals].map(([action, amount]) => `${amount} to ${action}`).join(', ')}${rest}.`
-      : 'Nothing would change.',
-  );
+  return totals.size > 0
+    ? `${[...totals].map(([action, amount]) => `${amount} to ${action}`).join(', ')}${rest}.`
+    : 'Nothing would change.';
 }
 
 export function printList(title: string, items: string[] = []): void {

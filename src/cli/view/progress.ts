@@ -1,12 +1,13 @@
+import { approveCommand } from '../../protocol/approvals.js';
 import { formatProblem } from '../../protocol/problems.js';
-import type { Progress, StepProgress, StepState } from '../../protocol/progress.js';
+import { changeLines, type Progress, type StepProgress, type StepState } from '../../protocol/progress.js';
 import { count, formatDuration } from '../../protocol/text.js';
 import { note, oneLine, paint, table } from './terminal.js';
 
 export interface ProgressView {
   show(progress: Progress): void;
   /** A line that stays. */
-  say(text: string): void;
+  say(text: string, style?: 'dim'): void;
   close(): void;
 }
 
@@ -28,17 +29,22 @@ export function createProgressView(): ProgressView {
 
 abstract class View implements ProgressView {
   private readonly warned = new Set<string>();
+  private hasListedChanges = false;
 
   show(progress: Progress): void {
     for (const warning of progress.warnings.map(formatProblem)) {
       if (!this.warned.has(warning)) this.say(`warning: ${warning}`);
       this.warned.add(warning);
     }
+    if (!this.hasListedChanges && progress.changes?.total && progress.steps.some(({ state }) => state === 'approval')) {
+      this.say([`Revision ${progress.revision} makes these changes:`, ...changeLines(progress)].join('\n  '));
+      this.hasListedChanges = true;
+    }
     this.draw(progress);
   }
 
-  say(text: string): void {
-    note(text, 'yellow');
+  say(text: string, style?: 'dim'): void {
+    note(text, style ?? 'yellow');
   }
 
   close(): void {}
@@ -72,10 +78,11 @@ class LineView extends View {
 /** For a terminal: one row for each step, redrawn in place. */
 class LiveView extends View {
   private height = 0;
+  private readonly prompted = new Set<string>();
 
-  override say(text: string): void {
+  override say(text: string, style?: 'dim'): void {
     this.close();
-    super.say(text);
+    super.say(text, style);
   }
 
   override close(): void {
@@ -84,13 +91,23 @@ class LiveView extends View {
   }
 
   protected draw(progress: Progress): void {
+    // A row is cut to the terminal's width, so a prompt also gets a line that stays.
+    for (const step of progress.steps.filter(({ name, state }) => state === 'approval' && !this.prompted.has(name))) {
+      this.prompted.add(step.name);
+      this.say(oneLine(`${step.name}: ${detailOf(step, progress)}`));
+    }
     const { columns, rows } = process.stderr;
     const room = Math.max(3, (rows || 24) - 3);
     const isBusy = ({ state }: StepProgress): boolean => ['running', 'approval', 'failed'].includes(state);
     const steps = progress.steps.length > room ? progress.steps.filter(isBusy).slice(0, room) : progress.steps;
     const elapsed = ({ startedAt, endedAt = Date.now() }: StepProgress): string =>
       startedAt ? formatDuration(Math.max(0, endedAt - startedAt)) : '';
-    const cells = steps.map((step) => [LOOKS[step.state].mark, step.name, elapsed(step), detailOf(step, progress)]);
+    const cells = steps.map((step) => [
+      LOOKS[step.state].mark,
+      step.name,
+      elapsed(step),
+      step.state === 'approval' ? 'waits for approval' : detailOf(step, progress),
+    ]);
     const done = progress.steps.filter(({ state }) => state === 'ready' || state === 'unchanged').length;
     const footer =
       headlineOf(progress) ??
@@ -107,9 +124,9 @@ class LiveView extends View {
   }
 }
 
-function detailOf({ name, state, reason, summary }: StepProgress, { release }: Progress): string {
+function detailOf({ name, state, reason, summary }: StepProgress, { release, revision }: Progress): string {
   if (state !== 'approval') return reason ?? summary;
-  return [reason, `run: falsework approve ${release?.name} ${name} -n ${release?.namespace}`].filter(Boolean).join(' ');
+  return [reason, release && `run: ${approveCommand(release, name, revision)}`].filter(Boolean).join(' ');
 }
 
 function headlineOf({ phase, reason }: Progress): string | undefined {

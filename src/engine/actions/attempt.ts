@@ -32,6 +32,8 @@ export class Attempt {
   wrote = 0;
   /** Whether every object of the step has been applied, by this attempt or an earlier one. */
   applied: boolean;
+  /** Set while the action times something in memory, such as a pod's grace. */
+  isTiming = false;
   private deadline?: number;
   private masking?: Promise<Masks>;
   private readonly otherSecrets = new Map<string, ObjectRef>();
@@ -90,7 +92,7 @@ export class Attempt {
   ): Promise<void> {
     if (this.patienceMs <= 0) throw new StillWaiting(detail);
     const { report } = this.access.call;
-    report?.(safeText(reason, (await this.masks()).text));
+    report?.(safeText(reason, (await this.masks()).text), this.isTiming);
   }
 
   warn(message: string): void {

@@ -11,7 +11,7 @@ import { readNeighbours } from '../observe/neighbours.js';
 import type { ReleaseAccess } from '../release-access.js';
 
 export interface HelperCleanup {
-  deleted: number;
+  deleted: string[];
   /** The helpers that could not be read or deleted. They stay on record, for the next run to delete. */
   left: ObjectRef[];
   warnings: Problem[];
@@ -24,7 +24,7 @@ export async function deleteHelpers(
   record: ReleaseRecord,
 ): Promise<HelperCleanup> {
   const { kube, lock, records, release } = access;
-  const cleanup: HelperCleanup = { deleted: 0, left: [], warnings: [] };
+  const cleanup: HelperCleanup = { deleted: [], left: [], warnings: [] };
   if (record.helpers.length === 0) return cleanup;
   const leave = (refs: ObjectRef[], error: unknown): void => {
     if (!isLasting(error)) throw error;
@@ -61,7 +61,7 @@ export async function deleteHelpers(
     cleanup.warnings.push({ message: `helper ${labelOf(helper)} is kept: ${reason}` });
   const remove = async (helper: KubeObject): Promise<void> => {
     await kube.delete(refOf(helper), { uid: helper.metadata.uid }).catch(ignoring(409));
-    cleanup.deleted++;
+    cleanup.deleted.push(labelOf(helper));
   };
   await mapConcurrently(
     helpers.filter((each) => !kept.has(each)),

@@ -50,6 +50,10 @@ export class PodMonitor {
     private readonly graceMs: number,
   ) {}
 
+  get isTiming(): boolean {
+    return this.troubledSince.size + this.lateSince.size > 0;
+  }
+
   on(workload: KubeObject): { trouble: Trouble; isFinal: boolean } | undefined {
     if (!hasPods(workload)) return undefined;
     const key = keyOf(workload);

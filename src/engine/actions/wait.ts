@@ -120,6 +120,7 @@ class Wait {
       ? await explain(attempt, target.ref, live, message)
       : { object: labelOf(target.ref), cause: [message, worst?.finding?.trouble.message].filter(Boolean).join('; ') };
     const cause = `${detail.cause}${others}${advice ? `; ${advice}` : ''}`;
+    attempt.isTiming = this.pods.isTiming;
     await attempt.stillWaiting({ ...detail, cause }, `${target.ref.kind} ${target.ref.name}: ${cause}`);
   }
 

@@ -3,6 +3,7 @@ import { digestOn, isMarkedBy, markedBy } from '../../release/marks.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { remembered } from '../model/collections.js';
 import { ActionFailure } from '../model/errors.js';
+import { spelledAs } from '../model/fields.js';
 import { hasRun, jobDigest } from '../model/jobs.js';
 import { isJob } from '../model/kinds.js';
 import type { PlanIndex, PlanItem } from '../model/plan-index.js';
@@ -103,6 +104,8 @@ function choose(
   if (isPlainlyIntact(live, manifest)) return { action: 'none' };
   const dryRun = dryRuns.get(key);
   if (!dryRun) return { action: 'none', mayHaveDrifted: true };
-  const isIntact = dryRun.result ? hasSameContent(dryRun.result, live) : dryRun.isForbidden && contains(live, manifest);
+  const isIntact = dryRun.result
+    ? hasSameContent(dryRun.result, live)
+    : dryRun.isForbidden && contains(spelledAs(live, manifest), manifest);
   return isIntact ? { action: 'none' } : { action: 'update', note: 'drifted' };
 }

@@ -35,6 +35,8 @@ export interface Goal extends VerbRules {
   index: PlanIndex;
   /** The source, or its store digest if it is stored already. */
   source?: Source | string;
+  /** For the record: the values of a new input's parameters, with secrets masked. */
+  params?: Record<string, unknown>;
   /** The revision whose Plan and captured files are used again. */
   origin?: Revision;
   warnings: Problem[];

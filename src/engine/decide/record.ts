@@ -6,6 +6,7 @@ import { isMarkedBy } from '../../release/marks.js';
 import { lastGood, type Entry, type JobMark, type ReleaseRecord, type Revision } from '../../release/record.js';
 import type { RunContext, RunOutcome } from '../contract.js';
 import { isHelper, type PlanIndex } from '../model/plan-index.js';
+import { withoutRevisions } from './audit.js';
 import { contentOf } from './drift.js';
 import { VERB_RULES, type Goal } from './goal.js';
 import type { Decision } from './index.js';
@@ -16,7 +17,7 @@ const LONGEST_MESSAGE = 1000;
 
 /** The record that a run commits before its first write. It lists all that the run may create. */
 export function withIntent(
-  { index, origin, restoresRevision }: Goal,
+  { index, origin, restoresRevision, endsRelease, params, options: { by, commit, note } }: Goal,
   { record, steps, revision: number, makesRevision, specDigest }: Decision,
   run: RunRef,
   stored: Pick<Revision, 'plan' | 'source' | 'captures' | 'adopted'>,
@@ -36,12 +37,14 @@ export function withIntent(
   const earlier = record.revisions.map((each): Revision =>
     each.outcome === 'running' ? { ...each, outcome: 'interrupted' } : each,
   );
+  const started = { startedAt: new Date(run.startedAt).toISOString(), run, by, commit, note };
   const revision: Revision = {
     number,
     outcome: 'running',
     rollbackTo: restoresRevision && origin?.number,
-    startedAt: new Date(run.startedAt).toISOString(),
-    run,
+    ...started,
+    commit: commit ?? origin?.commit,
+    params: params ?? origin?.params,
     kind: index.stored.kind,
     essence: specDigest,
     ...(index.stored.secrets.length === 0 && { isPublic: true }),
@@ -54,6 +57,7 @@ export function withIntent(
     format,
     openedBy: run.runId,
     openedAt: run.startedAt,
+    destroying: endsRelease && started,
     objects,
     helpers: [...helpers.values()],
     revisions,
@@ -133,5 +137,6 @@ export function afterSuccess(record: ReleaseRecord, index: PlanIndex, context: R
   });
   // A destroy leaves what a reinstall needs: the salt, kept objects and the Jobs that ran once.
   const { pendingFixed: fixed = record.fixed, ...rest } = record;
-  return { ...rest, objects, fixed, jobs: Object.fromEntries(jobs), revisions: endsRelease ? [] : record.revisions };
+  const next = { ...rest, objects, fixed, jobs: Object.fromEntries(jobs) };
+  return endsRelease ? withoutRevisions(next) : next;
 }

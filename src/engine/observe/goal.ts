@@ -7,6 +7,7 @@ import { InvalidInput } from '../../protocol/problems.js';
 import type { Verb } from '../../protocol/workflows.js';
 import type { Revision } from '../../release/record.js';
 import type { RunRequest } from '../contract.js';
+import { parametersOf } from '../decide/audit.js';
 import { expressionProblems } from '../decide/expressions.js';
 import { rollbackTarget, VERB_RULES, replacingSteps, type Goal, type Source } from '../decide/goal.js';
 import { kindsDefinedIn, place, typeOf, type Discovered } from '../decide/placement.js';
@@ -17,7 +18,7 @@ import { isStoredInput, unwrap } from '../request.js';
 import { readFacts } from './facts.js';
 import { isBackEndDown } from './live.js';
 
-type Target = Pick<Goal, 'index' | 'source' | 'origin' | 'warnings'>;
+type Target = Pick<Goal, 'index' | 'source' | 'params' | 'origin' | 'warnings'>;
 /** The release's record, with the revisions of other runs. */
 type Known = Pick<Snapshot, 'record' | 'history'>;
 type Reader = (access: ReleaseAccess, request: RunRequest, known: Known, all: Blueprint[]) => Promise<Target>;
@@ -59,6 +60,7 @@ async function compiledInput(
       compiled.handwritten,
     ),
     source: digest && !options.params ? digest : source,
+    params: parametersOf(source, secrets),
     warnings: [...compiled.warnings, ...warnings],
   };
 }

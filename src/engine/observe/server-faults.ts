@@ -5,7 +5,7 @@ import { suggestion } from '../../plan/suggest.js';
 import { isMapping, type KubeObject } from '../../protocol/objects.js';
 import type { Path, Problem } from '../../protocol/problems.js';
 
-const LACKS_PERMISSION = /cannot \w+ resource/;
+export const LACKS_PERMISSION = /cannot \w+ resource/;
 /** These depend on what else is in the cluster, which the deploy's earlier writes may change. */
 const CIRCUMSTANTIAL = /admission webhook|already allocated/;
 

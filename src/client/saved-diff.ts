@@ -1,0 +1,171 @@
+import * as z from 'zod';
+import { maskOf, slowDigestOf, type Source } from '../engine/index.js';
+import { parse } from '../plan/issues.js';
+import { isSecret } from '../plan/late-values.js';
+import { dnsLabel, PLAN_API_VERSION } from '../plan/schema.js';
+import { isMapping, type KubeObject } from '../protocol/objects.js';
+import { formatPath, InvalidInput, type Path } from '../protocol/problems.js';
+import type { DeployOptions } from '../protocol/workflows.js';
+import type { Diff } from './diff.js';
+import type { Loaded } from './inputs.js';
+
+const path = z.array(z.union([z.string(), z.int()]));
+const schema = z.strictObject({
+  apiVersion: z.literal(PLAN_API_VERSION),
+  kind: z.literal('SavedDiff'),
+  metadata: z.strictObject({ name: dnsLabel, namespace: dnsLabel }),
+  /** For people and their tools. A deploy does not read it. */
+  diff: z.custom<Diff>(isMapping),
+  /** They are checked like any others when the run starts. */
+  options: z.looseObject({ reviewed: z.looseObject({ revision: z.int(), salt: z.string(), digest: z.string() }) }),
+  commit: z.string().optional(),
+  /** Where secrets that are no parameters are read again. */
+  files: z.array(z.string()),
+  /** Each has `null` in its place in the source. */
+  secrets: z.array(z.strictObject({ path, digest: z.string() })),
+  source: z.strictObject({ resource: z.looseObject({}), params: z.record(z.string(), z.unknown()) }),
+});
+
+/** A change that has been reviewed: its whole input, less the secrets, and a digest of what it does. */
+export type SavedDiff = Omit<z.output<typeof schema>, 'options'> & {
+  options: DeployOptions & Required<Pick<DeployOptions, 'reviewed'>>;
+};
+
+export function isSavedDiff({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+  return apiVersion === PLAN_API_VERSION && kind === 'SavedDiff';
+}
+
+export function readSavedDiff(resource: unknown): SavedDiff {
+  return parse(schema, resource);
+}
+
+/** Takes every secret out of a source, and leaves a digest of it. */
+export function withoutSecrets(
+  {
+    resource,
+    params = {},
+    files = [],
+    reading: { secrets },
+  }: Pick<Loaded, 'resource' | 'params' | 'files' | 'reading'>,
+  salt: string,
+): Pick<SavedDiff, 'source' | 'secrets' | 'files'> {
+  const digestOf = digestsWith(salt);
+  const [mask, exact] = [maskOf(secrets), new Set(secrets)];
+  const taken: SavedDiff['secrets'] = [];
+  const holdsSecret = (value: unknown, isInSecret: boolean): boolean => {
+    if (isMapping(value)) return Object.keys(value).some((key) => mask(key) !== key);
+    if (typeof value !== 'string' && typeof value !== 'number') return false;
+    const text = String(value);
+    // A chart may encode a value at will, so all that a Secret spells out is taken.
+    if (isInSecret) return text !== '' && !/^\$\{[\w.-]+\}$/.test(text);
+    return exact.has(text) || mask(text) !== text;
+  };
+  const take = (value: unknown, at: Path): null => {
+    taken.push({ path: at, digest: digestOf(value) });
+    return null;
+  };
+  const strip = (value: unknown, at: Path, isInSecret = false): unknown => {
+    if (holdsSecret(value, isInSecret)) return take(value, at);
+    if (Array.isArray(value)) return value.map((item, index) => strip(item, [...at, index]));
+    if (!isMapping(value)) return value;
+    const stripField = (key: string, field: unknown): unknown => {
+      const isData = isSecret(value as KubeObject) && (key === 'data' || key === 'stringData') && isMapping(field);
+      if (!isData || holdsSecret(field, false)) return strip(field, [...at, key]);
+      return mapValues(field, (name, each) => strip(each, [...at, key, name], true));
+    };
+    return mapValues(value, stripField);
+  };
+  // A parameter is given again whole.
+  const stripParameter = (name: string, value: unknown): unknown =>
+    leavesOf(value).some((leaf) => holdsSecret(leaf, false)) ? take(plain(value), ['params', name]) : value;
+  const source = {
+    resource: mapValues(resource, (key, field) => strip(field, ['resource', key])),
+    params: mapValues(params, stripParameter),
+  };
+  const isInFiles = taken.some(({ path }) => path[0] === 'resource');
+  if (isInFiles && files.length === 0)
+    refuseAny([
+      'this input spells out secrets, which a saved diff must read again; give it as files, or use secret parameters',
+    ]);
+  return { files: isInFiles ? files : [], secrets: taken, source };
+}
+
+/**
+ * The source that was reviewed, with its secrets from `given` and from the resource that `reread` returns.
+ * Any that is missing or differs is refused.
+ */
+export async function withSecrets(
+  { source, secrets, options: { reviewed } }: SavedDiff,
+  given: Record<string, unknown>,
+  reread: (params: Record<string, unknown>) => Promise<unknown>,
+): Promise<Required<Source>> {
+  const filled = structuredClone(source);
+  const digestOf = digestsWith(reviewed.salt);
+  const differs = (value: unknown, digest: string): boolean => digestOf(value) !== digest;
+  const secretParams = new Map(
+    secrets.filter(({ path }) => path[0] === 'params').map(({ path, digest }) => [String(path[1]), digest]),
+  );
+  refuseAny([
+    ...[...secretParams].flatMap(([name, digest]) => {
+      if (!Object.hasOwn(given, name))
+        return `parameter ${name} is secret, so the saved diff lacks it; give it again (--set ${name}=VALUE)`;
+      return differs(plain(given[name]), digest) ? `parameter ${name} is not the value that was reviewed` : [];
+    }),
+    ...Object.keys(given)
+      .filter((name) => !secretParams.has(name) && JSON.stringify(given[name]) !== JSON.stringify(source.params[name]))
+      .map((name) => `parameter ${name} is not the value that was reviewed; a saved diff takes only its secrets again`),
+  ]);
+  filled.params = { ...filled.params, ...given };
+
+  const inFiles = secrets.filter(({ path }) => path[0] === 'resource');
+  const fresh = inFiles.length > 0 ? { resource: await reread(filled.params) } : {};
+  refuseAny(
+    inFiles.flatMap(({ path, digest }) => {
+      const [value, parent] = [valueAt(fresh, path), valueAt(filled, path.slice(0, -1))];
+      if (value === undefined || typeof parent !== 'object' || parent === null || differs(value, digest))
+        return `the secret at ${formatPath(path.slice(1))} is not the value that was reviewed`;
+      Object.defineProperty(parent, String(path.at(-1)), {
+        value,
+        enumerable: true,
+        writable: true,
+        configurable: true,
+      });
+      return [];
+    }),
+  );
+  return filled;
+}
+
+/** One secret may stand in many places, and each digest takes a while. */
+function digestsWith(salt: string): (value: unknown) => string {
+  const digests = new Map<unknown, string>();
+  return (value) => {
+    const digest = digests.get(value) ?? slowDigestOf(salt, value);
+    digests.set(value, digest);
+    return digest;
+  };
+}
+
+/** A value is the same whether it came from a SOPS file or from `--set`, and as a number or as its digits. */
+function plain(value: unknown): unknown {
+  const bare = isMapping(value) && 'decrypted' in value ? value.decrypted : value;
+  return typeof bare === 'number' ? String(bare) : bare;
+}
+
+function leavesOf(value: unknown): unknown[] {
+  return typeof value === 'object' && value !== null ? [value, ...Object.values(value).flatMap(leavesOf)] : [value];
+}
+
+function valueAt(root: unknown, at: Path): unknown {
+  const step = (value: unknown, key: string | number): unknown =>
+    typeof value === 'object' && value !== null && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
+  return at.reduce(step, root);
+}
+
+function mapValues(mapping: object, change: (key: string, value: unknown) => unknown): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, change(key, value)]));
+}
+
+function refuseAny(messages: string[]): void {
+  if (messages.length > 0) throw new InvalidInput(messages.map((message) => ({ message })));
+}

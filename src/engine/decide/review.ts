@@ -1,0 +1,62 @@
+import { scryptSync } from 'node:crypto';
+import type { Problem } from '../../protocol/problems.js';
+import { releaseLabel, type Reviewed } from '../../protocol/workflows.js';
+import { digestOf } from '../../release/record.js';
+import { changedFields } from '../model/fields.js';
+import { isHelper } from '../model/plan-index.js';
+import { writes, type Change } from './compare.js';
+import { contentOf } from './drift.js';
+import type { Goal } from './goal.js';
+import type { Decision } from './index.js';
+import type { Snapshot } from './snapshot.js';
+
+/** A digest that anyone may see, with its salt. It is slow to make, so that a password cannot be guessed from it. */
+export function slowDigestOf(salt: string, data: unknown): string {
+  return scryptSync(digestOf(salt, data), salt, 16).toString('hex');
+}
+
+/**
+ * Names a change: the revision that it follows, the Plan, what is done to each object, and the live values that it
+ * overwrites. A value that is known only after deploy counts as the Plan writes it.
+ */
+export function reviewOf(goal: Goal, { history }: Snapshot, decision: Decision, salt: string): Reviewed {
+  const last = history.at(-1);
+  const objects = decision.steps.flatMap(({ changes }) => changes.map(effectOf));
+  const deletions = decision.pruning.map(({ key, live, keptBecause }) => [
+    key,
+    live?.metadata.uid,
+    Boolean(keptBecause),
+  ]);
+  const change = [last?.run.runId, goal.index.plan, objects, deletions.sort()];
+  return { revision: last?.number ?? 0, salt, digest: slowDigestOf(salt, change) };
+}
+
+export function reviewProblems(goal: Goal, snapshot: Snapshot, decision: Decision): Problem[] {
+  const { reviewed } = goal.options;
+  // A second attempt meets the intent that the first one committed.
+  if (!reviewed || (snapshot.runId && snapshot.record.openedBy === snapshot.runId)) return [];
+  const { revision, digest } = reviewOf(goal, snapshot, decision, reviewed.salt);
+  if (digest === reviewed.digest) return [];
+  const why =
+    revision === reviewed.revision
+      ? 'the deploy would no longer make the change that was reviewed'
+      : `it was at ${revisionOrNone(reviewed.revision)}, and is now at ${revisionOrNone(revision)}`;
+  return [
+    {
+      message: `${releaseLabel(goal.release)} has moved on since the diff was saved: ${why}. Nothing was changed; save a new diff`,
+    },
+  ];
+}
+
+/** Only a dry run can tell drift from a value that the server has respelt, and a reviewer may have had none. */
+function effectOf(change: Change): unknown {
+  const { key, step, action, note, live, manifest } = change;
+  const effect = writes(change) && note !== 'drifted' ? action : 'none';
+  if (!live || isHelper(step) || action === 'done' || manifest.kind === 'Job') return [key, effect];
+  const overwritten = changedFields(contentOf(live), manifest).filter(({ to }) => to !== undefined);
+  return [key, effect, live.metadata.uid, overwritten.map(({ path, from }) => [path, from])];
+}
+
+function revisionOrNone(revision: number): string {
+  return revision > 0 ? `revision ${revision}` : 'no revision';
+}

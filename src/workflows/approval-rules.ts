@@ -1,0 +1,63 @@
+import type { ApprovalRequest } from '../protocol/approvals.js';
+import { isMapping } from '../protocol/objects.js';
+import { InvalidInput } from '../protocol/problems.js';
+import { listSome, truncated } from '../protocol/text.js';
+
+/** What a run knows once it has compared its input with the cluster. */
+export interface Gates {
+  revision: number;
+  steps: string[];
+  /** The steps that ask for approval in this run. */
+  gated: string[];
+}
+
+export const APPROVAL_USAGE = 'a step\'s name as a JSON string, or {"step", "revision", "by", "comment"}';
+
+type Field = [type: string, accepts: (value: unknown) => boolean];
+
+const text = (most: number): Field => [
+  `text of at most ${most} characters`,
+  (value) => typeof value === 'string' && value.length <= most,
+];
+const FIELDS = new Map<string, Field>([
+  ['step', text(253)],
+  ['revision', ['a whole number, from 1 up', (value) => Number.isInteger(value) && Number(value) > 0]],
+  ['by', text(253)],
+  ['comment', text(1000)],
+]);
+
+/** Strict, because a misspelt `revision` that was ignored would approve any. */
+export function readApproval(given: unknown): ApprovalRequest {
+  if (given === undefined || given === null || given === '') return {};
+  const request = typeof given === 'string' ? { step: given } : given;
+  if (!isMapping(request)) refuse(`an approval is ${APPROVAL_USAGE}`);
+  for (const [field, value] of Object.entries(request)) {
+    const [type, accepts] =
+      FIELDS.get(field) ?? refuse(`an approval has no field ${quoted(field)}; it is ${APPROVAL_USAGE}`);
+    if (!accepts(value)) refuse(`an approval's ${field} must be ${type}`);
+  }
+  return request;
+}
+
+/** Refuses an approval that is not for this run. Without `gates`, only what is waiting can be told. */
+export function checkApproval({ step, revision }: ApprovalRequest, gates: Gates | undefined, waiting: string[]): void {
+  if (gates && revision !== undefined && revision !== gates.revision)
+    refuse(
+      `this approval is for revision ${revision}, but the run is of revision ${gates.revision}, so nothing was approved`,
+    );
+  if (step === undefined && waiting.length === 0)
+    refuse('no step is waiting for approval; name one to approve it in advance');
+  if (gates && step !== undefined && !gates.steps.includes(step)) {
+    const choices =
+      gates.gated.length > 0 ? `these ask for approval: ${listSome(gates.gated, 10)}` : 'none asks for approval';
+    refuse(`the run has no step named ${quoted(step)}; ${choices}`);
+  }
+}
+
+function quoted(name: string): string {
+  return JSON.stringify(truncated(name, 253));
+}
+
+function refuse(message: string): never {
+  throw new InvalidInput([{ message }]);
+}

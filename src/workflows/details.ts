@@ -1,0 +1,112 @@
+import { approveCommand, type Approval } from '../protocol/approvals.js';
+import { code, codeBlock } from '../protocol/markdown.js';
+import { changeLines, STAGES, type Progress, type StepProgress } from '../protocol/progress.js';
+import { truncated } from '../protocol/text.js';
+import { releaseLabel, type Authorship, type Verb } from '../protocol/workflows.js';
+
+/** What a run's page says, beyond its progress. */
+export interface RunStory extends Authorship {
+  verb: Verb;
+  isDryRun?: boolean;
+  keepsObjects?: boolean;
+  /** The last reason that the workflow was told, by step. Later ones travel in heartbeats. */
+  waits: Map<string, string>;
+  approvals: Map<string, Approval>;
+  ignoredSignal?: string;
+  janitor?: { workflowId: string; namespace: string };
+  outcome?: string;
+  error?: string;
+}
+
+const MOST_STEPS = 60;
+const MOST_PROMPTS = 10;
+const LONGEST_LINE = 300;
+const DELETING: string[] = [STAGES.helpers, STAGES.prune, STAGES.delete, STAGES.namespace];
+const NOUNS = { deploy: 'Deploy', rollback: 'Rollback', destroy: 'Destroy' };
+
+/** `Rollback of shop/web to revision 2, as revision 5` */
+export function titleOf({ release, revision, rollbackTo }: Progress, { verb, isDryRun }: RunStory): string {
+  const what = `${isDryRun ? `Dry run of a ${verb}` : NOUNS[verb]}${release ? ` of ${releaseLabel(release)}` : ''}`;
+  if (!revision || verb === 'destroy') return what;
+  return rollbackTo ? `${what} to revision ${rollbackTo}, as revision ${revision}` : `${what}, revision ${revision}`;
+}
+
+/** The Markdown that Temporal's UI shows as a run's current details. */
+export function detailsOf(progress: Progress, story: RunStory): string {
+  const { by, commit, note, error, ignoredSignal, outcome } = story;
+  const prompts = progress.steps.filter(({ state }) => state === 'approval').slice(0, MOST_PROMPTS);
+  const origin = [
+    by && `Started by ${quoted(by)} (as reported).`,
+    commit && `Commit ${quoted(commit)}.`,
+    note && `Note: ${quoted(note)}`,
+  ];
+  const state = outcome ?? (prompts.length > 0 ? 'waiting for approval' : progress.phase);
+  const changes = changeLines(progress);
+  return [
+    `**${titleOf(progress, story)}: ${state}**`,
+    origin.filter(Boolean).join(' '),
+    error && codeBlock(truncated(error, 4000)),
+    progress.reason && `It waits: ${quoted(progress.reason)}`,
+    ...prompts.map((step) => promptOf(step, progress)),
+    ignoredSignal && `**A signal was ignored:** ${quoted(ignoredSignal)}`,
+    changes.length > 0 && `#### ${story.isDryRun ? 'Would change' : 'Changes'}\n\n${codeBlock(changes.join('\n'))}`,
+    !story.isDryRun && stepsOf(progress.steps, story),
+    !outcome && cleanupOf(story),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function promptOf({ name, reason }: StepProgress, { release, revision }: Progress): string {
+  const answer = JSON.stringify({ step: name, revision: revision || undefined, by: 'your name' });
+  return [
+    `#### Step ${code(name)} waits for approval`,
+    reason && quoted(reason),
+    `To approve it, send the update \`approve\` with ${code(answer)}, or run ${code(release ? approveCommand(release, name, revision) : '')}. To refuse, request cancellation.`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function stepsOf(steps: StepProgress[], story: RunStory): string {
+  if (steps.length === 0) return '';
+  const rank = ({ name, state }: StepProgress): number =>
+    ['approval', 'failed'].includes(state) ? 0 : name.startsWith('(') ? 1 : state === 'running' ? 2 : 3;
+  const shown = new Set(steps.toSorted((a, b) => rank(a) - rank(b)).slice(0, MOST_STEPS));
+  const rows = steps.filter((step) => shown.has(step)).map((step) => rowOf(step, story));
+  const isWaiting = steps.some(({ state }) => state === 'running');
+  return [
+    '#### Steps\n',
+    ...rows,
+    ...(steps.length > shown.size ? [`- and ${steps.length - shown.size} more`] : []),
+    ...(isWaiting ? ['\nThe latest reason for each wait is under Pending Activities.'] : []),
+  ].join('\n');
+}
+
+function rowOf({ name, state, summary, reason }: StepProgress, { waits, approvals, keepsObjects }: RunStory): string {
+  const isDeletion = DELETING.includes(name) && !(keepsObjects && name === STAGES.delete);
+  const words: Partial<Record<StepProgress['state'], string>> = {
+    approval: 'waiting for approval',
+    ...(name.startsWith('(') && { ready: isDeletion ? 'deleted' : 'done' }),
+  };
+  const why = state === 'running' ? waits.get(name) : state === 'failed' ? reason : undefined;
+  const approval = approvals.get(name);
+  const approved =
+    approval && `approved${approval.inAdvance ? ' in advance' : ''}${approval.by ? ` by ${quoted(approval.by)}` : ''}`;
+  const parts = [
+    summary && quoted(summary),
+    approved,
+    why && `${state === 'running' ? 'waits for' : 'because'} ${quoted(why)}`,
+  ];
+  return `- ${code(name)} **${words[state] ?? state}** ${parts.filter(Boolean).join('; ')}`;
+}
+
+function cleanupOf({ janitor }: RunStory): string | undefined {
+  if (!janitor) return undefined;
+  const page = `/namespaces/${encodeURIComponent(janitor.namespace)}/workflows/${janitor.workflowId}`;
+  return `If this run is terminated, these details stay as they are. [Its janitor](${page}) then deletes its helpers, frees the release, and lists what it did.`;
+}
+
+function quoted(text: string): string {
+  return code(truncated(text, LONGEST_LINE));
+}
