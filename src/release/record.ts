@@ -66,6 +66,8 @@ export interface Entry extends ObjectRef {
   givingBack?: true;
   /** A workload whose configuration changed before it carried a digest of that. */
   mustRestart?: true;
+  /** The claims that a StatefulSet mounts, which were someone else's before it was created. */
+  foundClaims?: string[];
   /** The keys of a Secret whose values are generated. */
   generated?: string[];
   /** The step that deletes it before it writes a successor, which needs its name, claim or port. */

@@ -131,6 +131,9 @@ class Game {
       [],
       'a helper or a lock is left',
     );
+    // With --adopt, the user confirms that copies which carry the release's label come from a restore.
+    for (const object of options.adopt && outcome !== 'refused' ? before.values() : [])
+      if (labelled(object) === name) (this.origins.get(object.metadata.uid).inheritors ??= []).push(name);
     const gone = [...before].filter(([key, { metadata }]) => this.live.get(key)?.metadata.uid !== metadata.uid);
     const isHomeGone =
       options.deleteNamespace &&
@@ -147,9 +150,8 @@ class Game {
   }
 
   private whyItHadToStay(key, object, { verb, name, options, target, outcome, state }) {
-    const { owner, since } = this.origins.get(object.metadata.uid);
-    // With --adopt, the user says that what carries the release's label is the release's.
-    if (owner !== name && !(options.adopt && labelled(object) === name)) return `belongs to ${owner}`;
+    const { owner, since, inheritors = [] } = this.origins.get(object.metadata.uid);
+    if (owner !== name && !inheritors.includes(name)) return `belongs to ${owner}`;
     if (outcome !== 'succeeded') return 'a run that did not succeed must leave';
     if (options.keepObjects) return 'was to be kept';
     if (target < since) return `was adopted in revision ${since}`;
@@ -173,6 +175,10 @@ class Game {
           live.metadata.uid,
           wasLabelled && origin.owner === STRANGER ? { owner: name } : { owner: name, since: number, before: origin },
         );
+        // Whoever takes over a StatefulSet takes its claim with it.
+        const disk =
+          live.kind === 'StatefulSet' && this.live.get(`PersistentVolumeClaim/${this.world.namespace}/disk-db-0`);
+        if (disk) (this.origins.get(disk.metadata.uid).inheritors ??= []).push(name);
       } else if (origin.owner === name && !keys.has(key)) {
         if (target < origin.since) this.origins.set(live.metadata.uid, origin.before);
         else if (verb === 'destroy')
@@ -186,9 +192,6 @@ class Game {
       assert.ok(live, `it succeeded, and ${labelOf(object)} does not exist`);
       assert.deepEqual(live.data, object.data, `it succeeded, and ${labelOf(object)} is not as the Plan says`);
     }
-    // A StatefulSet's claims go with it from owner to owner.
-    const [set, disk] = [this.find('set'), this.live.get(`PersistentVolumeClaim/${this.world.namespace}/disk-db-0`)];
-    if (set && disk) this.origins.set(disk.metadata.uid, { owner: this.origins.get(set.metadata.uid).owner });
     state.protected = planned
       .filter(({ step }) => step.protect)
       .map(({ object }) => this.live.get(keyOf(object)).metadata.uid);

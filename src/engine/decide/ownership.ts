@@ -5,9 +5,10 @@ import type { Problem } from '../../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
 import { ANNOTATIONS, isMarkedBy, LABELS, markedBy } from '../../release/marks.js';
 import type { Entry, ReleaseRecord } from '../../release/record.js';
-import { isNamespace } from '../model/kinds.js';
+import { isNamespace, isStatefulSet } from '../model/kinds.js';
 import { orderOf, phasesWithin } from '../model/phases.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
+import { isNamedFor } from '../model/stateful-sets.js';
 import type { Goal } from './goal.js';
 import type { Snapshot } from './snapshot.js';
 
@@ -103,6 +104,7 @@ export function decideOwnership(
       if (live && origin.unmarked && !isOurs(live, known, goal.release))
         warnings.push(...adoptionWarnings(index, item, live));
       const generated = lateValuesOf(item.object).flatMap(([key, value]) => ('generate' in value ? [key] : []));
+      const foundClaims = known || live ? known?.foundClaims : claimsAwaiting(item.object, snapshot.claims, recorded);
       entries[item.key] = {
         ...refOf(item.object),
         step: step.name,
@@ -111,11 +113,25 @@ export function decideOwnership(
         ...((step.protect || known?.pendingProtection) && { pendingProtection: true }),
         ...(known?.mustRestart && { mustRestart: true }),
         ...(generated.length > 0 && { generated }),
+        ...(foundClaims?.length && { foundClaims }),
         ...origin,
       };
     }
   }
   return { entries, warnings };
+}
+
+/** The claims of others that a new StatefulSet will mount, since they have the names that it would give its own. */
+function claimsAwaiting(set: KubeObject, claims: KubeObject[], recorded: Entries): string[] {
+  const isOnRecord = (claim: KubeObject): boolean => recorded[keyOf(claim)]?.uid === claim.metadata.uid;
+  return (isStatefulSet(set) ? claims : [])
+    .filter(
+      (claim) =>
+        claim.metadata.namespace === set.metadata.namespace &&
+        isNamedFor(set, claim.metadata.name) &&
+        !isOnRecord(claim),
+    )
+    .map(({ metadata }) => metadata.name);
 }
 
 /** Which object an entry stands for, and whether we created, adopted or merely found it. */

@@ -142,10 +142,13 @@ function isToBeGivenBack({ adoption, unmarked, givingBack }: Entry, { restoresRe
 }
 
 /** The claims that a StatefulSet made outlive it, so they become ours to list and, on request, to delete. */
-function claimsLeftBy({ entry: { step, order }, live: set }: PruneCandidate, claims: KubeObject[]): PruneCandidate[] {
+function claimsLeftBy(
+  { entry: { step, order, foundClaims }, live: set }: PruneCandidate,
+  claims: KubeObject[],
+): PruneCandidate[] {
   const place = { step, order: order - Phase.Workloads + Phase.Wiring };
   return claims
-    .filter((claim) => isClaimOf(set, claim) && !markedBy(claim))
+    .filter((claim) => isClaimOf(set, claim) && !markedBy(claim) && !foundClaims?.includes(claim.metadata.name))
     .map((live) => ({
       key: keyOf(live),
       entry: { ...refOf(live), ...place, uid: live.metadata.uid, unmarked: 'derived' },

@@ -35,7 +35,7 @@ export interface Snapshot extends Observed {
   captures: Revision['captures'];
   /** The records of the releases that objects are taken from. */
   donors: ReleaseRecord[];
-  /** The claims in the namespaces of the StatefulSets that have left the Plan. */
+  /** The claims in the namespaces of the StatefulSets that join or leave the Plan. */
   claims: KubeObject[];
   neighbours: Neighbours;
   /** By key: why an object cannot be read, when the webhook or APIService behind its kind is down. */

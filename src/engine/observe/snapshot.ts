@@ -46,7 +46,10 @@ export async function takeSnapshot(
   ]);
   const live = new Map([...recorded, ...planned]);
   const existing = (refs: ObjectRef[]): KubeObject[] => refs.flatMap((ref) => live.get(keyOf(ref)) ?? []);
-  const claims = (await listIn(kube, CLAIM, existing(unplanned).filter(isStatefulSet)).catch(ignoring(403))) ?? [];
+  const newcomers = items.flatMap(({ key, object }) => (entries[key] ? [] : [object]));
+  const claims =
+    (await listIn(kube, CLAIM, [...existing(unplanned), ...newcomers].filter(isStatefulSet)).catch(ignoring(403))) ??
+    [];
 
   const captures = options.refresh ? {} : capturesFor(index.plan, record, [...history, ...(origin ? [origin] : [])]);
   const namesakes = items.flatMap((item) => (live.has(item.key) ? [] : namesakesOf(item, entries)));

@@ -90,6 +90,14 @@ test.each([
   expect(app.decide(rest, { options: everything }).pruned[name]).toBe(fate);
 });
 
+test("a claim that another release left is not a new StatefulSet's to delete", () => {
+  const app = new App();
+  app.deploy([step('db', [db()])], { name: 'other' });
+  app.run('destroy', 'other');
+  app.deploy([...rest, step('db', [db()])]);
+  expect(app.decide(rest, { options: everything }).pruned).toEqual({ db: 'deleted' });
+});
+
 test('a StatefulSet that would take its claims with it stays while a stranger mounts one', () => {
   const app = new App();
   app.deploy([...rest, step('db', [db({ persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } })])]);
