@@ -23,6 +23,8 @@ export interface WorkerOptions extends KubeconfigSource, TemporalOptions {
   blueprints?: Blueprint[];
   /** The most requests in flight to the API server, watches aside. 16 by default. */
   maxRequests?: number;
+  /** Checks may fetch only URLs that lie under these. None by default. */
+  allowedUrls?: string[];
   /** Your own, such as for tracing. */
   interceptors?: WorkerInterceptors;
   /** A webhook, such as Slack's, that is told of requests for approval and of how runs end. */
@@ -48,6 +50,7 @@ export { workflowBundle } from './worker/workflow-code.js';
 /** Starts a worker in this process. */
 export async function startWorker(options: WorkerOptions = {}): Promise<RunningWorker> {
   const { kubeconfig, context, maxRequests, blueprints = [], taskQueue = DEFAULT_TASK_QUEUE } = options;
+  const allowedUrls = (options.allowedUrls ?? []).map((url) => new URL(url).href);
   const dataConverter = withEncryption(options.dataConverter, options.payloadKeys);
   const { address, namespace, connection: settings } = temporalSettings(options);
   const server = { temporalAddress: address, temporalNamespace: namespace };
@@ -67,6 +70,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
   const lookUp = runLookupOn(connection, namespace);
   const engine = new Engine({
     kube,
+    allowedUrls,
     blueprints: [...blueprints, ...builtInBlueprints],
     lookUp,
   });

@@ -22,7 +22,12 @@ export async function clientOptionsOf(flags: Flags): Promise<ConnectOptions> {
 
 export async function workerOptionsOf(flags: Flags): Promise<WorkerOptions> {
   const { workerInterceptors: interceptors } = await loadTemporalOptions();
-  return { ...(await clientOptionsOf(flags)), maxRequests: flags.maxRequests, interceptors };
+  return {
+    ...(await clientOptionsOf(flags)),
+    maxRequests: flags.maxRequests,
+    allowedUrls: flags.allowUrl,
+    interceptors,
+  };
 }
 
 export async function sourceOptionsOf({ name, namespace, set = [], values = [] }: Flags): Promise<SourceOptions> {

@@ -46,6 +46,9 @@ export interface Flags {
   worker?: boolean;
   listen?: string;
   allowOrigin?: string[];
+  allowUrl?: string[];
+  rollback?: boolean;
+  clusters?: number;
   note?: string;
   commit?: string;
   logs?: boolean;
@@ -101,6 +104,13 @@ export const taskQueue = flag('--task-queue <name>', `one for each cluster; "${D
 );
 export const embedded = flag('--embedded', 'run Temporal and a worker in this process, on a database file');
 export const blueprint = repeatable('--blueprint <file>', 'a module whose default export is a blueprint of yours');
+export const allowUrl = flag('--allow-url <url>', 'let checks fetch what lies under this URL').argParser(
+  (url, earlier: string[] = []) => {
+    if (!/^https?:\/\/[^*?#@]+$/.test(url) || !URL.canParse(url))
+      throw new InvalidArgumentError('It must be an address, with a path if you like, such as http://prometheus:9090.');
+    return [...earlier, url];
+  },
+);
 export const deleteData = commaList(
   '--delete <kinds>',
   `also delete what is otherwise kept: ${DATA_KINDS.join(', ')}`,
@@ -194,6 +204,7 @@ function origin(url: string): string {
 export const service = [
   taskQueue,
   blueprint,
+  allowUrl,
   flag('--max-requests <count>', 'the most requests in flight to the API server; 16 by default').argParser(
     positiveInteger,
   ),

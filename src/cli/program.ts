@@ -37,6 +37,7 @@ export function createProgram(): Command {
       flag('--rollback-on-failure', 'return to the last good revision if a step fails'),
       flags.keepRevisions,
       flags.commit,
+      flags.allowUrl,
       flag('--logs', 'follow the logs of its Jobs').conflicts(['detach', 'dryRun']),
     ],
     async () => (await change()).deploy,
@@ -73,7 +74,7 @@ export function createProgram(): Command {
   command(
     'approve <name> <step>',
     'let a step that asks for approval go on',
-    [...steering, ...flags.approval],
+    [...steering, ...flags.approval, flags.allowUrl],
     async () => (await steer()).approve,
   );
   command(
@@ -198,6 +199,7 @@ export function createProgram(): Command {
     [
       commaList('--nodes <names>', 'node1,node2,node3 by default'),
       flag('--image-root <folder>', 'the files that every simulated image holds'),
+      flags.allowUrl,
       flags.blueprint,
     ],
     async () => (await import('./commands/sandbox.js')).sandbox,

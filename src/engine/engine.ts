@@ -46,6 +46,8 @@ export interface EngineOptions {
   kube: Kube;
   blueprints: Blueprint[];
   lookUp: RunLookup;
+  /** Checks may fetch only URLs that lie under these. */
+  allowedUrls?: string[];
 }
 
 /** Well within a workflow task, of which a local activity is part. */
@@ -66,7 +68,9 @@ export class Engine {
   }
 
   preview(request: RunRequest, call: CallOptions): Promise<Preview> {
-    return this.planning(request, call, (access) => preview(access, request, this.options.blueprints));
+    return this.planning(request, call, (access) =>
+      preview(access, request, this.options.blueprints, this.options.allowedUrls),
+    );
   }
 
   /** Gives up at once if it meets anything unusual, which `open` will then meet too. */
@@ -91,7 +95,11 @@ export class Engine {
   act(action: Action, given: ActionInput, call: CallOptions): Promise<ActionResult> {
     const input = action.inputOf?.(given) ?? given;
     return this.renewer.during(input.ticket, call, (access) =>
-      resultOf(input, action, async () => new Attempt(access, input, await this.cacheOf(access, input.ticket))),
+      resultOf(
+        input,
+        action,
+        async () => new Attempt(access, input, await this.cacheOf(access, input.ticket), this.options),
+      ),
     );
   }
 

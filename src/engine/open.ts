@@ -28,13 +28,13 @@ export async function open(
   access: ReleaseAccess,
   request: RunRequest,
   run: RunRef,
-  { blueprints, lookUp }: { blueprints: Blueprint[]; lookUp: RunLookup },
+  { blueprints, lookUp, allowedUrls }: { blueprints: Blueprint[]; lookUp: RunLookup; allowedUrls?: string[] },
 ): Promise<{ outline: RunOutline; committed?: Committed }> {
   await checkCluster(access.worker, request.options.cluster);
   const warnings: Problem[] = [];
   for (let round = 0; ; round++) {
     if (round > 0) await access.sleep(Math.min(LONGEST_PAUSE_MS, round * 10));
-    const planned = await planRun(access, request, { blueprints, runId: run.runId });
+    const planned = await planRun(access, request, { blueprints, allowedUrls, runId: run.runId });
     const { goal, snapshot, decision } = planned;
     const isCurrent = async (): Promise<boolean> => (await access.records.read()).version === snapshot.version;
     refuseIfOutdated(planned, request, run);
@@ -91,9 +91,14 @@ export async function openRepeat(
 }
 
 /** What a run would do. */
-export async function preview(access: ReleaseAccess, request: RunRequest, blueprints: Blueprint[]): Promise<Preview> {
+export async function preview(
+  access: ReleaseAccess,
+  request: RunRequest,
+  blueprints: Blueprint[],
+  allowedUrls?: string[],
+): Promise<Preview> {
   await checkCluster(access.worker, request.options.cluster);
-  const planned = await planRun(access, request, { blueprints });
+  const planned = await planRun(access, request, { blueprints, allowedUrls });
   const { goal, decision, dryRuns, masks } = planned;
   if (decision.problems.length > 0) throw refusalOf(planned);
   return {

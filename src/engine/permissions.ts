@@ -22,6 +22,8 @@ export const FEATURE_RULES: Rule[] = [
   // An exec over a WebSocket is a get, and on some servers a create as well.
   { apiGroups: [''], resources: ['pods/exec'], verbs: ['get', 'create'] },
   { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['get', 'list'] },
+  // A check reaches a Service through the API server's proxy.
+  { apiGroups: [''], resources: ['services/proxy'], verbs: ['get'] },
   // A claim is deleted only if these show that nothing uses it.
   { apiGroups: ['apps'], resources: ['deployments', 'statefulsets', 'daemonsets'], verbs: ['list'] },
   { apiGroups: ['batch'], resources: ['jobs', 'cronjobs'], verbs: ['list'] },

@@ -1,5 +1,6 @@
 import type { Blueprint } from '../plan/blueprint.js';
 import { isSecret, valuesOfSecret } from '../plan/late-values.js';
+import { urlProblems } from './checks/urls.js';
 import type { RunRequest } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { decide, type Decision } from './decide/index.js';
@@ -28,13 +29,15 @@ export interface PlanningOptions {
   isThorough?: boolean;
   /** A write that the caller may not make is then left unchecked, and is no problem. */
   mayOnlyRead?: boolean;
+  /** What the worker lets checks fetch. A client does not know. */
+  allowedUrls?: string[];
 }
 
 /** Observes and decides, until the API server has tried every write that the decision rests on. It writes nothing. */
 export async function planRun(
   access: ReleaseAccess,
   request: RunRequest,
-  { blueprints, runId, isThorough, mayOnlyRead }: PlanningOptions,
+  { blueprints, runId, isThorough, mayOnlyRead, allowedUrls }: PlanningOptions,
 ): Promise<PlannedRun> {
   const current = await access.records.read();
   const history = current.record.revisions.filter(({ run }) => run.runId !== runId);
@@ -49,7 +52,8 @@ export async function planRun(
   for (let dryRuns: DryRuns = new Map(); ;) {
     const decision = decide(goal, snapshot, dryRuns, { isThorough });
     if (decision.untried.length === 0) {
-      const problems = [...reviewProblems(goal, snapshot, decision), ...decision.problems];
+      const urls = allowedUrls && goal.isNewInput ? urlProblems(goal.index.plan, allowedUrls) : [];
+      const problems = [...reviewProblems(goal, snapshot, decision), ...urls, ...decision.problems];
       return { goal, snapshot, dryRuns, decision: { ...decision, problems }, masks };
     }
     dryRuns = new Map([...dryRuns, ...(await dryRun(access, decision.untried, mayOnlyRead))]);

@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import type { IncomingMessage } from 'node:http';
 import { FIELD_MANAGER, refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
 import { Credentials, type KubeconfigSource } from './credentials.js';
 import { apiPath, Discovery, type KindRef, type Resource } from './discovery.js';
@@ -96,6 +97,11 @@ export class Kube {
   /** A path that names no object, such as `/version`. */
   getPath<T>(path: string): Promise<T> {
     return this.transport.json({ ...this.caller, method: 'GET', path });
+  }
+
+  /** The reply to one request, whatever its status and type. The path may have a query. */
+  getRaw(path: string, headers: Record<string, string>): Promise<IncomingMessage> {
+    return this.transport.raw({ ...this.caller, method: 'GET', path, headers: { accept: '*/*', ...headers } });
   }
 
   /** Whether the API server says that it is ready for requests. */

@@ -93,6 +93,11 @@ export class Transport {
     );
   }
 
+  /** Sends a request once, and returns the reply whatever its status. It is for what lies behind the API server's proxy. */
+  async raw(request: Request): Promise<IncomingMessage> {
+    return this.send(request, await this.credentials.session());
+  }
+
   url({ path, query = {} }: Pick<Request, 'path' | 'query'>): URL {
     // A server behind a gateway has a path of its own.
     const url = new URL(this.credentials.server.href.replace(/\/$/, '') + path);

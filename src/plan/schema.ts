@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { KubeObject } from '../protocol/objects.js';
 import { DURATION_PATTERN } from '../protocol/text.js';
+import { checkSchema } from './checks.js';
 
 export const PLAN_API_VERSION = 'falsework.dev/v1';
 
@@ -116,6 +117,7 @@ export const stepSchema = z.strictObject({
     .describe("Others' objects that must be ready before this step applies its own"),
   wait: z.boolean().optional().describe('Whether to wait until the objects are ready; true by default'),
   readiness: z.array(readinessRule).optional().describe('The first rule that matches an object judges it'),
+  checks: z.array(checkSchema).min(1).max(20).optional().describe('Must pass, once the objects are ready'),
   timeout: duration.optional().describe('10m by default'),
   grace: duration.optional().describe('How long a crash loop or a failing pull is borne; 1m by default'),
 

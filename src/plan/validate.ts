@@ -1,5 +1,6 @@
 import { keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
+import { checkProblems } from './checks.js';
 import { findCycle, upstreamOf } from './graph.js';
 import { parse } from './issues.js';
 import { isSecret, lateFieldOf, lateValuesOf } from './late-values.js';
@@ -80,9 +81,10 @@ function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem>
       message: `a worker reads no files and runs no programs; resolve "${field}" with falsework deploy, falsework input or the client`,
     };
   }
-  if (sources.length + step.objects.length === 0 && !step.waitFor?.length && !step.approval) {
-    yield { message: 'the step is empty: give it objects, files, kustomize, chart, waitFor or approval' };
+  if (sources.length + step.objects.length === 0 && !step.waitFor?.length && !step.approval && !step.checks) {
+    yield { message: 'the step is empty: give it objects, files, kustomize, chart, waitFor, checks or approval' };
   }
+  yield* checkProblems(step);
   const names = step.objects.map((object) => object.metadata.name);
   if (step.capture && sources.length === 0 && !names.includes(step.capture.from)) {
     const hint = suggestion(step.capture.from, names);

@@ -6,3 +6,4 @@ export type { Related } from './status.js';
 export { creationTroubleOf, troubleOf, type Trouble } from './trouble.js';
 export { isTakenOnTrust, type Verdict } from './verdict.js';
 export { isPastDeadline, needsRestart } from './workloads.js';
+export { faultInPass, jsonIn, judgeReply, type Measurement, type Reply } from './measurements.js';

@@ -1,6 +1,7 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import type { FixedValue } from '../plan/schema.js';
 import type { Approval } from '../protocol/approvals.js';
+import type { Tally } from '../protocol/checks.js';
 import type { RunRef } from '../protocol/failures.js';
 import { isMapping, type ObjectRef } from '../protocol/objects.js';
 import type { Authorship } from '../protocol/workflows.js';
@@ -114,6 +115,10 @@ export interface ReleaseRecord {
   pendingFixed?: FixedEntry[];
   /** Values of generated keys that were not made from the salt, such as adopted ones, by `SECRET_KEY/FIELD`. */
   passwords?: Record<string, string>;
+  /** The measurements of the last run that had checks, by `STEP/CHECK`. */
+  checks?: { runId: string; tallies: Record<string, Tally> };
+  /** Set while a Rollout is under way. Its input stays in the store, and the revision before its own on record. */
+  pin?: { idPrefix: string; input?: string };
 }
 
 export function emptyRecord(): ReleaseRecord {

@@ -42,6 +42,8 @@ export class Attempt {
     readonly access: ReleaseAccess,
     readonly input: ActionInput,
     private readonly cached: RunCache,
+    /** What the worker was told that it may do. */
+    readonly worker: { allowedUrls?: string[] } = {},
   ) {
     this.context = input.ticket;
     this.index = cached.index;

@@ -3,6 +3,7 @@ import type { StepDecision } from '../decide/steps.js';
 import { apply } from './apply.js';
 import type { Attempt } from './attempt.js';
 import { capture } from './capture.js';
+import { check } from './check.js';
 import { deleteNamespace, prune } from './delete.js';
 import { verify } from './verify.js';
 
@@ -18,7 +19,7 @@ export interface Action {
 }
 
 /** Every action. Those that a step needs run in this order. */
-export const ACTIONS: Action[] = [apply, capture, verify, prune, deleteNamespace];
+export const ACTIONS: Action[] = [apply, capture, check, verify, prune, deleteNamespace];
 
 export { apply };
 

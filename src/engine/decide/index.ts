@@ -68,7 +68,10 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
 
   // Only a run that changes something makes `always` and `onChange` Jobs due, so their steps are compared again.
   const differs = compared.some(steps.differs) || successions.candidates.some(leaves) || Boolean(options.rerun?.length);
-  const proceeds = differs || restore.isRestored || last?.outcome !== 'succeeded' || Boolean(goal.endsRelease);
+  const specDigest = digestOf(before.salt, lastingPartOf(index.plan));
+  const isUnchecked = specDigest !== last?.essence && index.plan.spec.steps.some(({ checks }) => checks);
+  const proceeds =
+    differs || isUnchecked || restore.isRestored || last?.outcome !== 'succeeded' || Boolean(goal.endsRelease);
   const triggered = jobsOf(index, proceeds ? steps.triggeredSteps(goal, compared) : []).map(({ key }) => key);
   const objects = withCandidates(goal, predecessors.entries, successions.candidates);
   const record = { ...draft, objects, jobs: withDue(draft.jobs, triggered, live) };
@@ -100,7 +103,6 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     namespace ?? {},
   ];
 
-  const specDigest = digestOf(before.salt, lastingPartOf(index.plan));
   const makesRevision = !goal.endsRelease && (proceeds || specDigest !== last?.essence);
   const keepsOnlyRecord = successions.candidates.some(({ keptBecause }) => keptBecause === HOLDS_THE_RECORD);
   return {
@@ -144,5 +146,6 @@ function lastingPartOf({ spec }: Plan): unknown {
       ? [[step.name, objects, step.protect, step.onDestroy, ...(step.ignore ? [step.ignore] : [])]]
       : [];
   });
-  return [lasting, spec.fixed, spec.outputs];
+  const checks = spec.steps.flatMap(({ name, checks }) => (checks ? [[name, checks]] : []));
+  return [lasting, spec.fixed, spec.outputs, ...checks];
 }

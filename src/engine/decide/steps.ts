@@ -22,6 +22,7 @@ export interface StepDecision extends ComparedStep {
   /** Whether the step has anything to write or to wait for. */
   runs: boolean;
   asksApproval: boolean;
+  runsChecks: boolean;
 }
 
 /** In dependency order. */
@@ -81,11 +82,13 @@ export function decideSteps(
   const decisions = steps.toReversed().map((compared) => {
     const { step, changes } = compared;
     const losesObjects = pruned.has(step.name) && !isHelper(step);
-    const runs = hasWork(compared) || (losesObjects && Boolean(step.approval));
+    // A rollback is the way out of a failure, which the checks may go on seeing for a while.
+    const runsChecks = proceeds && Boolean(goal.isNewInput) && step.checks !== undefined;
+    const runs = runsChecks || hasWork(compared) || (losesObjects && Boolean(step.approval));
     const changesCluster = losesObjects || (runs && changes.some(writes));
     if (changesCluster || neededByChange.has(step.name)) for (const need of step.needs) neededByChange.add(need);
     const asksApproval = Boolean(step.approval) && !wasApproved && (changesCluster || changes.length === 0);
-    return { ...compared, runs, asksApproval };
+    return { ...compared, runs, asksApproval, runsChecks };
   });
   return decisions.reverse();
 }

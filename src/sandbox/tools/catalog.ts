@@ -24,6 +24,7 @@ export interface Tool {
 
 const [KUBERNETES, ETCD, TEMPORAL, HELM, HELMFILE, COMPOSE] = ['1.34.3', '3.4.16', '1.7.0', '4.2.0', '1.5.2', '5.5.1'];
 const NODE_LTS = '26.10.0';
+const PROMETHEUS = '2.34.0';
 
 const github = (repository: string, version: string, file: string): string =>
   `https://github.com/${repository}/releases/download/v${version}/${file}`;
@@ -91,6 +92,18 @@ export const TOOLS = {
       const machine = { amd64: 'x86_64', arm64: 'aarch64' }[arch] ?? arch;
       const url = github('docker/compose', COMPOSE, `docker-compose-${os}-${machine}`);
       return { url, checksums: `${url}.sha256` };
+    },
+  },
+  prometheus: {
+    package: 'prometheus',
+    version: PROMETHEUS,
+    release({ os, arch }) {
+      const folder = `prometheus-${PROMETHEUS}.${os}-${arch}`;
+      return {
+        url: github('prometheus/prometheus', PROMETHEUS, `${folder}.tar.gz`),
+        checksums: github('prometheus/prometheus', PROMETHEUS, 'sha256sums.txt'),
+        member: `${folder}/prometheus`,
+      };
     },
   },
   node: {

@@ -1,0 +1,77 @@
+import type { Kube } from '../../kube/kube.js';
+import type { Endpoint } from '../../plan/checks.js';
+import { isMapping } from '../../protocol/objects.js';
+import { jsonIn, type Reply } from '../../readiness/index.js';
+import { isAllowed, notAllowed } from './urls.js';
+
+/** The request may not be made. That is no outage, so `onUnreachable` does not excuse it. */
+export class Refused extends Error {}
+
+export interface CheckRequest {
+  headers: Record<string, string>;
+  signal: AbortSignal;
+  /** For Prometheus. */
+  query?: string;
+}
+
+const LARGEST_BODY = 2 ** 20;
+const MOST_REDIRECTS = 5;
+const REDIRECTS = [301, 302, 303, 307, 308];
+
+export async function askUrl(given: string, request: CheckRequest, allowed: string[]): Promise<Reply> {
+  if (!isAllowed(given, allowed)) throw new Refused(notAllowed(given));
+  const first = withQuery(new URL(given), request.query);
+  for (let url = first, redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+    // Credentials are for the server that the Plan names.
+    const headers = url.origin === first.origin ? request.headers : {};
+    const response = await fetch(url, { headers, signal: request.signal, redirect: 'manual' });
+    const location = REDIRECTS.includes(response.status) && response.headers.get('location');
+    if (!location)
+      return {
+        status: response.status,
+        headers: Object.fromEntries(response.headers),
+        body: await read(response.body),
+      };
+    await response.body?.cancel();
+    const next = URL.canParse(location, url.href) ? new URL(location, url).href : location;
+    if (!isAllowed(next, allowed)) throw new Refused(`it redirects, and ${notAllowed(next)}`);
+    url = new URL(next);
+  }
+  throw new Refused(`it redirects more than ${MOST_REDIRECTS} times`);
+}
+
+export async function askService(
+  kube: Kube,
+  { service, namespace, port, scheme = 'http', path = '/' }: Endpoint & { namespace: string },
+  { headers, signal, query }: CheckRequest,
+): Promise<Reply> {
+  // Parsing resolves any dot segments first, so the path cannot lead out of the proxy to another API.
+  const { pathname, search } = withQuery(new URL(`http://service${path}`), query);
+  const proxy = `/api/v1/namespaces/${namespace}/services/${scheme}:${service}:${port}/proxy`;
+  const response = await kube.with({ signal }).getRaw(proxy + pathname + search, headers);
+  const [status, body] = [response.statusCode ?? 0, await read(response)];
+  const json = jsonIn(body);
+  // The API server's own errors, such as "no endpoints available", are not the Service's answer.
+  if (status >= 400 && isMapping(json) && json.kind === 'Status' && json.apiVersion === 'v1')
+    throw new (status === 403 ? Refused : Error)(String(json.message));
+  const received = Object.entries(response.headers).map(([name, value]) => [name, String(value)] as const);
+  return { status, headers: Object.fromEntries(received), body };
+}
+
+function withQuery(url: URL, query: string | undefined): URL {
+  if (query === undefined) return url;
+  url.pathname = url.pathname.replace(/(\/api\/v1\/query)?\/?$/, '/api/v1/query');
+  url.searchParams.set('query', query);
+  return url;
+}
+
+async function read(body: AsyncIterable<Uint8Array> | null): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of body ?? []) {
+    bytes += chunk.length;
+    if (bytes > LARGEST_BODY) throw new Refused('the answer is larger than 1 MiB');
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}

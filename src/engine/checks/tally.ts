@@ -1,0 +1,45 @@
+import type { Check } from '../../plan/checks.js';
+import type { Tally } from '../../protocol/checks.js';
+import { toMilliseconds } from '../../protocol/text.js';
+import type { Measurement } from '../../readiness/index.js';
+
+// A period is a number of measurements, and not a time. So time in which nobody measured does not count.
+
+const DEFAULT_EVERY_MS = 30_000;
+
+export const NO_MEASUREMENTS: Tally = { taken: 0, failures: [], at: 0 };
+
+/** The time between measurements. A short period is still measured at its start and at its end. */
+export function everyMsOf(check: Check): number {
+  const periodMs = toMilliseconds(check.for ?? '0s');
+  return Math.min(check.every ? toMilliseconds(check.every) : DEFAULT_EVERY_MS, periodMs || Infinity);
+}
+
+export function passesNeeded(check: Check): number {
+  return Math.ceil(toMilliseconds(check.for ?? '0s') / everyMsOf(check)) + 1;
+}
+
+/** A Rollout measures for longer than the period, so failures that lie more than a period back are forgotten. */
+export function withMeasurement(check: Check, tally: Tally, { outcome, seen }: Measurement, at: number): Tally {
+  const taken = tally.taken + 1;
+  const window = passesNeeded(check) + (check.maxFailures ?? 0);
+  const failures = tally.failures.filter((number) => number > taken - window);
+  const verdicts = { passed: 'pass', failed: 'fail', 'no data': check.onNoData, unreachable: check.onUnreachable };
+  if (verdicts[outcome] === 'pass') return { taken, failures, at };
+  return { taken, failures: [...failures, taken], at, failure: `${outcome}: ${seen}` };
+}
+
+export function hasFailed({ maxFailures = 0 }: Check, { failures }: Tally): boolean {
+  return failures.length > maxFailures;
+}
+
+export function hasPassed(check: Check, { taken, failures }: Tally): boolean {
+  return taken - failures.length >= passesNeeded(check);
+}
+
+/** `check home: failed: status == 200 is false for status 503 (2 of 5 measurements failed, 1 may)` */
+export function describeTally(check: Check, { taken, failures, failure }: Tally): string {
+  if (!failure) return `check ${check.name}: ${taken - failures.length} of ${passesNeeded(check)} measurements passed`;
+  const score = ` (${failures.length} of ${taken} measurements failed, ${check.maxFailures ?? 'none'} may)`;
+  return `check ${check.name}: ${failure}${taken > 1 || check.maxFailures ? score : ''}`;
+}
