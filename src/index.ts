@@ -16,14 +16,26 @@ export type { RunHandle, RunInfo } from './client/handle.js';
 export type { DeploySource, SourceOptions } from './client/inputs.js';
 export type { LogOptions } from './client/logs.js';
 export type { ReleaseInfo, ReleaseStatus, RevisionInfo } from './client/releases.js';
+export type { RolloutDiff } from './client/rollouts/diff.js';
+export type { RolloutHandle, RolloutInfo } from './client/rollouts/handle.js';
+export type { PreparedRollout, RolloutOptions, Rollouts } from './client/rollouts/index.js';
+export type { RolloutRecord } from './client/rollouts/runs.js';
 export type { SavedDiff } from './client/saved-diff.js';
 export type { Drift, LogLine } from './engine/index.js';
+export type { RolloutInput as Rollout } from './plan/rollout.js';
 export type { PlanInput as Plan, StepInput as Step } from './plan/schema.js';
 export type { Approval, ApprovalReply, ApprovalRequest } from './protocol/approvals.js';
 export { Busy, StepFailed, Superseded, type RunRef, type StepFailure } from './protocol/failures.js';
 export type { KubeObject } from './protocol/objects.js';
 export { InvalidInput, type Problem } from './protocol/problems.js';
 export type { Progress, StepProgress } from './protocol/progress.js';
+export {
+  RolloutFailed,
+  rolloutFailureIn,
+  type RolloutProgress,
+  type TargetProgress,
+  type WaveProgress,
+} from './protocol/rollouts.js';
 export type {
   DeployOptions,
   DeployResult,

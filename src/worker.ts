@@ -1,10 +1,11 @@
 import { Client } from '@temporalio/client';
 import { NativeConnection, Runtime, Worker, type WorkerInterceptors } from '@temporalio/worker';
 import { createActivities } from './activities/index.js';
+import { createRolloutActivities } from './activities/rollouts.js';
 import { builtInBlueprints } from './blueprints/index.js';
 import { withEncryption } from './client/encryption.js';
 import { temporalSettings, unreachable, type TemporalOptions } from './client/settings.js';
-import { checkCluster, Engine } from './engine/index.js';
+import { checkCluster, Engine, RolloutTargets } from './engine/index.js';
 import type { KubeconfigSource } from './kube/credentials.js';
 import { Kube } from './kube/kube.js';
 import type { Blueprint } from './plan/blueprint.js';
@@ -81,14 +82,17 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     dataConverter,
     interceptors: options.interceptors,
     ...workflowCodeFor(dataConverter, options.interceptors),
-    activities: createActivities({
-      engine,
-      ...server,
-      lookUp,
-      post,
-      pending: pendingActivitiesOn(client),
-      searchAttributes: await offerSearchAttributes(connection, namespace),
-    }),
+    activities: {
+      ...createActivities({
+        engine,
+        ...server,
+        lookUp,
+        post,
+        pending: pendingActivitiesOn(client),
+        searchAttributes: await offerSearchAttributes(connection, namespace),
+      }),
+      ...createRolloutActivities(new RolloutTargets(engine, { kube, allowedUrls })),
+    },
     // A wait costs a watch and a timer. With few slots, long ones would starve applies and cleanup.
     maxConcurrentActivityTaskExecutions: 20_000,
     maxConcurrentLocalActivityExecutions: 1000,

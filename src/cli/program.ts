@@ -4,6 +4,7 @@ import { addCompletion } from './completion.js';
 import * as flags from './flags.js';
 import { commaList, flag, output } from './flags.js';
 import { packaged } from '../packaged.js';
+import { InvalidInput } from '../protocol/problems.js';
 
 type Action = (...args: never[]) => Promise<void>;
 
@@ -25,11 +26,25 @@ export function createProgram(): Command {
   const preview = (): Promise<typeof import('./commands/preview.js')> => import('./commands/preview.js');
   const inspect = (): Promise<typeof import('./commands/inspect.js')> => import('./commands/inspect.js');
   const steer = (): Promise<typeof import('./commands/steer.js')> => import('./commands/steer.js');
+  const rollout = (): Promise<typeof import('./commands/rollout.js')> => import('./commands/rollout.js');
+  /** For the commands that take a Rollout too, as its file or as `rollout/NAME`. */
+  const orRollout =
+    (name: keyof Awaited<ReturnType<typeof rollout>>, load: () => Promise<Action>) => (): Promise<Action> =>
+      Promise.resolve(async (...args) => {
+        const [subject] = args as unknown as [string | string[]];
+        const isRollout = Array.isArray(subject)
+          ? subject.some((await import('../input/rollout.js')).isRolloutFile)
+          : subject.startsWith('rollout/');
+        if (!isRollout && (args.at(-2) as flags.Flags | undefined)?.rollback)
+          throw new InvalidInput([{ message: '--rollback is for a Rollout; a release has "falsework rollback"' }]);
+        const action: Action = isRollout ? (await rollout())[name] : await load();
+        return action(...args);
+      });
 
   program.commandsGroup('Change a release:');
   command(
     'deploy <file...>',
-    'deploy a Plan, a resource such as a CurveCluster, plain manifests, or a saved diff',
+    'deploy a Plan, a resource such as a CurveCluster, plain manifests, a saved diff or a Rollout',
     [
       ...flags.source,
       ...flags.run,
@@ -40,7 +55,7 @@ export function createProgram(): Command {
       flags.allowUrl,
       flag('--logs', 'follow the logs of its Jobs').conflicts(['detach', 'dryRun']),
     ],
-    async () => (await change()).deploy,
+    orRollout('deploy', async () => (await change()).deploy),
   );
   command(
     'rollback <name> [revision]',
@@ -73,16 +88,22 @@ export function createProgram(): Command {
   const steering = [...flags.release, flags.taskQueue, flags.embedded];
   command(
     'approve <name> <step>',
-    'let a step that asks for approval go on',
+    'let a step that asks for approval go on, or a wave of rollout/NAME',
     [...steering, ...flags.approval, flags.allowUrl],
-    async () => (await steer()).approve,
+    orRollout('approve', async () => (await steer()).approve),
   );
   command(
     'cancel <name>',
-    "stop a release's run, and delete its helpers",
-    steering,
-    async () => (await steer()).cancel,
+    "stop a release's run, and delete its helpers; or stop rollout/NAME",
+    [...steering, flag('--rollback', 'for a Rollout: also roll back every target that it changed')],
+    orRollout('cancel', async () => (await steer()).cancel),
   );
+
+  program.commandsGroup('Steer a Rollout, named as rollout/NAME:');
+  const ofRollout = [...flags.release, flags.taskQueue];
+  command('pause <name>', 'start no more targets', ofRollout, async () => (await rollout()).pause);
+  command('resume <name>', 'end a pause', ofRollout, async () => (await rollout()).resume);
+  command('skip <name> <target>', 'go on without a target', ofRollout, async () => (await rollout()).skip);
 
   program.commandsGroup('Look before you deploy:');
   command(
@@ -96,7 +117,7 @@ export function createProgram(): Command {
       flag('--out <file>', 'save the change, for deploy to make exactly'),
       flags.commit,
     ],
-    async () => (await preview()).diff,
+    orRollout('diff', async () => (await preview()).diff),
   );
   command(
     'render <file...>',
@@ -114,7 +135,7 @@ export function createProgram(): Command {
     'input <file...>',
     "print a workflow's input, for the Temporal CLI or UI",
     [...flags.source, output('json')],
-    async () => (await preview()).input,
+    orRollout('input', async () => (await preview()).input),
   );
 
   program.commandsGroup('Look at releases:');
@@ -122,13 +143,13 @@ export function createProgram(): Command {
     'status <name>',
     "show a release's outcome, health and drift",
     [...flags.release, json, flags.taskQueue],
-    async () => (await inspect()).status,
+    orRollout('status', async () => (await inspect()).status),
   );
   command(
     'history <name>',
     "list a release's revisions, and who made them",
     [...flags.release, flags.diffFormats, ...flags.history],
-    async () => (await import('./commands/history.js')).history,
+    orRollout('history', async () => (await import('./commands/history.js')).history),
   );
   command(
     'logs <name> [step]',

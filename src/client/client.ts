@@ -27,6 +27,7 @@ import { readLogs, type LogOptions } from './logs.js';
 import { Previews, type Request } from './previews.js';
 import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from './releases.js';
 import { renderSteps } from './render.js';
+import { Rollouts } from './rollouts/index.js';
 import type { Runs, RunsOptions, Start } from './runs.js';
 import { withoutSecrets, type SavedDiff } from './saved-diff.js';
 
@@ -50,6 +51,7 @@ const asGiven = (problem: Problem): Problem => problem;
 
 /** Connects to the cluster and to Temporal only when a call needs them. */
 export class Falsework {
+  readonly rollouts: Rollouts;
   private readonly cluster: ClusterAccess;
   private readonly inputs: Inputs;
   private readonly previews: Previews;
@@ -61,6 +63,11 @@ export class Falsework {
     this.inputs = new Inputs(this.cluster, options.blueprints);
     this.previews = new Previews(this.cluster, options.blueprints);
     this.releases = new Releases(this.cluster);
+    this.rollouts = new Rollouts(
+      options,
+      () => this.runs(),
+      () => this.cluster.user(),
+    );
   }
 
   /** Deploys, and waits for the end. Throws `InvalidInput`, `Busy`, `StepFailed`, `Superseded` or `Stopped`. */

@@ -195,7 +195,7 @@ export class Engine {
     const { digest } = request.input;
     const { records, store } = new ReleaseAccess(this.options.kube, { ...request, ...request.options });
     const discard = async (): Promise<unknown> =>
-      storedDataOf((await records.read()).record.revisions).has(digest) || store.discard(digest);
+      storedDataOf((await records.read()).record).has(digest) || store.discard(digest);
     await discard().catch(() => undefined);
   }
 

@@ -77,7 +77,7 @@ async function collect(
 ): Promise<Problem[]> {
   const spentAt = new Map(before.revisions.map(({ source, startedAt }) => [source, Date.parse(startedAt)]));
   try {
-    await store.collect(storedDataOf(after.revisions), spentAt, () => lock.confirm(runId));
+    await store.collect(storedDataOf(after), spentAt, () => lock.confirm(runId));
     return [];
   } catch (error) {
     if (error instanceof ApiError && error.isTransient && !error.webhook) throw error;

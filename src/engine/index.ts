@@ -28,3 +28,5 @@ export { ReleaseAccess } from './release-access.js';
 export { isStoredInput, located, parseRequest, releaseIn, splitPayload, unwrap, type Locate } from './request.js';
 export { compareRevisions } from './revision-diff.js';
 export { comparableSteps, uncheckedIn } from './unchecked.js';
+export { parseRollout, targetOptionsOf } from './rollouts/request.js';
+export { outageOf, RolloutTargets, type TargetBatch } from './rollouts/targets.js';

@@ -48,7 +48,7 @@ async function dropOldRevisions(
   error: ApiError,
 ): Promise<Problem> {
   const { length } = snapshot.record.revisions;
-  const revisions = retained(snapshot.record.revisions, goal.options.keepRevisions);
+  const revisions = retained(snapshot.record, goal.options.keepRevisions);
   if (revisions.length === length) {
     const advice =
       length > 1 ? '; each revision is stored in two Secrets, and --keep-revisions 1 frees those of old ones' : '';
@@ -56,7 +56,7 @@ async function dropOldRevisions(
   }
   const confirm = (): Promise<unknown> => access.lock.confirm(runId);
   await access.records.update((record) => ({ ...record, revisions }), confirm);
-  await access.store.collect(storedDataOf(revisions), new Map(), confirm);
+  await access.store.collect(storedDataOf({ ...snapshot.record, revisions }), new Map(), confirm);
   await access.sleep(ADMISSION_LAG_MS);
   return { message: 'old revisions were dropped first, because a quota had no room for the new one' };
 }

@@ -130,15 +130,16 @@ export function lastGood(revisions: Revision[]): Revision | undefined {
   return revisions.findLast((revision) => revision.outcome === 'succeeded');
 }
 
-export function storedDataOf(revisions: Revision[]): Set<string> {
-  return new Set(
-    revisions.flatMap(({ plan, source, captures, adopted }) => [
+export function storedDataOf({ revisions, pin }: Pick<ReleaseRecord, 'revisions' | 'pin'>): Set<string> {
+  return new Set([
+    ...(pin?.input ? [pin.input] : []),
+    ...revisions.flatMap(({ plan, source, captures, adopted }) => [
       plan,
       source,
       ...(adopted ? [adopted] : []),
       ...Object.values(captures).map(({ files }) => files),
     ]),
-  );
+  ]);
 }
 
 /** A salted digest of JSON data, whatever the order of its keys. */

@@ -3,3 +3,4 @@ export { destroy } from './destroy.js';
 export { janitor } from './janitor.js';
 export { notify } from './notify.js';
 export { rollback } from './rollback.js';
+export { rollout } from './rollout.js';

@@ -11,6 +11,7 @@ import { contentOf } from './drift.js';
 import { VERB_RULES, type Goal } from './goal.js';
 import type { Decision } from './index.js';
 import type { Live } from './snapshot.js';
+import { revisionBefore } from './undo.js';
 
 const DEFAULT_KEEP_REVISIONS = 10;
 const LONGEST_MESSAGE = 1000;
@@ -85,10 +86,10 @@ export function withKept(record: ReleaseRecord, keys: string[]): ReleaseRecord {
   return { ...record, objects };
 }
 
-/** The latest revisions, and the last good one however old it is. */
-export function retained(revisions: Revision[], most = DEFAULT_KEEP_REVISIONS): Revision[] {
-  const good = lastGood(revisions);
-  return revisions.filter((each, at) => at >= revisions.length - most || each === good);
+/** The latest revisions, and however old they are, the last good one and the one that a Rollout would go back to. */
+export function retained({ revisions, pin }: ReleaseRecord, most = DEFAULT_KEEP_REVISIONS): Revision[] {
+  const needed = [lastGood(revisions), pin && revisionBefore(revisions, pin.idPrefix)];
+  return revisions.filter((each, at) => at >= revisions.length - most || needed.includes(each));
 }
 
 /** The objects whose UID the record lacks, since a run was about to create or adopt them. */
@@ -109,7 +110,7 @@ export function withOutcome(record: ReleaseRecord, end: RunOutcome, live: Live, 
   const ours = record.revisions.find(({ run }) => run.runId === runId);
   if (ours?.outcome !== 'running') return { ...record, objects };
   const all = record.revisions.map((each) => (each === ours ? { ...ours, outcome, message, endedAt } : each));
-  return { ...record, objects, revisions: retained(all, end.keepRevisions) };
+  return { ...record, objects, revisions: retained({ ...record, revisions: all }, end.keepRevisions) };
 }
 
 /** Only a success changes the rules: its guards take over, its adoptions count, and what it pruned is forgotten. */

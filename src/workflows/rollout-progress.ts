@@ -1,0 +1,72 @@
+import { code } from '../protocol/markdown.js';
+import { describeTarget, describeWave, type RolloutProgress, type WaveProgress } from '../protocol/rollouts.js';
+import { truncated } from '../protocol/text.js';
+import { bakedMsOf, nextMove } from './rollout-rules.js';
+import { targetsOf, type RolloutState, type Wave } from './rollout-state.js';
+
+const MOST_TARGETS_DETAILED = 60;
+const LONGEST_DETAIL = 200;
+
+export function progressOf(state: RolloutState): RolloutProgress {
+  const { name, ending, startedAt, warnings } = state;
+  const move = state.isValidated && !ending ? nextMove(state) : undefined;
+  const stateOf = (wave: Wave): WaveProgress['state'] => {
+    const states = targetsOf(state, wave).map((target) => target.state);
+    if (move?.wave === wave && move.kind === 'bake') return 'baking';
+    if (move?.wave === wave && move.kind === 'hold' && wave.needsApproval && !wave.approval) return 'approval';
+    if (move?.wave === wave && (move.kind === 'deploy' || states.includes('deploying'))) return 'deploying';
+    if (ending && !states.every((each) => each === 'pending')) return 'stopped';
+    return states.includes('pending') ? 'pending' : 'done';
+  };
+  return {
+    name,
+    phase: phaseOf(state),
+    cause: ending?.cause,
+    startedAt,
+    waves: state.waves.map((wave) => {
+      const waveState = stateOf(wave);
+      const bakedMs = wave.isBaked ? wave.bakeMs : waveState === 'baking' ? bakedMsOf(state) : 0;
+      return { name: wave.name, state: waveState, bakeMs: wave.bakeMs, bakedMs, approval: wave.approval };
+    }),
+    targets: state.targets.map(({ name, wave, release, taskQueue, state, reason, revision, undo }) => ({
+      name,
+      wave,
+      namespace: release.namespace,
+      taskQueue,
+      state,
+      reason,
+      revision,
+      undo,
+    })),
+    warnings,
+  };
+}
+
+function phaseOf({ ending, isOver, isValidated, isPaused }: RolloutState): RolloutProgress['phase'] {
+  if (isOver) return ending?.outcome ?? 'succeeded';
+  if (ending?.undoes) return 'rolling-back';
+  if (!isValidated) return 'validating';
+  return isPaused ? 'paused' : 'running';
+}
+
+/** The run's page in Temporal's UI, in Markdown. Of many targets, it lists those that need attention. */
+export function detailsOf({ name, phase, cause, waves, targets }: RolloutProgress): string {
+  const isQuiet = ({ state, reason, undo }: (typeof targets)[number]): boolean =>
+    undo ? undo.state === 'rolled-back' : state !== 'deploying' && !reason;
+  const shown = targets.length > MOST_TARGETS_DETAILED ? targets.filter((target) => !isQuiet(target)) : targets;
+  const listed = shown.slice(0, MOST_TARGETS_DETAILED);
+  const row = (subject: string, state: string, detail: string): string =>
+    `| ${subject} | ${state} | ${detail && code(truncated(detail, LONGEST_DETAIL)).replaceAll('|', '\\|')} |`;
+  const rows = waves.flatMap((wave) => {
+    const own = targets.filter((target) => target.wave === wave.name);
+    const ready = own.filter(({ state, undo }) => state === 'ready' && !undo).length;
+    return [
+      row(`**${code(wave.name)}**`, `**${wave.state}**, ${ready} of ${own.length} ready`, describeWave(wave, name)),
+      ...listed
+        .filter((target) => target.wave === wave.name)
+        .map((target) => row(code(target.name), describeTarget(target).state, describeTarget(target).detail)),
+    ];
+  });
+  const title = `Rollout ${code(name)}: **${phase}**${cause ? `, ${code(cause)}` : ''}`;
+  return [title, '', '| Wave or target | State | Detail |', '| --- | --- | --- |', ...rows].join('\n');
+}

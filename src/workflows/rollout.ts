@@ -1,0 +1,78 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  CancelledFailure,
+  makeContinueAsNewFunc,
+  proxyLocalActivities,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { RolloutActivities } from '../activities/rollouts.js';
+import { isMapping } from '../protocol/objects.js';
+import { InvalidInput } from '../protocol/problems.js';
+import { RolloutFailed, rolloutId, type RolloutProgress } from '../protocol/rollouts.js';
+import { asFailure } from './failures.js';
+import { runUnderOwnId } from './rollout-own-id.js';
+import { progressOf } from './rollout-progress.js';
+import { nextMove } from './rollout-rules.js';
+import { RolloutRun } from './rollout-run.js';
+import { initialState, type RolloutState } from './rollout-state.js';
+import { prepareTargets, unpinTargets } from './rollout-targets.js';
+import { deployWave, undoWave, watchTargets } from './rollout-waves.js';
+
+/** Takes one change through waves of targets, and takes it back everywhere if it goes wrong. */
+export async function rollout(input: unknown, options?: unknown): Promise<RolloutProgress> {
+  const root = CancellationScope.current();
+  try {
+    const state = await stateFrom(input, options);
+    if (workflowInfo().workflowId !== rolloutId(state.name) && !state.isDryRun)
+      return await runUnderOwnId(state.name, [input, options]);
+    const run = new RolloutRun(state);
+    root.cancelRequested.catch(() => run.cancel());
+    await CancellationScope.nonCancellable(() => rollOut(run));
+    return resultOf(state, root.consideredCancelled);
+  } catch (error) {
+    throw asFailure(error);
+  }
+}
+
+async function rollOut(run: RolloutRun): Promise<void> {
+  const { state } = run;
+  if (!state.isValidated) await prepareTargets(run); // validate every target, then pin its input and revision
+  for (let move = nextMove(state); move && !state.isDryRun; move = nextMove(state)) {
+    if (run.isToContinueAsNew) await makeContinueAsNewFunc({ memo: workflowInfo().memo })({ continued: state });
+    if (move.kind === 'deploy') await deployWave(run, move);
+    else if (move.kind === 'undo')
+      await undoWave(run, move); // the last wave first
+    else await watchTargets(run, move); // while it bakes, is paused or waits for approval
+  }
+  state.isOver = true;
+  run.changed();
+  await unpinTargets(run);
+}
+
+async function stateFrom(input: unknown, options: unknown): Promise<RolloutState> {
+  const { continuedFromExecutionRunId, taskQueue, runId, startTime, memo } = workflowInfo();
+  if (isMapping(input) && 'continued' in input) {
+    if (continuedFromExecutionRunId) return input.continued as RolloutState;
+    throw new InvalidInput([
+      { message: 'this is the state of a Rollout midway; start from the input of its first run' },
+    ]);
+  }
+  const activities = proxyLocalActivities<RolloutActivities>({ startToCloseTimeout: '1 minute' });
+  const request = await activities.readRollout(input, options, taskQueue);
+  if (typeof memo?.by === 'string') for (const target of request.targets) target.options.by ??= memo.by;
+  // The start of a run's ID is its time, and the end is random.
+  return initialState(request, runId.slice(-12), startTime.getTime());
+}
+
+function resultOf(state: RolloutState, wasCancelled: boolean): RolloutProgress {
+  const progress = progressOf(state);
+  upsertMemo({ outcome: progress.phase, cause: progress.cause });
+  if (!state.ending) return progress;
+  const { name: type, message } = new RolloutFailed(progress);
+  if (wasCancelled) throw new CancelledFailure(message);
+  throw Object.assign(ApplicationFailure.create({ type, message, details: [progress], nonRetryable: true }), {
+    stack: '',
+  });
+}
