@@ -14,7 +14,7 @@ const LAYERS = {
   engine: ['plan', 'cel', 'readiness', 'kube', 'release'],
   activities: ['engine'],
   workflows: ['plan', 'activities'],
-  input: ['plan', 'cel'],
+  input: ['plan', 'cel', 'kube'],
   client: ['input', 'engine', 'release', 'plan', 'kube'],
   operator: ['client', 'engine', 'release', 'kube', 'plan'],
   sandbox: ['kube'],

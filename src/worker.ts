@@ -6,6 +6,7 @@ import { builtInBlueprints } from './blueprints/index.js';
 import { withEncryption } from './client/encryption.js';
 import { temporalSettings, unreachable, type TemporalOptions } from './client/settings.js';
 import { checkCluster, Engine, RolloutTargets } from './engine/index.js';
+import { renderAgain } from './input/helm/render-again.js';
 import type { KubeconfigSource } from './kube/credentials.js';
 import { Kube } from './kube/kube.js';
 import type { Blueprint } from './plan/blueprint.js';
@@ -26,6 +27,8 @@ export interface WorkerOptions extends KubeconfigSource, TemporalOptions {
   maxRequests?: number;
   /** Checks may fetch only URLs that lie under these. None by default. */
   allowedUrls?: string[];
+  /** Lets it run Helm, to render charts again once their needs are met: the one on PATH, or one that this finds. */
+  helm?: boolean | (() => Promise<string>);
   /** Your own, such as for tracing. */
   interceptors?: WorkerInterceptors;
   /** A webhook, such as Slack's, that is told of requests for approval and of how runs end. */
@@ -50,7 +53,7 @@ export { workflowBundle } from './worker/workflow-code.js';
 
 /** Starts a worker in this process. */
 export async function startWorker(options: WorkerOptions = {}): Promise<RunningWorker> {
-  const { kubeconfig, context, maxRequests, blueprints = [], taskQueue = DEFAULT_TASK_QUEUE } = options;
+  const { kubeconfig, context, helm, maxRequests, blueprints = [], taskQueue = DEFAULT_TASK_QUEUE } = options;
   const allowedUrls = (options.allowedUrls ?? []).map((url) => new URL(url).href);
   const dataConverter = withEncryption(options.dataConverter, options.payloadKeys);
   const { address, namespace, connection: settings } = temporalSettings(options);
@@ -74,6 +77,10 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     allowedUrls,
     blueprints: [...blueprints, ...builtInBlueprints],
     lookUp,
+    renderChart: helm
+      ? async (chart, steps, cluster) =>
+          renderAgain(chart, steps, { ...cluster, program: helm === true ? undefined : await helm() })
+      : undefined,
   });
   const worker = await Worker.create({
     connection,

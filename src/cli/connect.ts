@@ -26,6 +26,7 @@ export async function workerOptionsOf(flags: Flags): Promise<WorkerOptions> {
     ...(await clientOptionsOf(flags)),
     maxRequests: flags.maxRequests,
     allowedUrls: flags.allowUrl,
+    helm: flags.helm ?? flags.embedded,
     interceptors,
   };
 }

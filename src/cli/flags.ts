@@ -30,6 +30,11 @@ export interface Flags {
   rollbackOnFailure?: boolean;
   exitCode?: boolean;
   keepObjects?: boolean;
+  skipHooks?: boolean;
+  retireHelm?: boolean;
+  helm?: boolean;
+  chart?: string;
+  repository?: string;
   deleteNamespace?: boolean;
   maxRequests?: number;
   logFormat?: 'text' | 'json';
@@ -208,6 +213,7 @@ export const service = [
   flag('--max-requests <count>', 'the most requests in flight to the API server; 16 by default').argParser(
     positiveInteger,
   ),
+  flag('--helm', 'run the helm on PATH, to render a chart again once its needs are met'),
   flag('--log-format <format>', 'text on a terminal, else json').choices(['text', 'json']),
   flag('--log-level <level>', 'info by default').choices(['debug', 'info', 'warn', 'error']),
   flag('--health <host:port>', 'serve /healthz and /readyz'),

@@ -49,6 +49,10 @@ export function createProgram(): Command {
       ...flags.source,
       ...flags.run,
       ...flags.comparison,
+      flag('--retire-helm', "after success, delete Helm's own records of the Plan's charts").conflicts([
+        'detach',
+        'dryRun',
+      ]),
       flag('--rollback-on-failure', 'return to the last good revision if a step fails'),
       flags.keepRevisions,
       flags.commit,
@@ -80,6 +84,7 @@ export function createProgram(): Command {
       flags.deleteData,
       flags.adoptRestored,
       flag('--delete-namespace', "also delete the release's namespace, with all that is in it"),
+      flag('--skip-hooks', 'run no delete hooks'),
       flag('--keep-objects', 'forget the release, and delete nothing'),
       flag('-y, --yes', 'do not ask first'),
     ],
@@ -163,6 +168,27 @@ export function createProgram(): Command {
     [...flags.release, flag('-A, --all-namespaces', 'in every namespace'), json],
     async () => (await inspect()).list,
   );
+
+  program.commandsGroup('Coming from Helm:');
+  const charts = (): Promise<typeof import('./commands/charts.js')> => import('./commands/charts.js');
+  command(
+    'import <helm-release>',
+    'write a Plan for an installed Helm release, with its values',
+    [
+      flag('--repository <url>', "the chart's repository; by default the chart is taken from Helm's record"),
+      flag('--chart <reference>', "the chart's path, name or oci:// reference"),
+      flag('--out <folder>', 'where to write; the working folder by default'),
+      ...flags.release,
+    ],
+    async () => (await charts()).importRelease,
+  );
+  command(
+    'test <name>',
+    "run a release's test hooks",
+    [...flags.release, json, flag('--timeout <duration>', 'for each test; 10m by default').argParser(flags.duration)],
+    async () => (await charts()).test,
+  );
+  command('notes <name>', "show the notes of a release's charts", flags.release, async () => (await charts()).notes);
 
   program.commandsGroup('Run Falsework:');
   command(

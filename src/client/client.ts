@@ -18,11 +18,12 @@ import {
   type Verb,
 } from '../protocol/workflows.js';
 import { commitOf } from './authorship.js';
+import type { Charts } from './charts.js';
 import { ClusterAccess, type ReleaseName } from './cluster.js';
 import type { Diff } from './diff.js';
 import { NotFound } from './errors.js';
 import type { RunHandle } from './handle.js';
-import { Inputs, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
+import { hasCharts, Inputs, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
 import { readLogs, type LogOptions } from './logs.js';
 import { Previews, type Request } from './previews.js';
 import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from './releases.js';
@@ -108,7 +109,8 @@ export class Falsework {
     // Storing is a write, and a first deploy that is refused is to leave nothing behind.
     const access = this.cluster.optional && this.cluster.access(loaded.reading.release, options.serviceAccount);
     const isFirst = access && !(await access.records.read()).version;
-    if (isFirst && loaded.reading.secrets.length > 0) await this.previews.dryRun(deployRequestOf(loaded, request));
+    if (isFirst && (loaded.reading.secrets.length > 0 || hasCharts(loaded.resource)))
+      await this.previews.dryRun(deployRequestOf(loaded, request));
     return this.start(
       'deploy',
       await this.inputs.store(loaded, { serviceAccount: options.serviceAccount, isSingleUse: true }),
@@ -192,6 +194,11 @@ export class Falsework {
       options: { ...options, cluster: options.cluster ?? (await this.cluster.identity()), reviewed },
       ...withoutSecrets(loaded, reviewed.salt),
     };
+  }
+
+  /** Notes, tests, and moving in from Helm. */
+  async charts(): Promise<Charts> {
+    return new (await import('./charts.js')).Charts(this.cluster);
   }
 
   status(release: ReleaseName): Promise<ReleaseStatus> {

@@ -3,10 +3,10 @@ import {
   isStoredInput,
   located,
   readFacts,
+  readPast,
   whileServerAnswers,
   type Locate,
   type Source,
-  type StoredPlan,
 } from '../engine/index.js';
 import { loadInput, type Input, type InputSource } from '../input/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
@@ -15,14 +15,8 @@ import { PLAN_API_VERSION } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { toMilliseconds } from '../protocol/text.js';
-import {
-  DEFAULT_TIMEOUT,
-  releaseLabel,
-  type DeployOptions,
-  type ReleaseRef,
-  type StoredInput,
-} from '../protocol/workflows.js';
-import { digestOf, lastGood } from '../release/record.js';
+import { DEFAULT_TIMEOUT, releaseLabel, type DeployOptions, type StoredInput } from '../protocol/workflows.js';
+import { digestOf } from '../release/record.js';
 import type { Versioned } from '../release/records.js';
 import type { ClusterAccess } from './cluster.js';
 import { concealed } from './conceal.js';
@@ -112,7 +106,12 @@ export class Inputs {
   }
 
   fitsHistory({ resource, params, reading }: Loaded): boolean {
-    return reading.secrets.length === 0 && JSON.stringify([resource, params]).length <= LARGEST_INLINE;
+    // A chart's values and notes may hold passwords that no Secret spells out.
+    return (
+      reading.secrets.length === 0 &&
+      !hasCharts(resource) &&
+      JSON.stringify([resource, params]).length <= LARGEST_INLINE
+    );
   }
 
   async store(
@@ -148,8 +147,7 @@ export class Inputs {
       params,
       defaultNamespace: kube?.defaultNamespace,
       isResource: (type) => isPlan(type) || blueprintFor(type, this.blueprints) !== undefined,
-      cluster:
-        kube && !isOffline ? { ...this.cluster.source, isUpgrade: (...args) => this.hasDeployed(...args) } : undefined,
+      cluster: kube && !isOffline ? { kube, pastOf: (release) => readPast(this.cluster.access(release)) } : undefined,
     });
   }
 
@@ -175,13 +173,12 @@ export class Inputs {
     const stored = await this.cluster.access(given.metadata).store.get<Source>(given.digest);
     return loaded({ ...stored, params: { ...stored.params, ...params } }, {});
   }
+}
 
-  private async hasDeployed(release: ReleaseRef, step: string): Promise<boolean> {
-    const { records, store } = this.cluster.access(release);
-    const good = lastGood((await records.read()).record.revisions);
-    const steps = good ? (await store.get<StoredPlan>(good.plan)).plan.spec.steps : [];
-    return steps.some(({ name }) => name === step || name.startsWith(`${step}.`));
-  }
+export function hasCharts({ spec }: KubeObject): boolean {
+  return (
+    isMapping(spec) && Array.isArray(spec.steps) && spec.steps.some((step) => isMapping(step) && 'rendered' in step)
+  );
 }
 
 /** A Plan whose parameters have these values as their defaults, for where there is no second argument to pass them in. */

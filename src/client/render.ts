@@ -1,6 +1,7 @@
 import { kindsDefinedIn, readCapturedValues } from '../engine/index.js';
 import { ApiError } from '../kube/errors.js';
 import { inDependencyOrder } from '../plan/graph.js';
+import { isForLater, without } from '../plan/hooks.js';
 import { isSecret, KNOWN_AFTER_DEPLOY, lateValuesOf, withValues } from '../plan/late-values.js';
 import type { Plan, Step } from '../plan/schema.js';
 import { groupKindOf, type KubeObject } from '../protocol/objects.js';
@@ -10,7 +11,7 @@ import type { ClusterAccess } from './cluster.js';
 const CLUSTER_WIDE =
   /^(Namespace|Node|PersistentVolume|Cluster\w+|\w+Class|CSI(Driver|Node)|VolumeAttachment|CustomResourceDefinition|APIService|\w+WebhookConfiguration|\w+AdmissionPolicy(Binding)?|FlowSchema|PriorityLevelConfiguration|CertificateSigningRequest)$/;
 
-/** A Plan's steps in order, with each object as it would be sent, less our marks. */
+/** A Plan's steps in order, with each object as it would be sent, less our marks. No deploy sends delete hooks or tests. */
 export async function renderSteps(plan: Plan, cluster: ClusterAccess): Promise<Step[]> {
   const defined = kindsDefinedIn(plan);
   const withCaptured = await capturedValues(plan, cluster);
@@ -21,7 +22,7 @@ export async function renderSteps(plan: Plan, cluster: ClusterAccess): Promise<S
     const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
     return isNamespaced ? { ...filled, metadata: { ...filled.metadata, namespace } } : filled;
   };
-  return inDependencyOrder(plan.spec.steps).map((step) => ({
+  return inDependencyOrder(without(plan.spec.steps, isForLater)).map((step) => ({
     ...step,
     objects: step.objects.map((each) => render(each, step)),
   }));

@@ -65,7 +65,7 @@ export function withoutSecrets(
     return null;
   };
   const strip = (value: unknown, at: Path, isInSecret = false): unknown => {
-    if (holdsSecret(value, isInSecret)) return take(value, at);
+    if (holdsSecret(value, isInSecret) || (secrets.length > 0 && hidesSecrets(at))) return take(value, at);
     if (Array.isArray(value)) return value.map((item, index) => strip(item, [...at, index]));
     if (!isMapping(value)) return value;
     const stripField = (key: string, field: unknown): unknown => {
@@ -134,6 +134,12 @@ export async function withSecrets(
     }),
   );
   return filled;
+}
+
+/** What is stored of a chart holds its secrets in base64, or in a digest that is quick to guess from. */
+function hidesSecrets(at: Path): boolean {
+  const [, , steps, , field, part] = at;
+  return steps === 'steps' && field === 'rendered' && ['digest', 'output', 'source'].includes(String(part));
 }
 
 /** One secret may stand in many places, and each digest takes a while. */

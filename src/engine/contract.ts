@@ -74,6 +74,8 @@ export interface StepOutline {
   needs: string[];
   /** Such as `3 Deployments, 3 ConfigMaps`. */
   summary: string;
+  /** In a destroy, it runs while the release's objects are still there. */
+  precedesDeletion?: true;
   /** Absent if the step is unchanged and ready. */
   work?: StepWork;
 }

@@ -1,7 +1,7 @@
 import { FIELD_MANAGER, keyOf, labelOf } from '../protocol/objects.js';
 import type { Revision } from '../release/record.js';
 import { describeFields } from './decide/change-list.js';
-import { isHook } from './decide/steps.js';
+import { isHook } from './decide/hooks.js';
 import { isJob } from './model/kinds.js';
 import { isHelper } from './model/plan-index.js';
 import { planRun } from './planner.js';

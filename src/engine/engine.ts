@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { ApiError } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import type { Blueprint } from '../plan/blueprint.js';
+import { chartsIn } from '../plan/charts.js';
 import type { Approval } from '../protocol/approvals.js';
 import { Busy, StepFailed, Superseded, type RunRef } from '../protocol/failures.js';
 import { refOf } from '../protocol/objects.js';
@@ -14,6 +15,7 @@ import { storedDataOf } from '../release/record.js';
 import { Attempt, type RunCache } from './actions/attempt.js';
 import { deleteHelpers } from './actions/helpers.js';
 import type { Action } from './actions/index.js';
+import type { RenderChart } from './actions/render.js';
 import { resultOf } from './actions/result.js';
 import type {
   ActionInput,
@@ -29,7 +31,6 @@ import type {
   WatchedRun,
 } from './contract.js';
 import { withApproval } from './decide/audit.js';
-import { VERB_RULES } from './decide/goal.js';
 import { safeProblems } from './exits.js';
 import { finalize } from './finalize.js';
 import { confirmLock, LeaseRenewer } from './lease-renewer.js';
@@ -48,6 +49,8 @@ export interface EngineOptions {
   lookUp: RunLookup;
   /** Checks may fetch only URLs that lie under these. */
   allowedUrls?: string[];
+  /** Without it, this worker runs no program. */
+  renderChart?: RenderChart;
 }
 
 /** Well within a workflow task, of which a local activity is part. */
@@ -223,15 +226,20 @@ export class Engine {
 
   private async cacheOf(access: ReleaseAccess, context: RunContext): Promise<RunCache> {
     const known = this.runs.get(context.runId);
-    if (known) return known;
+    // Until its charts are rendered again, any worker may replace the run's Plan.
+    if (known && !chartsIn(known.index.plan).some(({ source }) => source)) return known;
     // A run that has lost its lock should be told that, and not that its data has been collected.
     if (!context.unlocked) await access.lock.confirm(context.runId);
-    const [{ record }, stored] = await Promise.all([
-      access.records.read(),
-      context.plan ? access.store.get<StoredPlan>(context.plan) : emptyPlan(context.release),
-    ]);
-    const options = { onDestroy: VERB_RULES[context.verb].endsRelease, replacing: context.replacing };
-    const cached = { record, index: new PlanIndex(stored, false, options) };
+    const { record } = await access.records.read();
+    const plan =
+      context.plan && (record.revisions.find(({ run }) => run.runId === context.runId)?.plan ?? context.plan);
+    if (known && (record.openedBy !== context.runId || plan === (known.plan ?? context.plan))) return known;
+    const stored = plan ? await access.store.get<StoredPlan>(plan) : emptyPlan(context.release);
+    const cached = {
+      record,
+      plan,
+      index: new PlanIndex(stored, false, { verb: context.verb, replacing: context.replacing }),
+    };
     this.runs.set(context.runId, cached);
     return cached;
   }

@@ -3,6 +3,7 @@ import { StepFailed, Superseded } from '../protocol/failures.js';
 import { messageOf, type Problem } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
 import { storedDataOf, type ReleaseRecord } from '../release/record.js';
+import { deleteFailedHooks } from './actions/failed-hooks.js';
 import { deleteHelpers } from './actions/helpers.js';
 import type { Cleanup, RunOutcome } from './contract.js';
 import { VERB_RULES } from './decide/goal.js';
@@ -28,6 +29,7 @@ export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: P
     // A run that ends by itself has told of these already.
     if (end.outcome === 'interrupted') warnings.push(...helpers.warnings);
     if (!lease) return unrecordedSuccess(record, end);
+    if (end.outcome === 'failed' && record.openedBy === end.runId) await deleteFailedHooks(access, record);
     const ended =
       record.openedBy === end.runId
         ? await recordOutcome(access, end, { ...record, helpers: helpers.left }, index)

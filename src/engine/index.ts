@@ -20,6 +20,7 @@ export { readFacts } from './observe/facts.js';
 export { readHealth, type StepHealth } from './observe/health.js';
 export { followLogs, type LogLine } from './observe/logs.js';
 export { readCapturedValues } from './observe/objects.js';
+export { readPast } from './observe/past.js';
 export { preview } from './open.js';
 export { whileServerAnswers } from './patience.js';
 export { ENGINE_RULES, FEATURE_RULES, WORKER_RULES, type Rule } from './permissions.js';

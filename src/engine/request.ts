@@ -42,7 +42,9 @@ const OPTIONS = {
     })
     .partial(),
   rollback: z.strictObject({ ...change, revision: z.int().min(1), from: z.int().min(1), adopt }).partial(),
-  destroy: z.strictObject({ ...common, keepObjects: z.boolean(), deleteNamespace: z.boolean(), adopt }).partial(),
+  destroy: z
+    .strictObject({ ...common, keepObjects: z.boolean(), skipHooks: z.boolean(), deleteNamespace: z.boolean(), adopt })
+    .partial(),
 } satisfies Record<Verb, z.ZodType<Options>>;
 
 const releaseSchema = z.strictObject({ name: dnsLabel, namespace: dnsLabel.default('default') });

@@ -5,6 +5,7 @@ import { groupOf, isMapping, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { listSome } from '../protocol/text.js';
 import { readPath } from './files.js';
+import { expand } from './helm/index.js';
 import { Parameters } from './parameters.js';
 import { resolvePlan } from './plan.js';
 import { Reader, STDIN } from './reader.js';
@@ -30,7 +31,7 @@ export async function loadInput(source: InputSource, options: InputOptions): Pro
 async function read(reader: Reader, source: InputSource, options: InputOptions): Promise<Input> {
   const entries = 'files' in source ? await readFiles(reader, source.files) : await readValue(reader, source.resource);
   const entry = resourceAmong(entries, options);
-  let resource = entry ? named(entry, options) : planOfManifests(entries, options);
+  let resource = entry ? named(entry, options) : await planOfManifests(reader, entries, options);
 
   if (entry && resource.value.apiVersion === PLAN_API_VERSION && resource.value.kind === 'Plan') {
     const baseDir = 'files' in source ? dirname(entry.file ?? '.') : (source.baseDir ?? '.');
@@ -118,7 +119,11 @@ function named({ value, locate }: Sourced, options: InputOptions): Sourced<KubeO
   };
 }
 
-function planOfManifests(objects: Sourced[], options: InputOptions): Sourced<KubeObject> {
+async function planOfManifests(
+  reader: Reader,
+  objects: Sourced[],
+  options: InputOptions,
+): Promise<Sourced<KubeObject>> {
   const [first] = objects;
   if (options.name === undefined && first) {
     const { apiVersion, kind } = kindOf(first);
@@ -127,7 +132,12 @@ function planOfManifests(objects: Sourced[], options: InputOptions): Sourced<Kub
     throw refusal(first.locate, `${what} is neither a Plan nor a blueprint's kind; ${advice}`);
   }
   const pathless: Locator = ({ message }) => ({ message });
-  const draft = { fields: { name: 'manifests' }, objects, locate: pathless };
-  const plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', spec: { steps: [stepOf(draft)] } };
-  return named({ value: plan, locate: locatorOf([draft], pathless) }, options);
+  const release = { name: options.name ?? '', namespace: options.namespace ?? options.defaultNamespace ?? 'default' };
+  const context = { reader, parameters: new Parameters({}), baseDir: '.', release, cluster: options.cluster };
+  const drafts = await expand(
+    [{ fields: { name: 'manifests' }, objects, locate: pathless, hasManifests: true }],
+    context,
+  );
+  const plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', spec: { steps: drafts.map(stepOf) } };
+  return named({ value: plan, locate: locatorOf(drafts, pathless) }, options);
 }

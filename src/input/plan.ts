@@ -1,5 +1,6 @@
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { expand } from './helm/index.js';
 import { Parameters } from './parameters.js';
 import { locating, within, type Sourced } from './sourced.js';
 import { draftOf, hasSources, locatorOf, stepOf, type Draft, type StepContext } from './steps.js';
@@ -29,10 +30,7 @@ export async function resolvePlan(plan: Sourced<KubeObject>, given: Context): Pr
   }
   if (problems.length > 0) throw new InvalidInput(problems);
 
-  if (drafts.some(({ fields }) => fields.chart !== undefined)) {
-    const { expandCharts } = await import('./helm/index.js');
-    drafts = await expandCharts(drafts, context);
-  }
+  drafts = await expand(drafts, context);
   return {
     value: { ...plan.value, spec: { ...spec, steps: drafts.map(stepOf) } },
     locate: locatorOf(drafts, plan.locate),

@@ -1,16 +1,38 @@
 import { execFile } from 'node:child_process';
 import { MAX_BYTES, TOO_LARGE } from '../plan/yaml/index.js';
+import { formatDuration } from '../protocol/text.js';
 
 export class ProgramFailed extends Error {}
 
+export interface RunOptions {
+  /** This process's own by default. */
+  env?: NodeJS.ProcessEnv;
+  signal?: AbortSignal;
+  timeoutMs?: number;
+}
+
 /** Runs the user's own program from PATH, with no shell, and returns what it printed. */
-export function run(program: string, args: string[]): Promise<Buffer> {
+export function run(
+  program: string,
+  args: string[],
+  { env = process.env, signal, timeoutMs }: RunOptions = {},
+): Promise<Buffer> {
   return new Promise((resolve, reject) => {
-    const options = { encoding: 'buffer', maxBuffer: MAX_BYTES, env: process.env } as const;
+    const options = {
+      encoding: 'buffer',
+      maxBuffer: MAX_BYTES,
+      env,
+      signal,
+      timeout: timeoutMs,
+      killSignal: 'SIGKILL',
+    } as const;
     const child = execFile(program, args, options, (error, stdout, stderr) => {
       if (!error) return resolve(stdout);
+      if (signal?.aborted) return reject(signal.reason as Error);
       if (error.code === 'ENOENT') return reject(new ProgramFailed(`this needs ${program}, which is not on PATH`));
       if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return reject(new ProgramFailed(TOO_LARGE));
+      if (error.killed && timeoutMs)
+        return reject(new ProgramFailed(`${program} did not end within ${formatDuration(timeoutMs)}`));
       const cause = complaintIn(stderr.toString()) || `it ended with ${error.signal ?? error.code}`;
       reject(new ProgramFailed(`${program} failed: ${cause}`));
     });

@@ -23,6 +23,8 @@ export interface Draft {
   fields: Fields;
   objects: Sourced[];
   locate: Locator;
+  /** Its objects come from manifests, which may carry the annotations of Helm or Argo CD. */
+  hasManifests?: boolean;
 }
 
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
@@ -61,7 +63,7 @@ export async function draftOf({ value, locate }: Sourced<Fields>, context: StepC
     groups.push(await kustomize(reader, parameters, pathFrom(baseDir, folder), within(locate, 'kustomize')));
     delete fields.kustomize;
   }
-  return { fields, objects: groups.flat(), locate };
+  return { fields, objects: groups.flat(), locate, hasManifests: groups.length > 1 };
 }
 
 export function hasSources(step: unknown): boolean {

@@ -1,13 +1,13 @@
+import type { Kube } from '../kube/kube.js';
+import type { Past } from '../plan/charts.js';
 import type { KubeObject } from '../protocol/objects.js';
 import type { Problem } from '../protocol/problems.js';
 
 export type InputSource = { files: string[] } | { resource: unknown; baseDir?: string };
 
 export interface ClusterAccess {
-  kubeconfig?: string;
-  context?: string;
-  /** Whether the release has deployed this step before. A chart that joins an old release is still an install. */
-  isUpgrade(release: { name: string; namespace: string }, step: string): Promise<boolean>;
+  kube: Kube;
+  pastOf(release: { name: string; namespace: string }): Promise<Past>;
 }
 
 export interface InputOptions {

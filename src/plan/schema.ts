@@ -69,6 +69,46 @@ export const chartSchema = z.strictObject({
   values: z.record(z.string(), z.unknown()).optional(),
 });
 
+export const HOOK_EVENTS = [
+  'pre-install',
+  'post-install',
+  'pre-upgrade',
+  'post-upgrade',
+  'pre-rollback',
+  'post-rollback',
+  'pre-delete',
+  'post-delete',
+  'sync',
+  'test',
+] as const;
+
+/** What a revision remembers of a chart. */
+const renderedChart = z.strictObject({
+  step: stepName,
+  /** The steps that the chart became. */
+  links: z.array(stepName),
+  /** How many of its own step's objects, counted from the end, came from its templates. */
+  ownObjects: z.int().min(0),
+  releaseName: text,
+  namespace: dnsLabel,
+  /** Of its files and values. */
+  digest: text,
+  revision: z.int(),
+  /** Its next `.Release.Revision`, less the release's next revision. */
+  revisionOffset: z.int(),
+  isUpgrade: z.boolean(),
+  /** What its templates made and its notes, as JSON in base64. */
+  output: text,
+  /** Present until a worker renders it again: its files in base64, and its values, of which later ones win. */
+  source: z
+    .strictObject({
+      files: z.record(z.string(), z.string()),
+      values: z.array(z.unknown()),
+      isRequired: z.boolean().optional(),
+    })
+    .optional(),
+});
+
 const readinessRule = z.strictObject({
   kind: text.optional(),
   name: text.optional(),
@@ -86,6 +126,8 @@ export const stepSchema = z.strictObject({
   files: z.array(text).optional().describe('Manifest files and folders, relative to the Plan'),
   kustomize: text.optional().describe('A kustomization folder, relative to the Plan'),
   chart: chartSchema.optional(),
+  rendered: renderedChart.optional().describe('Set by the client in place of `chart`'),
+  hook: z.enum(HOOK_EVENTS).optional().describe('Set by the client on the steps that it makes of hooks'),
   forEach: z
     .strictObject({ nodeLabel: text })
     .optional()
@@ -186,6 +228,7 @@ export type PlanSpec = Omit<z.output<typeof planSpecSchema>, 'steps'> & { steps:
 export type Plan = Omit<z.output<typeof planSchema>, 'spec'> & { spec: PlanSpec };
 
 export type Chart = z.output<typeof chartSchema>;
+export type RenderedChart = z.output<typeof renderedChart>;
 export type Parameter = z.output<typeof parameterSchema>;
 export type ReadinessRule = z.output<typeof readinessRule>;
 export type FixedValue = z.output<typeof fixedValue>;

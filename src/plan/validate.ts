@@ -2,6 +2,7 @@ import { keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
 import { checkProblems } from './checks.js';
 import { findCycle, upstreamOf } from './graph.js';
+import { isForLater, occasionOf } from './hooks.js';
 import { parse } from './issues.js';
 import { isSecret, lateFieldOf, lateValuesOf } from './late-values.js';
 import { capturedFile, generatedValue, secretRef, type LateValue, type Plan, type Step } from './schema.js';
@@ -33,7 +34,9 @@ export function duplicatesIn(plan: Plan): Problem[] {
   return plan.spec.steps.flatMap((step, stepIndex) =>
     step.objects.flatMap((object, index) => {
       const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
-      const key = keyOf({ ...object, metadata: { ...object.metadata, namespace } });
+      // An object may be a hook of several occasions, since no run goes through more than one.
+      const occasion = isForLater(step) ? occasionOf(step) : '';
+      const key = `${occasion} ${keyOf({ ...object, metadata: { ...object.metadata, namespace } })}`;
       const first = firstSteps.get(key);
       if (first === undefined) firstSteps.set(key, step.name);
       const message = `${labelOf(object)} appears twice; it is first in step "${first}"`;

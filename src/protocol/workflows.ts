@@ -100,6 +100,8 @@ export interface RollbackOptions extends ChangeOptions {
 export interface DestroyOptions extends RunOptions {
   /** Forgets the release and deletes none of its objects. */
   keepObjects?: boolean;
+  /** Runs none of the delete hooks of charts and manifests. */
+  skipHooks?: boolean;
   /** Also deletes the release's namespace, with all that is in it. */
   deleteNamespace?: boolean;
 }

@@ -37,6 +37,10 @@ export interface Revision extends Authorship {
   source: string;
   /** A digest of what lasts in the Plan. Deploys that agree on it are repeats. */
   essence: string;
+  /** A digest of the charts' inputs and revisions. The first release had none. */
+  charts?: string;
+  /** The keys of the hook Pods that succeeded. */
+  hookPods?: string[];
   /** By step: a digest of what the files were captured from, and their store digest. */
   captures: Record<string, { from: string; files: string }>;
   /** Its Plan holds no secret value, so masking need not read it. */

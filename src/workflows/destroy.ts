@@ -10,8 +10,12 @@ export function destroy(target: ReleaseRef, options?: DestroyOptions): Promise<D
     const release = await openRelease(run, 'destroy', target, options);
     await withLock(release, async (locked) => {
       try {
+        const { steps } = locked.outline;
+        const preDeleteHooks = steps.filter((step) => step.precedesDeletion);
+        const onDestroySteps = steps.filter((step) => !step.precedesDeletion);
+        if (preDeleteHooks.length > 0) await runSteps(locked, preDeleteHooks);
         await deleteObjects(locked); // dependants first
-        await runSteps(locked); // the onDestroy steps
+        await runSteps(locked, onDestroySteps);
       } finally {
         await deleteHelpers(locked);
       }

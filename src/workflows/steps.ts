@@ -12,7 +12,7 @@ const MOST_IN_FLIGHT = 250;
 const FIRST_TRY_MS = 250;
 
 /** Starts each step the moment that all it needs is ready. The first failure cancels the others. */
-export async function runSteps(release: LockedRelease): Promise<void> {
+export async function runSteps(release: LockedRelease, steps = release.outline.steps): Promise<void> {
   if (!release.context.plan) return;
   const scope = new CancellationScope();
   const errors: unknown[] = [];
@@ -32,7 +32,7 @@ export async function runSteps(release: LockedRelease): Promise<void> {
     }
   };
   await scope.run(async () => {
-    for (const step of inDependencyOrder(release.outline.steps)) ends.set(step.name, start(step));
+    for (const step of inDependencyOrder(steps)) ends.set(step.name, start(step));
     await Promise.all(ends.values());
   });
   if (errors.length > 0) throw errors[0];

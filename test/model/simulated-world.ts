@@ -57,7 +57,7 @@ export class SimulatedWorld {
     const stored = given
       ? { plan: given, kind: 'Plan', facts: {}, secrets, secretParameters: secrets }
       : (this.store.get(origin?.plan) ?? emptyPlan(release));
-    const index = new PlanIndex(stored, false, { onDestroy: verb === 'destroy' });
+    const index = new PlanIndex(stored, false, { verb });
     const goal = { ...VERB_RULES[verb], release, options, index, origin, warnings: [] };
     const snapshot = {
       ...this.cluster.observe(),

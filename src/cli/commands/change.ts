@@ -3,6 +3,7 @@ import type { DeployRequest, Falsework, StartOptions } from '../../client/client
 import type { ReleaseName } from '../../client/cluster.js';
 import type { RunHandle } from '../../client/handle.js';
 import { toWire } from '../../protocol/failures.js';
+import { isMapping } from '../../protocol/objects.js';
 import { InvalidInput, messageOf } from '../../protocol/problems.js';
 import { count } from '../../protocol/text.js';
 import { releaseLabel, type DeployResult, type DestroyResult, type RunOptions } from '../../protocol/workflows.js';
@@ -13,6 +14,7 @@ import { withRuns } from '../runs.js';
 import { printChanges, printList } from '../view/changes.js';
 import { logLine } from '../view/logs.js';
 import { note, print, printJson, warn } from '../view/terminal.js';
+import { afterDeploy } from './charts.js';
 
 export async function deploy(files: string[], flags: Flags): Promise<void> {
   const { rollbackOnFailure, keepRevisions } = flags;
@@ -44,8 +46,8 @@ export async function rollback(name: string, revision: string | undefined, flags
 }
 
 export async function destroy(name: string, flags: Flags): Promise<void> {
-  const { namespace, keepObjects, deleteNamespace } = flags;
-  const request = { ...runOptionsOf(flags), keepObjects, deleteNamespace };
+  const { namespace, keepObjects, deleteNamespace, skipHooks } = flags;
+  const request = { ...runOptionsOf(flags), keepObjects, deleteNamespace, skipHooks };
   const preview = async (client: Falsework): Promise<DestroyResult> =>
     client.destroy({ name, namespace }, { ...request, dryRun: true });
   await reporting(flags, async () => {
@@ -134,6 +136,7 @@ async function watch<Result>(
   const result = await follow(run, flags, flags.logs ? logs : undefined);
   if (flags.output === 'json') printJson(result);
   else report(releaseLabel(release), result);
+  if (isMapping(result) && 'changed' in result) await afterDeploy(release, result.changed === true, flags);
 }
 
 /** With `-o json`, a failure is on stdout too, for the script that reads it. */

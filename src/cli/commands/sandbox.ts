@@ -1,4 +1,4 @@
-import { startSandbox } from '../../sandbox/index.js';
+import { findTool, startSandbox } from '../../sandbox/index.js';
 import { startWorker } from '../../worker.js';
 import { workerOptionsOf } from '../connect.js';
 import { packaged } from '../../packaged.js';
@@ -18,7 +18,12 @@ export async function sandbox(flags: Flags): Promise<void> {
   });
   try {
     const { env, temporal, cluster } = started;
-    const worker = await startWorker({ ...options, address: temporal.address, kubeconfig: cluster.kubeconfig });
+    const worker = await startWorker({
+      ...options,
+      helm: () => findTool('helm'),
+      address: temporal.address,
+      kubeconfig: cluster.kubeconfig,
+    });
     const signal = interruption();
     note(`The sandbox is up, with a worker. Temporal's UI is at ${temporal.uiUrl}. In another terminal:\n`);
     for (const [name, value] of Object.entries({ ...env, TEMPORAL_UI_URL: temporal.uiUrl ?? '' })) {

@@ -12,6 +12,7 @@ import type { Masks } from '../model/mask.js';
 import type { PlanIndex } from '../model/plan-index.js';
 import { readMasks, readSecretValues } from '../observe/secrets.js';
 import type { ReleaseAccess } from '../release-access.js';
+import type { RenderChart } from './render.js';
 
 const FREE_ROUNDS = 5;
 const LONGEST_PAUSE_MS = 1000;
@@ -20,6 +21,8 @@ const LONGEST_PAUSE_MS = 1000;
 export interface RunCache {
   index: PlanIndex;
   record: ReleaseRecord;
+  /** The Plan's store digest, if it may differ from the one that the run began with. */
+  plan?: string;
 }
 
 /** One attempt of one activity: its time, its lock, and what it has to report. */
@@ -43,7 +46,7 @@ export class Attempt {
     readonly input: ActionInput,
     private readonly cached: RunCache,
     /** What the worker was told that it may do. */
-    readonly worker: { allowedUrls?: string[] } = {},
+    readonly worker: { allowedUrls?: string[]; renderChart?: RenderChart } = {},
   ) {
     this.context = input.ticket;
     this.index = cached.index;

@@ -4,6 +4,7 @@ import type { Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { mapConcurrently } from '../concurrency.js';
 import { holdsData, reasonsToKeep } from '../decide/deletion.js';
+import { hasSucceeded, outlivesFailure, succeededHookPods, withHookPods } from '../decide/hooks.js';
 import { unrecordedCompletions, withCompletions } from '../decide/jobs.js';
 import { helpersOf } from '../decide/ownership.js';
 import { readLive } from '../observe/live.js';
@@ -35,14 +36,17 @@ export async function deleteHelpers(
   };
   const live = await readLive(kube, record.helpers, { anyVersion: true, onUnreadable: leave });
   const holdsLock = (await lock.heldBy(runId)) !== undefined;
-  const helpers = helpersOf([...live.values()], { release, runId, holdsLock });
+  const helpers = helpersOf([...live.values()], { release, runId, holdsLock }).filter(
+    (each) => !outlivesFailure(each) || hasSucceeded(each),
+  );
 
   const completed = holdsLock ? unrecordedCompletions(record.jobs, helpers) : [];
+  const pods = holdsLock ? succeededHookPods(helpers) : [];
   // If this write is refused, a Job may run again. That is better than a helper that stays.
-  if (completed.length > 0) {
+  if (completed.length + pods.length > 0) {
     await records
       .update(
-        (current) => withCompletions(current, completed),
+        (current) => withHookPods(withCompletions(current, completed), runId, pods),
         () => lock.confirm(runId),
       )
       .catch((error: unknown) => {

@@ -5,6 +5,7 @@ import type { Attempt } from './attempt.js';
 import { capture } from './capture.js';
 import { check } from './check.js';
 import { deleteNamespace, prune } from './delete.js';
+import { render } from './render.js';
 import { verify } from './verify.js';
 
 /** Something that a run does to the cluster. It must be safe to repeat, from any point and on any worker. */
@@ -19,7 +20,7 @@ export interface Action {
 }
 
 /** Every action. Those that a step needs run in this order. */
-export const ACTIONS: Action[] = [apply, capture, check, verify, prune, deleteNamespace];
+export const ACTIONS: Action[] = [render, apply, capture, check, verify, prune, deleteNamespace];
 
 export { apply };
 

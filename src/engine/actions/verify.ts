@@ -1,6 +1,6 @@
 import { FIELD_MANAGER, labelOf, refOf } from '../../protocol/objects.js';
 import { wasOverwritten, type Change } from '../decide/compare.js';
-import { isHook } from '../decide/steps.js';
+import { isHook } from '../decide/hooks.js';
 import { ActionFailure } from '../model/errors.js';
 import { isJob } from '../model/kinds.js';
 import { isHelper } from '../model/plan-index.js';

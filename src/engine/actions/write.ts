@@ -6,6 +6,7 @@ import { digestOn, LABELS } from '../../release/marks.js';
 import { mapConcurrently } from '../concurrency.js';
 import { writes, type Change } from '../decide/compare.js';
 import { holdsData } from '../decide/deletion.js';
+import { outlivesFailure } from '../decide/hooks.js';
 import { withoutUids } from '../decide/record.js';
 import { obstacleToReplacing } from '../decide/replacement.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
@@ -135,6 +136,7 @@ export class Writer {
     const labels = { ...metadata.labels, [LABELS.run]: this.attempt.context.runId };
     // The garbage collector would not ask whether someone has come to use a helper's data.
     if (!this.lease || this.lease.metadata.namespace !== metadata.namespace || holdsData(manifest)) return { labels };
+    if (outlivesFailure(manifest)) return { labels };
     const { apiVersion, kind, name } = refOf(this.lease);
     const owner = { apiVersion, kind, name, uid: this.lease.metadata.uid ?? '' };
     return { labels, ownerReferences: [...(metadata.ownerReferences ?? []), owner] };

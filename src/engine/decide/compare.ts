@@ -9,6 +9,7 @@ import { isJob } from '../model/kinds.js';
 import type { PlanIndex, PlanItem } from '../model/plan-index.js';
 import { holdsData } from './deletion.js';
 import { contains, hasSameContent, isPlainlyIntact } from './drift.js';
+import { hasPodRun, isLeftoverHook, isResumed } from './hooks.js';
 import { Manifests } from './manifests.js';
 import { helperRunOf, isBeingAdopted, isOurs, isPreexisting, whyForeign } from './ownership.js';
 import type { DryRuns, Observed } from './snapshot.js';
@@ -75,7 +76,9 @@ function choose(
   dryRuns: DryRuns,
 ): Choice {
   const release = index.plan.metadata;
-  const isDone = isJob(manifest) && hasRun(record.jobs[key], jobDigest(record, manifest));
+  const isDone = isJob(manifest)
+    ? hasRun(record.jobs[key], jobDigest(record, manifest))
+    : isResumed(step) && hasPodRun(record, key);
   if (!live) return { action: isDone ? 'done' : 'create' };
 
   const entry = record.objects[key];
@@ -85,7 +88,11 @@ function choose(
       ? { action: 'done' }
       : { action: holdsData(live) ? 'update' : 'replace', note: 'left by an earlier run' };
   if (!helperRun && !isOurs(live, entry, release)) {
+    if (isLeftoverHook(step, live))
+      return isDone ? { action: 'done' } : { action: 'replace', note: 'left by an earlier run of this hook' };
     if (isBeingAdopted(live, entry)) {
+      if (step.hook && record.jobs[key]?.stale === live.metadata.uid)
+        return { action: 'replace', note: 'it runs again' };
       const differs = isJob(manifest) && step.run !== 'once' && !contains(live.spec, manifest.spec);
       return differs ? { action: 'replace', note: 'its spec differs' } : { action: 'adopt' };
     }

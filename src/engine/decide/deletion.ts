@@ -1,3 +1,4 @@
+import { listIn } from '../../plan/hooks.js';
 import { groupKindOf, keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { DATA_KINDS, type DataKind, type ReleaseRef } from '../../protocol/workflows.js';
 import { ANNOTATIONS, LABELS } from '../../release/marks.js';
@@ -101,6 +102,8 @@ function ownReason(object: KubeObject, { alsoDelete = DATA_KINDS, neighbours }: 
   const { annotations = {} } = object.metadata;
   if (annotations[ANNOTATIONS.keep] === 'true' || annotations['helm.sh/resource-policy'] === 'keep')
     return 'its annotation says to keep it';
+  if (listIn(object, 'argocd.argoproj.io/sync-options').some((option) => /^(prune|delete)=false$/.test(option)))
+    return 'its annotation tells Argo CD to keep it';
   const dataKind = dataKindOf(object);
   if (!dataKind && isPreexisting(object)) return 'every namespace has it';
   if (!isConsentedTo(object, alsoDelete)) return `it may hold data; --delete ${dataKind} deletes it`;

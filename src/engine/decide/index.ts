@@ -1,8 +1,8 @@
-import type { Plan } from '../../plan/schema.js';
 import type { KubeObject } from '../../protocol/objects.js';
 import { distinct, type Problem } from '../../protocol/problems.js';
-import { digestOf, type ReleaseRecord } from '../../release/record.js';
+import type { ReleaseRecord } from '../../release/record.js';
 import type { Change } from './compare.js';
+import { digestsOf, isRepeatOf } from './digests.js';
 import { refine, writesToTry } from './dry-runs.js';
 import { decideFixed } from './fixed.js';
 import type { Goal } from './goal.js';
@@ -10,6 +10,7 @@ import { helperProblems, pruningProblems } from './guards.js';
 import { decideJobs, jobsOf, withDue } from './jobs.js';
 import { decideOwnership, entriesNotIn, entriesOnRecord, nextRevision, type Entries } from './ownership.js';
 import { decidePruning, HOLDS_THE_RECORD, leaves, strangersIn, type PruneCandidate } from './pruning.js';
+import { withRenders } from './rendering.js';
 import { decidePredecessors, decideSuccessions } from './replacement.js';
 import { decideRestore } from './restores.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
@@ -27,6 +28,7 @@ export interface Decision {
   makesRevision: boolean;
   /** A digest of what lasts in the Plan. Deploys that agree on it are repeats. */
   specDigest: string;
+  chartsDigest: string;
   /** Whether a destroy ends by deleting the release's namespace. */
   deletesNamespace: boolean;
   /** What is not the release's, and goes with that namespace. */
@@ -66,18 +68,27 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
   const successions = decideSuccessions(index, pruning.candidates, planned);
   const deleted = successions.candidates.filter(({ keptBecause }) => !keptBecause);
 
+  const { essence: specDigest, charts: chartsDigest } = digestsOf(before.salt, index.plan);
+  // A new chart or new values are an upgrade even if only the hooks show it.
+  const upgradesChart = chartsDigest !== (last?.charts ?? chartsDigest);
   // Only a run that changes something makes `always` and `onChange` Jobs due, so their steps are compared again.
   const differs = compared.some(steps.differs) || successions.candidates.some(leaves) || Boolean(options.rerun?.length);
-  const specDigest = digestOf(before.salt, lastingPartOf(index.plan));
-  const isUnchecked = specDigest !== last?.essence && index.plan.spec.steps.some(({ checks }) => checks);
+  const isRepeat = isRepeatOf(last, before.salt, index.plan);
+  const isUnchecked = !isRepeat && index.plan.spec.steps.some(({ checks }) => checks);
   const proceeds =
-    differs || isUnchecked || restore.isRestored || last?.outcome !== 'succeeded' || Boolean(goal.endsRelease);
+    differs ||
+    upgradesChart ||
+    isUnchecked ||
+    restore.isRestored ||
+    last?.outcome !== 'succeeded' ||
+    Boolean(goal.endsRelease);
   const triggered = jobsOf(index, proceeds ? steps.triggeredSteps(goal, compared) : []).map(({ key }) => key);
   const objects = withCandidates(goal, predecessors.entries, successions.candidates);
   const record = { ...draft, objects, jobs: withDue(draft.jobs, triggered, live) };
   const due = triggered.length > 0 ? steps.compareSteps({ index, record, runId }, snapshot, dryRuns) : compared;
   const pruned = new Set(deleted.map(({ entry }) => entry.step));
-  const decided = steps.decideSteps(goal, snapshot, due, { proceeds, pruned });
+  const provisional = steps.decideSteps(goal, snapshot, due, { proceeds, pruned });
+  const decided = proceeds && goal.isNewInput ? withRenders(index, provisional) : provisional;
 
   const changes = decided.flatMap((each) => each.changes);
   // A destroy is never refused for the sake of its onDestroy steps.
@@ -103,7 +114,7 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     namespace ?? {},
   ];
 
-  const makesRevision = !goal.endsRelease && (proceeds || specDigest !== last?.essence);
+  const makesRevision = !goal.endsRelease && (proceeds || !isRepeat);
   const keepsOnlyRecord = successions.candidates.some(({ keptBecause }) => keptBecause === HOLDS_THE_RECORD);
   return {
     record,
@@ -112,6 +123,7 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     revision: (last?.number ?? 0) + (makesRevision ? 1 : 0),
     makesRevision,
     specDigest,
+    chartsDigest,
     deletesNamespace: Boolean(namespace ?? (goal.endsRelease && keepsOnlyRecord)),
     strangers: namespace?.strangers ?? [],
     notUndone: jobs.notUndone,
@@ -136,16 +148,4 @@ function withCandidates({ index }: Goal, entries: Entries, candidates: PruneCand
   const unplanned = new Set(entriesNotIn(index, entries).map(([key]) => key));
   const planned = Object.entries(entries).filter(([key]) => !unplanned.has(key));
   return Object.fromEntries([...planned, ...candidates.map(({ key, entry }) => [key, entry] as const)]);
-}
-
-/** A chart has other hooks once it is installed, which must not make its first repeat look like a change. */
-function lastingPartOf({ spec }: Plan): unknown {
-  const lasting = spec.steps.flatMap((step) => {
-    const objects = step.temporary ? [] : step.objects.filter((object) => !steps.isHook(step, object));
-    return objects.length > 0
-      ? [[step.name, objects, step.protect, step.onDestroy, ...(step.ignore ? [step.ignore] : [])]]
-      : [];
-  });
-  const checks = spec.steps.flatMap(({ name, checks }) => (checks ? [[name, checks]] : []));
-  return [lasting, spec.fixed, spec.outputs, ...checks];
 }

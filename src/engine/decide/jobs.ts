@@ -8,6 +8,7 @@ import { hasRun, jobDigest, outcomeOf } from '../model/jobs.js';
 import { isJob } from '../model/kinds.js';
 import type { PlanIndex, PlanItem } from '../model/plan-index.js';
 import type { Goal } from './goal.js';
+import { isResumed } from './hooks.js';
 import type { Live, Snapshot } from './snapshot.js';
 
 export type JobMarks = ReleaseRecord['jobs'];
@@ -89,7 +90,7 @@ function markFor({ key, step, object }: PlanItem, { record, live, donors }: Snap
   // A Job that moves here from another release has run already, even if it is no longer there to be seen.
   const ranElsewhere = done.length === 0 && donors.some((donor) => hasRun(donor.jobs[key], jobDigest(donor, object)));
   return {
-    done: ranElsewhere ? [jobDigest(record, object)] : done,
+    done: ranElsewhere || (isResumed(step) && done.length > 0) ? [jobDigest(record, object)] : done,
     earlier,
     ...(step.run === 'once' && { once: true }),
     ...(job && (hasFailed || stale === job.metadata.uid) && { stale: job.metadata.uid }),

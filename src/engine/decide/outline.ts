@@ -43,7 +43,12 @@ export function goesWithNamespace({ entry }: PruneCandidate, { release }: Goal, 
 
 function stepOutlineOf(decision: StepDecision, { options }: Goal, actionsOf: ActionsOf): StepOutline {
   const { step, runs, asksApproval, mustCapture } = decision;
-  const outline = { name: step.name, needs: step.needs, summary: stepSummary(step) };
+  const outline = {
+    name: step.name,
+    needs: step.needs,
+    summary: stepSummary(step),
+    ...(step.hook === 'pre-delete' && { precedesDeletion: true as const }),
+  };
   if (!runs) return outline;
   const actions = actionsOf(decision);
   const work = {

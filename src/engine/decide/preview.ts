@@ -23,7 +23,12 @@ const MOST_CHANGES = 3000;
 /** A decision's changes, in the order in which the run would make them. */
 export function detailedSteps(goal: Goal, decision: Decision, dryRuns: DryRuns): DetailedStep[] {
   const detailed = ({ key, step, action, object, manifest, live, note }: Change): DetailedChange => {
-    const notes = [object.metadata.annotations?.[ANNOTATIONS.description], note, isHelper(step) && 'temporary'];
+    const notes = [
+      object.metadata.annotations?.[ANNOTATIONS.description],
+      note,
+      step.hook && `${step.hook} hook`,
+      isHelper(step) && 'temporary',
+    ];
     const text = notes.filter(Boolean).join('; ');
     // A new object is shown as written. A changed one needs the server's defaults, since the old one has them.
     const after = action === 'update' || action === 'adopt' ? (dryRuns.get(key)?.result ?? manifest) : manifest;
@@ -46,7 +51,13 @@ export function detailedSteps(goal: Goal, decision: Decision, dryRuns: DryRuns):
     { action: 'delete', object, note: 'with all that is in it' },
   ];
   const last = decision.deletesNamespace ? [{ name: STAGES.namespace, needs: [], summary: object, changes }] : [];
-  return [...deletionsOf(STAGES.delete, goal, decision), ...planned, ...last];
+  const isEarly = ({ name }: DetailedStep): boolean => goal.index.step(name).hook === 'pre-delete';
+  return [
+    ...planned.filter(isEarly),
+    ...deletionsOf(STAGES.delete, goal, decision),
+    ...planned.filter((each) => !isEarly(each)),
+    ...last,
+  ];
 }
 
 function deletionsOf(name: string, goal: Goal, decision: Decision): DetailedStep[] {

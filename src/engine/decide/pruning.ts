@@ -1,3 +1,5 @@
+import { hasHookAnnotation, HELM_HOOK, listIn } from '../../plan/hooks.js';
+import { isSecret } from '../../plan/late-values.js';
 import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
@@ -25,6 +27,7 @@ export interface PruneCandidate {
 
 /** A namespace that is kept only for this reason can be deleted once a destroy has unlocked the release. */
 export const HOLDS_THE_RECORD = "it holds the release's record";
+const IS_A_HOOK = 'it is a hook';
 export const IS_A_COPY = 'it has our label but another UID than the record has, as after a restore from backup';
 
 /** Whether the run takes an object out of the release, by deleting it or by giving it back. */
@@ -129,7 +132,11 @@ function candidateFor(
   if (isNamespace(object) && !entry.created) return { ...candidate, keptBecause: 'the release did not create it' };
   if (entry.pendingProtection && !entry.protected && !goal.endsRelease)
     return { ...candidate, keptBecause: 'a revision that did not succeed protects it' };
-  return candidate;
+  // Helm never deletes a hook's Secret, which may hold the only key to data that stays.
+  const isHookSecret = isSecret(object) && listIn(object, HELM_HOOK).length > 0;
+  return isHookSecret || (hasHookAnnotation(object) && !goal.endsRelease)
+    ? { ...candidate, keptBecause: IS_A_HOOK }
+    : candidate;
 }
 
 /** An adopted object is ours once a revision that holds it succeeds, until a rollback goes to a time before that. */
@@ -169,7 +176,7 @@ function warningAbout({ live, keptBecause }: PruneCandidate, { options }: Goal):
   const isUsual =
     !keptBecause ||
     /^its annotation|^it may hold data|^every namespace/.test(keptBecause) ||
-    keptBecause === HOLDS_THE_RECORD;
+    [HOLDS_THE_RECORD, IS_A_HOOK].includes(keptBecause);
   const isUnasked = isNamespace(live) && !options.alsoDelete?.includes('namespaces');
   return isUsual || isUnasked ? undefined : `${labelOf(live)} is kept: ${keptBecause}`;
 }

@@ -19,7 +19,7 @@ const LONGEST_MESSAGE = 1000;
 /** The record that a run commits before its first write. It lists all that the run may create. */
 export function withIntent(
   { index, origin, restoresRevision, endsRelease, params, options: { by, commit, note } }: Goal,
-  { record, steps, revision: number, makesRevision, specDigest }: Decision,
+  { record, steps, revision: number, makesRevision, specDigest, chartsDigest }: Decision,
   run: RunRef,
   stored: Pick<Revision, 'plan' | 'source' | 'captures' | 'adopted'>,
 ): ReleaseRecord {
@@ -48,6 +48,7 @@ export function withIntent(
     params: params ?? origin?.params,
     kind: index.stored.kind,
     essence: specDigest,
+    charts: chartsDigest,
     ...(index.stored.secrets.length === 0 && { isPublic: true }),
     ...stored,
   };

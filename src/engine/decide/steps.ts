@@ -1,6 +1,6 @@
 import { inDependencyOrder } from '../../plan/graph.js';
 import type { Step } from '../../plan/schema.js';
-import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
+import { keyOf, labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { hasPods, judge } from '../../readiness/index.js';
 import { ttlOf } from '../model/jobs.js';
@@ -9,6 +9,7 @@ import { isHelper, ruleFor, type PlanIndex } from '../model/plan-index.js';
 import { configOf } from '../model/pod-spec.js';
 import { compare, writes, type Baseline, type Change } from './compare.js';
 import type { Goal } from './goal.js';
+import { isHook } from './hooks.js';
 import { hasOutgrown } from './shared-fields.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
 
@@ -23,6 +24,8 @@ export interface StepDecision extends ComparedStep {
   runs: boolean;
   asksApproval: boolean;
   runsChecks: boolean;
+  /** Its chart is rendered again before it starts. */
+  mustRender?: boolean;
 }
 
 /** In dependency order. */
@@ -38,11 +41,6 @@ export function compareSteps(baseline: Baseline, snapshot: Snapshot, dryRuns: Dr
   }));
 }
 
-/** What is applied whenever anything else is, and is never a reason to deploy: `always` Jobs, and a chart's hooks. */
-export function isHook({ run }: Step, object: KubeObject): boolean {
-  return run === 'always' && (isJob(object) || object.metadata.annotations?.['helm.sh/hook'] !== undefined);
-}
-
 /** Whether a step is a reason to deploy. A helper serves other steps, so only a Job of its own makes it one. */
 export function differs({ step, changes, mustCapture }: ComparedStep): boolean {
   const counts = ({ object }: Change): boolean => !isHook(step, object) && (!isHelper(step) || isJob(object));
@@ -53,7 +51,7 @@ export function differs({ step, changes, mustCapture }: ComparedStep): boolean {
 export function triggeredSteps({ index, restoresRevision }: Goal, steps: ComparedStep[]): Step[] {
   const changed = new Set(steps.filter((each) => !isHelper(each.step) && differs(each)).map(({ step }) => step.name));
   return [...index.steps.values()].filter((step) => {
-    if (step.onDestroy || step.run === 'always') return !restoresRevision;
+    if (step.onDestroy || step.run === 'always') return !restoresRevision || step.hook !== undefined;
     return step.run === 'onChange' && [step.name, ...index.upstreamOf(step)].some((name) => changed.has(name));
   });
 }

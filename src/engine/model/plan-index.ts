@@ -1,10 +1,11 @@
 import type { Facts } from '../../plan/blueprint.js';
 import { upstreamOf } from '../../plan/graph.js';
+import { stepsFor } from '../../plan/hooks.js';
 import { PLAN_API_VERSION, type Plan, type ReadinessRule, type Step } from '../../plan/schema.js';
 import { objectPath } from '../../plan/validate.js';
 import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { formatPath, type Path, type Problem } from '../../protocol/problems.js';
-import type { ReleaseRef } from '../../protocol/workflows.js';
+import type { ReleaseRef, Verb } from '../../protocol/workflows.js';
 import { remembered } from './collections.js';
 
 /** What a revision stores. Every namespaced object in its Plan names its namespace. */
@@ -32,7 +33,7 @@ export class PlanIndex {
   readonly names: string[];
   /** The steps that a rollback lets replace objects, although their Plan does not. */
   readonly replacing: string[];
-  /** The steps of a deploy, or of a destroy. */
+  /** The steps that its verb runs. */
   readonly steps: Map<string, Step>;
   readonly items = new Map<string, PlanItem>();
   private readonly itemsByStep = new Map<Step, PlanItem[]>();
@@ -42,12 +43,12 @@ export class PlanIndex {
     readonly stored: StoredPlan,
     /** Whether paths into the Plan mean something to the user. */
     private readonly isAsWritten = false,
-    { onDestroy = false, replacing = [] }: { onDestroy?: boolean; replacing?: string[] } = {},
+    { verb = 'deploy', replacing = [] }: { verb?: Verb; replacing?: string[] } = {},
   ) {
     this.plan = stored.plan;
     this.replacing = replacing;
     this.names = this.plan.spec.steps.flatMap(({ objects }) => objects.map(({ metadata }) => metadata.name));
-    const steps = this.plan.spec.steps.filter((step) => (step.onDestroy ?? false) === onDestroy);
+    const steps = stepsFor(verb, this.plan.spec.steps);
     this.steps = new Map(steps.map((step) => [step.name, step]));
     for (const step of steps) {
       const items = step.objects.map((object) => ({ key: keyOf(object), step, object }));
@@ -79,7 +80,12 @@ export class PlanIndex {
     if (!this.isAsWritten || step.forEach) {
       return { message: [labelOf(object), formatPath(field), message].filter(Boolean).join(': ') };
     }
-    const path = objectPath(step, this.plan.spec.steps.indexOf(step), step.objects.indexOf(object), field);
+    const path = objectPath(
+      step,
+      this.plan.spec.steps.findIndex(({ name }) => name === step.name),
+      step.objects.indexOf(object),
+      field,
+    );
     return { path, message: `${labelOf(object)}: ${message}` };
   }
 }

@@ -1,11 +1,11 @@
 import { KindNotServed } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
+import { chartsIn } from '../../plan/charts.js';
 import { readResource } from '../../plan/compile.js';
 import type { Plan } from '../../plan/schema.js';
 import { groupKindOf, type KubeObject } from '../../protocol/objects.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import type { Verb } from '../../protocol/workflows.js';
-import type { Revision } from '../../release/record.js';
 import type { RunRequest } from '../contract.js';
 import { parametersOf } from '../decide/audit.js';
 import { expressionProblems } from '../decide/expressions.js';
@@ -72,6 +72,10 @@ async function earlierRevision(
 ): Promise<Target> {
   const origin = rollbackTarget(request, history);
   const stored = await access.store.get<StoredPlan>(origin.plan);
+  if (chartsIn(stored.plan).some(({ source }) => source?.isRequired))
+    throw new InvalidInput([
+      { message: `cannot roll back to revision ${origin.number}: it ended before its charts were rendered` },
+    ]);
   const undone = history.filter(({ number }) => number > origin.number);
   const later = await Promise.all(undone.map(({ plan }) => access.store.find<StoredPlan>(plan)));
   const { plan, warnings } = place(
@@ -84,7 +88,12 @@ async function earlierRevision(
     later.filter((each) => each !== undefined),
     plan,
   );
-  return { index: new PlanIndex({ ...stored, plan }, false, { replacing }), source: origin.source, origin, warnings };
+  return {
+    index: new PlanIndex({ ...stored, plan }, false, { verb: 'rollback', replacing }),
+    source: origin.source,
+    origin,
+    warnings,
+  };
 }
 
 async function onDestroySteps(access: ReleaseAccess, { options }: RunRequest, { history }: Known): Promise<Target> {
@@ -92,13 +101,22 @@ async function onDestroySteps(access: ReleaseAccess, { options }: RunRequest, { 
   const stored = origin && (await access.store.find<StoredPlan>(origin.plan));
   const message = 'the last Plan is missing from the store, so any onDestroy steps that it had will not run';
   return {
-    index: new PlanIndex(stored ?? emptyPlan(access.release), false, { onDestroy: true }),
+    index: new PlanIndex(stored ? withoutSkipped(stored, options) : emptyPlan(access.release), false, {
+      verb: 'destroy',
+    }),
     origin,
     warnings: origin && !stored ? [{ message }] : [],
   };
 }
 
-async function discover({ worker }: ReleaseAccess, plan: Plan): Promise<Map<string, Discovered>> {
+function withoutSkipped(stored: StoredPlan, { skipHooks }: RunRequest['options']): StoredPlan {
+  const { plan } = stored;
+  return skipHooks
+    ? { ...stored, plan: { ...plan, spec: { ...plan.spec, steps: plan.spec.steps.filter(({ hook }) => !hook) } } }
+    : stored;
+}
+
+export async function discover({ worker }: ReleaseAccess, plan: Plan): Promise<Map<string, Discovered>> {
   const defined = kindsDefinedIn(plan);
   const objects = plan.spec.steps.flatMap((step) => step.objects).filter((each) => !defined.has(groupKindOf(each)));
   const lookUp = async ([type, object]: [string, KubeObject]): Promise<[string, Discovered]> => {

@@ -33,7 +33,7 @@ export async function readHealth(
 ): Promise<StepHealth[]> {
   const index = new PlanIndex(await access.store.get<StoredPlan>(revision.plan));
   const steps = inDependencyOrder([...index.steps.values()]).filter(
-    (step) => !isHelper(step) && step.objects.length > 0,
+    (step) => !isHelper(step) && !step.hook && step.objects.length > 0,
   );
   const unreadable = new Map<string, ApiError>();
   const refs = steps.flatMap((step) => step.objects.map(refOf));

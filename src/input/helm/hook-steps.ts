@@ -1,12 +1,16 @@
+import { isDeletedWhen } from '../../plan/hooks.js';
 import { safeName } from '../../plan/names.js';
 import { keyOf, type KubeObject } from '../../protocol/objects.js';
 import type { Sourced } from '../sourced.js';
 import type { Fields } from '../steps.js';
-import { isObject, kept, type Hook } from './hooks.js';
+import { isObject, kept, type Hook, type Origin } from './hooks.js';
 
-/** Objects that are applied together before or after a chart's own. */
+/** `resume` is the rest of an install that did not succeed. */
+export type Action = 'install' | 'resume' | 'upgrade';
+
+/** Objects that are applied together, apart from a step's own. */
 export interface Stage {
-  /** What follows the chart step's name. */
+  /** What follows the step's name. */
   suffix: string;
   fields: Fields;
   objects: Sourced[];
@@ -16,6 +20,10 @@ export interface Staging {
   before: Stage[];
   own: Sourced[];
   after: Stage[];
+  /** Argo CD's Sync hooks, each of which runs beside its wave. */
+  beside: (Stage & { wave: number })[];
+  /** Each runs in its own order, and no deploy runs any. */
+  later: Record<'preRollback' | 'postRollback' | 'delete' | 'test', Stage[]>;
 }
 
 interface Placed extends Sourced {
@@ -24,55 +32,90 @@ interface Placed extends Sourced {
   fields: Fields;
 }
 
-/** Arranges the hooks of an install or an upgrade around the chart's other objects. */
-export function stage(hooks: Hook[], others: Sourced[], action: 'install' | 'upgrade', namespace: string): Staging {
+/** Arranges hooks around the other objects. */
+export function stage(
+  hooks: Hook[],
+  others: Sourced[],
+  action: Action,
+  namespace: string,
+  origin: Origin = 'chart',
+): Staging {
   const key = (object: KubeObject): string =>
     keyOf({ ...object, metadata: { ...object.metadata, namespace: object.metadata.namespace || namespace } });
   const regular = new Map(others.filter(isObject).map((object) => [key(object.value), object]));
-  const taken = new Set<string>();
   const moved = new Set<Sourced>();
 
-  const place = (hook: Hook, phase: string): Placed[] => {
-    const id = key(hook.value);
-    const twin = regular.get(id);
-    const repeats = taken.has(id);
-    taken.add(id);
-    // An object is in a Plan once. A Job runs again under another name; anything else is still there.
-    if (hook.runs && (repeats || twin)) return [asHook(renamed(hook, phase))];
-    if (repeats || (twin && phase === 'post')) return [];
-    if (!twin) return [asHook(hook)];
-    // Charts repeat an account or a Secret as a hook to have it early, so the lasting one comes early instead.
-    moved.add(twin);
-    return [{ ...twin, weight: hook.weight, runs: false, fields: {} }];
+  /** The stages of events that one run goes through. */
+  const stagesOf = (events: string[], placed: (hook: Hook, event: string) => Placed[]): Stage[][] => {
+    const taken = new Set<string>();
+    const place = (hook: Hook, event: string): Placed[] => {
+      const id = key(hook.value);
+      const twin = event === 'post-delete' ? undefined : regular.get(id);
+      const repeats = taken.has(id);
+      taken.add(id);
+      // An object is in a run once. A Job runs again under another name; anything else is still there.
+      if (hook.runs && (repeats || twin)) return placed(renamed(hook, event), event);
+      if (!twin) return repeats ? [] : placed(hook, event);
+      if (repeats || !/^pre-(install|upgrade)$/.test(event)) return [];
+      // Charts repeat an account or a Secret as a hook to have it early, so the lasting one comes early instead.
+      moved.add(twin);
+      return [{ ...twin, weight: hook.weight, runs: false, fields: {} }];
+    };
+    return events.map((event) => {
+      const due = hooks.filter((hook) => hook.events.includes(event));
+      return group(
+        due.flatMap((hook) => place(hook, event)),
+        event,
+      );
+    });
   };
-  const stagesOf = (phase: string): Stage[] => {
-    const event = `${phase}-${action}`;
-    const due = hooks.filter(({ events }) => events.includes(event));
-    return group(
-      due.flatMap((hook) => place(hook, phase)),
-      event,
-    );
+  const verb = action === 'upgrade' ? 'upgrade' : 'install';
+  const forDeploy = (hook: Hook, event: string): Placed[] => [asDeployHook(hook, event, action, origin)];
+  const [before = [], sync = [], after = []] = stagesOf([`pre-${verb}`, 'sync', `post-${verb}`], forDeploy);
+  const [preRollback = [], postRollback = []] = stagesOf(['pre-rollback', 'post-rollback'], asLaterHook);
+  return {
+    before,
+    own: others.filter((object) => !moved.has(object)),
+    after,
+    beside: sync.map((each) => ({ ...each, wave: (each.objects[0] as Placed).weight })),
+    later: {
+      preRollback,
+      postRollback,
+      delete: stagesOf(['pre-delete', 'post-delete'], asLaterHook).flat(),
+      test: stagesOf(['test'], asLaterHook).flat(),
+    },
   };
-  const [before, after] = [stagesOf('pre'), stagesOf('post')];
-  return { before, own: others.filter((object) => !moved.has(object)), after };
 }
 
-function renamed(hook: Hook, phase: string): Hook {
+function renamed(hook: Hook, event: string): Hook {
   const { metadata } = hook.value;
-  return { ...hook, value: { ...hook.value, metadata: { ...metadata, name: safeName(`${metadata.name}-${phase}`) } } };
+  const name = safeName(`${metadata.name}-${event.split('-')[0]}`);
+  return { ...hook, value: { ...hook.value, metadata: { ...metadata, name } } };
 }
 
-function asHook(hook: Hook): Placed {
-  const { value, events, runs, goes } = hook;
+function asDeployHook(hook: Hook, event: string, action: Action, origin: Origin): Placed {
+  const { value, runs, goes } = hook;
   const wait = runs ? {} : { wait: false };
+  const occasional = { hook: event, ...(action !== 'resume' && { run: 'always' }), ...wait };
   // Only a Job can be run again in place, so a Pod has to go each time.
-  if (goes || value.kind === 'Pod') return { ...hook, fields: { run: 'always', temporary: true, ...wait } };
+  if (goes || value.kind === 'Pod') return { ...hook, fields: { ...occasional, temporary: true } };
 
-  const [onInstall, onUpgrade] = ['-install', '-upgrade'].map((end) => events.some((event) => event.endsWith(end)));
   // What every deploy applies is ordinary configuration: a change to it is a change to the release.
-  const run = runs || !onInstall || !onUpgrade ? { run: 'always' } : {};
-  // Helm never deletes these, and workloads may mount them long after they have left the Plan.
-  return { ...hook, value: runs && onUpgrade ? value : kept(value), fields: { ...run, ...wait } };
+  const fields = !runs && isFor(hook, 'install') && isFor(hook, 'upgrade') ? wait : occasional;
+  // Helm never deletes these. Manifests get no mark, since releases that hold them already would change by it.
+  const stays = origin === 'chart' && !(runs && (isFor(hook, 'upgrade') || isDeletedWhen(value, 'failed')));
+  return { ...hook, value: stays ? kept(value) : value, fields };
+}
+
+function asLaterHook(hook: Hook, event: string): Placed[] {
+  // What the install left in place is still there, and must not go with this run's helpers.
+  if (!hook.runs && !hook.goes && isFor(hook, 'install')) return [];
+  const lifetime = event.endsWith('-delete') ? { onDestroy: true } : { temporary: true };
+  return [{ ...hook, fields: { hook: event, run: 'always', ...lifetime, ...(!hook.runs && { wait: false }) } }];
+}
+
+function isFor({ events }: Hook, verb: 'install' | 'upgrade'): boolean {
+  return events.some((event) => event === 'sync' || event.endsWith(`-${verb}`));
 }
 
 /** Helm runs hooks one by one. Neighbours that it would not wait for may as well be applied together. */
@@ -81,7 +124,8 @@ function group(hooks: Placed[], event: string): Stage[] {
   hooks.forEach((hook, index) => {
     const previous = hooks[index - 1];
     const alike = previous?.weight === hook.weight && JSON.stringify(previous.fields) === JSON.stringify(hook.fields);
-    if (!alike || hook.runs) stages.push({ suffix: `${event}.${stages.length + 1}`, fields: hook.fields, objects: [] });
+    if (!alike || hook.runs || previous.runs)
+      stages.push({ suffix: `${event}.${stages.length + 1}`, fields: hook.fields, objects: [] });
     stages.at(-1)?.objects.push(hook);
   });
   return stages;

@@ -1,102 +1,150 @@
 import pLimit from 'p-limit';
-import { chartSchema, dnsLabel } from '../../plan/schema.js';
-import { refusal, within, type Sourced } from '../sourced.js';
-import type { Draft, Fields, StepContext } from '../steps.js';
-import { stage, type Stage } from './hook-steps.js';
-import { separateHooks } from './hooks.js';
-import { render, type ChartUse, type Rendering } from './render.js';
+import type { Past } from '../../plan/charts.js';
+import { findCycle, upstreamOf } from '../../plan/graph.js';
+import { hasHookAnnotation, isForLater } from '../../plan/hooks.js';
+import { dnsLabel } from '../../plan/schema.js';
+import { keyOf, type KubeObject } from '../../protocol/objects.js';
+import { InvalidInput } from '../../protocol/problems.js';
+import { refusal, type Sourced } from '../sourced.js';
+import type { Draft, StepContext } from '../steps.js';
+import { chainOf, type Chain } from './chain.js';
+import type { ChartUse, RenderedStep } from './chart-step.js';
+import { ClusterView } from './cluster-view.js';
+import { inNamespace } from './history.js';
+import { stage } from './hook-steps.js';
+import { isObject, numberIn, separateHooks, SYNC_WAVE } from './hooks.js';
+import { manifestChainOf } from './manifests.js';
+import { objectsIn } from './output.js';
 
 const CONCURRENT_RENDERS = 4;
-const INHERITED = ['namespace', 'forEach', 'temporary', 'onDestroy', 'readiness', 'timeout', 'grace', 'replace'];
 
-/** Replaces each step that has a chart by a chain of steps: hooks, the chart's objects, and hooks again. */
-export async function expandCharts(drafts: Draft[], context: StepContext): Promise<Draft[]> {
-  const limit = pLimit(CONCURRENT_RENDERS);
-  const uses = drafts.map((draft) => chartUseOf(draft, context));
-  // Waiting for all, even after a failure, leaves no Helm running and reports the first in the Plan's order.
-  const outcomes = await Promise.allSettled(uses.map(async (use) => use && limit(() => render(use, context))));
+type Rendered = { use: ChartUse; step: RenderedStep } | undefined;
+
+/** Replaces each step that has a chart, hooks or sync waves by a chain of steps. */
+export async function expand(drafts: Draft[], context: StepContext): Promise<Draft[]> {
+  const hasCharts = drafts.some(({ fields }) => fields.chart !== undefined);
+  const annotated = new Set(drafts.filter(hasAnnotatedManifests));
+  if (!hasCharts && annotated.size === 0) return drafts;
+
+  const { release, cluster } = context;
+  // Validation refuses any other name, and the cluster must not be asked about it first.
+  const isNamed = [release.name, release.namespace].every((name) => dnsLabel.safeParse(name).success);
+  const hasHooks = [...annotated].some(({ objects }) => objectsIn(objects).some(hasHookAnnotation));
+  const past = isNamed && (hasCharts || hasHooks) ? await cluster?.pastOf(release) : undefined;
+  const charts = hasCharts ? await renderCharts(drafts, context, past) : [];
 
   const definitions = new Set<string>();
-  const isFirstCopy = ({ value }: Sourced): boolean => definitions.size < definitions.add(JSON.stringify(value)).size;
-  const chains = drafts.map((draft, index) => {
-    const [use, outcome] = [uses[index], outcomes[index]];
-    if (outcome?.status === 'rejected') throw outcome.reason;
-    if (!use || !outcome?.value) return [draft];
-    // Two releases of one chart share its CRDs.
-    return chainOf(
-      draft,
-      use,
-      { ...outcome.value, definitions: outcome.value.definitions.filter(isFirstCopy) },
-      context,
+  const chains: Chain[] = [];
+  for (const [index, draft] of drafts.entries()) {
+    const chart = charts[index];
+    if (chart) chains.push(chartChainOf(draft, chart, definitions, context));
+    else if (annotated.has(draft))
+      chains.push(await manifestChainOf(draft, namespaceOf(draft, context), context, past));
+    else chains.push({ links: [draft], ends: [draft.fields.name] });
+  }
+  return withNeedsOnEnds(drafts, chains, context);
+}
+
+function hasAnnotatedManifests({ hasManifests, fields, objects }: Draft): boolean {
+  const isAnnotated = (object: KubeObject): boolean => hasHookAnnotation(object) || numberIn(object, SYNC_WAVE) !== 0;
+  return Boolean(hasManifests) && fields.chart === undefined && objectsIn(objects).some(isAnnotated);
+}
+
+/** Each chart is rendered after those that it needs, and sees their objects as if they were there already. */
+async function renderCharts(drafts: Draft[], context: StepContext, past: Past | undefined): Promise<Rendered[]> {
+  const { chartUseOf, renderStep } = await import('./chart-step.js');
+  const limit = pLimit(CONCURRENT_RENDERS);
+  const view = context.cluster && new ClusterView(context.cluster.kube);
+  const uses = drafts.map((draft) => chartUseOf(draft, context));
+  const nodes = drafts.map(({ fields: { name, needs } }) => ({
+    name: String(filled(name, context)),
+    needs: Array.isArray(needs) ? needs.map((need) => String(filled(need, context))) : [],
+  }));
+  const isSound = !findCycle(nodes) && new Set(nodes.map(({ name }) => name)).size === nodes.length;
+
+  const renderings = new Map<number, Promise<Rendered>>();
+  const renderingOf = (index: number): Promise<Rendered> => {
+    const rendering = renderings.get(index) ?? render(index);
+    renderings.set(index, rendering);
+    return rendering;
+  };
+  const objectsOf = async (draft: Draft, index: number): Promise<KubeObject[]> => {
+    const { definitions = [], objects = [] } = (await renderingOf(index))?.step ?? {};
+    const lasting = draft.fields.temporary ? [] : [...draft.objects, ...definitions, ...objects];
+    const values = lasting.map(({ value }) => ({ value: filled(value, context) }));
+    return objectsIn(values).map((object) => inNamespace(object, namespaceOf(draft, context)));
+  };
+  const render = async (index: number): Promise<Rendered> => {
+    const use = uses[index];
+    if (!use) return undefined;
+    const upstream = view && isSound ? upstreamOf(nodes, use.step) : new Set();
+    const planned = await Promise.all(
+      drafts.flatMap((draft, at) => (upstream.has(nodes[at]?.name) ? [objectsOf(draft, at)] : [])),
     );
-  });
-  return withNeedsOnLastLinks(drafts, chains, context);
-}
-
-/** Nothing if the step has no chart, or is too malformed to render it. Validation then says why. */
-function chartUseOf({ fields, locate }: Draft, { parameters, release }: StepContext): ChartUse | undefined {
-  if (fields.chart === undefined || (fields.objects !== undefined && !Array.isArray(fields.objects))) return undefined;
-  const filled = parameters.fill({ name: fields.name, namespace: fields.namespace, chart: fields.chart }, locate);
-  const chart = chartSchema.safeParse(filled.chart).data;
-  const namespace = dnsLabel.safeParse(filled.namespace ?? release.namespace).data;
-  if (!chart || !namespace || typeof filled.name !== 'string') return undefined;
-  return { chart, step: filled.name, namespace, locate: within(locate, 'chart') };
-}
-
-function chainOf(draft: Draft, use: ChartUse, rendering: Rendering, { reader }: StepContext): Draft[] {
-  const { hooks, others } = separateHooks(rendering.objects, reader.warnings);
-  const { before, own, after } = stage(hooks, others, rendering.isUpgrade ? 'upgrade' : 'install', use.namespace);
-  if (before.length + own.length + after.length + rendering.definitions.length === 0) {
-    throw refusal(use.locate, 'the chart renders no objects');
-  }
-
-  const { chart, needs, ...fields } = draft.fields;
-  let objects = [...draft.objects, ...own];
-  if (before.length > 0 && rendering.definitions.length > 0) {
-    before.unshift({ suffix: 'crds', fields: {}, objects: rendering.definitions });
-  } else {
-    objects = [...rendering.definitions, ...objects];
-  }
-  if (objects.length === 0 || before.length > 0) before.unshift(...takeGate(fields));
-
-  const inherited = pick(fields, INHERITED);
-  const toDraft = ({ suffix, fields: own, objects }: Stage): Draft => ({
-    fields: { name: `${String(fields.name)}.${suffix}`, ...inherited, ...own },
-    objects,
-    locate: draft.locate,
-  });
-  const main = objects.length > 0 ? [{ ...draft, fields, objects }] : [];
-  const chain = [...before.map(toDraft), ...main, ...after.map(toDraft)];
-  return chain.map((link, index) => {
-    const linkNeeds = index === 0 ? needs : [chain[index - 1]?.fields.name];
-    return linkNeeds === undefined ? link : { ...link, fields: { ...link.fields, needs: linkNeeds } };
+    return {
+      use,
+      step: await limit(() => renderStep(use, context, view && past && { view: view.with(planned.flat()), past })),
+    };
+  };
+  // Waiting for all, even after a failure, leaves no Helm running and reports the first in the Plan's order.
+  const outcomes = await Promise.allSettled(drafts.map((_, index) => renderingOf(index)));
+  return outcomes.map((outcome) => {
+    if (outcome.status === 'rejected') throw outcome.reason;
+    return outcome.value;
   });
 }
 
-/** What a step waits for before it changes anything must hold back its hooks too. */
-function takeGate(fields: Fields): Stage[] {
-  if (!fields.approval && !fields.waitFor) return [];
-  const gate = pick(fields, ['approval', 'waitFor']);
-  delete fields.approval;
-  delete fields.waitFor;
-  return [{ suffix: 'gate', fields: { ...gate, run: 'always' }, objects: [] }];
+/** `definitions` are the keys of the CRDs that earlier charts brought. Two releases of one chart share them. */
+function chartChainOf(
+  draft: Draft,
+  { use, step }: NonNullable<Rendered>,
+  definitions: Set<string>,
+  { reader }: StepContext,
+): Chain {
+  const isFirstCopy = (object: Sourced): boolean => !isObject(object) || !definitions.has(keyOf(object.value));
+  const brought = step.definitions.filter(isFirstCopy);
+  for (const object of objectsIn(brought)) definitions.add(keyOf(object));
+
+  const { hooks, others } = separateHooks(step.objects, reader.warnings);
+  const staging = stage(hooks, others, step.action, use.namespace);
+  const chain = chainOf(draft, { ...staging, own: [...draft.objects, ...staging.own] }, 'chart', brought);
+  const first = chain.links.find(({ fields, objects }) => objects.length > 0 && !isForLater(fields));
+  if (!first) throw refusal(use.locate, 'the chart renders no objects');
+  const links = chain.links.map(({ fields }) => fields.name);
+  if (step.record)
+    first.fields = { ...first.fields, rendered: { ...step.record, links, ownObjects: staging.own.length } };
+  return chain;
 }
 
-function pick(fields: Fields, names: string[]): Fields {
-  return Object.fromEntries(Object.entries(fields).filter(([name]) => names.includes(name)));
-}
-
-/** Whoever needs a chart's step needs its last hook. */
-function withNeedsOnLastLinks(drafts: Draft[], chains: Draft[][], { parameters }: StepContext): Draft[] {
-  const filled = (name: unknown): unknown => parameters.fill(name, (problem) => problem);
-  const lastLinks = new Map(
-    drafts.map(({ fields }, index) => [filled(fields.name), chains[index]?.at(-1)?.fields.name]),
-  );
-  return chains.flatMap((chain) =>
-    chain.map((link, index) => {
-      if (index > 0 || !Array.isArray(link.fields.needs)) return link;
-      const needs = link.fields.needs.map((need: unknown) => lastLinks.get(filled(need)) ?? need);
-      return { ...link, fields: { ...link.fields, needs } };
+/** Whoever needs a step needs the end of its chain. */
+function withNeedsOnEnds(drafts: Draft[], chains: Chain[], context: StepContext): Draft[] {
+  const chainsByName = new Map(drafts.map(({ fields }, index) => [filled(fields.name, context), chains[index]]));
+  const resolve = (need: unknown, seen: Chain[] = []): unknown[] => {
+    const chain = chainsByName.get(filled(need, context));
+    if (!chain || seen.includes(chain)) return [need];
+    // A step with nothing but delete hooks and tests ends in its own needs.
+    const isOwn = (end: unknown): boolean => chain.links.some(({ fields }) => fields.name === end);
+    return chain.ends.flatMap((end) => (isOwn(end) ? [end] : resolve(end, [...seen, chain])));
+  };
+  return chains.flatMap(({ links }, index) =>
+    links.map((link) => {
+      const { needs } = link.fields;
+      if (!Array.isArray(needs) || needs !== drafts[index]?.fields.needs) return link;
+      return { ...link, fields: { ...link.fields, needs: needs.flatMap((need) => resolve(need)) } };
     }),
   );
+}
+
+function namespaceOf({ fields }: Draft, context: StepContext): string {
+  return dnsLabel.safeParse(filled(fields.namespace, context)).data ?? context.release.namespace;
+}
+
+/** As it is, if it uses a parameter that only the worker can read. */
+function filled(value: unknown, { parameters }: StepContext): unknown {
+  try {
+    return parameters.fill(value, (problem) => problem);
+  } catch (error) {
+    if (error instanceof InvalidInput) return value;
+    throw error;
+  }
 }

@@ -1,84 +1,147 @@
-import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import type { Chart } from '../../plan/schema.js';
-import { isMapping } from '../../protocol/objects.js';
-import { pathFrom } from '../files.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { ignoring } from '../../kube/errors.js';
+import type { Past } from '../../plan/charts.js';
+import { shortDigest } from '../../plan/names.js';
+import type { RenderedChart } from '../../plan/schema.js';
+import type { Problem } from '../../protocol/problems.js';
 import { ProgramFailed } from '../programs.js';
-import { refusal, within, type Locator, type Sourced } from '../sourced.js';
-import type { StepContext } from '../steps.js';
-import { template, type TemplateRequest } from './template.js';
+import { differsOnlyByChance } from './chance.js';
+import type { ClusterView } from './cluster-view.js';
+import { helmRecordsOf } from './helm-records.js';
+import { chartIn, inNamespace, isRunning, type Earlier } from './history.js';
+import type { Action } from './hook-steps.js';
+import { decodeOutput, documentsIn, objectsIn, outputAsIn, type Output } from './output.js';
+import { overwritesAmong, withoutOverwrites } from './secrets.js';
+import { template, type ChartInput, type ReleaseState } from './template.js';
 
-/** A step's chart, with its parameters filled in. */
-export interface ChartUse {
-  chart: Chart;
+export interface ChartRequest extends ChartInput {
   step: string;
-  namespace: string;
-  locate: Locator;
+  /** How messages name a template. */
+  nameOf: (path: string) => string;
 }
 
 export interface Rendering {
-  isUpgrade: boolean;
-  /** From the chart's `crds/` folders. */
-  definitions: Sourced[];
-  /** From its templates, hooks included. */
-  objects: Sourced[];
+  action: Action;
+  output: Output;
+  state: Pick<RenderedChart, 'digest' | 'revision' | 'revisionOffset' | 'isUpgrade'>;
+  warnings: Problem[];
 }
 
-const IN_CRDS_FOLDER = /^[^/]+\/(charts\/[^/]+\/)*crds\//;
+const FIRST_INSTALL = { revision: 1, isUpgrade: false };
+/** A chart that prints the time shows that only if its renderings are this far apart. */
+const CLOCK_TICK_MS = 1000;
 
-export async function render(use: ChartUse, context: StepContext): Promise<Rendering> {
-  const { chart, step, namespace, locate } = use;
-  const { cluster, parameters, reader } = context;
-  const { local, ...source } = sourceOf(use, context.baseDir);
-  const values = await valuesOf(use, context);
-  const isUpgrade = (await cluster?.isUpgrade(context.release, step)) ?? false;
-  const files = await template({
-    ...source,
-    version: chart.version,
-    releaseName: chart.releaseName ?? step,
-    namespace,
-    values,
-    cluster: cluster && { kubeconfig: cluster.kubeconfig, context: cluster.context, isUpgrade },
-  }).catch((error: unknown) => {
-    throw error instanceof ProgramFailed ? refusal(locate, parameters.mask(error.message)) : error;
-  });
-
-  const objectsOf = (wanted: typeof files): Sourced[] =>
-    wanted
-      .flatMap(({ path, content }) => reader.rendered(content, templateName(path, local)))
-      .map((object) => ({ ...object, value: parameters.escape(object.value) }));
-  return {
-    isUpgrade,
-    definitions: objectsOf(files.filter(({ path }) => IN_CRDS_FOLDER.test(path))),
-    objects: objectsOf(files.filter(({ path }) => !IN_CRDS_FOLDER.test(path))),
-  };
+/** Renders a chart as an install, without a cluster. */
+export async function renderOffline(chart: ChartRequest): Promise<Pick<Rendering, 'action' | 'output' | 'warnings'>> {
+  const warnings: Problem[] = [];
+  const { files, notes } = await template(chart, FIRST_INSTALL);
+  return { action: 'install', output: { documents: documentsIn(files, chart.nameOf, warnings), notes }, warnings };
 }
 
-type Source = Pick<TemplateRequest, 'chart' | 'repository'> & { local?: string };
+/** Renders a chart as what it is to this cluster: an install, the rest of one, an upgrade, or a repeat. */
+export class ChartRenderer {
+  private readonly digest: string;
+  private warnings: Problem[] = [];
 
-function sourceOf({ chart: { name, repository }, locate }: ChartUse, baseDir: string): Source {
-  if (repository?.startsWith('oci://')) return { chart: `${repository.replace(/\/+$/, '')}/${name}` };
-  if (repository || /^\w+:\/\//.test(name)) return { chart: name, repository };
-  const local = pathFrom(baseDir, name);
-  if (existsSync(local)) return { chart: resolve(local), local };
-  // This may be a repository that the user has added to Helm, unless Helm would find a folder of that name.
-  if (/^\w[\w.-]*\/[\w.-]+$/.test(name) && !existsSync(name)) return { chart: name };
-  throw refusal(within(locate, 'name'), `there is no chart at ${local}; for one in a repository, add "repository"`);
-}
-
-/** The template's own file where there is one to open, else Helm's name for it. */
-function templateName(path: string, local?: string): string {
-  const file = local && join(local, path.slice(path.indexOf('/')));
-  return file && existsSync(file) ? file : path;
-}
-
-async function valuesOf({ chart, locate }: ChartUse, { reader, parameters, baseDir }: StepContext): Promise<unknown[]> {
-  const values: unknown[] = [];
-  for (const [index, path] of (chart.valuesFiles ?? []).entries()) {
-    for (const document of await reader.file(pathFrom(baseDir, path), within(locate, 'valuesFiles', index))) {
-      if (!isMapping(document.value)) throw refusal(document.locate, "a chart's values must be a mapping");
-      values.push(parameters.fill(document.value, document.locate));
-    }
+  constructor(
+    private readonly chart: ChartRequest,
+    private readonly view: ClusterView,
+    private readonly past: Past,
+  ) {
+    this.digest = shortDigest(JSON.stringify([chart.files, chart.values]), 32);
   }
-  return chart.values ? [...values, chart.values] : values;
+
+  async render(): Promise<Rendering> {
+    const { chart, past } = this;
+    const good = chartIn(past.good, chart, chart.step);
+    const earlier = chartIn(past.last, chart, chart.step) ?? good;
+    const helmRevision = good || earlier?.rendered ? undefined : await this.helmRevision();
+    if (helmRevision) return this.firstDeploy('upgrade', helmRevision + 1);
+    if (!earlier) return this.installUnlessRunning();
+
+    const action = good || earlier.rendered?.isUpgrade ? 'upgrade' : 'resume';
+    const { revisionOffset = 0 } = earlier.rendered ?? {};
+    const repeat = await this.repeatOf(earlier, action);
+    if (repeat) return this.rendering(action, repeat.output, repeat.state, revisionOffset);
+    if (action === 'resume') return this.firstDeploy(action, 1);
+    if (!good) return this.firstDeploy(action, past.nextRevision + revisionOffset);
+    const state = { revision: past.nextRevision + revisionOffset, isUpgrade: true };
+    return this.rendering(action, await this.template(state), state);
+  }
+
+  private async helmRevision(): Promise<number | undefined> {
+    const last = (await helmRecordsOf(this.view.kube, this.chart).catch(ignoring(403)))?.at(-1);
+    return last?.status === 'uninstalled' ? undefined : last?.version;
+  }
+
+  /** What runs without a record of ours or Helm's came from Argo CD, kubectl or another release. */
+  private async installUnlessRunning(): Promise<Rendering> {
+    const install = await this.firstDeploy('install', 1);
+    const objects = objectsIn(install.output.documents).map((each) => inNamespace(each, this.chart.namespace));
+    return (await isRunning(this.view.kube, objects)) ? this.firstDeploy('upgrade', 2) : install;
+  }
+
+  /** Until a deploy of the chart has succeeded, none changes a password that is in the cluster. */
+  private async firstDeploy(action: Action, revision: number): Promise<Rendering> {
+    const state = { revision, isUpgrade: action === 'upgrade' };
+    return this.rendering(action, await this.sparingSecrets(state, action === 'install'), state);
+  }
+
+  private async sparingSecrets(state: ReleaseState, sparesKept: boolean): Promise<Output> {
+    const first = await this.template(state);
+    const overwrites = await overwritesAmong(this.view.kube, objectsIn(first.documents), this.chart.namespace);
+    if (overwrites.length === 0) return first;
+    const { output, warnings } = withoutOverwrites(first, await this.template(state), overwrites, sparesKept);
+    this.warnings.push(...warnings.map((message) => ({ message })));
+    return output;
+  }
+
+  /** The earlier output, if the chart would make it again but for what it makes up. */
+  private async repeatOf(
+    { rendered, steps }: Earlier,
+    action: Action,
+  ): Promise<{ output: Output; state: ReleaseState } | undefined> {
+    if (rendered && rendered.digest !== this.digest) return undefined;
+    const state = rendered ?? { revision: 1, isUpgrade: action === 'upgrade' };
+    const isInstalled = action === 'upgrade' && !state.isUpgrade;
+    const again = (): Promise<Output> => (isInstalled ? this.sparingSecrets(state, true) : this.template(state));
+    // A chart may refuse to be installed over itself. Any other fault shows again in the rendering that follows.
+    const first = await again().catch(unlessHelmFailed);
+    if (!first) return undefined;
+    const output = rendered ? decodeOutput(rendered.output) : outputAsIn(steps, first);
+    if (isDeepStrictEqual(output.documents, first.documents)) return { output, state };
+
+    // A password that someone has changed since must not be put back. The chart says what an upgrade makes of it.
+    const { kube } = this.view;
+    if (!state.isUpgrade && (await overwritesAmong(kube, objectsIn(output.documents), this.chart.namespace)).length > 0)
+      return undefined;
+    await sleep(CLOCK_TICK_MS);
+    const second = await again();
+    return differsOnlyByChance(output.documents, first.documents, second.documents) ? { output, state } : undefined;
+  }
+
+  private async template(state: ReleaseState): Promise<Output> {
+    const { files, notes } = await template(this.chart, state, this.view);
+    this.warnings = [];
+    return { documents: documentsIn(files, this.chart.nameOf, this.warnings), notes };
+  }
+
+  private rendering(
+    action: Action,
+    output: Output,
+    { revision, isUpgrade }: ReleaseState,
+    revisionOffset = revision - this.past.nextRevision,
+  ): Rendering {
+    return {
+      action,
+      output,
+      state: { digest: this.digest, revision, revisionOffset, isUpgrade },
+      warnings: this.warnings,
+    };
+  }
+}
+
+function unlessHelmFailed(error: unknown): undefined {
+  if (!(error instanceof ProgramFailed)) throw error;
 }

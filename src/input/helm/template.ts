@@ -1,86 +1,138 @@
 import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { ProgramFailed, run } from '../programs.js';
+import { run } from '../programs.js';
 import { inScratch } from '../scratch.js';
+import { writeChart, type ChartFiles } from './archive.js';
+import type { ClusterView } from './cluster-view.js';
+import { throughGateway } from './gateway.js';
+import { checkHelm, flagsOf } from './program.js';
 
-export interface TemplateRequest {
-  /** An absolute path, a name in `repository`, `repo/name`, or a URL. */
-  chart: string;
-  repository?: string;
-  version?: string;
-  releaseName: string;
-  namespace: string;
+export interface ChartInput {
+  files: ChartFiles;
   /** Later ones win. */
   values: unknown[];
-  cluster?: { kubeconfig?: string; context?: string; isUpgrade: boolean };
+  releaseName: string;
+  namespace: string;
+  /** `helm` on PATH by default. */
+  program?: string;
+  /** What else Helm may know of. A version manager's shim needs the user's own. */
+  env?: NodeJS.ProcessEnv;
+  signal?: AbortSignal;
+}
+
+/** What `.Release` says. */
+export interface ReleaseState {
+  revision: number;
+  isUpgrade: boolean;
 }
 
 export interface RenderedFile {
   /** As Helm names it: `web/templates/service.yaml`. */
   path: string;
-  content: Uint8Array;
+  content: Buffer;
 }
 
-const LOOPBACK_REGISTRY = /^oci:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?\//;
+const DEADLINE_MS = 120_000;
+const IN_CRDS_FOLDER = /^(charts\/[^/]+\/)*crds\//;
+const IN_TEMPLATES_FOLDER = /^(charts\/[^/]+\/)*templates\//;
+/** Helm runs the deepest template first, and those of one depth in reverse order of their names. */
+const RUNS_FIRST = `templates/${'0/'.repeat(40)}revision.yaml`;
+const RUNS_LAST = 'templates/!notes.yaml';
+
+/** The files in `crds/` of the chart, and of those subcharts that its values enable. */
+export async function definitionsOf(chart: ChartInput, view?: ClusterView): Promise<RenderedFile[]> {
+  if (!Object.keys(chart.files).some((path) => IN_CRDS_FOLDER.test(path))) return [];
+  const files = Object.fromEntries(Object.entries(chart.files).filter(([path]) => !IN_TEMPLATES_FOLDER.test(path)));
+  return helmTemplate({ ...chart, files }, ['--include-crds'], view);
+}
+
+/** Renders a chart's templates and its notes. Without a view of the cluster, `lookup` finds nothing. */
+export async function template(
+  chart: ChartInput,
+  { revision, isUpgrade }: ReleaseState,
+  view?: ClusterView,
+): Promise<{ files: RenderedFile[]; notes: string }> {
+  // `helm template` has no flag for the revision and prints no notes, so two templates of ours see to those.
+  const added = {
+    [RUNS_FIRST]: `{{ $_ := set .Release "Revision" ${revision} }}`,
+    ...(chart.files['templates/NOTES.txt'] && {
+      [RUNS_LAST]: 'text: {{ include (print .Template.BasePath "/NOTES.txt") . | b64enc | quote }}',
+    }),
+  };
+  const encoded = Object.entries(added).map(([path, text]): [string, string] => [
+    path,
+    Buffer.from(text).toString('base64'),
+  ]);
+  const rendered = await helmTemplate(
+    { ...chart, files: { ...chart.files, ...Object.fromEntries(encoded) } },
+    isUpgrade ? ['--is-upgrade'] : [],
+    view,
+  );
+  const notes = rendered.find(({ path }) => path.endsWith(RUNS_LAST));
+  const [, text = ''] = /^text: "(.*)"/m.exec(notes?.content.toString() ?? '') ?? [];
+  return {
+    files: rendered.filter((file) => file !== notes),
+    notes: Buffer.from(text, 'base64').toString().replaceAll('<no value>', '').trim(),
+  };
+}
 
 /**
  * Runs `helm template` into a folder rather than to its output. Helm then has no manifest to check against the
  * cluster, where it would refuse objects that lack its ownership marks and kinds that the chart itself defines.
  */
-export function template(request: TemplateRequest): Promise<RenderedFile[]> {
+async function helmTemplate(chart: ChartInput, given: string[], view?: ClusterView): Promise<RenderedFile[]> {
+  const major = await checkHelm(chart.program);
   // Values and rendered Secrets lie in this folder for as long as Helm runs.
   return inScratch('chart', async (scratch) => {
-    const output = join(scratch, 'output');
-    await mkdir(output);
+    const [folder, output] = [join(scratch, 'chart'), join(scratch, 'output')];
+    await Promise.all([writeChart(chart.files, folder), mkdir(output)]);
+    const fileWith = async (name: string, data: unknown): Promise<string> => {
+      await writeFile(join(scratch, name), toYamlSafeJson(data), { mode: 0o600 });
+      return join(scratch, name);
+    };
     const flags = [
-      ...flagsOf({ 'output-dir': output, namespace: request.namespace }),
-      ...flagsOf({ repo: request.repository, version: request.version }),
-      ...(await valueFlags(request.values, scratch)),
-      ...(await clusterFlags(request.cluster)),
+      ...given,
+      ...flagsOf({ 'output-dir': output, namespace: chart.namespace }),
+      ...(await Promise.all(
+        chart.values.map(async (each, index) => `--values=${await fileWith(`values-${index}.json`, each)}`),
+      )),
     ];
+    const options = { env: { ...chart.env, ...isolatedIn(scratch) }, signal: chart.signal, timeoutMs: DEADLINE_MS };
     const helm = (...more: string[]): Promise<unknown> =>
-      run('helm', ['template', '--include-crds', ...flags, ...more, '--', request.releaseName, request.chart]);
-    await helm().catch((error: unknown) => {
-      // As with Docker, a registry on this very machine may do without TLS.
-      const isPlain = error instanceof ProgramFailed && error.message.includes('HTTP response to HTTPS client');
-      if (isPlain && LOOPBACK_REGISTRY.test(request.chart)) return helm('--plain-http');
-      throw error;
-    });
+      run(chart.program ?? 'helm', ['template', ...flags, ...more, '--', chart.releaseName, folder], options);
+    // Without --validate, Helm 3 answers `lookup` from the cluster but makes up its capabilities.
+    const online = ['--dry-run=server', '--disable-openapi-validation', ...(major === 3 ? ['--validate'] : [])];
+    if (view)
+      await throughGateway(view, async (config) =>
+        helm(...online, `--kubeconfig=${await fileWith('kubeconfig', config)}`),
+      );
+    else await helm();
     return filesIn(output);
   });
 }
 
-/** With `=`, a value that starts with a dash stays a value. */
-function flagsOf(flags: Record<string, string | undefined>): string[] {
-  return Object.entries(flags).flatMap(([name, value]) => (value ? [`--${name}=${value}`] : []));
-}
-
-function valueFlags(values: unknown[], scratch: string): Promise<string[]> {
-  return Promise.all(
-    values.map(async (each, index) => {
-      const file = join(scratch, `values-${index}.json`);
-      await writeFile(file, toYamlSafeJson(each), { mode: 0o600 });
-      return `--values=${file}`;
-    }),
-  );
+/** Leaves Helm no plugins, caches or settings by which it could reach a cluster. */
+function isolatedIn(scratch: string): NodeJS.ProcessEnv {
+  const settings = Object.keys(process.env).filter((name) => /^HELM_(KUBE|DRIVER)/.test(name));
+  const folders = [
+    'HELM_CACHE_HOME',
+    'HELM_CONFIG_HOME',
+    'HELM_DATA_HOME',
+    'HELM_PLUGINS',
+    'KUBECACHEDIR',
+    'KUBECONFIG',
+  ];
+  return {
+    ...Object.fromEntries(settings.map((name) => [name, undefined])),
+    ...Object.fromEntries(folders.map((name) => [name, join(scratch, name)])),
+    PATH: process.env.PATH,
+  };
 }
 
 /** Helm reads JSON as YAML, which refuses some characters and takes others for line breaks. */
 function toYamlSafeJson(value: unknown): string {
   const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return JSON.stringify(value).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape);
-}
-
-async function clusterFlags(cluster: TemplateRequest['cluster']): Promise<string[]> {
-  if (!cluster) return [];
-  const version = await run('helm', ['version', '--template={{.Version}}']);
-  return [
-    '--dry-run=server',
-    // Without this, Helm 3 answers `lookup` from the cluster but makes up its capabilities.
-    ...(version.toString().startsWith('v3.') ? ['--validate'] : []),
-    ...(cluster.isUpgrade ? ['--is-upgrade'] : []),
-    ...flagsOf({ kubeconfig: cluster.kubeconfig, 'kube-context': cluster.context }),
-  ];
 }
 
 async function filesIn(folder: string): Promise<RenderedFile[]> {

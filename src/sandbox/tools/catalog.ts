@@ -16,6 +16,8 @@ export interface Tool {
   /** On conda-forge. */
   package: string;
   version: string;
+  /** The name of its executable, if that is not the tool's own. */
+  program?: string;
   /** Wanted in exactly this version, so never taken from PATH. */
   isExact?: true;
   /** Its makers' own build, if they publish one for the platform. */
@@ -23,6 +25,7 @@ export interface Tool {
 }
 
 const [KUBERNETES, ETCD, TEMPORAL, HELM, HELMFILE, COMPOSE] = ['1.34.3', '3.4.16', '1.7.0', '4.2.0', '1.5.2', '5.5.1'];
+const HELM_3 = '3.19.0';
 const NODE_LTS = '26.10.0';
 const PROMETHEUS = '2.34.0';
 
@@ -36,6 +39,17 @@ function kubernetes(program: string, part: 'server' | 'node' | 'client'): Tool {
     release({ os, arch }) {
       const url = `https://dl.k8s.io/release/v${KUBERNETES}/bin/${os}/${arch}/${program}`;
       return os === 'linux' || part === 'client' ? { url, checksums: `${url}.sha256` } : undefined;
+    },
+  };
+}
+
+function helm(version: string): Tool {
+  return {
+    package: 'kubernetes-helm',
+    version,
+    release({ os, arch }) {
+      const url = `https://get.helm.sh/helm-v${version}-${os}-${arch}.tar.gz`;
+      return { url, checksums: `${url}.sha256sum`, member: `${os}-${arch}/helm` };
     },
   };
 }
@@ -68,14 +82,8 @@ export const TOOLS = {
   'kube-scheduler': kubernetes('kube-scheduler', 'server'),
   kubelet: kubernetes('kubelet', 'node'),
   kubectl: kubernetes('kubectl', 'client'),
-  helm: {
-    package: 'kubernetes-helm',
-    version: HELM,
-    release({ os, arch }) {
-      const url = `https://get.helm.sh/helm-v${HELM}-${os}-${arch}.tar.gz`;
-      return { url, checksums: `${url}.sha256sum`, member: `${os}-${arch}/helm` };
-    },
-  },
+  helm: helm(HELM),
+  helm3: { ...helm(HELM_3), program: 'helm', isExact: true },
   helmfile: {
     package: 'helmfile',
     version: HELMFILE,

@@ -6,7 +6,7 @@ import pLimit from 'p-limit';
 import { messageOf } from '../../protocol/problems.js';
 import { Daemon, type Log } from '../daemon.js';
 import { makeScratch } from '../scratch.js';
-import { THIS_PLATFORM, TOOLS, type ToolName } from './catalog.js';
+import { THIS_PLATFORM, TOOLS, type Tool, type ToolName } from './catalog.js';
 import { download, mirrored } from './download.js';
 
 export interface FindOptions {
@@ -42,7 +42,7 @@ export async function findTool(name: ToolName, options: FindOptions = {}): Promi
   }
   const cached = (): string | undefined =>
     Object.values(homesOf(name, env))
-      .map((home) => join(home, 'bin', name))
+      .map((home) => join(home, 'bin', programOf(name)))
       .find(isProgram);
   const own = 'isExact' in TOOLS[name] ? undefined : onPath(name, env);
   return own ?? cached() ?? oneAtATime(() => cached() ?? install(name, env, log));
@@ -69,10 +69,10 @@ async function install(name: ToolName, env: NodeJS.ProcessEnv, log: Log): Promis
 async function installFrom(source: Source, name: ToolName): Promise<string> {
   await mkdir(dirname(source.home), { recursive: true });
   const work = await makeScratch(join(dirname(source.home), '.installing-'));
-  const [prefix, program] = [join(work.path, 'prefix'), join(source.home, 'bin', name)];
+  const [prefix, program] = [join(work.path, 'prefix'), join(source.home, 'bin', programOf(name))];
   try {
     await source.fill(prefix, work.path);
-    if (!isProgram(join(prefix, 'bin', name))) throw new Error(`it holds no ${name}`);
+    if (!isProgram(join(prefix, 'bin', programOf(name)))) throw new Error(`it holds no ${name}`);
     await rename(prefix, source.home).catch((error: unknown) => {
       if (!isProgram(program)) throw error;
     });
@@ -97,7 +97,7 @@ function* sourcesOf(name: ToolName, env: NodeJS.ProcessEnv): Generator<Source> {
   const published = tool.release(THIS_PLATFORM);
   if (published) {
     const release = mirrored(published, env.FALSEWORK_MIRROR);
-    const fill: Source['fill'] = (prefix, work) => download(release, work, join(prefix, 'bin', name));
+    const fill: Source['fill'] = (prefix, work) => download(release, work, join(prefix, 'bin', programOf(name)));
     yield { label: release.url, home: homes.release, fill };
   }
 }
@@ -109,6 +109,10 @@ function homesOf(name: ToolName, env: NodeJS.ProcessEnv): { conda: string; relea
     conda: resolve(cache, 'tools', `conda-${pkg}-${version}`),
     release: resolve(cache, 'tools', `${name}-${version}`),
   };
+}
+
+function programOf(name: ToolName): string {
+  return (TOOLS[name] as Tool).program ?? name;
 }
 
 function settingOf(name: ToolName): string {

@@ -1,6 +1,8 @@
 import { expect, test } from '@jest/globals';
+import { stepsFor } from '../../../src/plan/hooks.js';
 import { stage } from '../../../src/input/helm/hook-steps.js';
 import { separateHooks } from '../../../src/input/helm/hooks.js';
+import { folderOf, load } from './support.js';
 
 const object = (kind, name, annotations = {}) => ({
   apiVersion: kind === 'Job' ? 'batch/v1' : 'v1',
@@ -90,8 +92,74 @@ test('hooks that share a generateName get short names that differ, and the same 
   expect(arrange(objects).order).toEqual(order);
 });
 
-test('tests are left out in silence, and other hooks with a warning', () => {
-  const { order, warnings } = arrange([hook('Pod', 'check', 'test'), hook('Job', 'backup', 'pre-delete'), web]);
-  expect(order).toEqual(['web']);
-  expect(warnings).toEqual(['the pre-delete hook will not run; only install and upgrade hooks do']);
+test('a resumed install does not ask for its hooks to run again', () => {
+  const objects = [hook('Job', 'seed', 'pre-install'), web];
+  expect(arrange(objects, 'install').fields).toEqual([{ hook: 'pre-install', run: 'always' }]);
+  expect(arrange(objects, 'resume').fields).toEqual([{ hook: 'pre-install' }]);
+});
+
+const argo = (kind, name, annotations) =>
+  object(
+    kind,
+    name,
+    Object.fromEntries(Object.entries(annotations).map(([key, value]) => [`argocd.argoproj.io/${key}`, value])),
+  );
+
+/** What each verb makes of piped manifests, as `objects < the objects that they wait for`. */
+async function piped(objects) {
+  const folder = folderOf({ 'all.json': { apiVersion: 'v1', kind: 'List', items: objects } });
+  const { plan, problems, warnings } = await load(folder, ['all.json'], { name: 'shop' });
+  expect(problems).toEqual([]);
+  const namesIn = (name) =>
+    plan.spec.steps
+      .find((step) => step.name === name)
+      .objects.map(({ metadata }) => metadata.name)
+      .join('+');
+  const orderOf = (verb) =>
+    stepsFor(verb, plan.spec.steps).map(({ name, needs }) => [name, ...needs].map(namesIn).join(' < '));
+  return { deploy: orderOf('deploy'), rollback: orderOf('rollback'), destroy: orderOf('destroy'), warnings };
+}
+
+test("each verb runs its own hooks and no other's, even when one object is a hook of all", async () => {
+  const { deploy, rollback, destroy } = await piped([
+    hook('Job', 'all', 'pre-install,pre-rollback,pre-delete'),
+    hook('Job', 'wipe', 'post-delete'),
+    hook('Job', 'announce', 'post-rollback'),
+    hook('Pod', 'check', 'test-success'),
+    web,
+  ]);
+  expect(deploy).toEqual(['all', 'web < all']);
+  expect(rollback).toEqual(['all', 'web < all', 'announce < web']);
+  expect(destroy).toEqual(['all', 'wipe < all']);
+});
+
+test("Argo CD's waves go in order between its hooks, and a Sync hook runs beside its wave", async () => {
+  const { deploy, destroy, warnings } = await piped([
+    argo('Service', 'late', { 'sync-wave': '10' }),
+    argo('Service', 'early', { 'sync-wave': '-1' }),
+    argo('Job', 'migrate', { hook: 'Sync' }),
+    argo('Job', 'backup', { hook: 'PreSync' }),
+    argo('ServiceAccount', 'runner', { hook: 'PreSync' }),
+    argo('Job', 'smoke', { hook: 'PostSync' }),
+    argo('Job', 'wipe', { hook: 'PostDelete' }),
+    argo('Job', 'page', { hook: 'SyncFail' }),
+    argo('Job', 'never', { hook: 'Skip' }),
+    web,
+  ]);
+  expect(deploy).toEqual([
+    'runner',
+    'backup < runner',
+    'early < backup',
+    'web < early',
+    'migrate < early',
+    'late < web < migrate',
+    'smoke < late',
+  ]);
+  expect(destroy).toEqual(['wipe']);
+  expect(warnings).toEqual([expect.stringMatching(/^all.json.*runs no "syncfail" hooks/)]);
+});
+
+test('a chart leaves Argo CD its annotations, but for delete hooks', () => {
+  const objects = [argo('Job', 'backup', { hook: 'PreSync' }), argo('Job', 'wipe', { hook: 'PreDelete' }), web];
+  expect(arrange(objects).order).toEqual(['backup+web']);
 });

@@ -1,17 +1,24 @@
+import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import {
+  cli,
   client,
+  clientOf,
   deployment,
   failureOf,
   folderWith,
   get,
   job,
   kube,
+  launch,
+  launchWorker,
   names,
   observe,
   plan,
+  secret,
   setPodRules,
+  step,
   unique,
 } from '../../support/index.js';
 import { customKind } from '../readiness/support.js';
@@ -19,9 +26,11 @@ import { chartOf, useOwnPrograms } from './programs.js';
 
 beforeAll(useOwnPrograms);
 
-function sourceOf(namespace, files) {
-  const chart = { name: 'chart', values: { tag: '${params.tag}' } };
-  const input = plan(namespace, [{ name: 'web', chart }], { parameters: { tag: { default: '1' } } });
+function sourceOf(namespace, files, { name = 'web', before = [] } = {}) {
+  const chart = { name: 'chart', releaseName: 'web', values: { tag: '${params.tag}' } };
+  const input = plan(namespace, [...before, { name, chart, needs: before.map((each) => each.name) }], {
+    parameters: { tag: { default: '1' } },
+  });
   return { files: [join(folderWith({ 'plan.json': input, ...chartOf(files) }), 'plan.json')] };
 }
 
@@ -41,7 +50,7 @@ data:
   password: {{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 20 | b64enc }}{{ end }}
 `;
 
-test('a repeat of a chart with a looked-up password writes nothing, and an upgrade keeps it', async () => {
+test.concurrent('a repeat of a chart with a looked-up password writes nothing, and an upgrade keeps it', async () => {
   const namespace = unique();
   const source = sourceOf(namespace, {
     'templates/db.yaml': PASSWORD,
@@ -58,52 +67,198 @@ test('a repeat of a chart with a looked-up password writes nothing, and an upgra
   expect(await get('Secret', namespace, 'db')).toEqual(before);
 });
 
-test("a chart sees the cluster's capabilities and whether it is an upgrade, and brings its CRDs", async () => {
+test.concurrent(
+  "a chart sees the cluster's capabilities and whether it is an upgrade, and brings its CRDs",
+  async () => {
+    const namespace = unique();
+    const { definition, widget, group } = customKind();
+    const seen = {
+      upgrade: '{{ .Release.IsUpgrade }}',
+      kube: '{{ .Capabilities.KubeVersion.Version }}',
+      served: `{{ .Capabilities.APIVersions.Has \`${group}/v1\` }}`,
+    };
+    const source = sourceOf(namespace, { 'crds/widgets.yaml': definition, 'templates/a.yaml': widget('a', seen) });
+    const specOf = async () =>
+      (await kube.get({ apiVersion: `${group}/v1`, kind: 'Widget', namespace, name: 'a' })).spec;
+    await client.deploy(source);
+    expect(await specOf()).toEqual({
+      upgrade: 'false',
+      kube: (await kube.getPath('/version')).gitVersion,
+      served: 'true',
+    });
+    expect(await client.deploy(source)).toMatchObject({ changed: false });
+    await client.deploy(source, { params: { tag: '2' } });
+    expect(await specOf()).toMatchObject({ upgrade: 'true', served: 'true' });
+  },
+);
+
+const madeUp = (name, annotations = {}) => ({
+  ...secret(name, { key: '{{ randAlphaNum 20 }}' }),
+  metadata: { name, annotations },
+});
+const dataOf = async (namespace, name) => (await get('Secret', namespace, name)).data;
+
+test.concurrent('what a chart makes up is the same in a repeat, and a renamed step is no new install', async () => {
   const namespace = unique();
-  const { definition, widget, group } = customKind();
-  const seen = {
-    upgrade: '{{ .Release.IsUpgrade }}',
-    kube: '{{ .Capabilities.KubeVersion.Version }}',
-    served: `{{ .Capabilities.APIVersions.Has \`${group}/v1\` }}`,
+  const files = {
+    'templates/a.yaml': madeUp('token'),
+    'templates/key.yaml': madeUp('signer', { 'helm.sh/hook': 'pre-install,pre-upgrade' }),
+    'templates/b.yaml': hook('seed', 'post-install'),
+    'templates/NOTES.txt': 'Revision {{ .Release.Revision }} of {{ .Release.Name }}',
   };
-  const source = sourceOf(namespace, { 'crds/widgets.yaml': definition, 'templates/a.yaml': widget('a', seen) });
-  const specOf = async () => (await kube.get({ apiVersion: `${group}/v1`, kind: 'Widget', namespace, name: 'a' })).spec;
-  await client.deploy(source);
-  expect(await specOf()).toMatchObject({ upgrade: 'false', kube: (await kube.getPath('/version')).gitVersion });
-  await client.deploy(source);
-  expect(await specOf()).toMatchObject({ upgrade: 'true', served: 'true' });
-});
-
-test("hooks run around the chart's objects, each on its own occasion", async () => {
-  const namespace = unique();
-  const source = sourceOf(namespace, {
-    'templates/web.yaml': web,
-    'templates/a.yaml': hook('prepare', 'pre-install'),
-    'templates/b.yaml': hook('announce', 'post-install,post-upgrade', 'hook-succeeded'),
-    'templates/c.yaml': hook('backup', 'pre-upgrade', 'hook-succeeded'),
-    'templates/d.yaml': hook('check', 'test'),
-    'templates/e.yaml': hook('drain', 'pre-delete'),
-  });
-  const observer = await observe(namespace, ['Deployment', 'Job']);
-  const { warnings } = await client.deploy(source);
-  expect(warnings).toMatchObject([{ message: expect.stringMatching(/pre-delete hook will not run.*Job drain/) }]);
-  expect(await client.deploy(source)).toMatchObject({ revision: 1, changed: false });
-  await client.deploy(source, { params: { tag: '2' } });
-  expect(createdIn(await observer.events())).toEqual(['prepare', 'web', 'announce', 'backup', 'announce']);
-  expect(await names('Job', namespace)).toEqual(['prepare']);
-});
-
-test('an install that failed is still an install the next time', async () => {
-  const namespace = unique();
-  const source = sourceOf(namespace, {
-    'templates/web.yaml': web,
-    'templates/a.yaml': hook('seed', 'post-install', 'hook-succeeded'),
-    'templates/b.yaml': hook('backup', 'pre-upgrade'),
-  });
-  await setPodRules(namespace, [{ match: '^seed', fail: 'exit' }]);
   const observer = await observe(namespace, ['Job']);
-  expect((await failureOf(client.deploy(source))).failure.step).toBe('web.post-install.1');
-  await setPodRules(namespace, []);
-  await client.deploy(source);
-  expect(createdIn(await observer.events())).toEqual(['seed', 'seed']);
+  await client.deploy(sourceOf(namespace, files));
+  const token = await dataOf(namespace, 'token');
+  expect(await client.deploy(sourceOf(namespace, files))).toMatchObject({ revision: 1, changed: false });
+  await client.deploy(sourceOf(namespace, files, { name: 'renamed' }));
+  expect(await dataOf(namespace, 'token')).toEqual(token);
+  expect(createdIn(await observer.events())).toEqual(['seed']);
+  expect(await (await client.charts()).notes({ name: 'app', namespace })).toEqual([
+    { step: 'renamed', text: 'Revision 1 of web' },
+  ]);
 });
+
+test.concurrent(
+  'an install that failed goes on where it stopped, and a reinstall overwrites no kept Secret',
+  async () => {
+    const namespace = unique();
+    const source = sourceOf(namespace, {
+      'templates/web.yaml': web,
+      'templates/key.yaml': madeUp('cipher', { 'helm.sh/hook': 'pre-install' }),
+      'templates/a.yaml': {
+        ...hook('prepare', 'pre-install', 'hook-succeeded'),
+        spec: job('prepare', { image: 'app:{{ .Values.tag }}' }).spec,
+      },
+      'templates/b.yaml': hook('seed', 'post-install', 'hook-failed'),
+      'templates/c.yaml': hook('backup', 'pre-upgrade'),
+      'templates/d.yaml': hook('drain', 'pre-delete'),
+      'templates/e.yaml': {
+        ...hook('probe', 'pre-install'),
+        apiVersion: 'v1',
+        kind: 'Pod',
+        spec: job('probe').spec.template.spec,
+      },
+    });
+    await setPodRules(namespace, [{ match: '^seed', fail: 'exit' }]);
+    const observer = await observe(namespace, ['Job']);
+    const pods = await observe(namespace, ['Pod']);
+    expect((await failureOf(client.deploy(source))).failure.step).toBe('web.post-install.1');
+    expect(await names('Job', namespace)).toEqual([]);
+    const cipher = await dataOf(namespace, 'cipher');
+    await setPodRules(namespace, []);
+    await client.deploy(source, { params: { tag: '2' } });
+    expect(createdIn(await observer.events())).toEqual(['prepare', 'seed', 'seed']);
+    expect(createdIn(await pods.events()).filter((name) => name === 'probe')).toHaveLength(1);
+
+    const release = { name: 'app', namespace };
+    const listed = async (options) =>
+      (await client.destroy(release, { dryRun: true, ...options })).steps.map(({ name }) => name);
+    expect((await listed({}))[0]).toBe('web.pre-delete.1');
+    expect(await listed({ keepObjects: true })).not.toContain('web.pre-delete.1');
+    await client.destroy(release, { skipHooks: true });
+    await client.deploy(source);
+    expect(createdIn(await observer.events()).slice(3)).toEqual(['prepare', 'seed']);
+    expect(await dataOf(namespace, 'cipher')).toEqual(cipher);
+  },
+);
+
+test.concurrent('a saved diff of a chart holds none of its secrets, in any encoding, and deploys', async () => {
+  const namespace = unique();
+  const source = sourceOf(namespace, {
+    'templates/a.yaml': secret('db', { password: 'hunter{{ .Values.tag }}-hunter' }),
+  });
+  const saved = await client.saveDiff(source);
+  expect(saved.source.resource.spec.steps[0].rendered).toMatchObject({ output: null, digest: null });
+  expect(JSON.stringify(saved)).not.toContain('hunter');
+  expect(await client.deploy(saved)).toMatchObject({ revision: 1 });
+});
+
+const COPY = `
+apiVersion: v1
+kind: Secret
+metadata: {name: copy}
+data: {password: {{ dig "data" "password" "" (lookup "v1" "Secret" .Release.Namespace "db") | REQUIRED | quote }} }
+`;
+const database = step('database', [secret('db', { password: { generate: {} } })]);
+const copying = (namespace, filter) =>
+  sourceOf(namespace, { 'templates/a.yaml': COPY.replace('REQUIRED', filter) }, { before: [database] });
+
+test.concurrent.each(['trim', 'required "no password"'])(
+  'a chart sees the password that its needs made (%s)',
+  async (filter) => {
+    const namespace = unique();
+    const source = copying(namespace, filter);
+    await client.deploy(source);
+    expect(await dataOf(namespace, 'copy')).toEqual(await dataOf(namespace, 'db'));
+    expect(await client.deploy(source)).toMatchObject({ revision: 1, changed: false });
+  },
+);
+
+test.concurrent('a worker without --helm names the chart that came too early, and deploys no stand-in', async () => {
+  const worker = await launchWorker();
+  const plain = clientOf({ taskQueue: worker.taskQueue });
+  const { warnings } = await plain.deploy(copying(unique(), 'trim'));
+  expect(warnings).toEqual([{ message: expect.stringMatching(/chart of step web .*too early.*--helm/) }]);
+
+  const namespace = unique();
+  const source = copying(namespace, 'required "no password"');
+  expect((await failureOf(plain.deploy(source))).failure.cause).toMatch(/cannot be rendered before its needs/);
+  expect(await names('Secret', namespace)).toEqual(['db']);
+  await plain.deploy(source);
+  expect(await dataOf(namespace, 'copy')).toEqual(await dataOf(namespace, 'db'));
+  await worker.kill();
+});
+
+test.concurrent('a Helm release is imported, adopted as an upgrade, tested and retired', async () => {
+  const namespace = unique();
+  const cwd = folderWith(
+    chartOf({
+      'templates/web.yaml': web,
+      'templates/key.yaml': madeUp('cipher', { 'helm.sh/hook': 'pre-install,pre-upgrade' }),
+      'templates/a.yaml': hook('seed', 'post-install'),
+      'templates/b.yaml': hook('migrate', 'pre-install,pre-upgrade'),
+      'templates/c.yaml': hook('check', 'test'),
+      'templates/NOTES.txt':
+        '{{ if and .Release.IsUpgrade (not .Values.old) }}{{ fail "give the old password" }}{{ end }}Revision {{ .Release.Revision }}',
+    }),
+  );
+  const helm = (...args) => launch('helm', [...args, '-n', namespace], { cwd }).ended;
+  const falsework = (...args) => cli([...args, '-n', namespace], { cwd });
+  expect(await helm('install', 'web', 'chart', '--create-namespace', '--set-string', 'tag=7')).toMatchObject({
+    code: 0,
+  });
+  const cipher = await dataOf(namespace, 'cipher');
+  const observer = await observe(namespace, ['Job', 'ReplicaSet']);
+  const earlier = (await observer.events()).length;
+
+  expect(await falsework('import', 'web')).toMatchObject({ code: 0 });
+  const adopt = () => falsework('deploy', 'web.plan.yaml', '--adopt', '--retire-helm');
+  expect(await adopt()).toMatchObject({ code: 2, stderr: expect.stringContaining('give the old password') });
+  appendFileSync(join(cwd, 'web.values.yaml'), 'old: given\n');
+  expect(await adopt()).toMatchObject({ code: 0, stdout: expect.stringContaining('Revision 2') });
+  expect(await dataOf(namespace, 'cipher')).toEqual(cipher);
+  expect(await falsework('test', 'web')).toMatchObject({ code: 0, stdout: `Job ${namespace}/check: passed\n` });
+  expect(createdIn((await observer.events()).slice(earlier))).toEqual(['migrate', 'check']);
+  expect(await helm('uninstall', 'web')).toMatchObject({ code: 1, stderr: expect.stringContaining('not found') });
+});
+
+test.concurrent(
+  'a release that holds hooks as ordinary objects loses none, and reruns none, once they count',
+  async () => {
+    const namespace = unique();
+    const objects = [
+      deployment('web'),
+      hook('migrate', 'pre-upgrade', 'hook-succeeded'),
+      hook('seed', 'post-install'),
+      hook('wipe', 'pre-delete'),
+    ];
+    await client.deploy(plan(namespace, [step('manifests', objects)]));
+    const observer = await observe(namespace, ['Job', 'Deployment']);
+    const earlier = (await observer.events()).length;
+    await client.deploy(
+      { files: [folderWith({ 'all.json': { apiVersion: 'v1', kind: 'List', items: objects } })] },
+      { name: 'app', namespace },
+    );
+    expect((await observer.events()).slice(earlier).map(({ type, name }) => `${type} ${name}`)).toEqual([]);
+  },
+);

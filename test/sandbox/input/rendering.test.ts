@@ -1,10 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from '@jest/globals';
+import { checkHelm } from '../../../src/input/helm/program.js';
 import { folderOf, load, manifest, planText } from '../../pure/input/support.js';
 import { chartOf, useOwnPrograms } from './programs.js';
 
@@ -69,11 +70,11 @@ describe('a chart', () => {
       ['web.pre-install.1', 'web.crds', undefined, '3m'],
       ['web', 'web.pre-install.1', undefined, '3m'],
       ['web.post-install.1', 'web', undefined, '3m'],
+      ['web.pre-delete.1', undefined, '3m'],
+      ['web.test.1', undefined, '3m'],
       ['last', 'web.post-install.1', true, undefined],
     ]);
-    expect(warnings).toEqual([
-      expect.stringMatching(/^chart\/templates\/hooks.yaml: the pre-delete hook .*Job pre-delete/),
-    ]);
+    expect(warnings).toEqual([]);
   });
 
   test("that fails is refused in Helm's words, without a secret parameter's value", async () => {
@@ -82,6 +83,26 @@ describe('a chart', () => {
     expect((await planned(spec, files, { key: 'hunter2' })).problems).toEqual([
       expect.stringMatching(/^plan.yaml:6:\d+: spec.steps\[0\].chart: helm failed: .*a.yaml.*\*\*\* is too short$/),
     ]);
+  });
+
+  test('takes a CRD that its subcharts share from the one nearest to it', async () => {
+    const copy = (from) => manifest('shared', `data: {from: ${from}}`);
+    const subchart = (name) => ({
+      [`charts/${name}/Chart.yaml`]: `{apiVersion: v2, name: ${name}, version: 1.0.0}`,
+      [`charts/${name}/crds/a.yaml`]: copy(name),
+    });
+    const files = chartOf({ ...subchart('left'), ...subchart('right'), 'crds/a.yaml': copy('parent') });
+    expect((await planned('  steps: [{name: web, chart: {name: chart}}]', files)).objects).toMatchObject([
+      { data: { from: 'parent' } },
+    ]);
+  });
+
+  test('is refused by a Helm that is too old, which is named', async () => {
+    const folder = folderOf({ helm: '#!/bin/sh\necho v3.9.0+g7ceeda6' });
+    chmodSync(join(folder, 'helm'), 0o755);
+    await expect(checkHelm(join(folder, 'helm'))).rejects.toThrow(
+      'needs Helm 3.13 or later, and the helm on PATH is v3.9.0',
+    );
   });
 
   test('that renders nothing is refused', async () => {
