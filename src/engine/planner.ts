@@ -9,7 +9,7 @@ import type { DryRuns, Snapshot } from './decide/snapshot.js';
 import type { Masks } from './model/mask.js';
 import { dryRun } from './observe/dry-runs.js';
 import { readGoal } from './observe/goal.js';
-import { readMasks } from './observe/secrets.js';
+import { readMasks, readOwnersSecrets } from './observe/secrets.js';
 import { takeSnapshot } from './observe/snapshot.js';
 import type { ReleaseAccess } from './release-access.js';
 
@@ -43,12 +43,9 @@ export async function planRun(
   const history = current.record.revisions.filter(({ run }) => run.runId !== runId);
   const goal = await readGoal(access, request, { ...current, history }, blueprints);
   const snapshot = await takeSnapshot(access, goal, { ...current, history, runId });
-  const masks = await readMasks(
-    access,
-    goal.index,
-    history,
-    [...snapshot.live.values()].filter(isSecret).flatMap(valuesOfSecret),
-  );
+  const live = [...snapshot.live.values()];
+  const liveSecrets = [...live.filter(isSecret).flatMap(valuesOfSecret), ...(await readOwnersSecrets(access, live))];
+  const masks = await readMasks(access, goal.index, history, liveSecrets);
   for (let dryRuns: DryRuns = new Map(); ;) {
     const decision = decide(goal, snapshot, dryRuns, { isThorough });
     if (decision.untried.length === 0) {

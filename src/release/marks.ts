@@ -41,3 +41,7 @@ export function isMarkedBy(object: KubeObject, release: ReleaseRef): boolean {
 export function digestOn({ metadata }: KubeObject): string | undefined {
   return metadata.annotations?.[ANNOTATIONS.digest];
 }
+
+export function asksToBeKept({ metadata: { annotations = {} } }: KubeObject): boolean {
+  return annotations[ANNOTATIONS.keep] === 'true' || annotations['helm.sh/resource-policy'] === 'keep';
+}

@@ -28,7 +28,12 @@ async function rollBack({ request: { release, options }, outline }: Release): Pr
   const settings = { from: outline.revision, ifBusy: 'wait', cluster, serviceAccount, timeout, keepRevisions } as const;
   const note = `automatic, because revision ${outline.revision} failed`;
   try {
-    const { revision, notUndone, kept } = await executeChild<typeof rollback>('rollback', {
+    const {
+      revision,
+      notUndone,
+      kept,
+      warnings = [],
+    } = await executeChild<typeof rollback>('rollback', {
       // Workers are upgraded before clients, so once a client names its user, no worker needs two arguments.
       args: by ? [payloadOf('rollback', release, { ...settings, by, note }) as ReleaseRef] : [release, settings],
       workflowId: `${workflowInfo().workflowId}.rollback`,
@@ -38,7 +43,8 @@ async function rollBack({ request: { release, options }, outline }: Release): Pr
     });
     const listed = (title: string, names?: string[]): string =>
       names ? ` ${title}: ${listSome(names, MOST_NAMED)}.` : '';
-    return `Rolled back, as revision ${revision}.${listed('Not undone', notUndone)}${listed('Kept', kept)}`;
+    const summary = `Rolled back, as revision ${revision}.${listed('Not undone', notUndone)}${listed('Kept', kept)}`;
+    return [summary, ...warnings.slice(0, MOST_NAMED).map(({ message }) => `warning: ${message}`)].join('\n  ');
   } catch (error) {
     if (isCancellation(error)) throw error;
     return `Not rolled back: ${messageOf(runErrorIn(error) ?? error).split('\n')[0]}`;

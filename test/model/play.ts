@@ -183,6 +183,7 @@ class Game {
         if (target < origin.since) this.origins.set(live.metadata.uid, origin.before);
         else if (verb === 'destroy')
           this.origins.set(live.metadata.uid, {
+            inheritors: origin.inheritors,
             owner: options.keepObjects && live.kind !== 'Namespace' ? STRANGER : name,
           });
       }

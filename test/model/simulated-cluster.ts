@@ -65,6 +65,7 @@ export class SimulatedCluster {
       captures: {},
       claims: all.filter(({ kind }) => kind === 'PersistentVolumeClaim'),
       neighbours: { get: () => all },
+      dependants: all,
       unreadable: new Map(),
       related: new Map(),
     };

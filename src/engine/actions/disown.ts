@@ -1,10 +1,14 @@
-import { hasCode, ignoring } from '../../kube/errors.js';
+import { ignoring } from '../../kube/errors.js';
 import { FIELD_MANAGER, keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import { releaseLabel } from '../../protocol/workflows.js';
-import { ANNOTATIONS, LABELS, markedBy } from '../../release/marks.js';
+import { ANNOTATIONS, isMarkedBy, LABELS } from '../../release/marks.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { mapConcurrently } from '../concurrency.js';
+import { holdsData } from '../decide/deletion.js';
+import { contentOf } from '../decide/drift.js';
+import { isJob } from '../model/kinds.js';
 import type { Attempt } from './attempt.js';
+import { deleteAndWait } from './delete-objects.js';
 import { stillOurs } from './unplanned.js';
 
 /** Leaves objects as they are, and to nobody: without the release's mark, and with no field that we own. */
@@ -17,26 +21,39 @@ export async function disown(attempt: Attempt, objects: KubeObject[]): Promise<v
 export async function giveBack(attempt: Attempt, record: ReleaseRecord): Promise<void> {
   const entries = Object.entries(record.objects).filter(([, { givingBack }]) => givingBack);
   if (entries.length === 0) return;
-  const { kube, store } = attempt.access;
+  const { store } = attempt.access;
   const digests = record.revisions.flatMap(({ adopted }) => adopted ?? []);
   const saved = await Promise.all(digests.map((digest) => store.find<Record<string, KubeObject>>(digest)));
   const objects = await stillOurs(attempt, entries);
   await attempt.confirmLock();
   await mapConcurrently(objects, async (live) => {
     const before = saved.findLast((each) => each?.[keyOf(live)])?.[keyOf(live)];
-    const restored =
-      before &&
-      (await kube
-        .apply({ ...before, metadata: { ...before.metadata, uid: live.metadata.uid } })
-        .catch((error: unknown) => {
-          if (!hasCode(error, 409, 422)) throw error;
-        }));
-    if (!restored)
-      attempt.warn(`${labelOf(live)} could not be put back as it was before its adoption, and stays as it is now`);
-    const owner = restored && markedBy(restored);
-    if (!owner || releaseLabel(owner) === releaseLabel(attempt.access.release))
-      await removeMarks(attempt, restored ?? live);
+    if (before && (await restore(attempt, before, live))) return;
+    attempt.warn(`${labelOf(live)} could not be put back as it was before its adoption, and stays as it is now`);
+    await removeMarks(attempt, live);
   });
+}
+
+async function restore(attempt: Attempt, before: KubeObject, live: KubeObject): Promise<boolean> {
+  const { kube, release } = attempt.access;
+  const content = contentOf(before);
+  let restored = await kube
+    .apply<KubeObject>({ ...content, metadata: { ...content.metadata, uid: live.metadata.uid } })
+    .catch(ignoring(409, 422));
+  // The adoption replaced it to change an immutable field, so it is replaced again. A Job would run a second time.
+  if (!restored && live.metadata.uid !== before.metadata.uid && !holdsData(live) && !isJob(live)) {
+    await deleteAndWait(attempt, [live]);
+    restored = await kube.create(content).catch(ignoring(409, 422));
+  }
+  if (!restored) return false;
+  // The apply has made us the owner of every field, the server's own too, which the next tool could then not leave out.
+  const { managedFields = [] } = before.metadata;
+  if (isMarkedBy(before, release) || managedFields.length === 0) await removeMarks(attempt, restored);
+  else
+    await kube
+      .patch(refOf(live), 'merge', { metadata: { uid: restored.metadata.uid, managedFields } })
+      .catch(ignoring(404, 409));
+  return true;
 }
 
 async function removeMarks({ access }: Attempt, object: KubeObject): Promise<void> {

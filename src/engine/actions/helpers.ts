@@ -8,7 +8,7 @@ import { hasSucceeded, outlivesFailure, succeededHookPods, withHookPods } from '
 import { unrecordedCompletions, withCompletions } from '../decide/jobs.js';
 import { helpersOf } from '../decide/ownership.js';
 import { readLive } from '../observe/live.js';
-import { readNeighbours } from '../observe/neighbours.js';
+import { readDependants, readNeighbours } from '../observe/neighbours.js';
 import type { ReleaseAccess } from '../release-access.js';
 
 export interface HelperCleanup {
@@ -59,6 +59,7 @@ export async function deleteHelpers(
   const kept = reasonsToKeep(withData, {
     release,
     neighbours,
+    dependants: await readDependants(kube, withData),
     changing: new Set(helpers.filter((each) => !holdsData(each)).map(keyOf)),
   });
   for (const [helper, reason] of kept)

@@ -6,7 +6,7 @@ import { entriesNotIn, isOurs } from '../decide/ownership.js';
 import { withKept } from '../decide/record.js';
 import { groupBy } from '../model/collections.js';
 import { readLive } from '../observe/live.js';
-import { readNeighbours } from '../observe/neighbours.js';
+import { readDependants, readNeighbours } from '../observe/neighbours.js';
 import type { Attempt } from './attempt.js';
 import { deleteAndWait } from './delete-objects.js';
 
@@ -38,8 +38,12 @@ export async function stillToGo(
 ): Promise<KubeObject[]> {
   const { kube, release } = attempt.access;
   const intact = objects.filter(({ metadata }) => !metadata.deletionTimestamp);
-  const neighbours = await readNeighbours(kube, intact.filter(holdsData));
-  const kept = reasonsToKeep(intact, { release, neighbours, changing });
+  const [neighbours, dependants, { objects: entries }] = await Promise.all([
+    readNeighbours(kube, intact.filter(holdsData)),
+    readDependants(kube, intact),
+    attempt.readRecord({ isFresh: false }),
+  ]);
+  const kept = reasonsToKeep(intact, { release, neighbours, dependants, entries, changing });
   for (const [object, reason] of kept) attempt.keep(labelOf(object), reason);
   if (kept.size > 0) await attempt.updateRecord((record) => withKept(record, [...kept.keys()].map(keyOf)));
   return objects.filter((object) => !kept.has(object));

@@ -4,6 +4,7 @@ import { formatProblem } from '../../protocol/problems.js';
 import { lockLost, type Lease } from '../../release/lock.js';
 import { digestOn, LABELS } from '../../release/marks.js';
 import { mapConcurrently } from '../concurrency.js';
+import { casualtiesOf, mustOutlive } from '../decide/cascades.js';
 import { writes, type Change } from '../decide/compare.js';
 import { holdsData } from '../decide/deletion.js';
 import { outlivesFailure } from '../decide/hooks.js';
@@ -13,6 +14,7 @@ import { ActionFailure, Outdated } from '../model/errors.js';
 import { hasRun } from '../model/jobs.js';
 import { isHelper } from '../model/plan-index.js';
 import { immutableCause, isConflict, isImmutable } from '../observe/api-errors.js';
+import { readDependants } from '../observe/neighbours.js';
 import { faultsIn } from '../observe/server-faults.js';
 import type { Attempt } from './attempt.js';
 import { compareAgain } from './compare.js';
@@ -106,9 +108,22 @@ export class Writer {
     return change as Change;
   }
 
+  private async refuseIfOthersWouldGo(live: KubeObject): Promise<void> {
+    const { kube, release } = this.attempt.access;
+    const casualty = casualtiesOf(live, await readDependants(kube, [live])).find((each) =>
+      mustOutlive(live, each, { release }),
+    );
+    if (casualty)
+      throw new ActionFailure({
+        object: labelOf(live),
+        cause: `cannot be replaced, since ${labelOf(casualty)} would be deleted with it`,
+      });
+  }
+
   private async create(change: Change): Promise<KubeObject> {
     const { attempt } = this;
     if (change.live) {
+      await this.refuseIfOthersWouldGo(change.live);
       await deleteAndWait(attempt, [change.live]);
       this.lease = await attempt.confirmLock();
     }

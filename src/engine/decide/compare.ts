@@ -6,7 +6,7 @@ import { ActionFailure } from '../model/errors.js';
 import { spelledAs } from '../model/fields.js';
 import { hasRun, jobDigest } from '../model/jobs.js';
 import { isJob } from '../model/kinds.js';
-import type { PlanIndex, PlanItem } from '../model/plan-index.js';
+import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { holdsData } from './deletion.js';
 import { contains, hasSameContent, isPlainlyIntact } from './drift.js';
 import { hasPodRun, isLeftoverHook, isResumed } from './hooks.js';
@@ -96,6 +96,8 @@ function choose(
       const differs = isJob(manifest) && step.run !== 'once' && !contains(live.spec, manifest.spec);
       return differs ? { action: 'replace', note: 'its spec differs' } : { action: 'adopt' };
     }
+    if (isHelper(step))
+      return { action: 'refuse', note: "exists already, and a helper cannot take over another's object" };
     if (!isPreexisting(live) || !entry) return { action: 'refuse', note: whyForeign(live, release) };
     return { action: markedBy(live) && !isMarkedBy(live, release) ? 'none' : 'update' };
   }

@@ -1,7 +1,7 @@
 import { listIn } from '../../plan/hooks.js';
 import { groupKindOf, keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { DATA_KINDS, type DataKind, type ReleaseRef } from '../../protocol/workflows.js';
-import { ANNOTATIONS, LABELS } from '../../release/marks.js';
+import { asksToBeKept, LABELS } from '../../release/marks.js';
 import { groupBy } from '../model/collections.js';
 import { outcomeOf } from '../model/jobs.js';
 import {
@@ -17,13 +17,13 @@ import {
 import { isBuiltIn } from '../model/phases.js';
 import { claimsOf } from '../model/pod-spec.js';
 import { deletesItsClaims, isNamedFor } from '../model/stateful-sets.js';
+import { casualtiesOf, mustOutlive, type Cascades } from './cascades.js';
 import { isPreexisting } from './ownership.js';
 import type { Neighbours } from './snapshot.js';
 
 // Every deletion of a release's object is decided here: prune, destroy, rollback, helpers and replacement.
 
-export interface DeletionContext {
-  release: ReleaseRef;
+export interface DeletionContext extends Cascades {
   /** The kinds with data that the user has agreed to delete. All by default. */
   alsoDelete?: readonly DataKind[];
   /** Objects that stay whatever is decided, as they will then be. */
@@ -50,6 +50,8 @@ export function reasonsToKeep(objects: KubeObject[], context: DeletionContext): 
     const reason = ownReason(object, context);
     if (reason) reasons.set(object, reason);
   }
+  const { dependants = [] } = context;
+  const owners = new Set(dependants.map(ownerOf).filter(Boolean));
   // An object that is kept for another's sake may itself need something, so this repeats until nothing is added.
   for (let known = -1; known < reasons.size;) {
     known = reasons.size;
@@ -61,7 +63,12 @@ export function reasonsToKeep(objects: KubeObject[], context: DeletionContext): 
       const user = holdsData(object)
         ? (staying.find((each) => uses(each, object)) ?? liveUsersOf(object, goingKeys, context)[0])
         : owned.get(object.metadata.uid ?? 'none')?.[0];
+      const casualty = casualtiesOf(
+        object,
+        owners.has(object.metadata.uid) || deletesItsClaims(object) ? dependants : [],
+      ).find((each) => !goingKeys.has(keyOf(each)) && mustOutlive(object, each, context));
       if (user) reasons.set(object, `${labelOf(user)} stays, and needs it`);
+      else if (casualty) reasons.set(object, `${labelOf(casualty)} must stay, and would be deleted with it`);
     }
   }
   return reasons;
@@ -99,9 +106,7 @@ const INCIDENTAL =
   /^(Endpoints|Lease\.coordination\.k8s\.io)\/|^ConfigMap\/.*\/(kube-root-ca|openshift-service-ca)\.crt$/;
 
 function ownReason(object: KubeObject, { alsoDelete = DATA_KINDS, neighbours }: DeletionContext): string | undefined {
-  const { annotations = {} } = object.metadata;
-  if (annotations[ANNOTATIONS.keep] === 'true' || annotations['helm.sh/resource-policy'] === 'keep')
-    return 'its annotation says to keep it';
+  if (asksToBeKept(object)) return 'its annotation says to keep it';
   if (listIn(object, 'argocd.argoproj.io/sync-options').some((option) => /^(prune|delete)=false$/.test(option)))
     return 'its annotation tells Argo CD to keep it';
   const dataKind = dataKindOf(object);

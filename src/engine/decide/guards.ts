@@ -1,9 +1,9 @@
 import { labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
-import { dataKindOf } from '../model/kinds.js';
 import { isHelper } from '../model/plan-index.js';
-import { uses } from './deletion.js';
+import { casualtiesOf } from './cascades.js';
+import { holdsData, uses } from './deletion.js';
 import type { Goal } from './goal.js';
 import type { PruneCandidate } from './pruning.js';
 import type { Snapshot } from './snapshot.js';
@@ -12,12 +12,13 @@ import type { Snapshot } from './snapshot.js';
 const FEW = 5;
 
 /** Helpers are deleted when the run ends, so none may hold what is to last. */
-export function helperProblems({ index }: Goal, { record, live }: Snapshot): Problem[] {
+export function helperProblems({ index }: Goal, { record, live, claims }: Snapshot): Problem[] {
   const items = [...index.items.values()];
   return items
-    .filter(({ step, object }) => step.temporary && dataKindOf(object))
+    .filter(({ step, object }) => step.temporary && holdsData(object))
     .flatMap((helper) => {
-      if (live.has(helper.key) && record.objects[helper.key])
+      const wouldTakeClaims = !live.has(helper.key) && casualtiesOf(helper.object, claims).length > 0;
+      if ((live.has(helper.key) && record.objects[helper.key]) || wouldTakeClaims)
         return index.problemWith(helper, 'holds data, and would be deleted with this temporary step');
       const user = items.find(({ step, object }) => !isHelper(step) && uses(object, helper.object));
       return user

@@ -1,6 +1,7 @@
 import type { KubeObject } from '../../protocol/objects.js';
 import { distinct, type Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
+import { scaleDownFindings } from './cascades.js';
 import type { Change } from './compare.js';
 import { digestsOf, isRepeatOf } from './digests.js';
 import { refine, writesToTry } from './dry-runs.js';
@@ -109,6 +110,7 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     jobs,
     { problems: [...helperProblems(goal, snapshot), ...refusals, ...pruningProblems(goal, snapshot, deleted)] },
     successions,
+    scaleDownFindings(goal, snapshot, checked),
     ...refined.values(),
     { warnings: [...steps.unorderedConfigWarnings(index, changes), ...steps.outgrownClaimWarnings(index, changes)] },
     namespace ?? {},

@@ -6,10 +6,11 @@ import { listSome } from '../../protocol/text.js';
 import type { ReleaseRef } from '../../protocol/workflows.js';
 import { markedBy } from '../../release/marks.js';
 import type { Entry } from '../../release/record.js';
-import { isNamespace, isStatefulSet } from '../model/kinds.js';
+import { isClaim, isNamespace, isStatefulSet } from '../model/kinds.js';
 import { Phase } from '../model/phases.js';
 import { isHelper } from '../model/plan-index.js';
 import { deletesItsClaims, isClaimOf, isNamedFor } from '../model/stateful-sets.js';
+import { casualtiesOf } from './cascades.js';
 import { liveUsersOf, reasonsToKeep } from './deletion.js';
 import type { Goal } from './goal.js';
 import { entriesNotIn, isOurs, type Entries } from './ownership.js';
@@ -68,6 +69,8 @@ export function decidePruning(
       ],
       changing: new Set(index.items.keys()),
       neighbours: snapshot.neighbours,
+      dependants: snapshot.dependants,
+      entries,
     },
   );
   const candidates = all.map((each): PruneCandidate => {
@@ -77,7 +80,7 @@ export function decidePruning(
   });
   return {
     candidates,
-    warnings: candidates.flatMap((each) => warningAbout(each, goal) ?? []).map((message) => ({ message })),
+    warnings: candidates.flatMap((each) => warningAbout(each, goal, snapshot) ?? []).map((message) => ({ message })),
   };
 }
 
@@ -126,7 +129,7 @@ function candidateFor(
 
   const candidate = { key, entry: { ...entry, uid: object.metadata.uid }, live: object };
   if (isToBeGivenBack(recorded, goal)) {
-    const keptBecause = `it was taken over in revision ${entry.adoption?.revision}, and is given back as it was`;
+    const keptBecause = `it was taken over in revision ${entry.adoption?.revision}, and is given back`;
     return { ...candidate, entry: { ...candidate.entry, givingBack: true }, keptBecause };
   }
   if (isNamespace(object) && !entry.created) return { ...candidate, keptBecause: 'the release did not create it' };
@@ -169,10 +172,17 @@ function withOwnersOf(live: KubeObject | undefined, object: KubeObject): KubeObj
 }
 
 /** What is kept as a matter of course is only listed. A warning is for what the user has no reason to expect. */
-function warningAbout({ live, keptBecause }: PruneCandidate, { options }: Goal): string | undefined {
+function warningAbout(
+  { live, keptBecause }: PruneCandidate,
+  { options }: Goal,
+  { dependants }: Snapshot,
+): string | undefined {
   if (options.keepObjects) return undefined;
   if (!keptBecause && deletesItsClaims(live))
     return `${labelOf(live)} takes its claims with it, as its persistentVolumeClaimRetentionPolicy says`;
+  const claims = keptBecause ? [] : casualtiesOf(live, dependants.filter(isClaim));
+  if (claims.length > 0)
+    return `${labelOf(live)} takes the claims that it owns with it: ${listSome(claims.map(labelOf))}`;
   const isUsual =
     !keptBecause ||
     /^its annotation|^it may hold data|^every namespace/.test(keptBecause) ||

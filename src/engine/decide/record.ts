@@ -7,7 +7,6 @@ import { lastGood, type Entry, type JobMark, type ReleaseRecord, type Revision }
 import type { RunContext, RunOutcome } from '../contract.js';
 import { isHelper, type PlanIndex } from '../model/plan-index.js';
 import { withoutRevisions } from './audit.js';
-import { contentOf } from './drift.js';
 import { VERB_RULES, type Goal } from './goal.js';
 import type { Decision } from './index.js';
 import type { Live } from './snapshot.js';
@@ -67,10 +66,10 @@ export function withIntent(
 }
 
 /** The objects that a run adopts, as they are now, so that a rollback can give them back. */
-export function adoptedIn({ steps }: Decision): Record<string, KubeObject> | undefined {
-  const adopted = steps.flatMap(({ changes }) =>
-    changes.flatMap(({ key, action, live }) => (action === 'adopt' && live ? [[key, contentOf(live)] as const] : [])),
-  );
+export function adoptedIn({ steps, record }: Decision): Record<string, KubeObject> | undefined {
+  const adopted = steps
+    .flatMap(({ changes }) => changes)
+    .flatMap(({ key, live }) => (live && record.objects[key]?.unmarked === 'adopting' ? [[key, live] as const] : []));
   return adopted.length > 0 ? Object.fromEntries(adopted) : undefined;
 }
 

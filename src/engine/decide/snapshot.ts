@@ -35,9 +35,11 @@ export interface Snapshot extends Observed {
   captures: Revision['captures'];
   /** The records of the releases that objects are taken from. */
   donors: ReleaseRecord[];
-  /** The claims in the namespaces of the StatefulSets that join or leave the Plan. */
+  /** The claims in the namespaces of the StatefulSets that join or leave the Plan, or may scale down. */
   claims: KubeObject[];
   neighbours: Neighbours;
+  /** The claims, and the objects with owners, in the namespaces where objects may be deleted. */
+  dependants: KubeObject[];
   /** By key: why an object cannot be read, when the webhook or APIService behind its kind is down. */
   unreadable: ReadonlyMap<string, { message: string }>;
   /** What the readiness of live objects depends on, by key. */

@@ -11,6 +11,8 @@ const oneOf =
   (kind: KindRef): boolean =>
     groupKinds.includes(groupKindOf(kind));
 
+export const CLAIM = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' };
+
 export const isJob = oneOf('Job.batch');
 export const isNamespace = oneOf('Namespace');
 export const isClaim = oneOf('PersistentVolumeClaim');

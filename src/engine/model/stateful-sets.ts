@@ -1,4 +1,4 @@
-import { isMapping, type KubeObject } from '../../protocol/objects.js';
+import { FIELD_MANAGER, isMapping, type KubeObject } from '../../protocol/objects.js';
 import { isStatefulSet } from './kinds.js';
 
 type StatefulSet = KubeObject<{
@@ -6,12 +6,26 @@ type StatefulSet = KubeObject<{
   ordinals?: { start?: number };
   selector?: { matchLabels?: Record<string, string> };
   volumeClaimTemplates?: { metadata?: { name?: string } }[];
-  persistentVolumeClaimRetentionPolicy?: { whenDeleted?: string };
+  persistentVolumeClaimRetentionPolicy?: { whenDeleted?: string; whenScaled?: string };
 }>;
 
 export function deletesItsClaims(object: KubeObject): boolean {
   const policy = (object as StatefulSet).spec?.persistentVolumeClaimRetentionPolicy;
   return isStatefulSet(object) && policy?.whenDeleted === 'Delete';
+}
+
+/** The ordinals whose claims go if a live set gets this manifest. */
+export function ordinalsLostBy(manifest: KubeObject, live: KubeObject): number[] {
+  const { replicas: before = 1, ordinals: { start = 0 } = {} } = (live as StatefulSet).spec ?? {};
+  const { replicas: after = before, persistentVolumeClaimRetentionPolicy: policy } =
+    (manifest as StatefulSet).spec ?? {};
+  const length = isStatefulSet(live) && policy?.whenScaled === 'Delete' ? before - after : 0;
+  return Array.from({ length }, (_, index) => start + after + index);
+}
+
+export function wasScaledByOthers({ metadata: { managedFields = [] } }: KubeObject): boolean {
+  const spec = managedFields.find(({ manager }) => manager === FIELD_MANAGER)?.fieldsV1?.['f:spec'];
+  return !isMapping(spec) || !('f:replicas' in spec);
 }
 
 /** Whether the set would mount a claim of this name, at some size. */

@@ -4,7 +4,7 @@ import { keyOf, type KubeObject } from '../../protocol/objects.js';
 import { mapConcurrently } from '../concurrency.js';
 import type { Neighbours } from '../decide/snapshot.js';
 import { remembered } from '../model/collections.js';
-import { isDefinition, isNamespace, isVolume } from '../model/kinds.js';
+import { CLAIM, isClaim, isDefinition, isNamespace, isVolume } from '../model/kinds.js';
 import { unlessNotServed } from './live.js';
 
 type Definition = KubeObject<{ group: string; names: { kind: string }; versions: { name: string; served: boolean }[] }>;
@@ -46,5 +46,30 @@ async function selectionsFor(kube: Kube, object: KubeObject): Promise<Selection[
   }
   if (!isVolume(object)) return CLAIM_USERS.map((kind) => ({ ...kind, namespace }));
   const bound = (object as Volume).spec?.claimRef?.namespace;
-  return bound ? [{ apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: bound }] : [];
+  return bound ? [{ ...CLAIM, namespace: bound }] : [];
+}
+
+/**
+ * The claims, and with `everyKind` all objects that have owners, in the namespaces of some objects. What the run may not
+ * list is left out: refusing would stop every prune by an account with few rights.
+ */
+export async function readDependants(
+  kube: Kube,
+  objects: KubeObject[],
+  { everyKind = false } = {},
+): Promise<KubeObject[]> {
+  if (objects.length === 0) return [];
+  const unlessUnreadable = (error: unknown): undefined => {
+    if (error instanceof ApiError && error.isOutage) throw error;
+    return error instanceof ApiError ? undefined : unlessNotServed(error);
+  };
+  const kinds = (everyKind && (await kube.namespacedKinds().catch(unlessUnreadable))) || [CLAIM];
+  // An object without a namespace can own objects in all of them, of which only the claims are listed.
+  const selections = [...new Set(objects.map(({ metadata }) => metadata.namespace))].flatMap((namespace) =>
+    (namespace ? kinds : [CLAIM])
+      .filter(({ kind }) => kind !== 'Event')
+      .map((kind) => ({ ...kind, namespace, metadataOnly: true })),
+  );
+  const lists = await mapConcurrently(selections, (selection) => kube.list(selection).catch(unlessUnreadable));
+  return lists.flatMap((found) => found ?? []).filter((each) => isClaim(each) || each.metadata.ownerReferences);
 }

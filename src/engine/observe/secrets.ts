@@ -1,8 +1,12 @@
 import { LRUCache } from 'lru-cache';
-import type { ApiError } from '../../kube/errors.js';
+import { ignoring, type ApiError } from '../../kube/errors.js';
 import { isSecret, valuesOfSecret } from '../../plan/late-values.js';
-import { keyOf, refOf, type ObjectRef } from '../../protocol/objects.js';
+import { keyOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
+import { markedBy } from '../../release/marks.js';
 import type { Revision } from '../../release/record.js';
+import { Records } from '../../release/records.js';
+import { Store } from '../../release/store.js';
 import { sourcesOfValues } from '../decide/values.js';
 import { maskOf, type Masks } from '../model/mask.js';
 import type { PlanIndex, StoredPlan } from '../model/plan-index.js';
@@ -21,16 +25,7 @@ export async function readMasks(
   revisions: Revision[],
   live: string[] = [],
 ): Promise<Masks> {
-  const read = async (digest: string): Promise<Secrets> => {
-    const { secrets = [], secretParameters } =
-      secretsByPlan.get(digest) ?? (await access.store.find<StoredPlan>(digest)) ?? {};
-    secretsByPlan.set(digest, { secrets, secretParameters });
-    return { secrets, secretParameters };
-  };
-  const all = [
-    index.stored,
-    ...(await Promise.all([...new Set(revisions.flatMap(({ plan, isPublic }) => (isPublic ? [] : plan)))].map(read))),
-  ];
+  const all = [index.stored, ...(await readStoredSecrets(access.store, revisions))];
   return {
     text: maskOf([...all.flatMap(({ secrets }) => secrets), ...live], index.names),
     parameters: maskOf(
@@ -38,6 +33,26 @@ export async function readMasks(
       index.names,
     ),
   };
+}
+
+export function readStoredSecrets(store: Store, revisions: Revision[]): Promise<Secrets[]> {
+  const read = async (digest: string): Promise<Secrets> => {
+    const { secrets = [], secretParameters } =
+      secretsByPlan.get(digest) ?? (await store.find<StoredPlan>(digest)) ?? {};
+    secretsByPlan.set(digest, { secrets, secretParameters });
+    return { secrets, secretParameters };
+  };
+  return Promise.all([...new Set(revisions.flatMap(({ plan, isPublic }) => (isPublic ? [] : plan)))].map(read));
+}
+
+/** The secret values of the other releases whose objects these are, as far as the caller may read them. */
+export async function readOwnersSecrets({ kube, release }: ReleaseAccess, objects: KubeObject[]): Promise<string[]> {
+  const owners = new Map(objects.flatMap((each) => markedBy(each) ?? []).map((owner) => [releaseLabel(owner), owner]));
+  owners.delete(releaseLabel(release));
+  const read = async (owner: ReleaseRef): Promise<Secrets[]> =>
+    readStoredSecrets(new Store(kube, owner), (await new Records(kube, owner).read()).record.revisions);
+  const stored = await Promise.all([...owners.values()].map((owner) => read(owner).catch(ignoring(403))));
+  return stored.flatMap((all = []) => all.flatMap(({ secrets }) => secrets));
 }
 
 /** The values in a Plan's live Secrets, in those that it refers to, and in `others`. */

@@ -1,5 +1,6 @@
 import { ignoring, type ApiError } from '../../kube/errors.js';
 import { keyOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { asksToBeKept } from '../../release/marks.js';
 import { Records, type Versioned } from '../../release/records.js';
 import { mapConcurrently } from '../concurrency.js';
 import { capturesFor } from '../decide/captures.js';
@@ -9,15 +10,14 @@ import type { Goal } from '../decide/goal.js';
 import { donorsOf, entriesNotIn, entriesOnRecord } from '../decide/ownership.js';
 import { homeOf } from '../decide/pruning.js';
 import { namesakesOf } from '../decide/replacement.js';
+import { mayBeAutoscaled } from '../decide/shared-fields.js';
 import type { Snapshot } from '../decide/snapshot.js';
-import { isStatefulSet } from '../model/kinds.js';
+import { CLAIM, isStatefulSet } from '../model/kinds.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { listIn, notingIn, readLive } from './live.js';
-import { readNeighbours } from './neighbours.js';
+import { readDependants, readNeighbours } from './neighbours.js';
 import { begunAmong, observeObjects } from './objects.js';
 import { RelatedReader } from './related.js';
-
-const CLAIM = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' };
 
 /** Reads all that deciding a goal depends on. It writes nothing. */
 export async function takeSnapshot(
@@ -46,22 +46,28 @@ export async function takeSnapshot(
   ]);
   const live = new Map([...recorded, ...planned]);
   const existing = (refs: ObjectRef[]): KubeObject[] => refs.flatMap((ref) => live.get(keyOf(ref)) ?? []);
-  const newcomers = items.flatMap(({ key, object }) => (entries[key] ? [] : [object]));
+  const resized = items.flatMap(({ key, object }) =>
+    !entries[key] || mayBeAutoscaled(object, live.get(key)) ? [object] : [],
+  );
   const claims =
-    (await listIn(kube, CLAIM, [...existing(unplanned), ...newcomers].filter(isStatefulSet)).catch(ignoring(403))) ??
-    [];
+    (await listIn(kube, CLAIM, [...existing(unplanned), ...resized].filter(isStatefulSet)).catch(ignoring(403))) ?? [];
 
   const captures = options.refresh ? {} : capturesFor(index.plan, record, [...history, ...(origin ? [origin] : [])]);
   const namesakes = items.flatMap((item) => (live.has(item.key) ? [] : namesakesOf(item, entries)));
   const mayGo = [...existing(unplanned), ...claims].filter(
     (each) => holdsData(each) && isConsentedTo(each, options.alsoDelete ?? []),
   );
-  const [observed, begunJobs, others, donors, neighbours, related] = await Promise.all([
+  const [observed, begunJobs, others, donors, neighbours, dependants, related] = await Promise.all([
     observeObjects(access, { index, items, live, captures }),
     begunAmong(kube, existing(fixedAfter)),
     mapConcurrently(namesakes, async (ref) => (await kube.get(ref).catch(ignoring(403))) ?? []),
     Promise.all(donorsOf(goal).map(async (donor) => (await new Records(kube, donor).read()).record)),
     readNeighbours(kube, options.deleteNamespace ? [...mayGo, homeOf(goal.release)] : mayGo),
+    readDependants(
+      kube,
+      existing(unplanned).filter((each) => !asksToBeKept(each) && isConsentedTo(each, options.alsoDelete ?? [])),
+      { everyKind: true },
+    ),
     new RelatedReader(access.worker).readAll(planned),
   ]);
   return {
@@ -73,6 +79,7 @@ export async function takeSnapshot(
     donors,
     claims,
     neighbours,
+    dependants,
     unreadable,
     related,
   };

@@ -133,3 +133,55 @@ test.each([
   const steps = [step('helper', [helper], { temporary: true }), step('app', [lasting])];
   expect(new App().decide(steps).refusal).toMatch(/would be deleted with this temporary step/);
 });
+
+const others = { 'falsework.dev/release': 'other', 'falsework.dev/release-namespace': 'home' };
+test.each([
+  ["another release's object", configMap('theirs'), { labels: others }, {}, /theirs must stay/],
+  ['a claim that someone tied to it', claim('theirs'), {}, {}, /theirs must stay/],
+  [
+    'a claim to be kept',
+    claim('theirs'),
+    { annotations: { 'falsework.dev/keep': 'true' } },
+    { controller: true },
+    /must stay/,
+  ],
+  ["its controller's claim", claim('theirs'), {}, { controller: true }, /^deleted/],
+  ["its controller's ConfigMap", configMap('theirs'), {}, { controller: true }, /^deleted/],
+])('an object that owns %s', (_, dependant, metadata, reference, fate) => {
+  const app = new App();
+  app.deploy([...rest, step('app', [configMap('it')])]);
+  app.create(inHome(dependant, { ...metadata, ownerReferences: [{ uid: app.find('it').metadata.uid, ...reference }] }));
+  expect(app.decide(rest).pruned.it).toMatch(fate);
+});
+
+test("a StatefulSet that would take a stranger's claim with it stays, and may not be a helper", () => {
+  const app = new App();
+  const deleting = db({ persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } });
+  app.create(inHome(claim('data-db-0'), { labels: { app: 'db' } }));
+  expect(app.decide([step('db', [deleting], { temporary: true })]).refusal).toMatch(/holds data/);
+  app.deploy([...rest, step('db', [deleting])]);
+  expect(app.decide(rest).pruned.db).toMatch(/data-db-0 must stay/);
+});
+
+test.each([
+  ['the Plan scaled it up', 'falsework', {}, {}, /^$/],
+  ['someone else did', 'kubectl', {}, {}, /someone else has scaled it up.*data-db-1/],
+  ['someone else did, and claims may go', 'kubectl', {}, everything, /^$/],
+  ['a claim is to be kept', 'falsework', { 'falsework.dev/keep': 'true' }, everything, /set that policy to Retain/],
+])('a scale-down that deletes claims, when %s', (_, manager, annotations, options, refusal) => {
+  const app = new App();
+  const sized = (replicas) => [
+    step('db', [db({ replicas, persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' } })]),
+  ];
+  app.deploy(sized(2));
+  const { metadata } = app.find('db');
+  app.edit(app.find('db'), {
+    metadata: { ...metadata, managedFields: [{ manager, fieldsV1: { 'f:spec': { 'f:replicas': {} } } }] },
+  });
+  app.create(inHome(claim('data-db-1'), { labels: { app: 'db' }, annotations }));
+  const decision = app.decide(sized(1), { options });
+  expect([decision.refusal, decision.refusal + decision.warned]).toEqual([
+    expect.stringMatching(refusal),
+    expect.stringContaining('whenScaled'),
+  ]);
+});

@@ -183,3 +183,28 @@ test.concurrent('an old secret value is masked in a refusal, a diff and an outpu
   expect(shown).not.toContain('hunter');
   expect(await list('Secret', namespace)).toHaveLength(stored);
 });
+
+test.concurrent('what is given back to another release is as it was, and its secrets are never shown', async () => {
+  const namespace = unique();
+  const frozen = (key) => ({ ...secret('frozen', { key }), immutable: true });
+  const objects = (key) => [
+    claim('data'),
+    statefulSet('db', { pod: { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] } }),
+    frozen(key),
+  ];
+  const old = plan(
+    namespace,
+    [step('app', [...objects('theirs'), configMap('conf', { url: 'x=${params.key}' })])],
+    { parameters: { key: { secret: true, default: 'old-hunter' } } },
+    'old',
+  );
+  await client.deploy(old);
+  await client.deploy(plan(namespace, [step('rest', [configMap('rest')])]));
+  const taking = plan(namespace, [step('app', [...objects('ours'), configMap('conf')], { replace: true })]);
+  expect(JSON.stringify(await client.diff(taking, { takeFrom: ['old'] }))).toContain('x=***');
+  await client.deploy(taking, { takeFrom: ['old'] });
+  await client.rollback({ name: 'app', namespace });
+  expect((await get('Secret', namespace, 'frozen')).data.key).toBe(btoa('theirs'));
+  const claimChanges = (await client.diff(old)).steps[0].changes.filter(({ object }) => object.includes('Claim'));
+  expect(claimChanges).toEqual([]);
+});
