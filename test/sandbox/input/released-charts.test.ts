@@ -47,7 +47,8 @@ test.each(RELEASES)(
     expect(await changes()).toEqual(before);
 
     expect(await cli(['deploy', 'plan.json', '--set', 'tag=2'], { cwd })).toMatchObject({ code: 0 });
-    expect(await names('Job', namespace)).toEqual(['migrate', 'sync-2']);
+    // The deploy above changed no object, but recorded the chart as revision 2.
+    expect(await names('Job', namespace)).toEqual(['migrate', 'sync-3']);
   },
   120_000,
 );
