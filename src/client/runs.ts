@@ -12,7 +12,6 @@ import {
   DEFAULT_TASK_QUEUE,
   RELEASE_ATTRIBUTE,
   releaseLabel,
-  runSummary,
   WORKFLOW_TASK_TIMEOUT_MS,
   type ReleaseRef,
   type RunOptions,
@@ -93,14 +92,11 @@ export class Runs {
 
   async start<Result>(start: Start): Promise<RunHandle<Result>> {
     const { verb, release, target, origin, once, workflowId = workflowIdOf(start, this.taskQueue) } = start;
-    const { by, ...sent } = start.options;
     const options = {
       workflowId,
       taskQueue: this.taskQueue,
-      args: [payloadOf(verb, target, sent)],
-      // The UI's "Start Workflow Like This One" copies the input, and must not credit its first author.
-      memo: by ? { by } : undefined,
-      staticSummary: runSummary(verb, release, sent),
+      args: [payloadOf(verb, target, start.options)],
+      staticSummary: `${verb} ${releaseLabel(release)}${start.options.dryRun ? ' (dry run)' : ''}`,
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       ...(once && { workflowIdReusePolicy: 'REJECT_DUPLICATE' as const }),
     };

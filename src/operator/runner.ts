@@ -2,6 +2,7 @@ import type { StartOptions } from '../client/client.js';
 import type { RunHandle } from '../client/handle.js';
 import { idPrefixOf } from '../client/runs.js';
 import { ignoring } from '../kube/errors.js';
+import { approveCommand } from '../protocol/approvals.js';
 import { refOf } from '../protocol/objects.js';
 import { formatProblem, messageOf } from '../protocol/problems.js';
 import type { Progress } from '../protocol/progress.js';
@@ -142,9 +143,10 @@ export class Runner {
   }
 }
 
-function describe({ steps, reason }: Progress): string {
+function describe({ steps, reason, release, revision }: Progress): string {
   const waits = steps.flatMap(({ name, state, reason }) => {
-    if (state === 'approval') return `Step ${name} waits for approval`;
+    if (state === 'approval')
+      return `Step ${name} waits for approval${release ? `: ${approveCommand(release, name, revision)}` : ''}`;
     return state === 'running' ? `Step ${name}${reason ? `: ${reason}` : ' is running'}` : [];
   });
   return listSome(waits) || (reason ?? 'Running');

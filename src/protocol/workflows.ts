@@ -9,7 +9,7 @@ export const APPROVE_SIGNAL = 'approve';
 export const APPROVE_UPDATE = 'approve';
 /** A keyword that holds `namespace/name`, on servers where it can be registered. */
 export const RELEASE_ATTRIBUTE = 'FalseworkRelease';
-/** A keyword for a column of the UI's list, such as `dry run: destroy shop/web` or `janitor shop/web`. */
+/** A keyword for a column of the UI's list, such as `shop/web: destroy (dry run)` or `shop/web: janitor`. */
 export const SUMMARY_ATTRIBUTE = 'FalseworkSummary';
 
 export type Verb = 'deploy' | 'rollback' | 'destroy';
@@ -160,5 +160,5 @@ export function releaseLabel({ namespace, name }: ReleaseRef): string {
 }
 
 export function runSummary(what: Verb | 'janitor', release: ReleaseRef, { dryRun }: RunOptions = {}): string {
-  return `${dryRun ? 'dry run: ' : ''}${what} ${releaseLabel(release)}`;
+  return `${releaseLabel(release)}: ${what}${dryRun ? ' (dry run)' : ''}`;
 }

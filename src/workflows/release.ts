@@ -27,14 +27,13 @@ export interface LockedRelease extends Release {
 const PARSING_MS_PER_MB = 1000;
 /** A repeat of a smaller input is settled by a local activity, which saves it several round trips. */
 const LARGEST_QUICK_CHECK = 2 ** 20;
-const LONGEST_NAME = 253;
 
 /** Validates a request and compares it with the cluster. If there is work to do, the release is then locked. */
 export async function openRelease(handlers: Handlers, verb: Verb, first: unknown, second: unknown): Promise<Release> {
   const { progress, approvals, notifier } = handlers;
   const runsActions = isCurrentRelease() || undefined;
   const identity = await local('Read the request').identify(verb, first, second);
-  const options = { by: startedBy(), ...('options' in identity && identity.options) };
+  const options = 'options' in identity ? identity.options : {};
   progress.begin(verb, identity.release, options);
   notifier.isOn = Boolean(identity.notifies) && !options.dryRun;
   if (identity.release) {
@@ -119,12 +118,6 @@ async function finalize(
     regular(`Record the outcome (${end.outcome}), and unlock`).close(outcome),
   );
   progress.warn(warnings ?? undefined);
-}
-
-/** Our client names its user in the memo, which the UI leaves out when someone else repeats the run. */
-function startedBy(): string | undefined {
-  const { by } = workflowInfo().memo ?? {};
-  return typeof by === 'string' ? by.slice(0, LONGEST_NAME) : undefined;
 }
 
 function scopeOf({ release, options: { serviceAccount } }: RunRequest): Scope {

@@ -16,27 +16,28 @@ export function linkTo(run: RunRef): string {
   return runUrl(run) ?? `${run.workflowId} (${run.runId})`;
 }
 
-/** Who made a revision or a destroy, from what, and who approved it. */
-export function authorshipOf({
-  by,
-  commit,
-  note,
-  params = {},
-  approvals = [],
-}: Pick<RevisionInfo, 'by' | 'commit' | 'note' | 'params' | 'approvals'>): string[] {
+export function parametersOf({ params = {} }: Pick<RevisionInfo, 'params'>): string {
   const settings = Object.entries(params).map(
     ([name, value]) => `${name}=${typeof value === 'string' ? value : JSON.stringify(value)}`,
   );
-  const approved = approvals.map(
-    ({ step, by = 'someone unnamed', at, comment, inAdvance }) =>
-      `Approved: ${step}, by ${by} (as reported), at ${at}${inAdvance ? ', in advance' : ''}${comment ? `: ${comment}` : ''}`,
-  );
-  const lines = [
-    by && `By: ${by} (as reported)`,
-    commit && `Commit: ${commit}`,
-    note && `Note: ${note}`,
-    settings.length > 0 && `Parameters: ${settings.join(', ')}`,
-    ...approved,
-  ];
-  return lines.flatMap((line) => (line ? oneLine(line) : []));
+  return settings.join(', ');
+}
+
+export function approvalsOf({ approvals = [] }: Pick<RevisionInfo, 'approvals'>): string {
+  return approvals
+    .map(({ step, by, inAdvance }) => `${step}${by ? ` by ${by}` : ''}${inAdvance ? ' in advance' : ''}`)
+    .join(', ');
+}
+
+/** Who made a revision, from what, and who approved it. */
+export function authorshipOf(revision: RevisionInfo): string[] {
+  const { by, commit, note } = revision;
+  const facts = {
+    'By (as reported)': by,
+    Commit: commit,
+    Note: note,
+    Parameters: parametersOf(revision),
+    'Approved (as reported)': approvalsOf(revision),
+  };
+  return Object.entries(facts).flatMap(([title, value]) => (value ? oneLine(`${title}: ${value}`) : []));
 }

@@ -8,6 +8,7 @@ import { writes, type Change } from './compare.js';
 import { contentOf } from './drift.js';
 import type { Goal } from './goal.js';
 import type { Decision } from './index.js';
+import { isPreexisting } from './ownership.js';
 import type { Snapshot } from './snapshot.js';
 
 /** A digest that anyone may see, with its salt. It is slow to make, so that a password cannot be guessed from it. */
@@ -21,7 +22,11 @@ export function slowDigestOf(salt: string, data: unknown): string {
  */
 export function reviewOf(goal: Goal, { history }: Snapshot, decision: Decision, salt: string): Reviewed {
   const last = history.at(-1);
-  const objects = decision.steps.flatMap(({ changes }) => changes.map(effectOf));
+  const objects = decision.steps
+    .flatMap(({ changes }) => changes)
+    // Storing a first input creates its namespace, and the cluster then adds the default account.
+    .filter(({ object }) => last !== undefined || !isPreexisting(object))
+    .map(effectOf);
   const deletions = decision.pruning.map(({ key, live, keptBecause }) => [
     key,
     live?.metadata.uid,

@@ -110,11 +110,19 @@ test.concurrent('a diff that was saved with read-only credentials is deployed as
 test.concurrent('drift shows in the status, and outdates a saved diff', async () => {
   const namespace = unique();
   const release = { name: 'app', namespace };
+  const objects = [
+    configMap('b'),
+    deployment('web'),
+    secret('keys', { token: '${params.token}' }),
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
+  ];
   const input = (value) =>
-    plan(namespace, [step('a', [configMap('a', { value, other: 'planned' }), configMap('b'), deployment('web')])]);
-  await client.deploy(await client.saveDiff(input('1')));
+    plan(namespace, [step('a', [configMap('a', { value, other: 'planned' }), ...objects])], {
+      parameters: { token: { secret: true } },
+    });
+  await client.deploy(await client.saveDiff(input('1'), { params }), { params });
   expect((await client.status(release)).drift).toEqual([]);
-  const saved = await client.saveDiff(input('2'));
+  const saved = await client.saveDiff(input('2'), { params });
 
   await kube.patch(
     ref('ConfigMap', namespace, 'a'),
@@ -122,7 +130,9 @@ test.concurrent('drift shows in the status, and outdates a saved diff', async ()
     { data: { other: 'edited' } },
     { fieldManager: 'someone' },
   );
-  expect((await failureOf(client.deploy(saved))).message).toContain('no longer make the change that was reviewed');
+  expect((await failureOf(client.deploy(saved, { params }))).message).toContain(
+    'no longer make the change that was reviewed',
+  );
   await kube.delete(ref('ConfigMap', namespace, 'b'));
   const drift = [
     {
@@ -159,6 +169,9 @@ test.concurrent('the history says who shipped what, compares revisions, and outl
   expect(stdout).not.toMatch(/password|first-token/);
 
   await client.destroy(release, { note: 'no longer needed' });
+  expect((await cli(['history', 'app', '-n', namespace])).stdout).toMatch(
+    new RegExp(`${by} +${commit.slice(0, 12)} +tag=1, token=\\*\\*\\* +the first[^]*destroyed.*no longer needed`),
+  );
   expect(await client.history(release)).toMatchObject([
     { number: 1, by, commit, note: 'the first', params: { tag: '1', token: '***' }, approvals: [] },
     { number: 2, by, commit: `${commit}-dirty`, params: { tag: '2', token: '***' } },
