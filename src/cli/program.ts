@@ -246,14 +246,17 @@ export function createProgram(): Command {
     [
       commaList('--nodes <names>', 'node1,node2,node3 by default'),
       flag('--image-root <folder>', 'the files that every simulated image holds'),
+      flag('--clusters <count>', 'this many, each with a context, a task queue and a worker').argParser(
+        flags.positiveInteger,
+      ),
       flags.allowUrl,
       flags.blueprint,
     ],
     async () => (await import('./commands/sandbox.js')).sandbox,
   );
   command(
-    'demo',
-    'deploy Curve in a sandbox, and kill the worker midway',
+    'demo [name]',
+    'deploy Curve in a sandbox, and kill the worker midway; or with "rollout", undo a bad version in three clusters',
     [],
     async () => (await import('./commands/demo.js')).demo,
   );

@@ -36,17 +36,21 @@ export async function writeAccess(directory: string, port: number): Promise<Acce
   const secret = { mode: 0o600 };
   await writeFile(access.signingKeyFile, privateKey.export({ type: 'sec1', format: 'pem' }), secret);
   await writeFile(access.tokenFile, `${access.token},admin,admin,system:masters\n`, secret);
-  await writeFile(access.kubeconfig, JSON.stringify(kubeconfigOf(access), null, 2), secret);
+  await writeFile(access.kubeconfig, JSON.stringify(kubeconfigOf([[NAME, access]]), null, 2), secret);
   return access;
 }
 
-function kubeconfigOf({ server, caFile, token }: Access): object {
+/** The first context is the current one. */
+export function kubeconfigOf(contexts: [name: string, Pick<Access, 'server' | 'caFile' | 'token'>][]): object {
   return {
     apiVersion: 'v1',
     kind: 'Config',
-    clusters: [{ name: NAME, cluster: { server, 'certificate-authority': caFile } }],
-    users: [{ name: NAME, user: { token } }],
-    contexts: [{ name: NAME, context: { cluster: NAME, user: NAME } }],
-    'current-context': NAME,
+    clusters: contexts.map(([name, { server, caFile }]) => ({
+      name,
+      cluster: { server, 'certificate-authority': caFile },
+    })),
+    users: contexts.map(([name, { token }]) => ({ name, user: { token } })),
+    contexts: contexts.map(([name]) => ({ name, context: { cluster: name, user: name } })),
+    'current-context': contexts[0]?.[0],
   };
 }

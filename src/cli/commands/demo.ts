@@ -2,11 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient } from '../../index.js';
 import type { Kube } from '../../kube/kube.js';
 import type { KubeObject } from '../../protocol/objects.js';
+import { InvalidInput } from '../../protocol/problems.js';
 import { count } from '../../protocol/text.js';
-import { Daemon } from '../../sandbox/daemon.js';
+import type { Daemon } from '../../sandbox/daemon.js';
 import { ANNOTATIONS, startSandbox, type PodRule, type Sandbox } from '../../sandbox/index.js';
 import { packaged } from '../../packaged.js';
 import { follow } from '../follow.js';
+import { spawnWorker } from '../spawn-worker.js';
 import { note, print } from '../view/terminal.js';
 
 const NAMESPACE = 'curve';
@@ -16,14 +18,16 @@ const PACE: PodRule[] = [
   { match: '', readyAfter: '1s' },
 ];
 
-export async function demo(): Promise<void> {
+export async function demo(name = 'curve'): Promise<void> {
+  if (name === 'rollout') return (await import('./demo-rollout.js')).demoRollout();
+  if (name !== 'curve') throw new InvalidInput([{ message: `the demos are curve and rollout, and not "${name}"` }]);
   note('Starting Temporal and a real Kubernetes control plane. Its nodes are simulated: no container runs.');
   const sandbox = await startSandbox({ imageRoot: packaged('examples/curve/image'), log: note });
   process.env.TEMPORAL_UI_URL = sandbox.temporal.uiUrl;
   const workers: Daemon[] = [];
   try {
     await perform(sandbox, async () => {
-      const worker = await spawnWorker(sandbox);
+      const worker = await spawnWorker(sandbox.env);
       workers.push(worker);
       return worker;
     });
@@ -72,12 +76,4 @@ async function perform({ cluster, temporal }: Sandbox, startWorker: () => Promis
 function list(kube: Kube, kind: string): Promise<KubeObject[]> {
   const apiVersion = { Deployment: 'apps/v1', Job: 'batch/v1' }[kind] ?? 'v1';
   return kube.list({ apiVersion, kind, namespace: NAMESPACE, metadataOnly: true });
-}
-
-async function spawnWorker({ env }: Sandbox): Promise<Daemon> {
-  const worker = new Daemon(process.execPath, [packaged('dist/cli/main.js'), 'worker'], {
-    env: { PATH: process.env.PATH, ...env },
-  });
-  await worker.until(() => worker.output.includes('Worker ready'));
-  return worker;
 }

@@ -1,38 +1,55 @@
-import { findTool, startSandbox } from '../../sandbox/index.js';
-import { startWorker } from '../../worker.js';
-import { workerOptionsOf } from '../connect.js';
 import { packaged } from '../../packaged.js';
+import { findTool, startClusters, startSandbox, type Sandbox, type SandboxOptions } from '../../sandbox/index.js';
+import { startWorker, type RunningWorker, type WorkerOptions } from '../../worker.js';
+import { workerOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { installRuntime } from '../runtime.js';
 import { interruption } from '../signals.js';
 import { note, print } from '../view/terminal.js';
 
+interface Started extends Omit<Sandbox, 'cluster' | 'env'> {
+  env: Record<string, string>;
+  /** Each worker has the credentials of its own cluster, and no other. */
+  workers: Pick<WorkerOptions, 'kubeconfig' | 'taskQueue'>[];
+  description: string;
+}
+
 export async function sandbox(flags: Flags): Promise<void> {
-  const options = await workerOptionsOf(flags);
+  const options = { ...(await workerOptionsOf(flags)), helm: () => findTool('helm') };
   installRuntime({ logLevel: 'warn', logFormat: 'text' });
-  note('Starting Temporal and a Kubernetes control plane. The nodes are simulated: no container runs.');
-  const started = await startSandbox({
-    nodes: flags.nodes,
-    imageRoot: flags.imageRoot ?? packaged('examples/curve/image'),
-    log: note,
-  });
+  note('Starting Temporal and Kubernetes. The nodes are simulated: no container runs.');
+  const settings = { nodes: flags.nodes, imageRoot: flags.imageRoot ?? packaged('examples/curve/image'), log: note };
+  const started = await (flags.clusters ? startMany(flags.clusters, settings) : startOne(settings));
+  const workers: RunningWorker[] = [];
   try {
-    const { env, temporal, cluster } = started;
-    const worker = await startWorker({
-      ...options,
-      helm: () => findTool('helm'),
-      address: temporal.address,
-      kubeconfig: cluster.kubeconfig,
-    });
+    const { env, temporal, description } = started;
+    for (const own of started.workers)
+      workers.push(await startWorker({ ...options, address: temporal.address, ...own }));
     const signal = interruption();
-    note(`The sandbox is up, with a worker. Temporal's UI is at ${temporal.uiUrl}. In another terminal:\n`);
+    note(`The sandbox is up, with ${description}. Temporal's UI is at ${temporal.uiUrl}. In another terminal:\n`);
     for (const [name, value] of Object.entries({ ...env, TEMPORAL_UI_URL: temporal.uiUrl ?? '' })) {
       print(`export ${name}=${/^[\w/:.-]+$/.test(value) ? value : `'${value.replaceAll("'", String.raw`'\''`)}'`}`);
     }
     note('\nCtrl-C stops it, and deletes all that is in it.');
-    await Promise.race([worker.done, signal]);
-    await worker.stop();
+    await Promise.race([...workers.map(({ done }) => done), signal]);
   } finally {
+    await Promise.allSettled(workers.map((worker) => worker.stop()));
     await started.stop();
   }
+}
+
+async function startOne(options: SandboxOptions): Promise<Started> {
+  const started = await startSandbox(options);
+  return { ...started, workers: [{ kubeconfig: started.cluster.kubeconfig }], description: 'a worker' };
+}
+
+async function startMany(count: number, options: SandboxOptions): Promise<Started> {
+  const started = await startClusters(count, options);
+  const names = [...started.clusters.keys()];
+  return {
+    ...started,
+    env: { ...started.env, FALSEWORK_TASK_QUEUE: names[0] ?? '' },
+    workers: [...started.clusters].map(([taskQueue, { kubeconfig }]) => ({ kubeconfig, taskQueue })),
+    description: `the contexts ${names.join(', ')}. Each has a worker, on the task queue of its name`,
+  };
 }
