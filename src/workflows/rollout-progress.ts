@@ -15,8 +15,11 @@ export function progressOf(state: RolloutState): RolloutProgress {
     if (move?.wave === wave && move.kind === 'bake') return 'baking';
     if (move?.wave === wave && move.kind === 'hold' && wave.needsApproval && !wave.approval) return 'approval';
     if (move?.wave === wave && (move.kind === 'deploy' || states.includes('deploying'))) return 'deploying';
-    if (ending && !states.every((each) => each === 'pending')) return 'stopped';
-    return states.includes('pending') ? 'pending' : 'done';
+    if (!ending) return states.includes('pending') ? 'pending' : 'done';
+    if (states.every((each) => each === 'pending')) return 'pending';
+    const hasPassed =
+      states.every((each) => each === 'ready' || each === 'skipped') && (wave.isBaked ?? wave.bakeMs === 0);
+    return hasPassed && !ending.undoes ? 'done' : 'stopped';
   };
   return {
     name,

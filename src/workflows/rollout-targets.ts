@@ -25,6 +25,7 @@ export async function prepareTargets(run: RolloutRun): Promise<void> {
     target.reason = asReason(answer.unreachable);
     warnings.push({ message: `target ${target.name} will be validated when its wave begins: ${target.reason}` });
   }
+  for (const target of state.targets) if (target.unavailable) target.reason = asReason(target.unavailable);
   state.warnings = distinct([...warnings, ...named(answers, 'warnings')]);
   state.isValidated = true;
   run.changed();
@@ -63,6 +64,7 @@ export async function undoTarget(run: RolloutRun, target: Target): Promise<void>
   try {
     const undo = await run.workOn(target, async (): Promise<Target['undo']> => {
       const decision = await untilAnswered(target, () => ask(state, 'planUndo', [target]), report);
+      target.wasUnreachable = undefined;
       if ('state' in decision) return decision;
       const { cluster, serviceAccount, timeout, keepRevisions, by } = target.options;
       const shared = { cluster, serviceAccount, timeout, keepRevisions, by, note: `Undoes Rollout ${state.name}` };

@@ -2,7 +2,7 @@ import type { Check } from '../../plan/checks.js';
 import type { Tally } from '../../protocol/checks.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { measure } from '../checks/measure.js';
-import { describeTally, everyMsOf, hasFailed, hasPassed, NO_MEASUREMENTS, withMeasurement } from '../checks/tally.js';
+import { describeTally, everyMsOf, hasFailed, hasPassed, NO_MEASUREMENTS, withMeasurement } from '../model/tally.js';
 import { ActionFailure } from '../model/errors.js';
 import type { Attempt } from './attempt.js';
 import type { Action } from './index.js';

@@ -6,6 +6,7 @@ import type { KubeObject } from '../../protocol/objects.js';
 import { messageOf } from '../../protocol/problems.js';
 import { toMilliseconds, truncated } from '../../protocol/text.js';
 import { maskOf, type Mask } from '../model/mask.js';
+import { DEFAULT_CHECK_TIMEOUT } from '../model/tally.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { judgeReply, type Measurement } from '../../readiness/index.js';
 import { askService, askUrl, Refused } from './requests.js';
@@ -19,7 +20,6 @@ export interface Measuring {
 
 type Value = NonNullable<Endpoint['headers']>[string];
 
-const DEFAULT_TIMEOUT = '10s';
 const LONGEST_SEEN = 300;
 /** Text is masked before it is cut to size, and this much is enough to hold any secret that the cut would split. */
 const LONGEST_MASKED = 20_000;
@@ -48,7 +48,7 @@ async function ask(
     credentials.push(secret);
     return secret;
   });
-  const { timeout = DEFAULT_TIMEOUT } = check;
+  const { timeout = DEFAULT_CHECK_TIMEOUT } = check;
   const deadline = AbortSignal.timeout(toMilliseconds(timeout));
   const signal = AbortSignal.any([deadline, ...(access.call.signal ? [access.call.signal] : [])]);
   const request = { headers, signal, query: check.prometheus?.query };

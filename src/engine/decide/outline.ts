@@ -4,6 +4,7 @@ import { DEFAULT_TIMEOUT } from '../../protocol/workflows.js';
 import type { RunOutline, StepAction, StepOutline } from '../contract.js';
 import { isNamespace, stepSummary, summaryOf } from '../model/kinds.js';
 import { isHelper } from '../model/plan-index.js';
+import { longestMsOf } from '../model/tally.js';
 import type { Goal } from './goal.js';
 import type { Decision } from './index.js';
 import { leaves, type PruneCandidate } from './pruning.js';
@@ -51,8 +52,11 @@ function stepOutlineOf(decision: StepDecision, { options }: Goal, actionsOf: Act
   };
   if (!runs) return outline;
   const actions = actionsOf(decision);
+  // A check goes on past its step's timeout, but then in a second activity. A step that waits for nothing else needs none.
+  const checks = step.objects.length > 0 || step.waitFor ? [] : (step.checks ?? []);
   const work = {
-    timeoutMs: toMilliseconds(step.timeout ?? options.timeout ?? DEFAULT_TIMEOUT),
+    timeoutMs:
+      toMilliseconds(step.timeout ?? options.timeout ?? DEFAULT_TIMEOUT) + Math.max(0, ...checks.map(longestMsOf)),
     ...(asksApproval && { approval: typeof step.approval === 'string' ? step.approval : '' }),
     actions,
     // During an upgrade, a worker of the first release may run the workflow. It reads these instead of `actions`.

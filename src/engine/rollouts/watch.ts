@@ -3,7 +3,7 @@ import type { TargetHealth, TargetRef } from '../../protocol/rollouts.js';
 import { toMilliseconds } from '../../protocol/text.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { measure } from '../checks/measure.js';
-import { describeTally, everyMsOf, hasFailed, NO_MEASUREMENTS, withMeasurement } from '../checks/tally.js';
+import { describeTally, everyMsOf, hasFailed, NO_MEASUREMENTS, withMeasurement } from '../model/tally.js';
 import { isHelper, PlanIndex, type StoredPlan } from '../model/plan-index.js';
 import { readHealth, type StepHealth } from '../observe/health.js';
 import { readMasks, readSecretValues } from '../observe/secrets.js';

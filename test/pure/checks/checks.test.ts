@@ -6,7 +6,7 @@ import {
   NO_MEASUREMENTS,
   passesNeeded,
   withMeasurement,
-} from '../../../src/engine/checks/tally.js';
+} from '../../../src/engine/model/tally.js';
 import { isAllowed } from '../../../src/engine/checks/urls.js';
 import { checkProblems } from '../../../src/plan/checks.js';
 

@@ -103,7 +103,7 @@ test.concurrent('a failed check sees the helper and nothing pruned, hides its to
 test.concurrent("a period outlasts the step's timeout", async () => {
   let asked = 0;
   const check = { http: { url: route(() => (asked++, [200])) }, for: '2s', every: '500ms' };
-  await checking.deploy(checked(unique(), check), { timeout: '1s' });
+  await checking.deploy(checked(unique(), check, [configMap('web')]), { timeout: '1s' });
   expect(asked).toBeGreaterThanOrEqual(5);
 });
 

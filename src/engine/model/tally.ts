@@ -6,6 +6,7 @@ import type { Measurement } from '../../readiness/index.js';
 // A period is a number of measurements, and not a time. So time in which nobody measured does not count.
 
 const DEFAULT_EVERY_MS = 30_000;
+export const DEFAULT_CHECK_TIMEOUT = '10s';
 
 export const NO_MEASUREMENTS: Tally = { taken: 0, failures: [], at: 0 };
 
@@ -17,6 +18,12 @@ export function everyMsOf(check: Check): number {
 
 export function passesNeeded(check: Check): number {
   return Math.ceil(toMilliseconds(check.for ?? '0s') / everyMsOf(check)) + 1;
+}
+
+/** How long a check takes at most, while a worker runs. */
+export function longestMsOf(check: Check): number {
+  const measurementMs = toMilliseconds(check.timeout ?? DEFAULT_CHECK_TIMEOUT);
+  return (passesNeeded(check) + (check.maxFailures ?? 0)) * Math.max(everyMsOf(check), measurementMs);
 }
 
 /** A Rollout measures for longer than the period, so failures that lie more than a period back are forgotten. */

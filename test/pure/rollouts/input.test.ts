@@ -1,0 +1,61 @@
+import { expect, test } from '@jest/globals';
+import { groupDiffs } from '../../../src/client/rollouts/diff.js';
+import { parseRollout } from '../../../src/engine/rollouts/request.js';
+
+const [a, b] = [
+  { name: 'a', namespace: 'a' },
+  { name: 'b', namespace: 'b', labels: { tier: 'prod' } },
+];
+const [first, prod] = [
+  { name: 'first', targets: ['a'] },
+  { name: 'prod', selector: { tier: 'prod' } },
+];
+const rollout = (spec) => ({
+  apiVersion: 'falsework.dev/v1',
+  kind: 'Rollout',
+  metadata: { name: 'shop' },
+  spec: { source: { kind: 'Plan' }, targets: [a, b], waves: [first, prod], ...spec },
+});
+
+test.each([
+  [{ waves: [first] }, 'spec.targets[1]: no wave selects "b"'],
+  [{ waves: [first, { name: 'all', selector: {} }] }, '"a" is in more than one wave: first, all'],
+  [{ waves: [{ ...first, targets: ['a', 'bb'] }, prod] }, 'spec.waves[0].targets[1]: no target is named "bb"'],
+  [{ waves: [first, prod, { name: 'none', selector: { tier: 'qa' } }] }, 'no target has these labels'],
+  [{ waves: [{ ...first, selector: {} }, prod] }, 'either targets or selector'],
+  [{ waves: [first, { ...prod, name: 'first' }] }, 'another wave is named "first"'],
+  [{ waves: [{ ...first, bakeTime: '1m' }, prod] }, 'spec.waves[0].bakeTime: unknown field'],
+  [{ targets: [a, b, { ...b, namespace: 'c' }] }, 'another target is named "b"'],
+  [{ targets: [a, { ...b, namespace: 'a', context: 'eu' }] }, 'give each cluster a queue of its own'],
+  [{ targets: [a, { ...b, options: { timeot: '1m' } }] }, 'spec.targets[1].options.timeot: unknown field'],
+  [{ targets: [a, { ...b, options: { dryRun: true } }] }, 'is for a whole Rollout'],
+  [{ source: 'plan.yaml' }, 'a worker reads no files'],
+  [{ source: undefined }, 'spec.source: is required'],
+])('%j is refused', (spec, message) => expect(() => parseRollout(rollout(spec), undefined, 'own')).toThrow(message));
+
+test("a target's own parameters, options and queue win over the command's", () => {
+  const resource = rollout({
+    targets: [a, { ...b, taskQueue: 'eu', params: { size: 2 }, options: { timeout: '1m' } }],
+  });
+  const { targets } = parseRollout(
+    { resource, options: { params: { size: 1, tag: 'v2' }, timeout: '5m' } },
+    undefined,
+    'own',
+  );
+  expect(targets).toMatchObject([
+    { wave: 'first', taskQueue: 'own', options: { params: { size: 1, tag: 'v2' }, timeout: '5m' } },
+    { wave: 'prod', taskQueue: 'eu', options: { params: { size: 2, tag: 'v2' }, timeout: '1m' } },
+  ]);
+});
+
+test('changes are grouped across namespaces, but not across values that are named after them', () => {
+  const target = (name, value) => {
+    const changes = [{ object: `ConfigMap ${name}/web`, diff: `+  namespace: ${name}\n+  env: ${value}\n` }];
+    return { name, namespace: name, diff: { changed: true, steps: [{ changes }], problems: [], warnings: [] } };
+  };
+  const lost = { name: 'lost', namespace: 'lost', outage: 'down' };
+  expect(groupDiffs([target('a', 'x'), target('b', 'x'), target('c', 'c'), target('d', 'd'), lost])).toMatchObject({
+    groups: [{ targets: ['a', 'b'] }, { targets: ['c'] }, { targets: ['d'] }],
+    unreachable: [{ target: 'lost', reason: 'down' }],
+  });
+});
