@@ -56,7 +56,7 @@ export async function storeInputs({ spec, ...rollout }: Rollout, targets: Loaded
   if (isFirst.includes(true))
     await forEachTarget(reachable, ({ context, request }) => context.previews.dryRun(request));
 
-  const resolved = await forEachTarget(targets, resolve);
+  const resolved = await forEachTarget(targets, (each) => resolve(each, targets));
   const prepared = { ...rollout, spec: { ...spec, source: undefined, ...withSharedSource(resolved) } };
   if (JSON.stringify(prepared).length <= LARGEST_INPUT) return prepared;
   const message =
@@ -64,7 +64,7 @@ export async function storeInputs({ spec, ...rollout }: Rollout, targets: Loaded
   throw new InvalidInput([{ message }]);
 }
 
-async function resolve({ target, context, loaded, request }: LoadedTarget): Promise<Target> {
+async function resolve({ target, context, loaded, request }: LoadedTarget, all: LoadedTarget[]): Promise<Target> {
   const { params, ...options } = target.options ?? {};
   const known = {
     ...target,
@@ -78,6 +78,10 @@ async function resolve({ target, context, loaded, request }: LoadedTarget): Prom
     const cluster = request.options.cluster ?? (await context.cluster.identity());
     return { ...known, input: { ...input }, options: { ...options, cluster } };
   }
+  // Without its cluster's identity, only its queue keeps it from being deployed to another cluster.
+  const sharesQueue = all.some((other) => other.target.taskQueue === target.taskQueue && other.context !== context);
+  if (target.context && (!target.taskQueue || sharesQueue) && !request.options.cluster)
+    return { ...known, unavailable: `it has no task queue of its own, and ${context.outage}` };
   if (context.inputs.fitsHistory(loaded)) return { ...known, input: loaded.resource, params: loaded.params };
   return { ...known, unavailable: `its input is large or holds secrets, and could not be stored: ${context.outage}` };
 }

@@ -121,5 +121,5 @@ export class RolloutRuns {
 }
 
 function busy(name: string): string {
-  return `Another Rollout ${name} is running. Cancel it with "falsework cancel rollout/${name}", or set ifBusy to wait.`;
+  return `Another Rollout ${name} is running. See "falsework status rollout/${name}", and cancel it or set ifBusy to wait.`;
 }
