@@ -1,14 +1,19 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import { freePort } from '../../../src/sandbox/ports.js';
 import { contentOf } from '../../durability/writes.js';
 import {
   cli,
   client,
   clientOf,
+  configMap,
+  env,
   eventually,
   failureOf,
+  fileWith,
   folderWith,
   get,
   kube,
@@ -211,3 +216,47 @@ test.concurrent('a worker that is lost after validation fails its target, which 
   );
   expect(await versions()).toEqual([undefined]);
 });
+
+test.concurrent('it continues as new when its history is large, and still undoes what its first run did', async () => {
+  const source = versioned([step('large', [configMap('large')], { description: 'x'.repeat(800_000) })]);
+  const { name, resource, release, versions } = rolloutOf(
+    [
+      { targets: ['a', 'b', 'c'], maxParallel: 1 },
+      { targets: ['d'], approval: true },
+    ],
+    { source },
+  );
+  await client.deploy(versioned(), release('a'));
+  const args = [{ resource, options: version('2') }];
+  const handle = await temporal.workflow.start('rollout', {
+    workflowId: `rollout.${name}`,
+    taskQueue: 'falsework',
+    args,
+  });
+  const run = await rollouts.get(name);
+  await waveIn(run, 1, 'approval');
+  expect((await handle.describe()).runId).not.toBe(handle.firstExecutionRunId);
+  await run.cancel({ rollback: true });
+  expect(undoStates(await failureOf(run.result()))).toEqual([
+    'rolled-back',
+    'first-install',
+    'first-install',
+    undefined,
+  ]);
+  expect(await versions()).toEqual(['1', '2', '2', undefined]);
+});
+
+test.concurrent(
+  "a cluster that the client cannot reach is named, and never deployed to by another's worker",
+  async () => {
+    const config = JSON.parse(readFileSync(env.KUBECONFIG, 'utf8'));
+    config.clusters.push({ name: 'off', cluster: { server: `https://127.0.0.1:${await freePort()}` } });
+    config.contexts.push({ name: 'off', context: { ...config.contexts[0].context, cluster: 'off' } });
+    const { resource, versions } = rolloutOf([{ targets: ['a', 'off'], maxFailures: 1 }], {
+      targets: { off: { context: 'off' } },
+    });
+    const { targets } = await clientOf({ kubeconfig: fileWith(config, 'kubeconfig') }).rollouts.deploy(resource);
+    expect(targets[1]).toMatchObject({ state: 'failed', reason: expect.stringContaining('cannot reach the cluster') });
+    expect(await versions()).toEqual(['1', undefined]);
+  },
+);
