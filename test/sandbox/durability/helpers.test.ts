@@ -72,8 +72,8 @@ test.concurrent("helpers go after the workflow's own timeout", async () => {
 test.concurrent('the next run cleans up after a run that was terminated with its janitor', async () => {
   const { namespace, run, janitor } = await heldRun();
   await janitor.terminate();
-  await workflowOf(run).terminate();
   expect(await names('Deployment', namespace)).toContain('helper');
+  await workflowOf(run).terminate();
   await client.deploy(plan(namespace, [step('web', [deployment('web')], { wait: false })]));
   await expectTidy(namespace, 'interrupted', 'succeeded');
 });
