@@ -5,7 +5,7 @@ import ts from 'typescript-eslint';
 /** The other folders that each folder of `src` may import. All may import `protocol`. */
 const LAYERS = {
   protocol: [],
-  plan: [],
+  plan: ['cel'],
   cel: [],
   readiness: ['cel'],
   blueprints: ['plan'],
@@ -54,7 +54,7 @@ const pureEngine = {
         patterns: [
           {
             regex:
-              '^\\.\\./(?!model/|contract\\.js$|\\.\\./(plan|protocol|readiness)/|\\.\\./release/(record|marks)\\.js$)',
+              '^\\.\\./(?!model/|contract\\.js$|\\.\\./(cel|plan|protocol|readiness)/|\\.\\./release/(record|marks)\\.js$)',
           },
           { regex: '^(?!\\.|node:crypto$|node:util$)', allowTypeImports: true },
         ].map((pattern) => ({ ...pattern, message: 'Decisions do no I/O. Read it in observe/, and pass it in.' })),

@@ -31,8 +31,16 @@ export async function workerOptionsOf(flags: Flags): Promise<WorkerOptions> {
   };
 }
 
-export async function sourceOptionsOf({ name, namespace, set = [], values = [] }: Flags): Promise<SourceOptions> {
-  return { name, namespace, params: set.length + values.length > 0 ? await readParams({ set, values }) : undefined };
+export async function sourceOptionsOf(flags: Flags): Promise<SourceOptions> {
+  const { name, namespace, set = [], values = [], wait, grace, replace, protect } = flags;
+  const params = set.length + values.length > 0 ? await readParams({ set, values }) : undefined;
+  const step = {
+    ...(wait === false && { wait }),
+    ...(grace && { grace }),
+    ...(replace && { replace }),
+    ...(protect && { protect }),
+  };
+  return { name, namespace, params, step };
 }
 
 export async function loadBlueprints({ blueprint: files = [] }: Flags): Promise<Blueprint[]> {

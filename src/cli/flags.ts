@@ -14,6 +14,10 @@ export interface Flags {
   name?: string;
   set?: string[];
   values?: string[];
+  wait?: boolean;
+  grace?: string;
+  replace?: boolean;
+  protect?: boolean;
   blueprint?: string[];
   timeout?: string;
   ifBusy?: RunOptions['ifBusy'];
@@ -129,6 +133,10 @@ export const source = [
   flag('--name <name>', "the release's name; plain manifests need one"),
   repeatable('--set <name=value>', 'set a parameter'),
   repeatable('--values <file>', 'set parameters from a YAML file'),
+  flag('--no-wait', 'for plain manifests: do not wait until they are ready'),
+  flag('--grace <duration>', 'for plain manifests: how long a crash loop is borne').argParser(duration),
+  flag('--replace', 'for plain manifests: recreate an object to change an immutable field'),
+  flag('--protect', 'for plain manifests: refuse later deploys that would delete them'),
   blueprint,
   ...release,
 ];

@@ -23,7 +23,15 @@ import { ClusterAccess, type ReleaseName } from './cluster.js';
 import type { Diff } from './diff.js';
 import { NotFound } from './errors.js';
 import type { RunHandle } from './handle.js';
-import { hasCharts, Inputs, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
+import {
+  hasCharts,
+  Inputs,
+  canBeDefaults,
+  withDefaults,
+  type DeploySource,
+  type Loaded,
+  type SourceOptions,
+} from './inputs.js';
 import { readLogs, type LogOptions } from './logs.js';
 import { Previews, type Request } from './previews.js';
 import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from './releases.js';
@@ -154,8 +162,7 @@ export class Falsework {
   async input(source: DeploySource, options: SourceOptions = {}): Promise<{ input: DeployInput; warnings: Problem[] }> {
     const loaded = await this.inputs.load(source, options);
     const { resource, params = {}, reading, warnings } = loaded;
-    const isInline =
-      this.inputs.fitsHistory(loaded) && Object.values(params).every((value) => typeof value !== 'object');
+    const isInline = this.inputs.fitsHistory(loaded) && canBeDefaults(resource, params);
     if (!isInline || reading.problems.length > 0 || Object.keys(reading.queries).length === 0)
       await this.inputs.check(loaded);
     return { input: isInline ? withDefaults(resource, params) : await this.inputs.store(loaded), warnings };
@@ -316,8 +323,8 @@ export class Falsework {
 
 function runOptionsOf<Given extends SourceOptions & StartOptions>(
   request: Given,
-): Omit<Given, 'name' | 'namespace' | 'baseDir' | keyof StartOptions> {
-  const { name, namespace, baseDir, workflowId, once, skipWorkerCheck, ...options } = request;
+): Omit<Given, 'name' | 'namespace' | 'baseDir' | 'step' | keyof StartOptions> {
+  const { name, namespace, baseDir, step, workflowId, once, skipWorkerCheck, ...options } = request;
   return options;
 }
 

@@ -8,7 +8,7 @@ import {
   type Locate,
   type Source,
 } from '../engine/index.js';
-import { loadInput, type Input, type InputSource } from '../input/index.js';
+import { loadInput, type Input, type InputSource, type StepSettings } from '../input/index.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
@@ -30,6 +30,8 @@ export interface SourceOptions {
   name?: string;
   namespace?: string;
   params?: Record<string, unknown>;
+  /** For plain manifests, which become one step. */
+  step?: StepSettings;
   /** Where the `files`, `kustomize` and `chart` of a Plan that was given as a value are. */
   baseDir?: string;
 }
@@ -139,12 +141,17 @@ export class Inputs {
     };
   }
 
-  private read(source: InputSource, { name, namespace, params }: SourceOptions, isOffline = false): Promise<Input> {
+  private read(
+    source: InputSource,
+    { name, namespace, params, step }: SourceOptions,
+    isOffline = false,
+  ): Promise<Input> {
     const kube = isOffline ? this.cluster.ifUsable : this.cluster.optional;
     return loadInput(source, {
       name,
       namespace,
       params,
+      step,
       defaultNamespace: kube?.defaultNamespace,
       isResource: (type) => isPlan(type) || blueprintFor(type, this.blueprints) !== undefined,
       cluster: kube && !isOffline ? { kube, pastOf: (release) => readPast(this.cluster.access(release)) } : undefined,
@@ -179,6 +186,15 @@ export function hasCharts({ spec }: KubeObject): boolean {
   return (
     isMapping(spec) && Array.isArray(spec.steps) && spec.steps.some((step) => isMapping(step) && 'rendered' in step)
   );
+}
+
+/** A list or a map merges with its default, so only a plain value can take a default's place. */
+export function canBeDefaults(resource: KubeObject, params: Record<string, unknown>): boolean {
+  const { spec } = resource as KubeObject<{ parameters?: Record<string, { type?: string } | undefined> }>;
+  return Object.entries(params).every(([name, value]) => {
+    const declared = spec?.parameters?.[name];
+    return typeof value !== 'object' && declared && declared.type !== 'array' && declared.type !== 'object';
+  });
 }
 
 /** A Plan whose parameters have these values as their defaults, for where there is no second argument to pass them in. */

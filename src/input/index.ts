@@ -1,3 +1,3 @@
 export { readParams } from './flags.js';
 export { loadInput } from './load.js';
-export type { ClusterAccess, Input, InputOptions, InputSource } from './types.js';
+export type { ClusterAccess, Input, InputOptions, InputSource, StepSettings } from './types.js';

@@ -1,4 +1,4 @@
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { decryptedAmong } from '../plan/parameters.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
 import { groupOf, isMapping, type KubeObject } from '../protocol/objects.js';
@@ -31,13 +31,24 @@ export async function loadInput(source: InputSource, options: InputOptions): Pro
 async function read(reader: Reader, source: InputSource, options: InputOptions): Promise<Input> {
   const entries = 'files' in source ? await readFiles(reader, source.files) : await readValue(reader, source.resource);
   const entry = resourceAmong(entries, options);
+  if (entry && Object.keys(options.step ?? {}).length > 0)
+    throw refusal(entry.locate, 'the flags for a step are for plain manifests; in a Plan, set them on its steps');
   let resource = entry ? named(entry, options) : await planOfManifests(reader, entries, options);
 
   if (entry && resource.value.apiVersion === PLAN_API_VERSION && resource.value.kind === 'Plan') {
     const baseDir = 'files' in source ? dirname(entry.file ?? '.') : (source.baseDir ?? '.');
     const { params, cluster } = options;
     reader.discount();
-    resource = await resolvePlan(resource, { reader, baseDir, planFile: entry.file, params, cluster });
+    const { name, namespace = '' } = resource.value.metadata;
+    const files = { baseDir, planFile: entry.file, rootFile: entry.file && resolve(entry.file) };
+    resource = await resolvePlan(resource, {
+      reader,
+      ...files,
+      params,
+      cluster,
+      release: { name, namespace },
+      namespace,
+    });
   }
   const locate = (problem: Problem): Problem => (problem.file || !problem.path ? problem : resource.locate(problem));
   const { value } = resource;
@@ -133,9 +144,16 @@ async function planOfManifests(
   }
   const pathless: Locator = ({ message }) => ({ message });
   const release = { name: options.name ?? '', namespace: options.namespace ?? options.defaultNamespace ?? 'default' };
-  const context = { reader, parameters: new Parameters({}), baseDir: '.', release, cluster: options.cluster };
+  const context = {
+    reader,
+    parameters: new Parameters({}),
+    baseDir: '.',
+    release,
+    namespace: release.namespace,
+    cluster: options.cluster,
+  };
   const drafts = await expand(
-    [{ fields: { name: 'manifests' }, objects, locate: pathless, hasManifests: true }],
+    [{ fields: { name: 'manifests', ...options.step }, objects, locate: pathless, hasManifests: true }],
     context,
   );
   const plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', spec: { steps: drafts.map(stepOf) } };

@@ -1,6 +1,7 @@
-import { decryptedAmong, resolveParameters, substitute, type ParameterValues } from '../plan/parameters.js';
-import type { Parameter } from '../plan/schema.js';
+import { holds } from '../plan/conditions.js';
+import { isSecretRef, resolveParameters, secretsAmong, substitute, type ParameterValues } from '../plan/parameters.js';
 import { SizeLimit } from '../plan/size.js';
+import { asPlainText } from '../plan/step-outputs.js';
 import { InvalidInput, type Path } from '../protocol/problems.js';
 import { locating, type Locator } from './sourced.js';
 
@@ -11,15 +12,23 @@ export class Parameters {
   private readonly secrets: string[];
   private readonly limit = new SizeLimit();
 
-  constructor(declarations: unknown, given?: Record<string, unknown>) {
-    this.all = resolveParameters(declarations, given);
-    this.known = new Map([...this.all].filter(([, value]) => typeof value !== 'object'));
-    this.secrets = Object.entries((declarations ?? {}) as Record<string, Parameter>)
-      .flatMap(([name, { secret }]) => {
-        const value = this.known.get(name);
-        return secret && value && typeof value !== 'object' ? [String(value)] : [];
-      })
-      .concat(decryptedAmong(given));
+  constructor(declarations: unknown, given?: Record<string, unknown>, { isModule = false } = {}) {
+    this.all = resolveParameters(declarations, isModule ? given : asPlainText(given));
+    this.known = new Map([...this.all].filter(([, value]) => !isSecretRef(value)));
+    this.secrets = secretsAmong(declarations, this.all, given);
+  }
+
+  /** Whether a step's `when` holds. One that is malformed does, so that validation names it. */
+  holds(when: unknown, locate: Locator): boolean {
+    const filled = this.fill(when, locate);
+    return typeof filled === 'string' || typeof filled === 'boolean'
+      ? locating(locate, () => holds(filled, this.all, []))
+      : true;
+  }
+
+  /** A module may be handed a reference to a Secret. */
+  fillForModule<T>(data: T, locate: Locator): T {
+    return locating(locate, () => substitute(data, this.all, { limit: this.limit }));
   }
 
   fill<T>(data: T, locate: Locator): T {
@@ -35,8 +44,8 @@ export class Parameters {
   /** Keeps the worker from substituting again in what was made from substituted values. */
   escape<T>(data: T): T {
     const json = JSON.stringify(data);
-    const escaped = json.replace(/\$\{params\.([\w-]+)\}/g, (match, name: string) =>
-      this.all.has(name) ? `$${match}` : match,
+    const escaped = json.replace(/\$\{params\.([\w-]+)((?:\.[\w-]+)*)\}/g, (match, name: string, fields: string) =>
+      this.all.has(name) && (!fields || typeof this.known.get(name) === 'object') ? `$${match}` : match,
     );
     return escaped === json ? data : (JSON.parse(escaped) as T);
   }

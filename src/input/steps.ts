@@ -3,7 +3,7 @@ import { pathFrom, readPath } from './files.js';
 import { kustomize } from './kustomize/index.js';
 import type { Parameters } from './parameters.js';
 import type { Reader } from './reader.js';
-import { refusal, within, type Locator, type Sourced } from './sourced.js';
+import { within, type Locator, type Sourced } from './sourced.js';
 import type { ClusterAccess } from './types.js';
 
 export type Fields = Record<string, unknown>;
@@ -15,6 +15,12 @@ export interface StepContext {
   baseDir: string;
   planFile?: string;
   release: { name: string; namespace: string };
+  /** For steps that name none: the release's, or their module's. */
+  namespace: string;
+  /** The absolute path of the outermost Plan. */
+  rootFile?: string;
+  /** The modules that the step is in, outermost first. */
+  within?: { name: string; file?: string }[];
   cluster?: ClusterAccess;
 }
 
@@ -53,7 +59,6 @@ export async function draftOf({ value, locate }: Sourced<Fields>, context: StepC
       );
       found.push(read.flatMap(({ objects }) => objects));
     }
-    if (found.every((objects) => objects.length === 0)) throw refusal(within(locate, 'files'), 'these hold no objects');
     groups.push(found.flat());
     delete fields.files;
   }
@@ -63,11 +68,22 @@ export async function draftOf({ value, locate }: Sourced<Fields>, context: StepC
     groups.push(await kustomize(reader, parameters, pathFrom(baseDir, folder), within(locate, 'kustomize')));
     delete fields.kustomize;
   }
-  return { fields, objects: groups.flat(), locate, hasManifests: groups.length > 1 };
+  const draft = { fields, objects: groups.flat(), locate, hasManifests: groups.length > 1 };
+  return draft.hasManifests && draft.objects.length === 0 && fields.chart === undefined
+    ? emptied(draft, reader)
+    : draft;
+}
+
+/** A step whose sources came out empty counts as absent, unless it has more to do. */
+export function emptied(draft: Draft, reader: Reader): Draft {
+  const { chart, ...fields } = draft.fields;
+  reader.warnings.push(draft.locate({ message: 'this step comes out with no objects' }));
+  const hasMore = ['approval', 'waitFor', 'outputs', 'checks'].some((field) => fields[field]);
+  return { ...draft, fields: hasMore ? fields : { ...fields, when: false } };
 }
 
 export function hasSources(step: unknown): boolean {
-  return isMapping(step) && (step.files !== undefined || step.kustomize !== undefined || step.chart !== undefined);
+  return isMapping(step) && ['files', 'kustomize', 'chart', 'plan'].some((field) => step[field] !== undefined);
 }
 
 export function stepOf({ fields, objects }: Draft): Fields {

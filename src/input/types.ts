@@ -1,5 +1,6 @@
 import type { Kube } from '../kube/kube.js';
 import type { Past } from '../plan/charts.js';
+import type { StepInput } from '../plan/schema.js';
 import type { KubeObject } from '../protocol/objects.js';
 import type { Problem } from '../protocol/problems.js';
 
@@ -10,6 +11,9 @@ export interface ClusterAccess {
   pastOf(release: { name: string; namespace: string }): Promise<Past>;
 }
 
+/** What plain manifests may set of the one step that they become. */
+export type StepSettings = Pick<StepInput, 'wait' | 'grace' | 'replace' | 'protect'>;
+
 export interface InputOptions {
   /** Overrides `metadata.name`. Plain manifests need it. */
   name?: string;
@@ -18,6 +22,7 @@ export interface InputOptions {
   /** For a resource that names no namespace. */
   defaultNamespace?: string;
   params?: Record<string, unknown>;
+  step?: StepSettings;
   /** Whether this is a Plan or a blueprint's kind, rather than a plain manifest. */
   isResource(object: { apiVersion: string; kind: string }): boolean;
   /** The cluster to render charts against. Without it they are rendered offline. */

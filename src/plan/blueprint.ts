@@ -19,6 +19,8 @@ export interface FactQuery {
   kind: string;
   name?: string;
   labelSelector?: string;
+  /** The release's by default. */
+  namespace?: string;
   /** Whether a kind that the cluster does not serve counts as "none found" instead of an error. */
   optional?: boolean;
 }

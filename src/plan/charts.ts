@@ -1,4 +1,5 @@
 import type { Plan, RenderedChart } from './schema.js';
+import type { OutputValues } from './step-outputs.js';
 
 /** What a release has deployed before. With the live objects, it decides between an install and an upgrade. */
 export interface Past {
@@ -8,6 +9,8 @@ export interface Past {
   last?: Plan;
   /** The Plan of the last revision that succeeded. */
   good?: Plan;
+  /** The steps' outputs, as they last were. */
+  outputs?: OutputValues;
 }
 
 const LINK_SUFFIX = /\.(gate|crds|wave\.-?\d+|(sync|(pre|post)-(install|upgrade))\.\d+)$/;

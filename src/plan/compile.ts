@@ -1,14 +1,15 @@
 import * as z from 'zod';
 import { isMapping } from '../protocol/objects.js';
-import { formatPath, InvalidInput, messageOf, type Path, type Problem } from '../protocol/problems.js';
+import { formatPath, InvalidInput, messageOf, type Problem } from '../protocol/problems.js';
 import type { Blueprint, FactQuery, Facts, StatusContext } from './blueprint.js';
+import { readPlanPart, type Nesting, type Part } from './compose.js';
 import { fanOut, unknownLabelsIn } from './fan-out.js';
 import { isWithin, parse, salvage, withLaterProblems } from './issues.js';
 import { secretValuesOf } from './late-values.js';
 import { leftoversIn } from './leftovers.js';
-import { decryptedAmong, resolveParameters, substitute } from './parameters.js';
+import type { Composition } from './modules.js';
 import { dnsLabel, PLAN_API_VERSION, planSchema, type Plan } from './schema.js';
-import { bytesOf, SizeLimit } from './size.js';
+import { asPlainText, linkOutputs } from './step-outputs.js';
 import { suggestion } from './suggest.js';
 import { duplicatesIn, idleRulesIn, problemsIn } from './validate.js';
 
@@ -66,55 +67,71 @@ export function blueprintFor(resource: { apiVersion: string; kind: string }, all
 /** Reads a Plan or a blueprint's resource. Throws `InvalidInput`. */
 export function readResource(input: unknown, blueprints: Blueprint[], params: Record<string, unknown> = {}): Reading {
   const resource = envelopeOf(input);
-  if (isPlan(resource)) return readPlan(resource, params);
-  const blueprint = blueprintFor(resource, blueprints);
-  if (!blueprint) throw unknownKind(resource, blueprints);
-  if (Object.keys(params).length > 0) throw new InvalidInput([{ message: `a ${resource.kind} takes no parameters` }]);
-  return readWithBlueprint(resource, blueprint);
+  if (!isPlan(resource)) return readWithBlueprint(resource, blueprints, params);
+  const read = (module: unknown, given: Record<string, unknown>, nesting: Nesting): Part => {
+    const inner = envelopeOf(module);
+    if (isPlan(inner)) return readPlanPart(inner, given, nesting);
+    const reading = readWithBlueprint(inner, blueprints, given);
+    const compose = (facts: Facts): Composition => {
+      const { plan, warnings } = reading.compile(facts);
+      return { spec: plan.spec, skipped: [], warnings };
+    };
+    return { ...reading, compose };
+  };
+  return readPlan(resource, read(resource, asPlainText(params), { read, depth: 0 }));
 }
 
-function readPlan(resource: Envelope, params: Record<string, unknown>): Reading {
-  const { parameters, ...spec } = parse(z.looseObject({}), resource.spec ?? {}, ['spec']);
-  const values = resolveParameters(parameters, params);
-  const warnings: Problem[] = [];
-  const onUndeclared = (name: string, path: Path): void => {
-    const message = `"${name}" is not a declared parameter, so it stays as it is${suggestion(name, values.keys())}`;
-    warnings.push({ path, message });
+function readPlan(resource: Envelope, part: Part): Reading {
+  const release = releaseOf(resource);
+  const check = (facts: Facts): { plan: Plan; problems: Problem[]; warnings: Problem[] } => {
+    const { spec, skipped, warnings } = part.compose(facts);
+    const linked = linkOutputs(spec.steps, new Set(skipped));
+    const plan: Plan = {
+      apiVersion: PLAN_API_VERSION,
+      kind: 'Plan',
+      metadata: release,
+      spec: { ...spec, steps: linked.steps },
+    };
+    const empty = spec.steps.every(({ endsModule }) => endsModule)
+      ? [
+          {
+            path: ['spec', 'steps'],
+            message: `the Plan has no steps${skipped.length > 0 ? ' that are not empty or left out' : ''}`,
+          },
+        ]
+      : [];
+    // A step or a chart with a malformed field would also be called empty or unresolved, which only misleads.
+    const later = [...empty, ...linked.problems, ...problemsIn(plan)].filter(
+      (whole) => !part.problems.some((each) => isWithin(each, whole)),
+    );
+    return { plan, problems: withLaterProblems(part.problems, later), warnings: [...warnings, ...linked.warnings] };
   };
-  const limit = values.size > 0 ? new SizeLimit(bytesOf(spec)) : undefined;
-  const filled = { ...resource, ...substitute({ spec }, values, { onUndeclared, limit }) };
-  const checked = salvage(planSchema, filled);
-  const written = checked.value as Plan;
-  const empty = written.spec.steps.length === 0 ? [{ path: ['spec', 'steps'], message: 'the Plan has no steps' }] : [];
-  // A step or a chart with a malformed field would also be called empty or unresolved, which only misleads.
-  const later = [...empty, ...problemsIn(written)].filter((whole) => !checked.problems.some((p) => isWithin(p, whole)));
-  const leftovers = leftoversIn(written.spec, ['spec']);
-  const problems = withLaterProblems(checked.problems, [...later, ...leftovers.problems]);
-
-  const declared = Object.entries((parameters ?? {}) as Record<string, { secret?: boolean; default?: unknown }>);
-  const secretParameters = declared
-    .flatMap(([name, parameter]) => (parameter.secret ? [values.get(name), parameter.default] : []))
-    .filter((value) => ['string', 'number'].includes(typeof value))
-    .map(String)
-    .concat(decryptedAmong(params), resource.metadata.decrypted ?? []);
-  const secrets = [...secretValuesOf(written), ...secretParameters];
-  const fansOut = written.spec.steps.some((step) => step.forEach);
+  // Only a blueprint among the modules needs facts to say what its steps are.
+  const early = Object.keys(part.queries).length === 0 ? check({}) : undefined;
+  const mayFanOut = early?.plan.spec.steps.some(({ forEach }) => forEach?.nodeLabel) ?? true;
+  const decrypted = resource.metadata.decrypted ?? [];
+  const secrets = [...part.secrets, ...decrypted];
   return {
-    release: releaseOf(resource),
-    queries: fansOut ? { nodes: { apiVersion: 'v1', kind: 'Node' } } : {},
+    release,
+    queries: { ...part.queries, ...(mayFanOut && { nodes: { apiVersion: 'v1', kind: 'Node' } }) },
     secrets,
-    secretParameters,
-    problems,
-    compile({ nodes = [] }) {
-      const plan = fanOut({ ...written, metadata: releaseOf(resource), status: undefined }, nodes);
-      refuseAny([...problems, ...duplicatesIn(plan)]);
-      const doubts = [...warnings, ...leftovers.warnings, ...unknownLabelsIn(plan, nodes), ...idleRulesIn(plan)];
-      return { plan, warnings: doubts, handwritten: true, secrets };
+    secretParameters: [...(part.secretParameters ?? []), ...decrypted],
+    problems: early?.problems ?? part.problems,
+    compile(facts) {
+      const { nodes = [] } = facts;
+      const checked = early ?? check(facts);
+      const plan = fanOut(checked.plan, nodes);
+      refuseAny([...checked.problems, ...duplicatesIn(plan)]);
+      const warnings = [...checked.warnings, ...unknownLabelsIn(plan, nodes), ...idleRulesIn(plan)];
+      return { plan, warnings, handwritten: true, secrets: [...new Set([...secrets, ...secretValuesOf(plan)])] };
     },
   };
 }
 
-function readWithBlueprint(resource: Envelope, blueprint: Blueprint): Reading {
+function readWithBlueprint(resource: Envelope, blueprints: Blueprint[], params: Record<string, unknown>): Reading {
+  const blueprint = blueprintFor(resource, blueprints);
+  if (!blueprint) throw unknownKind(resource, blueprints);
+  if (Object.keys(params).length > 0) throw new InvalidInput([{ message: `a ${resource.kind} takes no parameters` }]);
   const release = releaseOf(resource);
   const written = resource.spec ?? {};
   const { warnings, problems: leftovers } = leftoversIn(written, ['spec']);

@@ -6,6 +6,7 @@ const FORMAT_1 = {
   spec: ['parameters', 'steps', 'outputs', 'fixed'],
   step: `name description needs namespace objects forEach temporary onDestroy capture run approval waitFor wait
     readiness timeout grace rollout replace protect`.split(/\s+/),
+  forEach: ['nodeLabel'],
   capture: ['from', 'container', 'paths'],
   captured: ['step', 'path', 'variables', 'settings', 'separator'],
   secretKeyRef: ['name', 'key'],
@@ -20,7 +21,10 @@ export function formatOf({ spec }: Plan): 1 | 2 {
   const references = [...lateValues, ...captured.flatMap(({ settings = {} }) => Object.values(settings))];
   const isOld =
     fits(spec, FORMAT_1.spec) &&
-    spec.steps.every((step) => fits(step, FORMAT_1.step) && fits(step.capture, FORMAT_1.capture)) &&
+    spec.steps.every(
+      (step) =>
+        fits(step, FORMAT_1.step) && fits(step.forEach, FORMAT_1.forEach) && fits(step.capture, FORMAT_1.capture),
+    ) &&
     captured.every((file) => fits(file, FORMAT_1.captured)) &&
     references.every(
       (it) => typeof it === 'string' || !('secretKeyRef' in it) || fits(it.secretKeyRef, FORMAT_1.secretKeyRef),

@@ -1,11 +1,13 @@
 import { isMapping } from '../protocol/objects.js';
 import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
 import { parse } from './issues.js';
+import { merged, pathIn, typed, withoutNulls, withValueAt } from './merging.js';
 import { parametersSchema, secretRef, type Parameter, type SecretRef } from './schema.js';
 import { bytesOf, type SizeLimit } from './size.js';
+import { hasReference } from './step-outputs.js';
 import { suggestion } from './suggest.js';
 
-export type ParameterValue = string | number | boolean | SecretRef;
+export type ParameterValue = string | number | boolean | SecretRef | unknown[] | Record<string, unknown>;
 export type ParameterValues = Map<string, ParameterValue>;
 
 /** A given value that is secret whatever the Plan declares, because it came from an encrypted file. */
@@ -19,23 +21,44 @@ export function isDecrypted(given: unknown): given is DecryptedValue {
 
 const AT: Path = ['spec', 'parameters'];
 
-/** Each declared parameter's value. Strings, as `--set` gives them, are converted to the declared type. */
+export function isSecretRef(value: unknown): value is SecretRef {
+  return isMapping(value) && secretRef.safeParse(value).success;
+}
+
+/**
+ * Each declared parameter's value. Strings, as `--set` gives them, are converted to the declared type. A given name may
+ * go on into a list or a map, as `db.hosts[0]` does.
+ */
 export function resolveParameters(declarations: unknown, given: Record<string, unknown> = {}): ParameterValues {
   const declared = parse(parametersSchema, declarations ?? {}, AT);
   const names = Object.keys(declared);
-  const problems: Problem[] = Object.keys(given)
-    .filter((name) => !names.includes(name))
-    .map((name) => ({ path: AT, message: `"${name}" was set but is not declared${suggestion(name, names)}` }));
+  const settings = Object.entries(given).map(([key, value]) => ({
+    key,
+    path: pathIn(key),
+    value: isDecrypted(value) ? value.decrypted : value,
+  }));
+  const problems: Problem[] = settings
+    .filter(({ path }) => !names.includes(String(path[0])))
+    .map(({ key }) => ({ path: AT, message: `"${key}" was set but is not declared${suggestion(key, names)}` }));
   const values: ParameterValues = new Map();
   for (const [name, parameter] of Object.entries(declared)) {
-    const chosen = Object.hasOwn(given, name) ? given[name] : parameter.default;
-    const raw = isDecrypted(chosen) ? chosen.decrypted : chosen;
-    const value = convert(raw, parameter);
     const refuse = (message: string): number => problems.push({ path: [...AT, name], message });
+    let raw: unknown = parameter.default;
+    for (const {
+      key,
+      path: [root, ...inner],
+      value,
+    } of settings) {
+      if (root !== name || value === undefined) continue;
+      const next = inner.length > 0 ? withValueAt(raw, inner, typed(value)) : merged(raw, parsed(value, parameter));
+      if (next === undefined) refuse(`has no place for "${key}"`);
+      else raw = next;
+    }
+    const value = convert(raw, parameter);
     if (raw === undefined) refuse(`has no default, and was not set (--set ${name}=VALUE)`);
     else if (value === undefined)
       refuse(`must be of type ${parameter.type}${parameter.type === 'string' ? '; put it in quotes' : ''}`);
-    else if (parameter.enum?.every((allowed) => allowed !== value))
+    else if (!hasReference(value) && parameter.enum?.every((allowed) => allowed !== value))
       refuse(`must be one of ${parameter.enum.join(', ')}`);
     else values.set(name, value);
   }
@@ -45,14 +68,45 @@ export function resolveParameters(declarations: unknown, given: Record<string, u
 
 /** The texts and numbers among given values that came from encrypted files. */
 export function decryptedAmong(given: Record<string, unknown> = {}): string[] {
-  return Object.values(given)
-    .flatMap((value) => (isDecrypted(value) ? [value.decrypted] : []))
-    .filter((value) => typeof value === 'number' || (typeof value === 'string' && value !== ''))
-    .map(String);
+  return Object.values(given).flatMap((value) => (isDecrypted(value) ? leavesOf(value.decrypted) : []));
+}
+
+/** The texts and numbers of the parameters that are declared secret, or were decrypted. */
+export function secretsAmong(
+  declarations: unknown,
+  values: ParameterValues,
+  given?: Record<string, unknown>,
+): string[] {
+  const declared = Object.entries((declarations ?? {}) as Record<string, Parameter>);
+  const secret = declared.flatMap(([name, parameter]) =>
+    parameter.secret ? [values.get(name), parameter.default] : [],
+  );
+  return [...secret.flatMap(leavesOf), ...decryptedAmong(given)];
+}
+
+export function leavesOf(value: unknown): string[] {
+  if (typeof value === 'number' || (typeof value === 'string' && value !== '')) return [String(value)];
+  return typeof value === 'object' && value !== null && !isSecretRef(value)
+    ? Object.values(value).flatMap(leavesOf)
+    : [];
+}
+
+/** On the command line, a whole list or map is JSON, or for a list `{a,b}`. */
+function parsed(value: unknown, { type }: Parameter): unknown {
+  if (typeof value !== 'string' || (type !== 'array' && type !== 'object')) return value;
+  if (type === 'array' && value.startsWith('{')) return typed(value);
+  try {
+    return JSON.parse(value);
+  } catch {
+    return value;
+  }
 }
 
 function convert(raw: unknown, { type, secret }: Parameter): ParameterValue | undefined {
-  if (secret && isMapping(raw)) return secretRef.safeParse(raw).data;
+  // A module may be given another step's output, whose type is not known yet.
+  if ((secret && isSecretRef(raw)) || hasReference(raw)) return raw as ParameterValue;
+  if (type === 'array') return Array.isArray(raw) ? raw : undefined;
+  if (type === 'object') return isMapping(raw) ? (withoutNulls(raw) as ParameterValue) : undefined;
   // A number is not taken for a string: YAML has already turned the tag 1.10 into 1.1.
   if (type === 'string') return typeof raw === 'string' ? raw : undefined;
   if (type === 'boolean') return [true, false].find((value) => raw === value || raw === String(value));
@@ -70,36 +124,40 @@ export interface SubstituteOptions {
 }
 
 /**
- * Replaces `${params.NAME}` in every string and key of parsed data. A placeholder that is a whole string keeps
+ * Replaces `${params.NAME}` and `${params.NAME.FIELD}` in every string and key of parsed data. A placeholder that is a whole string keeps
  * its value's type. `$${params.NAME}` stands for the placeholder's own text.
  */
 export function substitute<T>(data: T, values: ParameterValues, options: SubstituteOptions = {}): T {
   if (values.size === 0) return data;
-  const placeholder = new RegExp(String.raw`(\$?)\$\{${options.scope ?? 'params'}\.([\w-]+)\}`, 'g');
+  const placeholder = new RegExp(String.raw`(\$?)\$\{${options.scope ?? 'params'}\.([\w-]+)((?:\.[\w-]+)*)\}`, 'g');
+  const sizes = new Map<unknown, number>();
 
-  const sizes = new Map([...values].map(([name, value]) => [name, bytesOf(value)]));
-  const count = (name: string, match: string, path: Path): void =>
-    options.limit?.add((sizes.get(name) ?? 0) - match.length, path);
+  /** Nothing if the placeholder is only text. */
+  const valueOf = ([match, escape, name = '', fields = '']: (string | undefined)[], path: Path): unknown => {
+    const root = values.get(name);
+    if (root === undefined && !fields) options.onUndeclared?.(name, path);
+    if (root === undefined || (fields && (typeof root !== 'object' || isSecretRef(root)))) return undefined;
+    if (escape) return match?.slice(1);
+    const value = fields.split('.').slice(1).reduce(fieldOf, root);
+    if (value === undefined) throw new InvalidInput([{ path, message: `"${name}" has no field "${fields.slice(1)}"` }]);
+    if (!sizes.has(value)) sizes.set(value, bytesOf(value));
+    options.limit?.add((sizes.get(value) ?? 0) - (match?.length ?? 0), path);
+    return value;
+  };
 
   const inText = (text: string, path: Path): string =>
-    text.replace(placeholder, (match, escape: string, name: string) => {
-      const value = values.get(name);
-      if (value === undefined) options.onUndeclared?.(name, path);
-      if (value === undefined || escape) return value === undefined ? match : match.slice(1);
-      count(name, match, path);
-      if (typeof value !== 'object') return String(value);
-      throw new InvalidInput([{ path, message: `"${name}" refers to a Secret, so it must be the whole value` }]);
+    text.replace(placeholder, (...match: string[]) => {
+      const value = valueOf(match, path) ?? match[0];
+      if (typeof value !== 'object') return String(value as string);
+      const what = isSecretRef(value) ? 'refers to a Secret' : 'is a list or a map';
+      throw new InvalidInput([{ path, message: `"${match[2]}${match[3]}" ${what}, so it must be the whole value` }]);
     });
 
   const visit = (value: unknown, path: Path): unknown => {
     if (typeof value === 'string') {
       const [first] = value.matchAll(placeholder);
       if (!first) return value;
-      const [match, escape, name = ''] = first;
-      const whole = match === value && !escape ? values.get(name) : undefined;
-      if (whole === undefined) return inText(value, path);
-      count(name, match, path);
-      return whole;
+      return first[0] === value ? (valueOf(first, path) ?? value) : inText(value, path);
     }
     if (Array.isArray(value)) return value.map((item, index) => visit(item, [...path, index]));
     if (!isMapping(value)) return value;
@@ -108,4 +166,10 @@ export function substitute<T>(data: T, values: ParameterValues, options: Substit
     );
   };
   return visit(data, []) as T;
+}
+
+function fieldOf(parent: unknown, field: string): unknown {
+  return typeof parent === 'object' && parent !== null && Object.hasOwn(parent, field)
+    ? Reflect.get(parent, field)
+    : undefined;
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { KubeObject } from '../protocol/objects.js';
+import type { Path } from '../protocol/problems.js';
 import { DURATION_PATTERN } from '../protocol/text.js';
 import { checkSchema } from './checks.js';
 
@@ -17,8 +18,10 @@ const cel = text.describe('A CEL expression, in which `self` is the object');
 
 const objectRef = z.strictObject({ apiVersion: text, kind: text, name: text, namespace: dnsLabel.optional() });
 
-/** Stands for a value that lives in a Secret of the release's namespace. Every secret field takes one. */
-export const secretRef = z.strictObject({ secretKeyRef: z.strictObject({ name: text, key: text }) });
+/** Stands for a value that lives in a Secret, by default of the release's namespace. Every secret field takes one. */
+export const secretRef = z.strictObject({
+  secretKeyRef: z.strictObject({ name: text, key: text, namespace: dnsLabel.optional() }),
+});
 
 export const capturedFile = z.strictObject({
   captured: z.strictObject({
@@ -104,6 +107,8 @@ const renderedChart = z.strictObject({
     .strictObject({
       files: z.record(z.string(), z.string()),
       values: z.array(z.unknown()),
+      /** A digest of the values that it was rendered with, if they use other steps' outputs. */
+      renderedWith: text.optional(),
       isRequired: z.boolean().optional(),
     })
     .optional(),
@@ -116,10 +121,18 @@ const readinessRule = z.strictObject({
   failed: cel.optional(),
 });
 
+const output = z.strictObject({ from: objectRef, value: cel });
+
+const item = z.union([scalar, z.looseObject({ name: text })]);
+
 export const stepSchema = z.strictObject({
   name: stepName,
   description: z.string().optional(),
   needs: z.array(stepName).default([]).describe('Steps that must be ready before this one starts'),
+  when: z
+    .union([text, z.boolean()])
+    .optional()
+    .describe('CEL over `params`. If it is false, the step counts as absent'),
   namespace: dnsLabel.optional().describe("For objects that name none; the release's by default"),
 
   objects: z.array(manifest).default([]),
@@ -129,9 +142,22 @@ export const stepSchema = z.strictObject({
   rendered: renderedChart.optional().describe('Set by the client in place of `chart`'),
   hook: z.enum(HOOK_EVENTS).optional().describe('Set by the client on the steps that it makes of hooks'),
   forEach: z
-    .strictObject({ nodeLabel: text })
+    .strictObject({ nodeLabel: text.optional(), items: z.array(item).optional() })
+    .refine(
+      ({ nodeLabel, items }) => (nodeLabel === undefined) !== (items === undefined),
+      'must have either nodeLabel or items',
+    )
     .optional()
-    .describe('Repeats the objects for each value of a node label, as ${each.value} and ${each.name}'),
+    .describe('Repeats the objects for each item, or each value of a node label, as ${each.value} and ${each.name}'),
+  plan: z
+    .union([text, z.record(z.string(), z.unknown())])
+    .optional()
+    .describe("Makes the step a module: another Plan or a blueprint's resource, as a path or inline"),
+  params: z.record(z.string(), z.unknown()).optional().describe("The module's parameters"),
+  outputs: z
+    .record(parameterName, output)
+    .optional()
+    .describe('Values for later steps, which use them as ${steps.STEP.NAME}'),
 
   temporary: z.boolean().optional().describe('Deleted once every other step is ready, or the deploy ends otherwise'),
   onDestroy: z.boolean().optional().describe('Runs only in a destroy, once everything else is gone'),
@@ -182,16 +208,14 @@ export const stepSchema = z.strictObject({
 });
 
 export const parameterSchema = z.strictObject({
-  type: z.enum(['string', 'integer', 'number', 'boolean']).default('string'),
-  default: scalar.optional(),
+  type: z.enum(['string', 'integer', 'number', 'boolean', 'array', 'object']).default('string'),
+  default: z.union([scalar, z.array(z.unknown()), z.record(z.string(), z.unknown())]).optional(),
   enum: z.array(scalar).optional(),
   secret: z.boolean().optional().describe('Keeps the value out of the workflow history'),
   description: z.string().optional(),
 });
 
 export const parametersSchema = z.record(parameterName, parameterSchema);
-
-const output = z.strictObject({ from: objectRef, value: cel });
 
 const fixedValue = z.strictObject({
   name: text,
@@ -223,12 +247,19 @@ export type PlanSpecInput = Omit<z.input<typeof planSpecSchema>, 'steps'> & { st
 export type PlanInput = Omit<z.input<typeof planSchema>, 'spec'> & { spec: PlanSpecInput };
 
 /** A step once it is validated, with its defaults. */
-export type Step = Omit<z.output<typeof stepSchema>, 'objects'> & { objects: KubeObject[] };
+export type Step = Omit<z.output<typeof stepSchema>, 'objects'> & {
+  objects: KubeObject[];
+  /** Where it stands in the input, if modules or conditions have moved it. */
+  writtenAt?: Path;
+  /** The step that bears a module's name. It needs the module's steps, and has its outputs. */
+  endsModule?: true;
+};
 export type PlanSpec = Omit<z.output<typeof planSpecSchema>, 'steps'> & { steps: Step[] };
 export type Plan = Omit<z.output<typeof planSchema>, 'spec'> & { spec: PlanSpec };
 
 export type Chart = z.output<typeof chartSchema>;
 export type RenderedChart = z.output<typeof renderedChart>;
+export type Output = z.output<typeof output>;
 export type Parameter = z.output<typeof parameterSchema>;
 export type ReadinessRule = z.output<typeof readinessRule>;
 export type FixedValue = z.output<typeof fixedValue>;

@@ -11,7 +11,7 @@ import { suggestion } from './suggest.js';
 /** Keeps the longest history well within Temporal's 51,200 events. */
 export const MAX_STEPS = 2000;
 
-const CLIENT_SIDE_FIELDS = ['files', 'kustomize', 'chart'] as const;
+const CLIENT_SIDE_FIELDS = ['files', 'kustomize', 'chart', 'plan'] as const;
 const LATE_VALUE_SCHEMAS = { captured: capturedFile, secretKeyRef: secretRef, generate: generatedValue };
 
 /** What the schema cannot see: how the parts of a Plan refer to each other. */
@@ -22,9 +22,10 @@ export function problemsIn(plan: Plan): Problem[] {
   const within = (path: Path, problems: Iterable<Problem>): Problem[] =>
     [...problems].map((problem) => ({ ...problem, path: [...path, ...(problem.path ?? [])] }));
   return [
-    ...steps.flatMap((step, index) => within(['spec', 'steps', index], stepProblems(step, byName))),
+    ...steps.flatMap((step, index) => within(stepPath(step, index), stepProblems(step, byName))),
     ...cycleProblems(steps),
     ...outputProblems(plan),
+    ...chartCollisions(steps),
   ];
 }
 
@@ -51,22 +52,26 @@ export function idleRulesIn({ spec: { steps } }: Plan): Problem[] {
   const kinds = new Set(objects.map(({ kind }) => kind));
   const names = new Set(objects.map(({ metadata }) => metadata.name));
   const told = new Set<string>();
-  return steps.flatMap(({ readiness = [] }, stepIndex) =>
-    readiness.flatMap((rule, index) =>
+  return steps.flatMap((step, stepIndex) =>
+    (step.readiness ?? []).flatMap((rule, index) =>
       (['kind', 'name'] as const).flatMap((field) => {
         const [word, known] = [rule[field], field === 'kind' ? kinds : names];
         if (word === undefined || known.has(word) || told.has(word)) return [];
         told.add(word);
         const message = `no object has the ${field} "${word}", so this rule judges nothing${suggestion(word, known)}`;
-        return [{ path: ['spec', 'steps', stepIndex, 'readiness', index, field], message }];
+        return [{ path: [...stepPath(step, stepIndex), 'readiness', index, field], message }];
       }),
     ),
   );
 }
 
+export function stepPath({ writtenAt }: Step, index: number): Path {
+  return writtenAt ?? ['spec', 'steps', index];
+}
+
 /** Where an object stands in the Plan as it was written. A step that fans out holds more than its source. */
 export function objectPath(step: Step, stepIndex: number, index: number, field: Path = []): Path {
-  return ['spec', 'steps', stepIndex, ...(step.forEach ? [] : ['objects', index, ...field])];
+  return [...stepPath(step, stepIndex), ...(step.forEach ? [] : ['objects', index, ...field])];
 }
 
 function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem> {
@@ -84,7 +89,8 @@ function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem>
       message: `a worker reads no files and runs no programs; resolve "${field}" with falsework deploy, falsework input or the client`,
     };
   }
-  if (sources.length + step.objects.length === 0 && !step.waitFor?.length && !step.approval && !step.checks) {
+  const hasPurpose = step.waitFor?.length || step.approval || step.checks || step.outputs || step.endsModule;
+  if (sources.length + step.objects.length === 0 && !hasPurpose) {
     yield { message: 'the step is empty: give it objects, files, kustomize, chart, waitFor, checks or approval' };
   }
   yield* checkProblems(step);
@@ -138,14 +144,37 @@ function* cycleProblems(steps: Step[]): Generator<Problem> {
   for (let rest = steps, cycle = findCycle(rest); cycle; cycle = findCycle(rest)) {
     const members = cycle;
     const index = steps.findIndex((step) => step.name === members[0]);
-    yield { path: ['spec', 'steps', index, 'needs'], message: `these steps need each other: ${members.join(' → ')}` };
+    yield {
+      path: [...stepPath(steps[index] as Step, index), 'needs'],
+      message: `these steps need each other: ${members.join(' → ')}`,
+    };
     rest = rest.filter((step) => !members.includes(step.name));
   }
 }
 
 function* outputProblems({ spec }: Plan): Generator<Problem> {
-  for (const [name, { from }] of Object.entries(spec.outputs ?? {})) {
-    const path = ['spec', 'outputs', name, 'from'];
-    if (isSecret(from)) yield { path, message: 'outputs go into the workflow history, so none may come from a Secret' };
+  const holders = [
+    { outputs: spec.outputs, path: ['spec'] },
+    ...spec.steps.map((step, index) => ({ outputs: step.outputs, path: stepPath(step, index) })),
+  ];
+  for (const { outputs = {}, path } of holders) {
+    for (const [name] of Object.entries(outputs).filter(([, { from }]) => isSecret(from))) {
+      const message =
+        'outputs go into the workflow history, so none may come from a Secret; a Secret can use secretKeyRef';
+      yield { path: [...path, 'outputs', name, 'from'], message };
+    }
+  }
+}
+
+/** Two uses of a module would otherwise pass for one Helm release. */
+function* chartCollisions(steps: Step[]): Generator<Problem> {
+  const firstSteps = new Map<string, string>();
+  for (const [index, step] of steps.entries()) {
+    if (!step.rendered) continue;
+    const { releaseName, namespace } = step.rendered;
+    const first = firstSteps.get(`${namespace}/${releaseName}`);
+    const message = `the chart of step ${first} has the releaseName "${releaseName}" too, in the same namespace`;
+    if (first === undefined) firstSteps.set(`${namespace}/${releaseName}`, step.rendered.step);
+    else if (step.writtenAt?.includes('plan') || first.includes('.')) yield { path: stepPath(step, index), message };
   }
 }

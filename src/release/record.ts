@@ -91,6 +91,8 @@ export interface JobMark {
   stale?: string;
   /** What `done` was before a user asked for another run. It counts again if that deploy ends without starting one. */
   beforeRerun?: string[];
+  /** The termination message of its last run, if an output uses that. */
+  message?: string;
 }
 
 /** `holds` is set once a value's `after` has been seen to be met, which cannot be undone. */
@@ -123,6 +125,8 @@ export interface ReleaseRecord {
   checks?: { runId: string; tallies: Record<string, Tally> };
   /** Set while a Rollout is under way. Its input stays in the store, and the revision before its own on record. */
   pin?: { idPrefix: string; input?: string };
+  /** The steps' outputs, by `STEP.NAME`. During a run, those that it has yet to read are absent. */
+  outputs?: Record<string, unknown>;
 }
 
 export function emptyRecord(): ReleaseRecord {

@@ -52,6 +52,7 @@ const operation = fc.oneof(
       version: fc.constantFrom('1', '2'),
       protect: sometimes(4),
       fixed: sometimes(5),
+      composed: sometimes(3),
       adopt: sometimes(2),
       takeOver: sometimes(3),
       alsoDelete,
@@ -80,7 +81,7 @@ const operation = fc.oneof(
 export const sequences = fc.noBias(fc.array(operation, { minLength: 1, maxLength: 10, size: 'max' }));
 
 /** A helper, the parts, and a last step at which a deploy can fail or be stopped. */
-export function planOf(home, { release, parts, version, protect, fixed, ending }, serial) {
+export function planOf(home, { release, parts, version, protect, fixed, composed, ending }, serial) {
   const objects = parts.map((name) => PARTS[name](home, version));
   const last = {
     ...(ending === 'failed' && { readiness: [{ failed: 'true' }] }),
@@ -88,6 +89,7 @@ export function planOf(home, { release, parts, version, protect, fixed, ending }
   };
   const steps = [
     step('helper', [configMap(`helper-${release}`)], { temporary: true }),
+    ...(composed ? [step('source', [configMap(`source-${release}`, { version })])] : []),
     ...(objects.length > 0 ? [step('parts', objects, { protect })] : []),
     step('last', [configMap(`last-${release}`, { serial: String(serial) })], last),
   ].map((each, at, all) => ({ ...each, needs: at > 0 ? [all[at - 1].name] : [] }));
@@ -97,4 +99,30 @@ export function planOf(home, { release, parts, version, protect, fixed, ending }
     fixed ? { fixed: [{ name: 'key', value: `${PLANTED}-${version}`, reason: 'data' }] } : {},
     release,
   );
+}
+
+/** The same Plan, with its parts in a module behind a condition, their version from an output, and a list for the last step. */
+export function composedFrom(flat, home, { parts, protect }) {
+  const named = (name) => flat.spec.steps.find((each) => each.name === name);
+  const [helper, source, last] = ['helper', 'source', 'last'].map(named);
+  const objects = parts.map((name) => PARTS[name](home, '${params.version}'));
+  const from = { apiVersion: 'v1', kind: 'ConfigMap', name: source.objects[0].metadata.name };
+  const steps = [
+    helper,
+    { ...source, outputs: { version: { from, value: 'self.data.version' } } },
+    {
+      name: 'module',
+      needs: ['source'],
+      when: 'size(params.parts) > 0',
+      params: { version: '${steps.source.version}' },
+      plan: plan(home, [step('parts', objects, { protect })], { parameters: { version: {} } }),
+    },
+    {
+      ...last,
+      needs: ['module'],
+      forEach: { items: [flat.metadata.name] },
+      objects: [configMap('last-${each.name}', last.objects[0].data)],
+    },
+  ];
+  return { ...flat, spec: { ...flat.spec, parameters: { parts: { type: 'array', default: parts } }, steps } };
 }

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { keyOf, labelOf } from '../../src/protocol/objects.js';
-import { LOOK_ALIKES, PARTS, planOf, PLANTED, RELEASES } from './operations.js';
+import { composedFrom, LOOK_ALIKES, PARTS, planOf, PLANTED, RELEASES } from './operations.js';
 
 const STRANGER = 'the stranger';
 const DATA_KINDS = { PersistentVolumeClaim: 'claims', Namespace: 'namespaces', CustomResourceDefinition: 'crds' };
@@ -45,7 +45,7 @@ class Game {
       parts.includes('config') && this.world.edit(this.part('config'), { data: { version: 'reverted' } });
     const atApproval = ending === 'reverted' ? () => thenNothing(revert()) : () => ending;
     const outcome = await this.run('deploy', release, plan, {
-      plan,
+      plan: operation.composed ? composedFrom(plan, this.world.namespace, { ...operation, parts }) : plan,
       options,
       atApproval,
       secrets: [`${PLANTED}-${version}`],

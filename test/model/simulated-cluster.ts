@@ -66,6 +66,7 @@ export class SimulatedCluster {
       claims: all.filter(({ kind }) => kind === 'PersistentVolumeClaim'),
       neighbours: { get: () => all },
       dependants: all,
+      outputs: {},
       unreadable: new Map(),
       related: new Map(),
     };

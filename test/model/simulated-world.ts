@@ -3,6 +3,7 @@ import { holdsData, reasonsToKeep } from '../../src/engine/decide/deletion.js';
 import { rollbackTarget, VERB_RULES } from '../../src/engine/decide/goal.js';
 import { decide, isIdle } from '../../src/engine/decide/index.js';
 import { withCompletions } from '../../src/engine/decide/jobs.js';
+import { outputExpressions, outputsOf } from '../../src/engine/decide/outputs.js';
 import { outlineOf } from '../../src/engine/decide/outline.js';
 import { donorsOf, entriesNotIn, helpersOf, isOurs } from '../../src/engine/decide/ownership.js';
 import { place } from '../../src/engine/decide/placement.js';
@@ -10,6 +11,7 @@ import * as records from '../../src/engine/decide/record.js';
 import { safeOutline, safeProblems } from '../../src/engine/exits.js';
 import { maskOf } from '../../src/engine/model/mask.js';
 import { emptyPlan, PlanIndex } from '../../src/engine/model/plan-index.js';
+import { readResource } from '../../src/plan/compile.js';
 import { keyOf } from '../../src/protocol/objects.js';
 import { emptyRecord } from '../../src/release/record.js';
 import { SimulatedCluster } from './simulated-cluster.js';
@@ -51,6 +53,7 @@ export class SimulatedWorld {
         : verb === 'destroy' && !options.keepObjects
           ? history.at(-1)
           : undefined;
+    if (plan?.spec.parameters) ({ plan } = readResource(plan, []).compile({}));
     const steps = plan?.spec.steps.map((step) => ({ needs: [], objects: [], ...step }));
     const given =
       plan && place({ ...plan, metadata: release, spec: { ...plan.spec, steps } }, CLUSTER_WIDE, false, []).plan;
@@ -61,6 +64,7 @@ export class SimulatedWorld {
     const goal = { ...VERB_RULES[verb], release, options, index, origin, warnings: [] };
     const snapshot = {
       ...this.cluster.observe(),
+      outputs: this.outputsIn(index),
       record,
       version: this.records.has(name) ? '1' : undefined,
       runId: `run-${this.runs + 1}`,
@@ -130,7 +134,19 @@ export class SimulatedWorld {
     return { outcome, output };
   }
 
-  private changesOf({ index, release }, items, runId) {
+  private outputsIn(index) {
+    const outputs = index.plan.spec.steps.flatMap((step) => outputsOf(index, step));
+    return Object.fromEntries(
+      outputs.flatMap(({ id, from, value }) => {
+        const self = this.cluster.objects.get(keyOf(from));
+        return self ? [[id, outputExpressions.evaluate(value, { self, terminationMessage: '' })]] : [];
+      }),
+    );
+  }
+
+  private changesOf({ index: unfilled, release }, itemsIn, runId) {
+    const index = unfilled.withOutputs(this.outputsIn(unfilled));
+    const items = itemsIn(index);
     const [baseline, observed] = [{ index, record: this.recordOf(release.name), runId }, this.cluster.observe()];
     const doubtful = compare(items, baseline, observed, new Map()).filter((each) => each.mayHaveDrifted);
     return compare(items, baseline, observed, new Map(doubtful.map((each) => [each.key, this.cluster.dryRun(each)])));
@@ -141,7 +157,7 @@ export class SimulatedWorld {
     for (const { step, asksApproval } of decision.steps.filter(({ runs }) => runs)) {
       const stopped = asksApproval && atApproval();
       if (stopped) return stopped;
-      const changes = this.changesOf(goal, goal.index.itemsOf(step), runId);
+      const changes = this.changesOf(goal, (index) => index.itemsOf(step), runId);
       if (changes.some(({ action }) => action === 'refuse')) return 'failed';
       for (const { key, action, manifest, live } of changes.filter(writes)) {
         if (action === 'replace') this.cluster.delete(live);
@@ -162,9 +178,10 @@ export class SimulatedWorld {
   }
 
   private verify(goal, runId) {
-    const lasting = [...goal.index.items.values()].filter(
-      ({ step, object }) => !step.temporary && !step.onDestroy && object.kind !== 'Job',
-    );
+    const lasting = (index) =>
+      [...index.items.values()].filter(
+        ({ step, object }) => !step.temporary && !step.onDestroy && object.kind !== 'Job',
+      );
     return this.changesOf(goal, lasting, runId).some((each) => each.action === 'create' || wasOverwritten(each))
       ? 'failed'
       : undefined;

@@ -3,8 +3,20 @@ import { depthsOf } from '../../plan/graph.js';
 import type { Step } from '../../plan/schema.js';
 import { table } from './terminal.js';
 
-export function describeStep({ objects, temporary, onDestroy, approval, run, waitFor, capture }: Step): string {
+export function describeStep({
+  objects,
+  temporary,
+  onDestroy,
+  approval,
+  run,
+  waitFor,
+  capture,
+  outputs,
+  endsModule,
+}: Step): string {
   const traits = [
+    endsModule && 'ends a module',
+    outputs && `gives ${Object.keys(outputs).join(', ')}`,
     temporary && 'temporary',
     onDestroy && 'on destroy',
     capture && 'captures files',

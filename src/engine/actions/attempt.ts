@@ -28,7 +28,7 @@ export interface RunCache {
 /** One attempt of one activity: its time, its lock, and what it has to report. */
 export class Attempt {
   readonly context: RunContext;
-  readonly index: PlanIndex;
+  index: PlanIndex;
   readonly warnings: Problem[] = [];
   readonly kept: string[] = [];
   /** How many objects this attempt has written or deleted. */
@@ -71,6 +71,11 @@ export class Attempt {
     if (VERB_RULES[this.context.verb].endsRelease) return this.cached.record;
     await this.confirmLock();
     throw new ActionFailure({ cause: RECORD_LOST });
+  }
+
+  /** Fills in the outputs that earlier steps have recorded. */
+  async loadOutputs(): Promise<void> {
+    if (this.index.outputIds.size > 0) this.index = this.index.withOutputs((await this.readRecord()).outputs);
   }
 
   async updateRecord(change: (record: ReleaseRecord) => ReleaseRecord): Promise<void> {

@@ -49,7 +49,10 @@ async function captureFiles(attempt: Attempt): Promise<void> {
     await applyStep(attempt, step);
     files = await readFiles(attempt, source, step.capture);
   }
-  const captured = { from: captureDigest(record, step), files: await attempt.access.store.put(record.salt, files) };
+  const captured = {
+    from: captureDigest(record, attempt.index.stored.plan.spec.steps.find(({ name }) => name === step.name) ?? step),
+    files: await attempt.access.store.put(record.salt, files),
+  };
   await attempt.updateRecord((current) => withCapture(current, context.revision, step.name, captured));
 }
 

@@ -2,12 +2,23 @@ import { ignoring } from '../../kube/errors.js';
 import { keyOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import { mapConcurrently } from '../concurrency.js';
 import { withCompletions } from '../decide/jobs.js';
+import { outputsOf, usesMessage } from '../decide/outputs.js';
 import { ttlOf } from '../model/jobs.js';
+import { readTerminationMessage } from '../observe/step-outputs.js';
 import type { Attempt } from './attempt.js';
 
 export async function recordCompletions(attempt: Attempt, jobs: KubeObject[]): Promise<void> {
   if (jobs.length === 0) return;
-  await attempt.updateRecord((record) => withCompletions(record, jobs));
+  const { index, access } = attempt;
+  // A Job's pods may go as soon as its TTL starts, so a message that an output uses is recorded now.
+  const { steps, outputs = {} } = index.plan.spec;
+  const used = [...steps.flatMap((step) => outputsOf(index, step)), ...Object.values(outputs)].filter(usesMessage);
+  const reporting = jobs.filter(({ metadata }) => used.some(({ from }) => from.name === metadata.name));
+  const messages = await mapConcurrently(
+    reporting,
+    async (job) => [keyOf(job), await readTerminationMessage(access.kube, job)] as const,
+  );
+  await attempt.updateRecord((record) => withCompletions(record, jobs, new Map(messages)));
   await startTtl(attempt, jobs);
 }
 

@@ -6,6 +6,7 @@ import { capture } from './capture.js';
 import { check } from './check.js';
 import { deleteNamespace, prune } from './delete.js';
 import { render } from './render.js';
+import { recordOutputs } from './outputs.js';
 import { verify } from './verify.js';
 
 /** Something that a run does to the cluster. It must be safe to repeat, from any point and on any worker. */
@@ -20,7 +21,7 @@ export interface Action {
 }
 
 /** Every action. Those that a step needs run in this order. */
-export const ACTIONS: Action[] = [render, apply, capture, check, verify, prune, deleteNamespace];
+export const ACTIONS: Action[] = [render, apply, capture, recordOutputs, check, verify, prune, deleteNamespace];
 
 export { apply };
 

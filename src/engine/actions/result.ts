@@ -21,6 +21,7 @@ export async function resultOf(
   let attempt: Attempt | undefined;
   try {
     attempt = await begin();
+    await attempt.loadOutputs();
     await action.run(attempt);
     return await report(attempt);
   } catch (error) {

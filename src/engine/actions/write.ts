@@ -72,7 +72,10 @@ export class Writer {
     const { attempt } = this;
     const { action, live, step } = change;
     if (!change.isKnown)
-      throw new ActionFailure({ object: labelOf(change.object), cause: 'a file that it needs has not been captured' });
+      throw new ActionFailure({
+        object: labelOf(change.object),
+        cause: 'a captured file or an output that it needs is not known',
+      });
     if (!live || action === 'create' || action === 'replace') return this.create(change);
     try {
       const managed = action === 'adopt' ? await takeOverFields(attempt.access.kube, live) : live;

@@ -40,7 +40,7 @@ export interface Baseline {
 type Choice = Pick<Change, 'action' | 'note' | 'mayHaveDrifted'>;
 
 /** One observation is compared several times, as dry runs answer. Its manifests are costly, and stay the same. */
-const manifestsOf = new WeakMap<Observed, Manifests>();
+const manifestsOf = new WeakMap<Observed, WeakMap<PlanIndex, Manifests>>();
 
 /** For an object that this run has applied already: whether someone has changed our fields since. */
 export function wasOverwritten({ action, note, live, manifest: { status, ...manifest } }: Change): boolean {
@@ -54,7 +54,11 @@ export function writes({ action }: Change): boolean {
 
 /** Decides what to do to each object. A run asks this when it starts, and again when the object's step starts. */
 export function compare(items: PlanItem[], baseline: Baseline, observed: Observed, dryRuns: DryRuns): Change[] {
-  const manifests = remembered(manifestsOf, observed, () => new Manifests(baseline.index, baseline.record, observed));
+  const manifests = remembered(
+    remembered(manifestsOf, observed, () => new WeakMap()),
+    baseline.index,
+    () => new Manifests(baseline.index, baseline.record, observed),
+  );
   return items.map((item) => {
     const live = observed.live.get(item.key);
     const staying = live?.metadata.deletionTimestamp ? undefined : live;

@@ -2,6 +2,7 @@ import { groupKindOf, isMapping, labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { definedBy, isDefinition } from '../model/kinds.js';
+import type { PlanIndex } from '../model/plan-index.js';
 import { writes, type Change } from './compare.js';
 import type { Goal } from './goal.js';
 import { obstacleToReplacing, statefulSetCause } from './replacement.js';
@@ -11,8 +12,9 @@ import type { DryRun } from './snapshot.js';
 const SAMPLE = 25;
 
 /** The writes to have the server try, so that what it would refuse is refused before any is made. */
-export function writesToTry(changes: Change[], isThorough: boolean): Change[] {
-  const writing = changes.filter(writes);
+export function writesToTry(changes: Change[], { unknown }: PlanIndex, isThorough: boolean): Change[] {
+  // The text that stands for an unknown output may not be valid in its place.
+  const writing = changes.filter((change) => writes(change) && !unknown.has(change.key));
   const redefined = new Set(writing.flatMap(({ manifest }) => (isDefinition(manifest) ? definedBy(manifest) : [])));
   const shapes = new Map<string, number>();
   const isSampled = ({ action, manifest }: Change): boolean => {

@@ -24,7 +24,7 @@ export function decideFixed(goal: Goal, snapshot: Snapshot): FixedDecision {
   const { index, options } = goal;
   const { record } = snapshot;
   const wanted = new Map(index.plan.spec.fixed?.map((fixed) => [fixed.name, fixed]));
-  const known = knownValues(goal, snapshot);
+  const known = knownValues(goal, snapshot).map((fixed, _, all) => renamed(fixed, all, wanted));
   if (goal.endsRelease) return { fixed: known, pendingFixed: undefined, unfixedJobs: [], problems: [], warnings: [] };
 
   // After a destroy nothing is left to protect, but a Job that ran once did so for the old value.
@@ -49,6 +49,15 @@ export function decideFixed(goal: Goal, snapshot: Snapshot): FixedDecision {
       .filter((name) => !names.includes(name))
       .map((name) => ({ message: `the release has no fixed value "${name}"${suggestion(name, names)}` })),
   };
+}
+
+/** A value that moves into or out of a module changes its prefix, and is the same value. */
+function renamed(fixed: FixedEntry, known: FixedEntry[], wanted: ReadonlyMap<string, FixedValue>): FixedEntry {
+  const isSame = ({ name, value }: FixedValue): boolean =>
+    value === fixed.value &&
+    name.split('.').at(-1) === fixed.name.split('.').at(-1) &&
+    !known.some((each) => each.name === name);
+  return wanted.has(fixed.name) ? fixed : { ...fixed, name: [...wanted.values()].find(isSame)?.name ?? fixed.name };
 }
 
 /** The values of the last success, and those of a failed revision whose `after` was met while it ran. */

@@ -1,3 +1,4 @@
+import { chartsIn } from '../../plan/charts.js';
 import type { KubeObject } from '../../protocol/objects.js';
 import { distinct, type Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
@@ -9,6 +10,7 @@ import { decideFixed } from './fixed.js';
 import type { Goal } from './goal.js';
 import { helperProblems, pruningProblems } from './guards.js';
 import { decideJobs, jobsOf, withDue } from './jobs.js';
+import { settledOutputs } from './outputs.js';
 import { decideOwnership, entriesNotIn, entriesOnRecord, nextRevision, type Entries } from './ownership.js';
 import { decidePruning, HOLDS_THE_RECORD, leaves, strangersIn, type PruneCandidate } from './pruning.js';
 import { withRenders } from './rendering.js';
@@ -44,6 +46,16 @@ export interface Decision {
 
 /** Decides a run from its goal and a snapshot of the cluster. `isThorough` asks for a dry run of every write. */
 export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isThorough = false } = {}): Decision {
+  // An output that may change makes its users change, and then perhaps their outputs.
+  for (let { outputs } = snapshot; ;) {
+    const index = goal.index.withOutputs(outputs);
+    const decision = decideWithOutputs({ ...goal, index }, snapshot, dryRuns, isThorough);
+    outputs = settledOutputs(index, decision.steps);
+    if (Object.keys(outputs).length === Object.keys(index.outputs).length) return decision;
+  }
+}
+
+function decideWithOutputs(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, isThorough: boolean): Decision {
   const { index, options } = goal;
   const { record: before, live, runId } = snapshot;
   const last = snapshot.history.at(-1);
@@ -59,6 +71,7 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     pendingFixed: fixed.pendingFixed,
     jobs: jobs.marks,
     passwords: passwordsIn(before, index, live),
+    outputs: index.outputIds.size > 0 ? index.outputs : undefined,
   };
   const compared = steps.compareSteps({ index, record: draft, runId }, snapshot, dryRuns);
 
@@ -69,12 +82,14 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
   const successions = decideSuccessions(index, pruning.candidates, planned);
   const deleted = successions.candidates.filter(({ keptBecause }) => !keptBecause);
 
-  const { essence: specDigest, charts: chartsDigest } = digestsOf(before.salt, index.plan);
+  const { essence: specDigest, charts: chartsDigest } = digestsOf(before.salt, index.stored.plan);
   // A new chart or new values are an upgrade even if only the hooks show it.
-  const upgradesChart = chartsDigest !== (last?.charts ?? chartsDigest);
+  const upgradesChart =
+    chartsDigest !== (last?.charts ?? chartsDigest) ||
+    (goal.isNewInput && chartsIn(index.plan).some(({ source }) => source?.isRequired));
   // Only a run that changes something makes `always` and `onChange` Jobs due, so their steps are compared again.
   const differs = compared.some(steps.differs) || successions.candidates.some(leaves) || Boolean(options.rerun?.length);
-  const isRepeat = isRepeatOf(last, before.salt, index.plan);
+  const isRepeat = isRepeatOf(last, before.salt, index.stored.plan);
   const isUnchecked = !isRepeat && index.plan.spec.steps.some(({ checks }) => checks);
   const proceeds =
     differs ||
@@ -131,7 +146,7 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     notUndone: jobs.notUndone,
     problems: findings.flatMap(({ problems = [] }) => problems),
     warnings: distinct(findings.flatMap(({ warnings = [] }) => warnings)),
-    untried: [...changes.filter((each) => each.mayHaveDrifted), ...writesToTry(checked, isThorough)].filter(
+    untried: [...changes.filter((each) => each.mayHaveDrifted), ...writesToTry(checked, index, isThorough)].filter(
       ({ key }) => !dryRuns.has(key) && !snapshot.unreadable.has(key),
     ),
   };

@@ -54,12 +54,28 @@ export function withDue(marks: JobMarks, keys: string[], live: Live): JobMarks {
 }
 
 /** Records that these live Jobs have run. */
-export function withCompletions(record: ReleaseRecord, jobs: KubeObject[]): ReleaseRecord {
+export function withCompletions(
+  record: ReleaseRecord,
+  jobs: KubeObject[],
+  messages?: ReadonlyMap<string, string | undefined>,
+): ReleaseRecord {
   const completed = jobs.flatMap((job): [string, JobMark][] => {
     const [mark, digest] = [record.jobs[keyOf(job)], digestOn(job)];
     if (!mark || !digest || mark.stale === job.metadata.uid || hasRun(mark, digest)) return [];
     const earlier = [...(mark.earlier ?? []), ...mark.done].slice(-EARLIER_RUNS_KEPT);
-    return [[keyOf(job), { ...mark, done: [digest], earlier, stale: undefined, beforeRerun: undefined }]];
+    return [
+      [
+        keyOf(job),
+        {
+          ...mark,
+          done: [digest],
+          earlier,
+          stale: undefined,
+          beforeRerun: undefined,
+          message: messages?.get(keyOf(job)),
+        },
+      ],
+    ];
   });
   return { ...record, jobs: { ...record.jobs, ...Object.fromEntries(completed) } };
 }
@@ -83,7 +99,7 @@ function withoutUnstartedRerun(mark: JobMark | undefined, job: KubeObject | unde
 
 function markFor({ key, step, object }: PlanItem, { record, live, donors }: Snapshot): JobMark {
   const job = live.get(key);
-  const { done: recorded = [], earlier, stale } = withoutUnstartedRerun(record.jobs[key], job) ?? {};
+  const { done: recorded = [], earlier, stale, message } = withoutUnstartedRerun(record.jobs[key], job) ?? {};
   const hasFailed = job && outcomeOf(job) === 'failed';
   // A Job that nobody waited for was counted as run when it was created.
   const done = hasFailed && step.wait === false ? recorded.filter((digest) => digest !== digestOn(job)) : recorded;
@@ -92,6 +108,7 @@ function markFor({ key, step, object }: PlanItem, { record, live, donors }: Snap
   return {
     done: ranElsewhere || (isResumed(step) && done.length > 0) ? [jobDigest(record, object)] : done,
     earlier,
+    message,
     ...(step.run === 'once' && { once: true }),
     ...(job && (hasFailed || stale === job.metadata.uid) && { stale: job.metadata.uid }),
   };

@@ -74,7 +74,7 @@ export class Manifests {
     };
     return {
       object: { ...object, metadata },
-      isKnown: [resolved, ...config].every(({ isKnown }) => isKnown),
+      isKnown: [resolved, ...config].every((each) => each.isKnown && !index.unknown.has(keyOf(each.object))),
       mustRestart,
     };
   }

@@ -10,6 +10,7 @@ import { configOf } from '../model/pod-spec.js';
 import { compare, writes, type Baseline, type Change } from './compare.js';
 import type { Goal } from './goal.js';
 import { isHook } from './hooks.js';
+import { outputsOf } from './outputs.js';
 import { hasOutgrown } from './shared-fields.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
 
@@ -17,6 +18,7 @@ export interface ComparedStep {
   step: Step;
   changes: Change[];
   mustCapture: boolean;
+  mustReadOutputs: boolean;
 }
 
 export interface StepDecision extends ComparedStep {
@@ -37,6 +39,7 @@ export function compareSteps(baseline: Baseline, snapshot: Snapshot, dryRuns: Dr
       const error = snapshot.unreadable.get(change.key);
       return error ? { ...change, action: 'update', note: `it cannot be read now: ${error.message}` } : change;
     }),
+    mustReadOutputs: outputsOf(index, step).some(({ id }) => !Object.hasOwn(index.outputs, id)),
     mustCapture: step.capture !== undefined && !snapshot.captures[step.name],
   }));
 }
@@ -82,7 +85,8 @@ export function decideSteps(
     const losesObjects = pruned.has(step.name) && !isHelper(step);
     // A rollback is the way out of a failure, which the checks may go on seeing for a while.
     const runsChecks = proceeds && Boolean(goal.isNewInput) && step.checks !== undefined;
-    const runs = runsChecks || hasWork(compared) || (losesObjects && Boolean(step.approval));
+    const runs =
+      runsChecks || hasWork(compared) || compared.mustReadOutputs || (losesObjects && Boolean(step.approval));
     const changesCluster = losesObjects || (runs && changes.some(writes));
     if (changesCluster || neededByChange.has(step.name)) for (const need of step.needs) neededByChange.add(need);
     const asksApproval = Boolean(step.approval) && !wasApproved && (changesCluster || changes.length === 0);

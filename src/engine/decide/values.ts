@@ -144,8 +144,11 @@ function secretRefsIn(value: LateValue): SecretRef[] {
   return 'captured' in value ? Object.values(value.captured.settings ?? {}).filter((each) => isMapping(each)) : [];
 }
 
-function secretOf({ plan }: PlanIndex, { secretKeyRef: { name } }: SecretRef): ObjectRef {
-  return { apiVersion: 'v1', kind: 'Secret', name, namespace: plan.metadata.namespace };
+function secretOf(
+  { plan }: PlanIndex,
+  { secretKeyRef: { name, namespace = plan.metadata.namespace } }: SecretRef,
+): ObjectRef {
+  return { apiVersion: 'v1', kind: 'Secret', name, namespace };
 }
 
 function valueIn(secret: KubeObject | undefined, key: string): string | undefined {

@@ -53,7 +53,8 @@ export function summaryOf(objects: (KubeObject | { kind: string; name: string })
   return parts.length > 4 ? `${count(objects.length, 'object')}: ${listSome(parts)} kinds` : parts.join(', ');
 }
 
-export function stepSummary({ objects, waitFor, approval }: Step): string {
+export function stepSummary({ objects, waitFor, approval, endsModule }: Step): string {
+  if (endsModule) return 'the end of a module';
   if (objects.length > 0) return summaryOf(objects);
   return waitFor ? summaryOf(waitFor) : approval ? 'approval' : 'no objects';
 }

@@ -1,7 +1,9 @@
 import type { Facts } from '../../plan/blueprint.js';
 import { upstreamOf } from '../../plan/graph.js';
 import { stepsFor } from '../../plan/hooks.js';
-import { PLAN_API_VERSION, type Plan, type ReadinessRule, type Step } from '../../plan/schema.js';
+import { PLAN_API_VERSION, type Plan, type ReadinessRule, type RenderedChart, type Step } from '../../plan/schema.js';
+import { shortDigest } from '../../plan/names.js';
+import { fillOutputs, outputIdsOf, type OutputValues } from '../../plan/step-outputs.js';
 import { objectPath } from '../../plan/validate.js';
 import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { formatPath, type Path, type Problem } from '../../protocol/problems.js';
@@ -28,7 +30,12 @@ export interface PlanItem {
 
 /** A Plan, with the lookups that the engine makes in it. */
 export class PlanIndex {
+  /** The stored Plan, with `outputs` filled in if they were given. */
   readonly plan: Plan;
+  readonly outputIds: ReadonlySet<string>;
+  readonly outputs: OutputValues;
+  /** The keys of the objects that use an output which is not known yet. */
+  readonly unknown = new Set<string>();
   /** Of all its objects. */
   readonly names: string[];
   /** The steps that a rollback lets replace objects, although their Plan does not. */
@@ -36,25 +43,37 @@ export class PlanIndex {
   /** The steps that its verb runs. */
   readonly steps: Map<string, Step>;
   readonly items = new Map<string, PlanItem>();
-  private readonly itemsByStep = new Map<Step, PlanItem[]>();
+  private readonly itemsByStep = new Map<string, PlanItem[]>();
   private readonly upstream = new Map<Step, Set<string>>();
 
   constructor(
     readonly stored: StoredPlan,
     /** Whether paths into the Plan mean something to the user. */
     private readonly isAsWritten = false,
-    { verb = 'deploy', replacing = [] }: { verb?: Verb; replacing?: string[] } = {},
+    private readonly options: { verb?: Verb; replacing?: string[]; outputs?: OutputValues } = {},
   ) {
-    this.plan = stored.plan;
+    const { verb = 'deploy', replacing = [], outputs } = options;
+    this.outputIds = outputIdsOf(stored.plan.spec.steps);
+    this.outputs = outputs ?? {};
+    this.plan = outputs
+      ? {
+          ...stored.plan,
+          spec: { ...stored.plan.spec, steps: stored.plan.spec.steps.map((step) => this.filled(step)) },
+        }
+      : stored.plan;
     this.replacing = replacing;
     this.names = this.plan.spec.steps.flatMap(({ objects }) => objects.map(({ metadata }) => metadata.name));
     const steps = stepsFor(verb, this.plan.spec.steps);
     this.steps = new Map(steps.map((step) => [step.name, step]));
     for (const step of steps) {
       const items = step.objects.map((object) => ({ key: keyOf(object), step, object }));
-      this.itemsByStep.set(step, items);
+      this.itemsByStep.set(step.name, items);
       for (const item of items) this.items.set(item.key, item);
     }
+  }
+
+  withOutputs(outputs: OutputValues = {}): PlanIndex {
+    return this.outputIds.size > 0 ? new PlanIndex(this.stored, this.isAsWritten, { ...this.options, outputs }) : this;
   }
 
   step(name: string): Step {
@@ -64,7 +83,7 @@ export class PlanIndex {
   }
 
   itemsOf(step: Step): PlanItem[] {
-    return this.itemsByStep.get(step) ?? [];
+    return this.itemsByStep.get(step.name) ?? [];
   }
 
   mayReplace(step: Step): boolean {
@@ -88,6 +107,23 @@ export class PlanIndex {
     );
     return { path, message: `${labelOf(object)}: ${message}` };
   }
+
+  private filled({ objects, ...fields }: Step): Step {
+    const step = fillOutputs(fields, this.outputIds, this.outputs).filled;
+    const filled = objects.map((object) => {
+      const { filled, isKnown } = fillOutputs(object, this.outputIds, this.outputs);
+      if (!isKnown) this.unknown.add(keyOf(object));
+      return filled;
+    });
+    return { ...step, ...(step.rendered && { rendered: requiringCurrentValues(step.rendered) }), objects: filled };
+  }
+}
+
+/** A chart that was rendered with other outputs than these must be rendered again. */
+function requiringCurrentValues(chart: RenderedChart): RenderedChart {
+  const { source } = chart;
+  const isStale = source?.renderedWith && source.renderedWith !== shortDigest(JSON.stringify(source.values), 32);
+  return isStale ? { ...chart, source: { ...source, isRequired: true } } : chart;
 }
 
 export function emptyPlan(release: ReleaseRef): StoredPlan {

@@ -13,12 +13,12 @@ export async function readFacts(access: ReleaseAccess, queries: Record<string, F
 /** Queries come from the worker's own blueprints, never from an input, so the worker may answer cluster-wide ones. */
 async function answer(
   access: ReleaseAccess,
-  { apiVersion, kind, name, labelSelector, optional }: FactQuery,
+  { apiVersion, kind, name, labelSelector, optional, namespace = access.release.namespace }: FactQuery,
 ): Promise<KubeObject[]> {
   try {
     const { namespaced } = await access.worker.resource({ apiVersion, kind });
     const kube = namespaced ? access.kube : access.worker;
-    const scope = { apiVersion, kind, namespace: access.release.namespace };
+    const scope = { apiVersion, kind, namespace };
     const found =
       name === undefined ? await kube.list({ ...scope, labelSelector }) : [await kube.get({ ...scope, name })];
     return found.filter((object) => object !== undefined).map(trimmed);

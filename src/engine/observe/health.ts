@@ -31,7 +31,7 @@ export async function readHealth(
   record: ReleaseRecord,
   revision: Revision,
 ): Promise<StepHealth[]> {
-  const index = new PlanIndex(await access.store.get<StoredPlan>(revision.plan));
+  const index = new PlanIndex(await access.store.get<StoredPlan>(revision.plan)).withOutputs(record.outputs);
   const steps = inDependencyOrder([...index.steps.values()]).filter(
     (step) => !isHelper(step) && !step.hook && step.objects.length > 0,
   );

@@ -18,6 +18,7 @@ import { listIn, notingIn, readLive } from './live.js';
 import { readDependants, readNeighbours } from './neighbours.js';
 import { begunAmong, observeObjects } from './objects.js';
 import { RelatedReader } from './related.js';
+import { readStepOutputs } from './step-outputs.js';
 
 /** Reads all that deciding a goal depends on. It writes nothing. */
 export async function takeSnapshot(
@@ -26,8 +27,10 @@ export async function takeSnapshot(
   known: Versioned & Pick<Snapshot, 'history' | 'runId'>,
 ): Promise<Snapshot> {
   const { kube } = access;
-  const { index, options, origin } = goal;
+  const { options, origin } = goal;
   const { record, history } = known;
+  const outputs = await readStepOutputs(kube, goal.index, record);
+  const index = goal.index.withOutputs(outputs);
   const items = [...index.items.values()];
   const entries = entriesOnRecord(record, index);
   const unplanned = entriesNotIn(index, entries).map(([, entry]) => entry);
@@ -52,7 +55,9 @@ export async function takeSnapshot(
   const claims =
     (await listIn(kube, CLAIM, [...existing(unplanned), ...resized].filter(isStatefulSet)).catch(ignoring(403))) ?? [];
 
-  const captures = options.refresh ? {} : capturesFor(index.plan, record, [...history, ...(origin ? [origin] : [])]);
+  const captures = options.refresh
+    ? {}
+    : capturesFor(index.stored.plan, record, [...history, ...(origin ? [origin] : [])]);
   const namesakes = items.flatMap((item) => (live.has(item.key) ? [] : namesakesOf(item, entries)));
   const mayGo = [...existing(unplanned), ...claims].filter(
     (each) => holdsData(each) && isConsentedTo(each, options.alsoDelete ?? []),
@@ -80,6 +85,7 @@ export async function takeSnapshot(
     claims,
     neighbours,
     dependants,
+    outputs,
     unreadable,
     related,
   };

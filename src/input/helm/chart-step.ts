@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Past } from '../../plan/charts.js';
+import { shortDigest } from '../../plan/names.js';
+import { fillOutputs, outputsSeenFrom } from '../../plan/step-outputs.js';
 import { chartSchema, dnsLabel, type Chart, type RenderedChart } from '../../plan/schema.js';
 import { isMapping, keyOf } from '../../protocol/objects.js';
 import { pathFrom } from '../files.js';
@@ -35,11 +37,14 @@ export interface RenderedStep {
 }
 
 /** Nothing if the step has no chart, or is too malformed to render it. Validation then says why. */
-export function chartUseOf({ fields, locate }: Draft, { parameters, release }: StepContext): ChartUse | undefined {
+export function chartUseOf(
+  { fields, locate }: Draft,
+  { parameters, namespace: fallback }: StepContext,
+): ChartUse | undefined {
   if (fields.chart === undefined || (fields.objects !== undefined && !Array.isArray(fields.objects))) return undefined;
   const filled = parameters.fill({ name: fields.name, namespace: fields.namespace, chart: fields.chart }, locate);
   const chart = chartSchema.safeParse(filled.chart).data;
-  const namespace = dnsLabel.safeParse(filled.namespace ?? release.namespace).data;
+  const namespace = dnsLabel.safeParse(filled.namespace ?? fallback).data;
   if (!chart || !namespace || typeof filled.name !== 'string') return undefined;
   const waits = [fields.needs, fields.waitFor].some((list) => Array.isArray(list) && list.length > 0);
   return { chart, step: filled.name, namespace, locate: within(locate, 'chart'), waits: waits && !fields.forEach };
@@ -58,9 +63,15 @@ export async function renderStep(
     reader.objectsIn(documents.map(({ path, value }) => fromRendering(parameters.escape(value), nameOf(path))));
   try {
     const [values, files] = [await valuesOf(use, context), await fetchChart(source)];
+    // Other steps' outputs are as they last were. The worker renders again if they turn out otherwise.
+    const known = outputsSeenFrom(
+      (context.within ?? []).map(({ name }) => name),
+      cluster?.past.outputs ?? {},
+    );
+    const { filled } = fillOutputs(values, new Set(Object.keys(known)), known);
     const request = {
       files,
-      values,
+      values: filled,
       releaseName: chart.releaseName ?? step,
       namespace,
       step,
@@ -79,10 +90,12 @@ export async function renderStep(
     if (!online) return rendered;
 
     const { state, hasStandIns } = online;
-    const dependsOnSteps = (use.waits && readsCluster(files, values)) || JSON.stringify(values).includes('${steps.');
+    const usesOutputs = JSON.stringify(values).includes('${steps.');
+    const dependsOnSteps = usesOutputs || (use.waits && readsCluster(files, values));
     const again = {
       files,
       values: parameters.escape(values),
+      ...(usesOutputs && { renderedWith: shortDigest(JSON.stringify(filled), 32) }),
       ...(hasStandIns && { isRequired: true }),
     };
     const record = { step, releaseName: request.releaseName, namespace, ...state, output: encodeOutput(output) };

@@ -5,8 +5,8 @@ import { hasHookAnnotation, isForLater } from '../../plan/hooks.js';
 import { dnsLabel } from '../../plan/schema.js';
 import { keyOf, type KubeObject } from '../../protocol/objects.js';
 import { InvalidInput } from '../../protocol/problems.js';
-import { refusal, type Sourced } from '../sourced.js';
-import type { Draft, StepContext } from '../steps.js';
+import type { Sourced } from '../sourced.js';
+import { emptied, type Draft, type StepContext } from '../steps.js';
 import { chainOf, type Chain } from './chain.js';
 import type { ChartUse, RenderedStep } from './chart-step.js';
 import { ClusterView } from './cluster-view.js';
@@ -109,7 +109,7 @@ function chartChainOf(
   const staging = stage(hooks, others, step.action, use.namespace);
   const chain = chainOf(draft, { ...staging, own: [...draft.objects, ...staging.own] }, 'chart', brought);
   const first = chain.links.find(({ fields, objects }) => objects.length > 0 && !isForLater(fields));
-  if (!first) throw refusal(use.locate, 'the chart renders no objects');
+  if (!first) return { links: [emptied(draft, reader)], ends: [draft.fields.name] };
   const links = chain.links.map(({ fields }) => fields.name);
   if (step.record)
     first.fields = { ...first.fields, rendered: { ...step.record, links, ownObjects: staging.own.length } };
@@ -136,7 +136,7 @@ function withNeedsOnEnds(drafts: Draft[], chains: Chain[], context: StepContext)
 }
 
 function namespaceOf({ fields }: Draft, context: StepContext): string {
-  return dnsLabel.safeParse(filled(fields.namespace, context)).data ?? context.release.namespace;
+  return dnsLabel.safeParse(filled(fields.namespace, context)).data ?? context.namespace;
 }
 
 /** As it is, if it uses a parameter that only the worker can read. */

@@ -61,9 +61,10 @@ export async function renderAgain(
   const { hooks, others } = separateHooks(objects, []);
   const staging = stage(hooks, others, action, namespace);
   const stored = { ...record, ...state, output: encodeOutput(output), ownObjects: staging.own.length };
-  return refilled(links, record, staging).map(
-    (link) => parse(stepSchema, link.rendered ? { ...link, rendered: stored } : link) as Step,
-  );
+  return refilled(links, record, staging).map(({ writtenAt, ...link }) => ({
+    ...(parse(stepSchema, link.rendered ? { ...link, rendered: stored } : link) as Step),
+    ...(writtenAt && { writtenAt }),
+  }));
 }
 
 /** The workflow has scheduled the steps already, so only their objects can change. */

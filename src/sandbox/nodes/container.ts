@@ -60,7 +60,8 @@ export class Container {
     if (!failing && restartPolicy === 'Always') return this.enter(running, true);
 
     const code = failing ? exitCode : 0;
-    if (restartPolicy === 'Never' || (restartPolicy === 'OnFailure' && code === 0)) return this.end(code, now);
+    if (restartPolicy === 'Never' || (restartPolicy === 'OnFailure' && code === 0))
+      return this.end(code, now, situation.behaviour.terminationMessage);
     // A kubelet's first restart is immediate, so no back-off is ever seen before it.
     this.status.restartCount ||= 1;
     this.status.lastState = this.ending(code, now);
@@ -106,13 +107,13 @@ export class Container {
     this.enter({ waiting: { reason: 'CrashLoopBackOff', message } });
   }
 
-  private end(code: number, now: number): void {
-    this.enter(this.ending(code, now));
+  private end(code: number, now: number, message?: string): void {
+    this.enter(this.ending(code, now, message));
   }
 
-  private ending(exitCode: number, now: number): ContainerState {
+  private ending(exitCode: number, now: number, message?: string): ContainerState {
     const times = { startedAt: timestamp(this.startedAt ?? now), finishedAt: timestamp(now) };
-    return { terminated: { exitCode, reason: exitCode === 0 ? 'Completed' : 'Error', ...times } };
+    return { terminated: { exitCode, reason: exitCode === 0 ? 'Completed' : 'Error', message, ...times } };
   }
 
   private enter(state: ContainerState, ready = false): void {

@@ -11,7 +11,7 @@ export interface Waiting {
 export interface ContainerState {
   waiting?: Waiting;
   running?: { startedAt: string };
-  terminated?: { exitCode: number; reason: string; startedAt: string; finishedAt: string };
+  terminated?: { exitCode: number; reason: string; message?: string; startedAt: string; finishedAt: string };
 }
 
 export interface ContainerStatus {

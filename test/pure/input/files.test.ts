@@ -135,7 +135,7 @@ describe('a Plan', () => {
 
   test.each([
     ['files: [absent.yaml]', 'plan.yaml:5:29: spec.steps[0].files[0]: cannot read absent.yaml'],
-    ['files: [empty.yaml]', 'files: these hold no objects'],
+    ['files: [empty.yaml]', 'the Plan has no steps that are not empty'],
     ['files: a.yaml', 'files: must be a list, not a string'],
     ["files: ['https://example.com/a.yaml']", 'a URL cannot be read'],
     ['kustomize: base', 'kustomize: base is not a folder with a kustomization.yaml'],

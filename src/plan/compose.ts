@@ -1,0 +1,163 @@
+import * as z from 'zod';
+import { isMapping, type KubeObject } from '../protocol/objects.js';
+import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
+import type { FactQuery, Facts } from './blueprint.js';
+import { holds } from './conditions.js';
+import { without } from './hooks.js';
+import { parse, salvage, withLaterProblems } from './issues.js';
+import { secretValuesOf } from './late-values.js';
+import { leftoversIn } from './leftovers.js';
+import { embed, MAX_MODULE_DEPTH, moduleProblems, type Composition } from './modules.js';
+import { isSecretRef, resolveParameters, secretsAmong, substitute } from './parameters.js';
+import { planSchema, type Plan, type Step } from './schema.js';
+import { bytesOf, SizeLimit } from './size.js';
+import { seenFromModule } from './step-outputs.js';
+import { suggestion } from './suggest.js';
+
+/** A Plan or a blueprint's resource, read as far as is possible without a cluster. */
+export interface Part {
+  queries: Record<string, FactQuery>;
+  secrets: string[];
+  secretParameters?: string[];
+  problems: Problem[];
+  /** Throws `InvalidInput` if a blueprint refuses its facts. */
+  compose(facts: Facts): Composition;
+}
+
+export interface Nesting {
+  /** Reads a module. */
+  read(resource: KubeObject, params: Record<string, unknown>, nesting: Nesting): Part;
+  depth: number;
+  /** One for the whole input, so that modules cannot multiply it. */
+  limit?: SizeLimit;
+}
+
+/** Fills in a Plan's parameters, leaves out the steps whose `when` is false, and reads the modules of the others. */
+export function readPlanPart(resource: KubeObject, params: Record<string, unknown>, nesting: Nesting): Part {
+  const { parameters, ...spec } = parse(z.looseObject({}), resource.spec ?? {}, ['spec']);
+  const values = resolveParameters(parameters, params);
+  const warnings: Problem[] = [];
+  const onUndeclared = (name: string, path: Path): void => {
+    const message = `"${name}" is not a declared parameter, so it stays as it is${suggestion(name, values.keys())}`;
+    warnings.push({ path, message });
+  };
+  const limit = nesting.limit ?? (values.size > 0 ? new SizeLimit(bytesOf(spec)) : undefined);
+  // A module has parameters of its own, so its text is kept from ours.
+  const { outer, inlined } = withoutModules(spec);
+  const checked = salvage(planSchema, { ...resource, ...substitute({ spec: outer }, values, { onUndeclared, limit }) });
+  const written = checked.value as Plan;
+  const leftovers = leftoversIn(written.spec, ['spec']);
+  const misplaced = written.spec.steps.flatMap((step, index) => at(pathOf(index), moduleProblems(step)));
+
+  const isComposed = written.spec.steps.some(({ when, plan }) => when !== undefined || plan !== undefined);
+  const all = written.spec.steps.map((step, index) =>
+    isComposed || nesting.depth > 0 ? { ...step, writtenAt: pathOf(index) } : step,
+  );
+  const skipped = all.filter(({ when }, index) => !holds(when, values, [...pathOf(index), 'when']));
+  const modules = new Map<string, Module>();
+  for (const [index, step] of all.entries()) {
+    const inline = inlined.get(index);
+    if (inline && !skipped.includes(step))
+      modules.set(step.name, readModule(step, inline, written.metadata, { ...nesting, limit }));
+  }
+  const parts = [...modules.values()].map(({ part }) => part);
+  const secretParameters = [
+    ...secretsAmong(parameters, values, params),
+    ...parts.flatMap((part) => part.secretParameters ?? []),
+  ];
+  return {
+    queries: Object.fromEntries([...modules].flatMap(([name, module]) => queriesOf(name, module))),
+    secrets: [...secretValuesOf(written), ...secretParameters, ...parts.flatMap(({ secrets }) => secrets)],
+    secretParameters,
+    problems: [
+      ...withLaterProblems(checked.problems, [...misplaced, ...leftovers.problems]),
+      ...[...modules.values()].flatMap(({ path, part }) => at(path, part.problems)),
+    ],
+    compose(facts) {
+      const pieces = without(all, (step) => skipped.includes(step)).map((step): Composition => {
+        const module = modules.get(step.name);
+        if (!module) return { spec: { steps: [step] }, skipped: [], warnings: [] };
+        return embed(
+          step,
+          within(module.path, () => module.part.compose(factsOf(step.name, facts))),
+          module.namespace,
+        );
+      });
+      const fixed = [written.spec, ...pieces.map((piece) => piece.spec)].flatMap((each) => each.fixed ?? []);
+      return {
+        spec: {
+          ...written.spec,
+          steps: pieces.flatMap((piece) => piece.spec.steps),
+          ...(fixed.length > 0 && { fixed }),
+        },
+        skipped: [...skipped.map(({ name }) => name), ...pieces.flatMap((piece) => piece.skipped)],
+        warnings: [...warnings, ...leftovers.warnings, ...pieces.flatMap((piece) => piece.warnings)],
+      };
+    },
+  };
+}
+
+interface Module {
+  part: Part;
+  path: Path;
+  /** Absent if it is its parent's. */
+  namespace?: string;
+}
+
+function readModule(step: Step, resource: Record<string, unknown>, parent: Plan['metadata'], nesting: Nesting): Module {
+  const path = [...(step.writtenAt ?? []), 'plan'];
+  if (nesting.depth >= MAX_MODULE_DEPTH)
+    throw new InvalidInput([{ path, message: `modules are nested more than ${MAX_MODULE_DEPTH} deep` }]);
+  const { namespace = parent.namespace } = step;
+  const metadata = { name: parent.name, ...(isMapping(resource.metadata) && resource.metadata), namespace };
+  // A reference to a Secret means the one in our namespace, wherever the module is.
+  const given = Object.entries(seenFromModule(step.params ?? {})).map(([name, value]) => [
+    name,
+    isSecretRef(value) ? { secretKeyRef: { namespace: parent.namespace, ...value.secretKeyRef } } : value,
+  ]);
+  const params = Object.fromEntries(given) as Record<string, unknown>;
+  const read = (): Part =>
+    nesting.read({ ...resource, metadata } as KubeObject, params, { ...nesting, depth: nesting.depth + 1 });
+  return { part: within(path, read), path, namespace: step.namespace };
+}
+
+/** Takes the inline modules out of a spec, by the index of their step. */
+function withoutModules(spec: Record<string, unknown>): {
+  outer: object;
+  inlined: Map<number, Record<string, unknown>>;
+} {
+  const inlined = new Map<number, Record<string, unknown>>();
+  if (!Array.isArray(spec.steps)) return { outer: spec, inlined };
+  const steps = spec.steps.map((step: unknown, index) => {
+    if (!isMapping(step) || !isMapping(step.plan)) return step;
+    inlined.set(index, step.plan);
+    return { ...step, plan: {} };
+  });
+  return { outer: { ...spec, steps }, inlined };
+}
+
+function queriesOf(name: string, { part, namespace }: Module): [string, FactQuery][] {
+  return Object.entries(part.queries).map(([key, query]) => [
+    `${name}/${key}`,
+    { ...(namespace && { namespace }), ...query },
+  ]);
+}
+
+function factsOf(name: string, facts: Facts): Facts {
+  const own = Object.entries(facts).filter(([key]) => key.startsWith(`${name}/`));
+  return Object.fromEntries(own.map(([key, found]) => [key.slice(name.length + 1), found]));
+}
+
+const pathOf = (index: number): Path => ['spec', 'steps', index];
+
+function at(path: Path, problems: Problem[]): Problem[] {
+  return problems.map((problem) => ({ ...problem, path: [...path, ...(problem.path ?? [])] }));
+}
+
+function within<T>(path: Path, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof InvalidInput ? new InvalidInput(at(path, error.problems)) : error;
+  }
+}
