@@ -74,7 +74,10 @@ export function* checkProblems({
 
 function* endpointProblems(given: Endpoint): Generator<Problem> {
   const { url, service, headers = {}, bearerToken, basicAuth } = given;
-  if (!url === !service) return yield { message: 'give it either url or service' };
+  if (!url === !service) {
+    yield { message: 'give it either url or service' };
+    return;
+  }
   if (bearerToken && basicAuth) yield { message: 'give it either bearerToken or basicAuth' };
   if (url) {
     if (/^\w+:\/\/[^/?#]*@/.test(url))
