@@ -40,7 +40,7 @@ export async function sourceOptionsOf(flags: Flags): Promise<SourceOptions> {
     ...(replace && { replace }),
     ...(protect && { protect }),
   };
-  return { name, namespace, params, step };
+  return { name, namespace, params, ...(Object.keys(step).length > 0 && { step }) };
 }
 
 export async function loadBlueprints({ blueprint: files = [] }: Flags): Promise<Blueprint[]> {

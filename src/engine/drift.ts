@@ -28,7 +28,9 @@ export async function readDrift(access: ReleaseAccess, { number }: Revision): Pr
   const byKey = new Map(details.flatMap((each) => (each.after ? [[keyOf(each.after), each]] : [])));
   const lasting = decision.steps
     .flatMap(({ changes }) => changes)
-    .filter(({ step, object }) => !isHelper(step) && !isJob(object) && !isHook(step, object));
+    .filter(({ step, object }) => !isHelper(step) && !isJob(object) && !isHook(step, object))
+    // What only follows another object's repair has not been changed.
+    .filter(({ key, action }) => action === 'create' || !decision.unknown.has(key));
   return lasting.flatMap(({ key, step, object, action, note, live }): Drift[] => {
     const subject = { step: step.name, object: masks.parameters(labelOf(object)) };
     if (action === 'create' && snapshot.record.objects[key]?.uid)

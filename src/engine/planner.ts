@@ -48,6 +48,11 @@ export async function planRun(
   const masks = await readMasks(access, goal.index, history, liveSecrets);
   for (let dryRuns: DryRuns = new Map(); ;) {
     const decision = decide(goal, snapshot, dryRuns, { isThorough });
+    // A dry run may have found that an output will change, and its users were tried with the old value.
+    if ([...decision.unknown].some((key) => dryRuns.has(key))) {
+      dryRuns = new Map([...dryRuns].filter(([key]) => !decision.unknown.has(key)));
+      continue;
+    }
     if (decision.untried.length === 0) {
       const urls = allowedUrls && goal.isNewInput ? urlProblems(goal.index.plan, allowedUrls) : [];
       const problems = [...reviewProblems(goal, snapshot, decision), ...urls, ...decision.problems];

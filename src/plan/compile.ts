@@ -3,7 +3,7 @@ import { isMapping } from '../protocol/objects.js';
 import { formatPath, InvalidInput, messageOf, type Problem } from '../protocol/problems.js';
 import type { Blueprint, FactQuery, Facts, StatusContext } from './blueprint.js';
 import { readPlanPart, type Nesting, type Part } from './compose.js';
-import { fanOut, unknownLabelsIn } from './fan-out.js';
+import { fanOut, unknownLabelsIn, unknownPlaceholdersIn } from './fan-out.js';
 import { isWithin, parse, salvage, withLaterProblems } from './issues.js';
 import { secretValuesOf } from './late-values.js';
 import { leftoversIn } from './leftovers.js';
@@ -11,7 +11,7 @@ import type { Composition } from './modules.js';
 import { dnsLabel, PLAN_API_VERSION, planSchema, type Plan } from './schema.js';
 import { asPlainText, linkOutputs } from './step-outputs.js';
 import { suggestion } from './suggest.js';
-import { duplicatesIn, idleRulesIn, problemsIn } from './validate.js';
+import { duplicatesIn, idleRulesIn, problemsIn, problemsWithItems } from './validate.js';
 
 export interface Compiled {
   plan: Plan;
@@ -122,7 +122,13 @@ function readPlan(resource: Envelope, part: Part): Reading {
       const checked = early ?? check(facts);
       const plan = fanOut(checked.plan, nodes);
       refuseAny([...checked.problems, ...duplicatesIn(plan)]);
-      const warnings = [...checked.warnings, ...unknownLabelsIn(plan, nodes), ...idleRulesIn(plan)];
+      refuseAny(problemsWithItems(plan));
+      const warnings = [
+        ...checked.warnings,
+        ...unknownPlaceholdersIn(checked.plan),
+        ...unknownLabelsIn(plan, nodes),
+        ...idleRulesIn(plan),
+      ];
       return { plan, warnings, handwritten: true, secrets: [...new Set([...secrets, ...secretValuesOf(plan)])] };
     },
   };

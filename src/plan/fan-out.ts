@@ -10,6 +10,7 @@ import { MAX_OBJECTS, TOO_MANY } from './yaml/limits.js';
 
 /** Leaves room in a 63-character name for what the user puts around it. */
 const EACH_NAME_LENGTH = 30;
+const EACH_FIELDS = ['value', 'name'];
 
 /** Repeats the objects of each `forEach` step, once for each item, or each value that its label has among the nodes. */
 export function fanOut(plan: Plan, nodes: KubeObject[]): Plan {
@@ -51,5 +52,16 @@ export function unknownLabelsIn(plan: Plan, nodes: KubeObject[]): Problem[] {
     if (!forEach?.nodeLabel || labels.has(forEach.nodeLabel)) return [];
     const message = `no node has the label "${forEach.nodeLabel}", so the step has no objects${suggestion(forEach.nodeLabel, labels)}`;
     return [{ path: [...stepPath(step, index), 'forEach', 'nodeLabel'], message }];
+  });
+}
+
+export function unknownPlaceholdersIn({ spec }: Plan): Problem[] {
+  return spec.steps.flatMap((step, index) => {
+    const found = step.forEach ? [...JSON.stringify(step.objects).matchAll(/(?<!\$)\$\{each\.([\w-]+)/g)] : [];
+    const unknown = new Set(found.map(([, name = '']) => name).filter((name) => !EACH_FIELDS.includes(name)));
+    return [...unknown].map((name) => ({
+      path: [...stepPath(step, index), 'forEach'],
+      message: `an item has no "${name}", so \${each.${name}} stays as it is${suggestion(name, EACH_FIELDS)}`,
+    }));
   });
 }

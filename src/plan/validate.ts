@@ -100,12 +100,27 @@ function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem>
     yield { path: ['capture', 'from'], message: `the step has no object named "${step.capture.from}"${hint}` };
   }
   if (step.capture && step.onDestroy) yield { path: ['capture'], message: 'an onDestroy step cannot capture files' };
+  yield* lateValueProblemsIn(step, steps);
+}
+
+function* lateValueProblemsIn(step: Step, steps: Map<string, Step>): Generator<Problem> {
   for (const [index, object] of step.objects.entries()) {
     for (const [key, value] of lateValuesOf(object)) {
       const path = ['objects', index, lateFieldOf(object) ?? '', key];
       yield* lateValueProblems(value, path, { object, step, steps });
     }
   }
+}
+
+/** An item that is a map can land where only text or a late value may stand. */
+export function problemsWithItems({ spec }: Plan): Problem[] {
+  const steps = new Map(spec.steps.map((step) => [step.name, step]));
+  return spec.steps.flatMap((step, index) =>
+    [...(step.forEach?.items ? lateValueProblemsIn(step, steps) : [])].map(({ path = [], message }) => ({
+      path: [...stepPath(step, index), 'forEach'],
+      message: `with its items filled in, ${path.slice(2).join('.')} ${message}`,
+    })),
+  );
 }
 
 interface Surroundings {

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import { packaged } from '../../packaged.js';
 import { findTool, startClusters, startSandbox, type Sandbox, type SandboxOptions } from '../../sandbox/index.js';
 import { startWorker, type RunningWorker, type WorkerOptions } from '../../worker.js';
@@ -25,17 +26,29 @@ export async function sandbox(flags: Flags): Promise<void> {
     const { env, temporal, description } = started;
     for (const own of started.workers)
       workers.push(await startWorker({ ...options, address: temporal.address, ...own }));
+    const folders = await programFolders();
     const signal = interruption();
     note(`The sandbox is up, with ${description}. Temporal's UI is at ${temporal.uiUrl}. In another terminal:\n`);
     for (const [name, value] of Object.entries({ ...env, TEMPORAL_UI_URL: temporal.uiUrl ?? '' })) {
-      print(`export ${name}=${/^[\w/:.-]+$/.test(value) ? value : `'${value.replaceAll("'", String.raw`'\''`)}'`}`);
+      print(`export ${name}=${shellWord(value)}`);
     }
+    print(`export PATH="$PATH":${shellWord(folders.join(':'))}`);
     note('\nCtrl-C stops it, and deletes all that is in it.');
     await Promise.race([...workers.map(({ done }) => done), signal]);
   } finally {
     await Promise.allSettled(workers.map((worker) => worker.stop()));
     await started.stop();
   }
+}
+
+/** Where the programs are that the manual's examples run. The sandbox is of use without kubectl too. */
+async function programFolders(): Promise<string[]> {
+  const programs = await Promise.allSettled([findTool('temporal'), findTool('kubectl', { log: note })]);
+  return [...new Set(programs.flatMap((each) => (each.status === 'fulfilled' ? [dirname(each.value)] : [])))];
+}
+
+function shellWord(text: string): string {
+  return /^[\w/:.-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
 async function startOne(options: SandboxOptions): Promise<Started> {

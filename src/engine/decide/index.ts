@@ -13,7 +13,7 @@ import { decideJobs, jobsOf, withDue } from './jobs.js';
 import { settledOutputs } from './outputs.js';
 import { decideOwnership, entriesNotIn, entriesOnRecord, nextRevision, type Entries } from './ownership.js';
 import { decidePruning, HOLDS_THE_RECORD, leaves, strangersIn, type PruneCandidate } from './pruning.js';
-import { withRenders } from './rendering.js';
+import { renderWarnings, withRenders } from './rendering.js';
 import { decidePredecessors, decideSuccessions } from './replacement.js';
 import { decideRestore } from './restores.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
@@ -22,6 +22,8 @@ import { passwordsIn } from './values.js';
 
 /** What a run is to do. */
 export interface Decision {
+  /** The keys of the objects that use an output which is known only after the deploy. */
+  unknown: ReadonlySet<string>;
   /** The next record, without the run's own revision. */
   record: ReleaseRecord;
   steps: steps.StepDecision[];
@@ -128,12 +130,14 @@ function decideWithOutputs(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, isT
     scaleDownFindings(goal, snapshot, checked),
     ...refined.values(),
     { warnings: [...steps.unorderedConfigWarnings(index, changes), ...steps.outgrownClaimWarnings(index, changes)] },
+    { warnings: renderWarnings(decided) },
     namespace ?? {},
   ];
 
   const makesRevision = !goal.endsRelease && (proceeds || !isRepeat);
   const keepsOnlyRecord = successions.candidates.some(({ keptBecause }) => keptBecause === HOLDS_THE_RECORD);
   return {
+    unknown: index.unknown,
     record,
     steps: decided.map((each) => ({ ...each, changes: each.changes.map((it) => refined.get(it)?.change ?? it) })),
     pruning: successions.candidates,

@@ -1,6 +1,7 @@
 import { depthsOf } from '../../plan/graph.js';
 import type { Plan, Step } from '../../plan/schema.js';
 import { keyOf, refOf, type KubeObject } from '../../protocol/objects.js';
+import type { Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { isJob } from '../model/kinds.js';
 import { orderOf, phasesWithin } from '../model/phases.js';
@@ -33,6 +34,15 @@ export function withRenders(index: PlanIndex, decisions: StepDecision[]): StepDe
         }
       : each,
   );
+}
+
+/** Only Helm can say what a chart makes of an output, and that is not known yet. */
+export function renderWarnings(decisions: StepDecision[]): Problem[] {
+  return decisions.flatMap(({ step: { rendered }, mustRender }) => {
+    if (!mustRender || !rendered?.source?.isRequired || !rendered.source.renderedWith) return [];
+    const message = `the chart of step ${rendered.step} is rendered again with outputs that are known after deploy, so its objects may differ from those shown`;
+    return [{ message }];
+  });
 }
 
 export function withSteps(plan: Plan, steps: Step[]): Plan {

@@ -143,6 +143,16 @@ test.each([
   expect(() => resolveParameters(declared, { 'list[5]': 'x' })).toThrow(/no place for "list\[5\]"/);
 });
 
+test('a map cannot be a value of a ConfigMap', () => {
+  const each = using('a', '${each.value}', { forEach: { items: [{ name: 'eu' }] } });
+  expect(() => compile([each])).toThrow(/forEach: with its items filled in, data.value must be a string/);
+});
+
+test('a misspelt placeholder of forEach gets a warning', () => {
+  const { warnings } = compile([using('a', '${each.valeu} $${each.other}', { forEach: { items: ['eu'] } })]);
+  expect(warnings.map(({ message }) => message)).toEqual([expect.stringMatching(/no "valeu".*"value"/)]);
+});
+
 test('every leaf of a secret map is secret', () => {
   const input = plan('home', [using('a', '${params.db.password}')], {
     parameters: { db: { type: 'object', secret: true } },

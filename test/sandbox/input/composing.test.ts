@@ -118,10 +118,25 @@ test.concurrent(
     await expectCurrent();
     expect(await deploy()).toMatchObject({ changed: false });
     await kube.delete(ref('Service', namespace, 'db'));
-    await deploy();
+    expect((await deploy()).warnings).toContainEqual({ message: expect.stringMatching(/app is rendered again/) });
     await expectCurrent();
   },
 );
+
+test.concurrent("a hand edit of an output's source is not shown as a change to its user", async () => {
+  const namespace = unique();
+  const outputs = { mode: { from: { apiVersion: 'v1', kind: 'ConfigMap', name: 'db' }, value: 'self.data.mode' } };
+  const app = plan(namespace, [
+    step('db', [configMap('db', { mode: 'planned' })], { outputs }),
+    step('use', [configMap('use', { mode: '${steps.db.mode}' })]),
+  ]);
+  await client.deploy(app);
+  await kube.patch(ref('ConfigMap', namespace, 'db'), 'merge', { data: { mode: 'edited' } });
+  const changes = (await client.diff(app)).steps.flatMap((each) => each.changes);
+  expect(changes.map(({ diff }) => /^\+\s+mode: (.*)/m.exec(diff)[1])).toEqual(['planned', '(known after deploy)']);
+  const { drift } = await client.status({ name: 'app', namespace });
+  expect(drift.map(({ step }) => step)).toEqual(['db']);
+});
 
 test.concurrent('faults point into the file of the module that has them', async () => {
   const using = (path) => [{ name: 'inner', plan: path }];

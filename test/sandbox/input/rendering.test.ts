@@ -110,7 +110,7 @@ describe('a chart', () => {
       '  steps: [{name: web, chart: {name: chart}}]',
       chartOf({ 'templates/a.yaml': '' }),
     );
-    expect(problems).toEqual([expect.stringContaining('the chart renders no objects')]);
+    expect(problems).toEqual([expect.stringContaining('the Plan has no steps that are not empty')]);
   });
 
   test('may come from a repository or an OCI registry, by version', async () => {
