@@ -34,7 +34,9 @@ export function nextMove(state: RolloutState): Move | undefined {
       return { kind: state.needsFreshLook && readyTargets(state).length > 0 ? 'confirm' : 'deploy', wave };
     }
     if (states.has('deploying')) return { kind: 'deploy', wave };
-    if (states.has('ready') && wave.bakeMs > 0 && !wave.isBaked) return { kind: 'bake', wave };
+    // A target that was skipped after its deploy may still harm the others, so they are watched all the same.
+    const hasChanged = states.has('ready') || targetsOf(state, wave).some(({ mayHaveChanged }) => mayHaveChanged);
+    if (hasChanged && readyTargets(state).length > 0 && wave.bakeMs > 0 && !wave.isBaked) return { kind: 'bake', wave };
   }
   return undefined;
 }

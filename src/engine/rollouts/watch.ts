@@ -1,8 +1,9 @@
 import type { Tally } from '../../protocol/checks.js';
 import type { TargetHealth, TargetRef } from '../../protocol/rollouts.js';
 import { toMilliseconds } from '../../protocol/text.js';
-import type { ReleaseRecord } from '../../release/record.js';
+import type { ReleaseRecord, Revision } from '../../release/record.js';
 import { measure } from '../checks/measure.js';
+import { readDrift } from '../drift.js';
 import { describeTally, everyMsOf, hasFailed, NO_MEASUREMENTS, withMeasurement } from '../model/tally.js';
 import { isHelper, PlanIndex, type StoredPlan } from '../model/plan-index.js';
 import { readHealth, type StepHealth } from '../observe/health.js';
@@ -36,7 +37,16 @@ export async function watchTarget(
     readHealth(access, record, present),
     measureChecks(access, { record, index }, target.tallies ?? {}, options),
   ]);
-  return checks.state === 'failed' ? checks : { ...checks, ...unreadyIn(steps, index) };
+  if (checks.state === 'failed') return checks;
+  return { ...checks, ...(unreadyIn(steps, index) ?? (options.isLast ? await driftIn(access, present) : undefined)) };
+}
+
+/** The health of an object that someone has edited says nothing about the change. */
+async function driftIn(access: ReleaseAccess, revision: Revision): Promise<TargetHealth | undefined> {
+  const [first] = await readDrift(access, revision);
+  if (!first) return undefined;
+  const reason = [`${first.object} was ${first.state}`, ...first.fields.slice(0, 1)].join(', ');
+  return { state: 'unready', reason, graceMs: toMilliseconds(DEFAULT_GRACE) };
 }
 
 function unreadyIn(steps: StepHealth[], index: PlanIndex): TargetHealth | undefined {

@@ -54,6 +54,12 @@ test.each([
   [['R', 'F'], stopping, undefined],
 ])('waves %j with %j: %s', (waves, more, move) => expect(moveIn(stateOf(waves, more))).toBe(move));
 
+test('skipping the targets that a wave has changed does not end its bake', () => {
+  const state = stateOf(['R', ['S', baking]]);
+  state.targets[1].mayHaveChanged = true;
+  expect(moveIn(state)).toBe('bake w1');
+});
+
 test.each([
   [['RF'], 'w0'],
   [[['RF', { maxFailures: 1 }]], undefined],

@@ -42,7 +42,7 @@ test.each(PAGES)('%s names only commands and flags that exist', (page) => {
     ...[...textOf(page).matchAll(/`([^`\n]+)`/g)].map(([, span]) => span),
   ];
   const unknown = code.flatMap((line) => {
-    const [, name, rest] = /(?:^|npx |\| )falsework ([a-z]+)([^|#&]*)/.exec(line) ?? [];
+    const [, name, rest] = /(?:^|npx |\| )falsework ([a-z][a-z-]*)([^|#&]*)/.exec(line) ?? [];
     if (!name) return [];
     const flags = commands.get(name)?.options.flatMap(({ long, short }) => [long, short]);
     return flags

@@ -81,6 +81,22 @@ function payloadsIn(value) {
   return typeof value === 'object' && value ? Object.values(value).map(payloadsIn) : [];
 }
 
+test.concurrent('a canary that was edited by hand keeps the next wave shut until it is put right', async () => {
+  const waves = [{ targets: ['a'] }, { targets: ['b'], approval: true }];
+  const { resource, namespace, versions } = rolloutOf(waves, {
+    source: versioned([step('mode', [configMap('mode', { mode: 'new' })])]),
+  });
+  const setMode = (mode) => kube.patch(ref('ConfigMap', namespace('a'), 'mode'), 'merge', { data: { mode } });
+  const run = await rollouts.start(resource, version('2'));
+  await waveIn(run, 0, 'done');
+  await setMode('old');
+  await run.approve('wave-2');
+  await eventually(async () => expect((await run.progress()).targets[0].reason).toMatch(/mode was changed/));
+  expect(await versions()).toEqual(['2', undefined]);
+  await run.cancel();
+  await failureOf(run.result());
+});
+
 test.concurrent('a regression in the first wave, while the second bakes, undoes both in reverse order', async () => {
   const sick = new Set();
   const server = createServer((request, response) => response.writeHead(sick.has(request.url) ? 503 : 200).end());
