@@ -41,12 +41,13 @@ test.concurrent('a release whose webhook blocks its own record unlocks, and can 
     webhooks: [webhook],
   };
   await client.deploy(version(namespace, '1'));
-  const gate = step('gate', [configMap('gate')], { needs: ['app'], approval: true });
+  const waitFor = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'go' }];
+  const gate = step('gate', [configMap('gate')], { needs: ['app'], waitFor });
   const run = await client.startDeploy(plan(namespace, [step('app', [configMap('conf'), blocker]), gate]));
   await eventually(() =>
     failureOf(kube.patch(ref('Secret', namespace, 'falsework.app'), 'merge', {}, { dryRun: true })),
   );
-  await run.approve('gate');
+  await kube.create(configMap('go', {}, { namespace }));
   expect((await failureOf(run.result())).message).toMatch(/outcome could not be recorded.*policy.example.com/);
   expect(await list('Lease', namespace)).toEqual([]);
   await client.rollback({ name: 'app', namespace });
