@@ -1,4 +1,4 @@
-import { dirname } from 'node:path';
+import { delimiter, dirname } from 'node:path';
 import { packaged } from '../../packaged.js';
 import { findTool, startClusters, startSandbox, type Sandbox, type SandboxOptions } from '../../sandbox/index.js';
 import { startWorker, type RunningWorker, type WorkerOptions } from '../../worker.js';
@@ -26,13 +26,12 @@ export async function sandbox(flags: Flags): Promise<void> {
     const { env, temporal, description } = started;
     for (const own of started.workers)
       workers.push(await startWorker({ ...options, address: temporal.address, ...own }));
-    const folders = await programFolders();
+    const PATH = await pathWithPrograms();
     const signal = interruption();
     note(`The sandbox is up, with ${description}. Temporal's UI is at ${temporal.uiUrl}. In another terminal:\n`);
-    for (const [name, value] of Object.entries({ ...env, TEMPORAL_UI_URL: temporal.uiUrl ?? '' })) {
+    for (const [name, value] of Object.entries({ ...env, PATH, TEMPORAL_UI_URL: temporal.uiUrl ?? '' })) {
       print(`export ${name}=${shellWord(value)}`);
     }
-    print(`export PATH="$PATH":${shellWord(folders.join(':'))}`);
     note('\nCtrl-C stops it, and deletes all that is in it.');
     await Promise.race([...workers.map(({ done }) => done), signal]);
   } finally {
@@ -41,10 +40,11 @@ export async function sandbox(flags: Flags): Promise<void> {
   }
 }
 
-/** Where the programs are that the manual's examples run. The sandbox is of use without kubectl too. */
-async function programFolders(): Promise<string[]> {
+/** Adds the programs that the manual's examples run. It is spelt out, since scripts read these lines without a shell. */
+async function pathWithPrograms(): Promise<string> {
   const programs = await Promise.allSettled([findTool('temporal'), findTool('kubectl', { log: note })]);
-  return [...new Set(programs.flatMap((each) => (each.status === 'fulfilled' ? [dirname(each.value)] : [])))];
+  const folders = programs.flatMap((each) => (each.status === 'fulfilled' ? [dirname(each.value)] : []));
+  return [...new Set([...(process.env.PATH?.split(delimiter) ?? []), ...folders])].join(delimiter);
 }
 
 function shellWord(text: string): string {
