@@ -148,7 +148,7 @@ export function substitute<T>(data: T, values: ParameterValues, options: Substit
   const inText = (text: string, path: Path): string =>
     text.replace(placeholder, (...match: string[]) => {
       const value = valueOf(match, path) ?? match[0];
-      if (typeof value !== 'object') return String(value as string);
+      if (typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean') return String(value);
       const what = isSecretRef(value) ? 'refers to a Secret' : 'is a list or a map';
       throw new InvalidInput([{ path, message: `"${match[2]}${match[3]}" ${what}, so it must be the whole value` }]);
     });
