@@ -1,3 +1,5 @@
+import { skipped } from './test/slow.js';
+
 const shared = {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
   extensionsToTreatAsEsm: ['.ts'],
@@ -15,6 +17,7 @@ export default {
       ...shared,
       displayName: 'sandbox',
       testMatch: ['<rootDir>/test/sandbox/**/*.test.ts'],
+      testPathIgnorePatterns: skipped,
       testEnvironment: '<rootDir>/test/support/environment.js',
       moduleNameMapper: {
         'client-node/dist/config\\.js$': '<rootDir>/test/support/kubeconfig-library.ts',

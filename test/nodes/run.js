@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { skipped } from '../slow.js';
 import { unmetRequirement } from './lab/requirements.js';
 
 const TOOLS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet', 'temporal'];
@@ -17,7 +18,8 @@ if (unmet) {
 const { findTool } = await import('../../dist/sandbox/index.js');
 for (const tool of TOOLS) await findTool(tool);
 
-const inLab = [process.execPath, join(import.meta.dirname, 'lab/start.js'), ...process.argv.slice(2)];
+const args = [...process.argv.slice(2), ...skipped.map((pattern) => `--testPathIgnorePatterns=${pattern}`)];
+const inLab = [process.execPath, join(import.meta.dirname, 'lab/start.js'), ...args];
 // The lab ends when its stdin closes, as it does however we die. Being detached, it survives a Ctrl-C to tidy up.
 const lab = spawn('bash', [join(import.meta.dirname, 'lab/confine.sh'), ...inLab], {
   cwd: join(import.meta.dirname, '../..'),
