@@ -11,7 +11,12 @@ export default {
   // Most tests wait for the sandbox, so more of them run at once than a small machine has cores.
   maxWorkers: 3,
   projects: [
-    { ...shared, displayName: 'package', testMatch: ['<rootDir>/test/package/*.test.ts'] },
+    {
+      ...shared,
+      displayName: 'package',
+      testMatch: ['<rootDir>/test/package/*.test.ts'],
+      testPathIgnorePatterns: skipped,
+    },
     { ...shared, displayName: 'pure', testMatch: ['<rootDir>/test/pure/**/*.test.ts'] },
     {
       ...shared,

@@ -1,6 +1,7 @@
 /** The test files that `FALSEWORK_SKIP_SLOW=1` leaves out. With them, CI would take over 25 minutes on two cores. */
 const SLOW = [
   'nodes/block',
+  'package/install',
   'sandbox/blueprints/curve-changes',
   'sandbox/blueprints/curve-images',
   'sandbox/changes/sequences',

@@ -95,7 +95,7 @@ export class SandboxWorld {
 
 function withSecret(plan, secret) {
   const spec = JSON.parse(JSON.stringify(plan.spec).replaceAll(secret, '${params.planted}'));
-  return { ...plan, spec: { ...spec, parameters: { planted: { secret: true } } } };
+  return { ...plan, spec: { ...spec, parameters: { ...spec.parameters, planted: { secret: true } } } };
 }
 
 function unlessAbsent(error) {
