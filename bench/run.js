@@ -1,6 +1,7 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { Rig } from './rig.js';
+import { ROLLOUTS } from './rollout.js';
 import { SCALES } from './scale.js';
 import { chain } from './shapes.js';
 import { race, RACES } from './speed.js';
@@ -9,8 +10,10 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { rounds: { type: 'string', default: '3' } },
 });
-const known = [...Object.keys(RACES), ...Object.keys(SCALES)];
-const chosen = positionals.length > 0 ? positionals : known;
+const usual = [...Object.keys(RACES), ...Object.keys(SCALES)];
+// These take long, so they run only when they are named.
+const known = [...usual, ...Object.keys(ROLLOUTS)];
+const chosen = positionals.length > 0 ? positionals : usual;
 if (chosen.some((name) => !known.includes(name))) {
   console.error(`Usage: npm run bench -- [--rounds N] [${known.join('|')}]...`);
   process.exit(2);
@@ -28,7 +31,7 @@ try {
   for (const name of chosen) {
     console.error(`Measuring: ${name}`);
     if (name in RACES) speeds.push(...(await race(rig, RACES[name], Number(values.rounds))));
-    else scales.push(...(await SCALES[name](rig)));
+    else scales.push(...(await (SCALES[name] ?? ROLLOUTS[name])(rig)));
   }
   for (const rows of [speeds, scales]) if (rows.length > 0) console.table(rows);
   if ([...speeds, ...scales].some(({ met }) => !met)) process.exitCode = 1;

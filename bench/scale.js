@@ -5,16 +5,20 @@ import { CLI } from './contenders.js';
 import { median } from './rig.js';
 import { chain, configMap, configMaps, deployment, planOf, times } from './shapes.js';
 
-const row = (measure, result, target, met) => ({ measure, result, target, met });
+export const row = (measure, result, target, met) => ({ measure, result, target, met });
 const HOLD = 'sandbox.falsework.dev/pods';
 
-async function withClient(rig, task) {
+export async function withClient(rig, task) {
   const { temporal, cluster } = rig.sandbox;
   const connection = await Connection.connect({ address: temporal.address });
   const workflows = new Client({ connection });
   const client = createClient({ kubeconfig: cluster.kubeconfig, temporal: workflows });
   try {
-    return await task(client, ({ info }) => workflows.workflow.getHandle(info.workflowId, info.runId).describe());
+    return await task(
+      client,
+      ({ info }) => workflows.workflow.getHandle(info.workflowId, info.runId).describe(),
+      workflows,
+    );
   } finally {
     await client.close();
     await connection.close();
@@ -26,7 +30,7 @@ function hold(rig, name, isHeld) {
   return rig.sandbox.cluster.kube.patch({ apiVersion: 'v1', kind: 'Namespace', name }, 'merge', { metadata });
 }
 
-async function secondsOf(task) {
+export async function secondsOf(task) {
   const started = performance.now();
   await task();
   return (performance.now() - started) / 1000;

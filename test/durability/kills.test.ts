@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import pLimit from 'p-limit';
 import { Life, pointsOf } from './life.js';
+import { ROLLOUT_LIFE, ROLLOUT_RESULTS } from './rollout-life.js';
 import { RENEWAL } from './writes.js';
 
 /** The points are dealt among this many releases. More of them leave fewer kills to each, and take longer. */
@@ -10,25 +11,30 @@ const ONLY = new RegExp(process.env.KILLS_ONLY ?? '');
 
 const say = (line) => process.stderr.write(`${line}\n`);
 
-test('a kill before and after every write of a Curve deploy, upgrade, rollback and destroy changes nothing', async () => {
-  const undisturbed = await new Life().live();
-  expect(Object.values(undisturbed.outcomes).map(({ result }) => result)).toMatchObject([
-    { revision: 1 },
-    { revision: 2 },
-    { revision: 3 },
-    { found: true },
-  ]);
+test.each([
+  [
+    'a Curve deploy, upgrade, rollback and destroy',
+    {},
+    [{ revision: 1 }, { revision: 2 }, { revision: 3 }, { found: true }],
+  ],
+  ['a Rollout and its undo', ROLLOUT_LIFE, ROLLOUT_RESULTS],
+])('a kill before and after every write of %s changes nothing', async (_, scenario, results) => {
+  const undisturbed = await new Life().live(scenario);
+  expect(Object.values(undisturbed.outcomes).map(({ result }) => result)).toMatchObject(results);
   const points = pointsOf(undisturbed).filter((point) => ONLY.test(point));
   expect(points).not.toEqual([]);
   for (const operation of Object.keys(undisturbed.outcomes))
-    say(`${operation}: ${points.filter((point) => point.includes(` ${operation}: `)).length} kill points`);
+    say(`${operation}: ${points.filter((point) => point.split(/[ :-]/)[1] === operation).length} kill points`);
 
-  const renewals = Object.keys(undisturbed.outcomes).map((operation) => `${operation}: ${RENEWAL}`);
+  const renewals = Object.keys(undisturbed.outcomes).map(
+    (operation) => `${operation}${scenario.suffixes?.[0] ?? ''}: ${RENEWAL}`,
+  );
   const faults = [];
   const recoveries = [];
   const hands = Array.from({ length: LIVES }, (_, hand) => points.filter((_, at) => at % LIVES === hand));
   const play = async (hand, number) => {
     const life = await new Life((point) => hand.includes(point) || point.endsWith(renewals[number])).live({
+      ...scenario,
       workers: 2,
     });
     recoveries.push(...life.recoveries);

@@ -39,7 +39,8 @@ export class Life {
   kills = 0;
   /** From a kill before a write until a spare worker sent that write, in milliseconds. */
   readonly recoveries = [];
-  private readonly writes = new Writes();
+  /** By the suffix of each namespace. A single release has none. */
+  private writes;
   private readonly doomed = new Set();
   private readonly crew = new Crew((...exchange) => this.intercept(...exchange));
   private operation;
@@ -48,17 +49,19 @@ export class Life {
 
   constructor(private readonly isFatal?) {}
 
-  async live({ operations = CURVE_LIFE, workers = 1 } = {}) {
+  async live({ operations = CURVE_LIFE, workers = 1, suffixes = [''] } = {}) {
     const namespace = unique('life');
+    this.writes = new Map(suffixes.map((suffix) => [suffix, new Writes()]));
+    const plain = (value) => JSON.parse(JSON.stringify(value).replaceAll(namespace, 'NAMESPACE'));
     await this.crew.start(workers);
     try {
       for (const [operation, perform] of Object.entries(operations)) {
         [this.operation, this.jobsCreated] = [operation, []];
         const result = await perform(this.crew.client, namespace).catch(({ name, message }) => ({ name, message }));
         this.outcomes[operation] = {
-          result: JSON.parse(JSON.stringify(result).replaceAll(namespace, 'NAMESPACE')),
+          result: plain(result),
           jobsCreated: this.jobsCreated.sort(),
-          state: await stateOf(namespace),
+          state: plain((await Promise.all(suffixes.map((suffix) => stateOf(namespace + suffix)))).flat()),
         };
       }
       return this;
@@ -71,7 +74,9 @@ export class Life {
     if (!request.isWrite) return forward();
     // What a worker sends after its fatal write is lost, so that no other point is passed unnoticed.
     if (this.doomed.has(worker)) return undefined;
-    const names = this.writes.namesOf(request, this.operation).map((name) => `${this.operation}: ${name}`);
+    const [, suffix = ''] = /namespaces\/life-\w+(-\w+)\//.exec(request.path) ?? [];
+    const writes = this.writes.get(suffix);
+    const names = writes.namesOf(request, this.operation).map((name) => `${this.operation}${suffix}: ${name}`);
     const due = (when) =>
       names.map((name) => `${when} ${name}`).filter((point) => this.isFatal?.(point) && !this.killed.has(point));
     if (names.includes(this.lastKill?.write)) {
@@ -82,7 +87,7 @@ export class Life {
 
     const reply = await forward();
     if (reply.statusCode >= 300) return reply;
-    this.writes.committed(request);
+    writes.committed(request);
     for (const name of names) this.written.add(name);
     if (reply.statusCode === 201 && request.path.includes('/jobs')) this.jobsCreated.push(names[0]);
     if (due('after').length === 0) return reply;

@@ -25,7 +25,7 @@ export async function stateOf(namespace) {
     .map((text) => JSON.parse(text));
 }
 
-function recordOf({ revisions, objects, jobs, helpers }, uids) {
+function recordOf({ revisions, objects, jobs, helpers, pin }, uids) {
   return {
     revisions: revisions.map(({ number, outcome, rollbackTo, captures }) => ({
       number,
@@ -36,5 +36,6 @@ function recordOf({ revisions, objects, jobs, helpers }, uids) {
     objects: Object.entries(objects).map(([key, { uid }]) => [key, uids.has(uid) ? 'known' : 'not known']),
     jobs,
     helpers,
+    pin,
   };
 }

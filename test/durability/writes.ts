@@ -8,10 +8,20 @@ export const contentOf = (secret) => JSON.parse(gunzipSync(Buffer.from(secret.da
 /** Gives the writes of one release names that are the same in every run, whatever their order. */
 export class Writes {
   private record;
+  private isUndoing = false;
   private readonly stored = new Map();
 
   /** One write of the record may do several things, and then has several names. */
-  namesOf({ method, path, body }, operation) {
+  namesOf(request, operation) {
+    const holder =
+      request.method === 'POST' && JSON.parse(request.body).metadata?.annotations?.['falsework.dev/holder'];
+    if (holder) this.isUndoing = JSON.parse(holder).workflowId.endsWith(':rollback');
+    const isOwn = (name) => this.isUndoing && name !== RENEWAL && !name.endsWith('pin');
+    // A Rollout's undo makes the same writes as its deploy, and each is a point of its own.
+    return this.plainNamesOf(request, operation).map((name) => (isOwn(name) ? `${name}, to undo` : name));
+  }
+
+  private plainNamesOf({ method, path, body }, operation) {
     const object = JSON.parse(body);
     const [, resource, name = object.metadata?.name] = /namespaces\/[^/]+\/([^/]+)(?:\/(.+))?/.exec(path) ?? [];
     if (!resource) return ['create the namespace'];
@@ -34,6 +44,7 @@ export class Writes {
 
   private newsIn(record) {
     const differs = (part) => !isDeepStrictEqual(part(record), part(this.record));
+    if (!isDeepStrictEqual(record.pin, this.record?.pin)) return [record.pin ? 'pin' : 'unpin'];
     if (!this.record || differs(({ openedBy }) => openedBy)) return ['record the intent'];
     if (differs(({ revisions }) => revisions.map(({ outcome }) => outcome))) return ['record the outcome'];
     if (differs(({ revisions }) => revisions.at(-1)?.captures)) return ['record the capture'];
