@@ -10,8 +10,6 @@ const SLOW = [
   'sandbox/durability/network',
   'sandbox/durability/servers',
   'sandbox/input/released-charts',
-  // Its sequence 1 fails after 90 s, on a namespace that is not found. The cause is not known.
-  'sandbox/invariants/model',
   'sandbox/operator/install',
   'sandbox/production/encryption',
   'sandbox/production/settings',

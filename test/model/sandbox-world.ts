@@ -32,7 +32,11 @@ export class SandboxWorld {
     });
   }
 
-  create = (object) => eventually(() => kube.create(object, asStranger));
+  async create(object) {
+    await this.ensureHome();
+    await eventually(() => kube.create(object, asStranger));
+  }
+
   edit = (object, fields) => kube.patch(refOf(object), 'merge', fields, asStranger);
   remove = (object) => kube.delete(refOf(object));
   history = (name) => client.history({ name, namespace: this.namespace }).catch(unlessAbsent);
@@ -89,7 +93,7 @@ export class SandboxWorld {
   }
 
   private async ensureHome() {
-    if (!(await kube.get(refOf(this.home)))) await this.create(this.home);
+    if (!(await kube.get(refOf(this.home)))) await kube.create(this.home, asStranger);
   }
 }
 
