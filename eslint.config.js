@@ -34,8 +34,8 @@ function restrictions(folder, allowed) {
   }
   if (folder === 'workflows') {
     patterns.push(
-      { regex: '^\\.\\./plan/(?!graph\\.js$)', allowTypeImports: true, message: 'Workflows use only the graph.' },
-      { regex: '^\\.\\./activities/', allowTypeImports: true, message: 'Workflows use only activity types.' },
+      { regex: '^(\\.\\./)+plan/(?!graph\\.js$)', allowTypeImports: true, message: 'Workflows use only the graph.' },
+      { regex: '^(\\.\\./)+activities/', allowTypeImports: true, message: 'Workflows use only activity types.' },
     );
   }
   return {

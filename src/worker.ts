@@ -98,7 +98,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
         pending: pendingActivitiesOn(client),
         searchAttributes: await offerSearchAttributes(connection, namespace),
       }),
-      ...createRolloutActivities(new RolloutTargets(engine, { kube, allowedUrls })),
+      ...createRolloutActivities(new RolloutTargets(engine, { kube, allowedUrls }), { notifies: post !== undefined }),
     },
     // A wait costs a watch and a timer. With few slots, long ones would starve applies and cleanup.
     maxConcurrentActivityTaskExecutions: 20_000,

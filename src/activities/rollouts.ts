@@ -13,9 +13,13 @@ export interface RolloutActivities extends TargetActivities {
   readRollout(payload: unknown, options: unknown, taskQueue: string): Promise<RolloutRequest>;
 }
 
-export function createRolloutActivities(targets: RolloutTargets): RolloutActivities {
+export function createRolloutActivities(
+  targets: RolloutTargets,
+  { notifies }: { notifies: boolean },
+): RolloutActivities {
   return {
-    readRollout: (...args) => asActivity(undefined, () => Promise.resolve().then(() => parseRollout(...args))),
+    readRollout: (...args) =>
+      asActivity(undefined, () => Promise.resolve().then(() => ({ ...parseRollout(...args), notifies }))),
     validateTargets: (batch) => asActivity(undefined, (call) => targets.validateTargets(batch, call)),
     pinTargets: (batch) => asActivity(undefined, (call) => targets.pinTargets(batch, call)),
     unpinTargets: (batch) => asActivity(undefined, (call) => targets.unpinTargets(batch, call)),

@@ -1,9 +1,10 @@
 import { dirname, resolve } from 'node:path';
 import { MAX_MODULE_DEPTH } from '../plan/modules.js';
+import { givenKeyIn } from '../plan/parameters.js';
 import { seenFromModule } from '../plan/step-outputs.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { pathFrom } from './files.js';
-import { refusal, within, type Sourced } from './sourced.js';
+import { refusal, within, type Locator, type Sourced } from './sourced.js';
 import type { Draft, StepContext } from './steps.js';
 
 export type ResolvePlan = (
@@ -33,15 +34,23 @@ export async function withModule(draft: Draft, context: StepContext, resolvePlan
     locate,
   );
   const params = seenFromModule(parameters.fillForModule(fields.params, within(locate, 'params')));
+  const given = isMapping(params) ? params : {};
+  const inCallerOrModule: Locator = (problem) => {
+    const key = givenKeyIn(problem, given);
+    return key ? locate({ ...problem, path: ['params', key] }) : module.locate(problem);
+  };
   const resolved =
     module.value.kind === 'Plan'
-      ? await resolvePlan(module as Sourced<KubeObject>, {
-          ...context,
-          ...(path && { baseDir: dirname(path), planFile: path }),
-          namespace: String(namespace),
-          within: [...outer, { name: String(name), file }],
-          params: isMapping(params) ? params : {},
-        })
+      ? await resolvePlan(
+          { value: module.value as KubeObject, locate: inCallerOrModule },
+          {
+            ...context,
+            ...(path && { baseDir: dirname(path), planFile: path }),
+            namespace: String(namespace),
+            within: [...outer, { name: String(name), file }],
+            params: given,
+          },
+        )
       : module;
   return {
     ...draft,

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isRollout, readRollout, type Rollout } from '../plan/rollout.js';
 import { decode, parseDocuments } from '../plan/yaml/index.js';
@@ -6,7 +6,7 @@ import { isMapping } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
 import { pathFrom } from './files.js';
 import { unreadable } from './reader.js';
-import { fromDocument, locating, refusal, type Locator, type Sourced } from './sourced.js';
+import { fromDocument, locating, refusal, within, type Locator, type Sourced } from './sourced.js';
 
 /** A file, or a Rollout as an object or a string of YAML. */
 export type RolloutSource = { files: string[] } | { apiVersion: string; kind: string } | string;
@@ -51,13 +51,10 @@ export function loadRollout(source: RolloutSource, options: { name?: string; bas
   const rollout = locating(locate, () => readRollout(renamed || value));
   const baseDir = files?.[0] ? dirname(files[0]) : (options.baseDir ?? '.');
   const { source: given } = rollout.spec;
-  return {
-    rollout,
-    baseDir,
-    files,
-    locate,
-    sourceFile: typeof given === 'string' ? pathFrom(baseDir, given) : undefined,
-  };
+  const sourceFile = typeof given === 'string' ? pathFrom(baseDir, given) : undefined;
+  if (sourceFile && !existsSync(sourceFile))
+    throw refusal(within(locate, 'spec', 'source'), `${sourceFile} does not exist`);
+  return { rollout, baseDir, files, locate, sourceFile };
 }
 
 function readFile(file: string): Sourced[] {

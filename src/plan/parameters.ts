@@ -66,6 +66,13 @@ export function resolveParameters(declarations: unknown, given: Record<string, u
   return values;
 }
 
+/** The given parameter that a problem of `resolveParameters` is about, so that it can be shown where it was written. */
+export function givenKeyIn({ path = [], message }: Problem, given: Record<string, unknown> = {}): string | undefined {
+  if (!AT.every((part, index) => path[index] === part) || path.length > AT.length + 1) return undefined;
+  const name = path[AT.length];
+  return Object.keys(given).find((key) => (name ? pathIn(key)[0] === name : message.startsWith(`"${key}" `)));
+}
+
 /** The texts and numbers among given values that came from encrypted files. */
 export function decryptedAmong(given: Record<string, unknown> = {}): string[] {
   return Object.values(given).flatMap((value) => (isDecrypted(value) ? leavesOf(value.decrypted) : []));

@@ -79,7 +79,7 @@ export function* sharedPlaces(places: { name: string; taskQueue: string; namespa
     else
       yield at(
         ['targets', index],
-        `"${other}" has namespace ${namespace} on task queue "${taskQueue}" too; give each cluster a queue of its own`,
+        `"${other}" has namespace ${namespace} on task queue "${taskQueue}" too; give each target a namespace of its own, or each cluster a queue of its own`,
       );
   }
 }

@@ -58,7 +58,7 @@ export class RolloutFailed extends Error {
   override readonly name = 'RolloutFailed';
 
   constructor(readonly progress: RolloutProgress) {
-    super(formatEnd(progress));
+    super(describeEnd(progress).join('\n  '));
   }
 }
 
@@ -105,14 +105,16 @@ export function byTargets(found: [target: string, Problem[]][]): Problem[] {
   }));
 }
 
-function formatEnd({ name, phase, cause, targets }: RolloutProgress): string {
+/** How a Rollout ended, and then a line for each state in which it left targets. */
+export function describeEnd({ name, phase, cause, targets }: RolloutProgress): string[] {
   const byState = new Map<string, string[]>();
   for (const target of targets) {
     const { state } = describeTarget(target);
     byState.set(state, [...(byState.get(state) ?? []), target.name]);
   }
   const lines = [...byState].map(([state, names]) => `${state}: ${listSome(names, 20)}`);
-  return [`Rollout ${name} ${phase === 'cancelled' ? 'was cancelled.' : `failed: ${cause}`}`, ...lines].join('\n  ');
+  const outcome = { succeeded: 'succeeded.', cancelled: 'was cancelled.' }[phase as string] ?? `failed: ${cause}`;
+  return [`Rollout ${name} ${outcome}`, ...lines];
 }
 
 // The types below are in workflow histories. Their fields keep their names, and new ones must be optional.
@@ -145,6 +147,8 @@ export interface RolloutRequest {
   waves: WaveRequest[];
   onFailure: 'rollback' | 'stop';
   isDryRun: boolean;
+  /** Whether the worker has a webhook. */
+  notifies?: boolean;
 }
 
 /** A target, as its own cluster's worker is told of it. */
@@ -163,6 +167,8 @@ export interface Unreachable {
 export interface Validation {
   problems: Problem[];
   warnings: Problem[];
+  /** The revision that the target had, or 0. */
+  revision?: number;
 }
 
 export interface TargetHealth {

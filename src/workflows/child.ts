@@ -1,6 +1,8 @@
 import { executeChild, ParentClosePolicy, type ChildWorkflowOptions } from '@temporalio/workflow';
+import type { RolloutInput } from '../plan/rollout.js';
 import { runErrorIn } from '../protocol/failures.js';
-import { payloadOf } from '../protocol/payload.js';
+import { isResourceWithOptions, payloadOf, type ResourceWithOptions } from '../protocol/payload.js';
+import type { RolloutProgress } from '../protocol/rollouts.js';
 import {
   DEFAULT_TASK_QUEUE,
   WORKFLOW_TASK_TIMEOUT_MS,
@@ -16,6 +18,7 @@ import {
 
 export { Busy, StepFailed, Superseded, type StepFailure } from '../protocol/failures.js';
 export { InvalidInput, type Problem } from '../protocol/problems.js';
+export { RolloutFailed, rolloutFailureIn, type RolloutProgress } from '../protocol/rollouts.js';
 export type { DeployInput, DeployOptions, DeployResult, DestroyOptions, DestroyResult, ReleaseRef, RollbackOptions };
 export type { StoredInput } from '../protocol/workflows.js';
 
@@ -25,7 +28,7 @@ export function deploy(
   options: DeployOptions = {},
   child?: ChildWorkflowOptions,
 ): Promise<DeployResult> {
-  return execute('deploy', [input, options], child);
+  return execute('deploy', payloadOf('deploy', input, options), child);
 }
 
 export function rollback(
@@ -33,7 +36,7 @@ export function rollback(
   options: RollbackOptions = {},
   child?: ChildWorkflowOptions,
 ): Promise<DeployResult> {
-  return execute('rollback', [release, options], child);
+  return execute('rollback', payloadOf('rollback', release, options), child);
 }
 
 export function destroy(
@@ -41,20 +44,29 @@ export function destroy(
   options: DestroyOptions = {},
   child?: ChildWorkflowOptions,
 ): Promise<DestroyResult> {
-  return execute('destroy', [release, options], child);
+  return execute('destroy', payloadOf('destroy', release, options), child);
 }
 
-function execute<Result>(
-  verb: Verb,
-  [target, options]: [unknown, object],
-  child: ChildWorkflowOptions = {},
-): Promise<Result> {
+/**
+ * Runs a Rollout with an inline source, or what `client.rollouts.prepare` returned as its `input`. Cancelling the
+ * surrounding `CancellationScope` stops it, and leaves what is done. `rolloutFailureIn` reads its failure.
+ */
+export function rollout(
+  input: RolloutInput | ResourceWithOptions,
+  options: DeployOptions = {},
+  child?: ChildWorkflowOptions,
+): Promise<RolloutProgress> {
+  const prepared = isResourceWithOptions(input) ? input : { resource: input };
+  return execute('rollout', { ...prepared, options: { ...(prepared.options as object), ...options } }, child);
+}
+
+function execute<Result>(type: Verb | 'rollout', payload: object, child: ChildWorkflowOptions = {}): Promise<Result> {
   const defaults = {
     taskQueue: DEFAULT_TASK_QUEUE,
     workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
     parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
   };
-  return executeChild(verb, { ...defaults, ...child, args: [payloadOf(verb, target, options)] }) as Promise<Result>;
+  return executeChild(type, { ...defaults, ...child, args: [payload] }) as Promise<Result>;
 }
 
 /**

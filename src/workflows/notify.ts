@@ -13,7 +13,7 @@ import { approveCommand } from '../protocol/approvals.js';
 import type { Notification } from '../protocol/notifications.js';
 import { messageOf } from '../protocol/problems.js';
 import { changeLines } from '../protocol/progress.js';
-import { releaseLabel, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
 import { titleOf } from './details.js';
 import type { ProgressTracker } from './progress.js';
 
@@ -56,6 +56,7 @@ export class Notifier {
 
 /** Returns when Temporal has the message, and never fails. */
 export async function startNotification(notification: Notification): Promise<void> {
+  const { namespace, name } = notification.release;
   const start = (): Promise<unknown> =>
     startChild(notify, {
       args: [notification],
@@ -63,7 +64,7 @@ export async function startNotification(notification: Notification): Promise<voi
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       parentClosePolicy: ParentClosePolicy.ABANDON,
       cancellationType: ChildWorkflowCancellationType.ABANDON,
-      staticSummary: `Notify about ${releaseLabel(notification.release)}`,
+      staticSummary: `Notify about ${[namespace, name].filter(Boolean).join('/')}`,
     });
   await CancellationScope.nonCancellable(start).catch((error: unknown) =>
     log.warn('A notification was not sent', { cause: messageOf(error) }),

@@ -12,13 +12,14 @@ import { isMapping } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
 import { RolloutFailed, rolloutId, type RolloutProgress } from '../protocol/rollouts.js';
 import { asFailure } from './failures.js';
-import { runUnderOwnId } from './rollout-own-id.js';
-import { progressOf } from './rollout-progress.js';
-import { nextMove } from './rollout-rules.js';
-import { RolloutRun } from './rollout-run.js';
-import { initialState, type RolloutState } from './rollout-state.js';
-import { prepareTargets, unpinTargets } from './rollout-targets.js';
-import { deployWave, undoWave, watchTargets } from './rollout-waves.js';
+import { notifyOfApproval, notifyOfEnd } from './rollouts/notify.js';
+import { runUnderOwnId } from './rollouts/own-id.js';
+import { progressOf } from './rollouts/progress.js';
+import { nextMove } from './rollouts/rules.js';
+import { RolloutRun } from './rollouts/run.js';
+import { initialState, type RolloutState } from './rollouts/state.js';
+import { prepareTargets, unpinTargets } from './rollouts/targets.js';
+import { deployWave, undoWave, watchTargets } from './rollouts/waves.js';
 
 /** Takes one change through waves of targets, and takes it back everywhere if it goes wrong. */
 export async function rollout(input: unknown, options?: unknown): Promise<RolloutProgress> {
@@ -41,6 +42,7 @@ async function rollOut(run: RolloutRun): Promise<void> {
   if (!state.isValidated) await prepareTargets(run); // validate every target, then pin its input and revision
   for (let move = nextMove(state); move && !state.isDryRun; move = nextMove(state)) {
     if (run.isToContinueAsNew) await makeContinueAsNewFunc({ memo: workflowInfo().memo })({ continued: state });
+    if (move.kind === 'hold') await notifyOfApproval(state, move.wave);
     if (move.kind === 'deploy') await deployWave(run, move);
     else if (move.kind === 'undo')
       await undoWave(run, move); // the last wave first
@@ -49,6 +51,7 @@ async function rollOut(run: RolloutRun): Promise<void> {
   state.isOver = true;
   run.changed();
   await unpinTargets(run);
+  await notifyOfEnd(state);
 }
 
 async function stateFrom(input: unknown, options: unknown): Promise<RolloutState> {

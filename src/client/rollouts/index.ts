@@ -105,7 +105,7 @@ async function prepare(
   request: RolloutOptions,
 ): Promise<PreparedRollout> {
   // Parameters are in each target's input by now, and may be secret.
-  const { name, namespace, baseDir, skipWorkerCheck, params, by, ...shared } = request;
+  const { name, namespace, baseDir, step, skipWorkerCheck, params, by, ...shared } = request;
   const options = { ...shared, commit: shared.commit ?? (given.files && (await commitOf(given.files))) };
   const input = { resource: await storeInputs(given.rollout, targets), options };
   const warningsOf = ({ target, context: { outage }, loaded }: LoadedTarget): [string, Problem[]] => [

@@ -4,8 +4,7 @@ import type { LoadedRollout } from '../../input/rollout.js';
 import { sharedPlaces, type Rollout, type Target } from '../../plan/rollout.js';
 import { InvalidInput, type Problem } from '../../protocol/problems.js';
 import { byTargets } from '../../protocol/rollouts.js';
-import type { DeployOptions } from '../../protocol/workflows.js';
-import type { Contexts, LoadedTarget } from './targets.js';
+import type { Contexts, LoadedTarget, SharedOptions } from './targets.js';
 
 const AT_ONCE = 16;
 /** Half of a Temporal payload. The Rollout's progress needs the rest. */
@@ -30,7 +29,7 @@ export async function forEachTarget<Item extends { target: Target }, Result>(
 export async function loadTargets(
   contexts: Contexts,
   given: LoadedRollout,
-  options: DeployOptions & { namespace?: string },
+  options: SharedOptions,
   defaultQueue: string,
 ): Promise<LoadedTarget[]> {
   const items = given.rollout.spec.targets.map((target) => ({ target }));

@@ -3,12 +3,16 @@ import type { LoadedRollout } from '../../input/rollout.js';
 import type { KubeconfigSource } from '../../kube/credentials.js';
 import { KubeconfigError } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
+import { givenKeyIn } from '../../plan/parameters.js';
 import type { Target } from '../../plan/rollout.js';
 import { InvalidInput, type Problem } from '../../protocol/problems.js';
 import type { DeployOptions } from '../../protocol/workflows.js';
 import { ClusterAccess } from '../cluster.js';
-import { Inputs, type DeploySource, type Loaded } from '../inputs.js';
+import { Inputs, type DeploySource, type Loaded, type SourceOptions } from '../inputs.js';
 import { Previews, type Request } from '../previews.js';
+
+/** What the command says for every target. */
+export type SharedOptions = DeployOptions & Pick<SourceOptions, 'namespace' | 'step'>;
 
 export interface Context {
   cluster: ClusterAccess;
@@ -38,13 +42,17 @@ export class Contexts {
   async load(
     { rollout, sourceFile, baseDir, locate }: LoadedRollout,
     index: number,
-    { namespace: given, ...shared }: DeployOptions & { namespace?: string },
+    { namespace: given, step, ...shared }: SharedOptions,
   ): Promise<LoadedTarget> {
     const { metadata, spec } = rollout;
     const target = spec.targets[index] as Target;
     const isInline = !target.input && !sourceFile;
-    const inRollout = (problem: Problem): Problem =>
-      isInline && !problem.file ? locate({ ...problem, path: ['spec', 'source', ...(problem.path ?? [])] }) : problem;
+    const inRollout = (problem: Problem): Problem => {
+      const key = givenKeyIn(problem, target.params);
+      if (key) return locate({ path: ['spec', 'targets', index, 'params', key], message: problem.message });
+      if (!isInline || problem.file) return problem;
+      return locate({ ...problem, path: ['spec', 'source', ...(problem.path ?? [])] });
+    };
     const { context, own } = await this.settingsOf(target, index).catch((error: unknown) => {
       throw located(error, locate);
     });
@@ -52,9 +60,12 @@ export class Contexts {
     const source = (target.input ?? (sourceFile ? { files: [sourceFile] } : spec.source)) as DeploySource;
     const namespace = target.namespace ?? given ?? metadata.namespace;
     try {
-      const reading = { name: metadata.name, namespace, params: options.params, baseDir };
+      const reading = { name: metadata.name, namespace, params: options.params, baseDir, step };
       const read = await context.inputs.load(source, reading, { isOffline: context.outage !== undefined });
-      const loaded: Loaded = { ...read, locate: (problem) => inRollout(read.locate(problem)) };
+      const loaded: Loaded = {
+        ...read,
+        locate: (problem) => (problem.path ? inRollout(read.locate(problem)) : problem),
+      };
       if (!context.outage || Object.keys(read.reading.queries).length === 0) await context.inputs.check(read);
       const deploy = { target: loaded.resource, options: { ...options, params: loaded.params } };
       return { target, context, loaded, request: { verb: 'deploy', ...deploy, locate: loaded.locate } };

@@ -40,11 +40,11 @@ export class RolloutTargets {
     return this.forEach(batch, call, async (_access, target) => {
       try {
         const input = inputFor(target, batch.source);
-        const { warnings } = await this.engine.preview(
+        const { warnings, revision, changed } = await this.engine.preview(
           { ...parseRequest('deploy', input, target.options), input },
           call,
         );
-        return { problems: [], warnings: warnings.slice(0, MOST_PROBLEMS) };
+        return { problems: [], warnings: warnings.slice(0, MOST_PROBLEMS), revision: revision - Number(changed) };
       } catch (error) {
         if (!(error instanceof InvalidInput)) throw error;
         return { problems: error.problems.slice(0, MOST_PROBLEMS), warnings: [] };

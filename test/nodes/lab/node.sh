@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Becomes a node, in new network, mount and UTS namespaces.
-#   node.sh NAME ADDRESS HOME KUBELET DISK...
+#   node.sh NAME ADDRESS POD_RANGE HOME KUBELET DISK...
 # HOME holds its configuration. Each DISK is the name under /dev of a loop device made for this node.
 set -euo pipefail
 
-name=$1 address=$2 home=$3 kubelet=$4
-shift 4
+name=$1 address=$2 pod_range=$3 home=$4 kubelet=$5
+shift 5
 
 attach_disk() {
   local loop holder
@@ -37,6 +37,8 @@ nsenter --target 1 --net ip link set "$name" master lab up
 ip address add "$address/24" dev eth0
 ip link set eth0 up
 ip route add default via 10.77.0.1
+# The API server's proxy reaches pods by this route.
+nsenter --target 1 --net ip route add "$pod_range" via "$address"
 
 containerd --config "$home/containerd.toml" &
 until [[ -S /run/containerd/containerd.sock ]]; do kill -0 $! && sleep 0.1 || exit 1; done

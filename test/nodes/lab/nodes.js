@@ -17,7 +17,7 @@ export async function startNode(node, { access, kube }) {
     mkdirSync(dirname(join(home, file)), { recursive: true });
     writeFileSync(join(home, file), text);
   }
-  const script = [join(import.meta.dirname, 'node.sh'), name, address, home, await findTool('kubelet')];
+  const script = [join(import.meta.dirname, 'node.sh'), name, address, node.podRange, home, await findTool('kubelet')];
   const args = ['--net', '--mount', '--uts', 'bash', ...script, ...Object.values(DISKS)];
   const host = new Daemon('unshare', args, { env: bareEnvironment() });
   await host.until(async () => {
@@ -41,7 +41,13 @@ const containerdConfig = ({ home }) => `version = 2
 const podNetwork = ({ podRange }) => ({
   cniVersion: '1.0.0',
   name: 'pods',
-  plugins: [{ type: 'bridge', isGateway: true, ipam: { type: 'host-local', subnet: podRange } }],
+  plugins: [
+    {
+      type: 'bridge',
+      isGateway: true,
+      ipam: { type: 'host-local', subnet: podRange, routes: [{ dst: `${GATEWAY}/32` }] },
+    },
+  ],
 });
 
 const KUBELET_CONFIG = {

@@ -93,8 +93,9 @@ test.concurrent('a canary that was edited by hand keeps the next wave shut until
   await run.approve('wave-2');
   await eventually(async () => expect((await run.progress()).targets[0].reason).toMatch(/mode was changed/));
   expect(await versions()).toEqual(['2', undefined]);
-  await run.cancel();
-  await failureOf(run.result());
+  await setMode('new');
+  await run.result();
+  expect(await versions()).toEqual(['2', '2']);
 });
 
 test.concurrent('a regression in the first wave, while the second bakes, undoes both in reverse order', async () => {
@@ -145,7 +146,7 @@ test.concurrent(
   },
 );
 
-test.concurrent("a waiting target's input outlives the collection of old uploads", async () => {
+test.concurrent("a waiting target's input outlives a deploy by someone else, which is named", async () => {
   const { resource, release, namespace, versions } = rolloutOf([{ targets: ['a'], approval: true }]);
   const run = await rollouts.start(resource, version('2'));
   await waveIn(run, 0, 'approval');
@@ -156,7 +157,9 @@ test.concurrent("a waiting target's input outlives the collection of old uploads
     await kube.patch(ref('Secret', namespace('a'), name), 'merge', { metadata });
   await client.deploy(versioned(), release('a'));
   await run.approve();
-  await run.result();
+  expect((await run.result()).warnings).toEqual([
+    { message: 'target a: someone deployed revision 1 after this Rollout began, and it has been replaced' },
+  ]);
   expect(await versions()).toEqual(['2']);
 });
 

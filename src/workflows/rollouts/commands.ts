@@ -1,9 +1,9 @@
-import { isMapping } from '../protocol/objects.js';
-import { InvalidInput } from '../protocol/problems.js';
-import type { RolloutCommand } from '../protocol/rollouts.js';
-import { listSome, truncated } from '../protocol/text.js';
-import { nextMove } from './rollout-rules.js';
-import type { RolloutState } from './rollout-state.js';
+import { isMapping } from '../../protocol/objects.js';
+import { InvalidInput } from '../../protocol/problems.js';
+import type { RolloutCommand } from '../../protocol/rollouts.js';
+import { listSome, truncated } from '../../protocol/text.js';
+import { nextMove } from './rules.js';
+import type { RolloutState } from './state.js';
 
 /** Refuses what it cannot do. Otherwise it returns the change, which is not made yet, and gives the reply. */
 type Command = (state: RolloutState, given: unknown) => (now: number) => string;

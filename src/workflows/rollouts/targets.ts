@@ -1,12 +1,12 @@
 import { executeChild, isCancellation, ParentClosePolicy } from '@temporalio/workflow';
-import { runErrorIn } from '../protocol/failures.js';
-import { payloadOf } from '../protocol/payload.js';
-import { distinct, InvalidInput, messageOf, type Problem } from '../protocol/problems.js';
-import { byTargets, inputFor, isUnreachable, type Unreachable, type Validation } from '../protocol/rollouts.js';
-import { releaseLabel, WORKFLOW_TASK_TIMEOUT_MS, type DeployResult } from '../protocol/workflows.js';
-import { ask, GaveUp, unlessEnding, untilAnswered, whileReachable } from './rollout-clusters.js';
-import type { RolloutRun } from './rollout-run.js';
-import { asReason, idPrefixOf, type RolloutState, type Target } from './rollout-state.js';
+import { runErrorIn } from '../../protocol/failures.js';
+import { payloadOf } from '../../protocol/payload.js';
+import { distinct, InvalidInput, messageOf, type Problem } from '../../protocol/problems.js';
+import { byTargets, inputFor, isUnreachable, type Unreachable, type Validation } from '../../protocol/rollouts.js';
+import { releaseLabel, WORKFLOW_TASK_TIMEOUT_MS, type DeployResult } from '../../protocol/workflows.js';
+import { ask, GaveUp, unlessEnding, untilAnswered, whileReachable } from './clusters.js';
+import type { RolloutRun } from './run.js';
+import { asReason, idPrefixOf, type RolloutState, type Target } from './state.js';
 
 /** Validates every target that can be reached, and only then pins them. Throws `InvalidInput`. */
 export async function prepareTargets(run: RolloutRun): Promise<void> {
@@ -16,6 +16,7 @@ export async function prepareTargets(run: RolloutRun): Promise<void> {
   const problems = named(answers, 'problems');
   if (problems.length > 0) throw new InvalidInput(problems);
 
+  for (const [target, answer] of answers) if (!isUnreachable(answer)) target.validatedRevision = answer.revision;
   const valid = answers.flatMap(([target, answer]) => (isUnreachable(answer) ? [] : [target]));
   const pins = state.isDryRun ? [] : await ask(state, 'pinTargets', valid);
   for (const [target, answer] of pins) if (!isUnreachable(answer)) target.isPrepared = true;
@@ -43,6 +44,7 @@ export async function deployTarget(run: RolloutRun, target: Target): Promise<voi
       const payload = payloadOf('deploy', inputFor(target, state.source), target.options);
       return runChild(state, target, 'deploy', payload, report);
     });
+    if (changed && revision - 1 > (target.validatedRevision ?? Infinity)) warnOfReplaced(state, target, revision - 1);
     run.update(target, { state: 'ready', reason: undefined, revision, mayHaveChanged: changed });
   } catch (error) {
     if (error instanceof GaveUp) target.wasUnreachable = true;
@@ -90,6 +92,11 @@ export async function unpinTargets({ state }: RolloutRun): Promise<void> {
   await ask(state, 'unpinTargets', pinned);
 }
 
+function warnOfReplaced(state: RolloutState, { name }: Target, revision: number): void {
+  const message = `target ${name}: someone deployed revision ${revision} after this Rollout began, and it has been replaced`;
+  state.warnings = distinct([...state.warnings, { message }]);
+}
+
 async function prepareLate(state: RolloutState, target: Target, report: (reason: string) => void): Promise<void> {
   const { problems } = await untilAnswered(target, () => validate(state, [target]), report);
   if (problems.length > 0) throw new InvalidInput(problems);
@@ -119,7 +126,7 @@ function runChild(
   return whileReachable(state, target, child, report);
 }
 
-function named(answers: [Target, Validation | Unreachable][], list: keyof Validation): Problem[] {
+function named(answers: [Target, Validation | Unreachable][], list: 'problems' | 'warnings'): Problem[] {
   return byTargets(answers.map(([{ name }, answer]) => [name, isUnreachable(answer) ? [] : answer[list]]));
 }
 

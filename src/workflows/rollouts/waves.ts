@@ -1,9 +1,9 @@
 import { condition } from '@temporalio/workflow';
-import { ask, unlessEnding } from './rollout-clusters.js';
-import { afterLook, needsUndo, nextLook, nextMove, opensGate, type Move } from './rollout-rules.js';
-import type { RolloutRun } from './rollout-run.js';
-import { readyTargets, targetsOf, type Target } from './rollout-state.js';
-import { deployTarget, undoTarget } from './rollout-targets.js';
+import { ask, unlessEnding } from './clusters.js';
+import { afterLook, needsUndo, nextLook, nextMove, opensGate, type Move } from './rules.js';
+import type { RolloutRun } from './run.js';
+import { readyTargets, targetsOf, type Target } from './state.js';
+import { deployTarget, undoTarget } from './targets.js';
 
 export async function deployWave(run: RolloutRun, move: Move): Promise<void> {
   run.state.needsFreshLook = false;

@@ -1,14 +1,6 @@
-import { isUnreachable, type TargetHealth, type Unreachable } from '../protocol/rollouts.js';
-import { count, formatDuration } from '../protocol/text.js';
-import {
-  asReason,
-  readyTargets,
-  targetsOf,
-  timeoutOf,
-  type RolloutState,
-  type Target,
-  type Wave,
-} from './rollout-state.js';
+import { isUnreachable, type TargetHealth, type Unreachable } from '../../protocol/rollouts.js';
+import { count, formatDuration } from '../../protocol/text.js';
+import { asReason, readyTargets, targetsOf, timeoutOf, type RolloutState, type Target, type Wave } from './state.js';
 
 // A Rollout's decisions. They read no clock and call nothing of Temporal's.
 

@@ -8,14 +8,14 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { messageOf } from '../protocol/problems.js';
-import { ROLLOUT_COMMANDS, type RolloutCommand, type RolloutProgress } from '../protocol/rollouts.js';
-import { PROGRESS_QUERY } from '../protocol/workflows.js';
-import { asFailure } from './failures.js';
-import { COMMANDS, USAGE } from './rollout-commands.js';
-import { detailsOf, progressOf } from './rollout-progress.js';
-import { failureIn, isToStop } from './rollout-rules.js';
-import type { RolloutState, Target } from './rollout-state.js';
+import { messageOf } from '../../protocol/problems.js';
+import { ROLLOUT_COMMANDS, type RolloutCommand, type RolloutProgress } from '../../protocol/rollouts.js';
+import { PROGRESS_QUERY } from '../../protocol/workflows.js';
+import { asFailure } from '../failures.js';
+import { COMMANDS, USAGE } from './commands.js';
+import { detailsOf, progressOf } from './progress.js';
+import { failureIn, isToStop } from './rules.js';
+import type { RolloutState, Target } from './state.js';
 
 /** Far below Temporal's limit of 51,200, and few enough for a new worker to replay within a workflow task. */
 const MOST_EVENTS = 4000;

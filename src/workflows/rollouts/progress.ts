@@ -1,8 +1,8 @@
-import { code } from '../protocol/markdown.js';
-import { describeTarget, describeWave, type RolloutProgress, type WaveProgress } from '../protocol/rollouts.js';
-import { truncated } from '../protocol/text.js';
-import { bakedMsOf, nextMove } from './rollout-rules.js';
-import { targetsOf, type RolloutState, type Wave } from './rollout-state.js';
+import { code } from '../../protocol/markdown.js';
+import { describeTarget, describeWave, type RolloutProgress, type WaveProgress } from '../../protocol/rollouts.js';
+import { truncated } from '../../protocol/text.js';
+import { bakedMsOf, nextMove } from './rules.js';
+import { targetsOf, type RolloutState, type Wave } from './state.js';
 
 const MOST_TARGETS_DETAILED = 60;
 const LONGEST_DETAIL = 200;

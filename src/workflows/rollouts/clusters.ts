@@ -8,11 +8,11 @@ import {
   sleep,
   TimeoutFailure,
 } from '@temporalio/workflow';
-import type { TargetActivities, TargetBatch } from '../activities/rollouts.js';
-import { messageOf } from '../protocol/problems.js';
-import { isUnreachable, type TargetRef, type Unreachable } from '../protocol/rollouts.js';
-import { formatDuration, listSome } from '../protocol/text.js';
-import { idPrefixOf, timeoutOf, type RolloutState, type Target } from './rollout-state.js';
+import type { TargetActivities, TargetBatch } from '../../activities/rollouts.js';
+import { messageOf } from '../../protocol/problems.js';
+import { isUnreachable, type TargetRef, type Unreachable } from '../../protocol/rollouts.js';
+import { formatDuration, listSome } from '../../protocol/text.js';
+import { idPrefixOf, timeoutOf, type RolloutState, type Target } from './state.js';
 
 // A Rollout reaches each cluster only through the worker on that cluster's task queue.
 

@@ -1,12 +1,20 @@
-import type { Tally } from '../protocol/checks.js';
-import type { Problem } from '../protocol/problems.js';
-import type { RolloutRequest, TargetProgress, TargetRequest, WaveProgress, WaveRequest } from '../protocol/rollouts.js';
-import { toMilliseconds, truncated } from '../protocol/text.js';
-import { DEFAULT_TIMEOUT } from '../protocol/workflows.js';
+import type { Tally } from '../../protocol/checks.js';
+import type { Problem } from '../../protocol/problems.js';
+import type {
+  RolloutRequest,
+  TargetProgress,
+  TargetRequest,
+  WaveProgress,
+  WaveRequest,
+} from '../../protocol/rollouts.js';
+import { toMilliseconds, truncated } from '../../protocol/text.js';
+import { DEFAULT_TIMEOUT } from '../../protocol/workflows.js';
 
 export interface Target extends TargetRequest, Pick<TargetProgress, 'state' | 'reason' | 'revision' | 'undo'> {
   /** It has been validated and pinned. One that was unreachable at the start is not, until its wave. */
   isPrepared?: true;
+  /** The revision that it had when it was validated. */
+  validatedRevision?: number;
   /** A deploy was started that may have changed it. */
   mayHaveChanged?: boolean;
   /** Its timeout has passed once, so an undo does not wait that long again. */
@@ -21,6 +29,8 @@ export interface Target extends TargetRequest, Pick<TargetProgress, 'state' | 'r
 
 export interface Wave extends WaveRequest, Pick<WaveProgress, 'approval'> {
   isBaked?: true;
+  /** The team has been notified that it waits for approval. */
+  hasAsked?: true;
 }
 
 /** All that a Rollout knows. It is plain JSON, since it is handed on when the workflow continues as new. */

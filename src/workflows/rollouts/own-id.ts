@@ -8,9 +8,9 @@ import {
   setHandler,
   startChild,
 } from '@temporalio/workflow';
-import { ROLLOUT_COMMANDS, rolloutId, type RolloutProgress } from '../protocol/rollouts.js';
-import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
-import { USAGE } from './rollout-commands.js';
+import { ROLLOUT_COMMANDS, rolloutId, type RolloutProgress } from '../../protocol/rollouts.js';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../../protocol/workflows.js';
+import { USAGE } from './commands.js';
 
 /**
  * For a Rollout that was started under another ID, as from Temporal's UI. It runs as a child under its name's own ID,

@@ -1,0 +1,122 @@
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { beforeAll, expect, test } from '@jest/globals';
+import {
+  cli,
+  client,
+  clientOf,
+  configMap,
+  eventually,
+  failureOf,
+  folderWith,
+  get,
+  launch,
+  launchWorker,
+  plan,
+  step,
+  temporal,
+  unique,
+} from '../../support/index.js';
+import { chartOf, useOwnPrograms } from '../input/programs.js';
+import { rolloutOf, version, versioned, waveIn } from './support.js';
+
+beforeAll(useOwnPrograms);
+
+const failingAt = (value) =>
+  versioned([
+    step('gate', [configMap('gate', { version: '${params.version}' })], {
+      needs: ['web'],
+      readiness: [{ failed: `self.data.version == "${value}"` }],
+    }),
+  ]);
+
+test.concurrent("a user's workflow runs Rollouts as children, and reads how one was undone", async () => {
+  const { resource, versions } = rolloutOf([{ targets: ['a'] }], { source: failingAt('bad') });
+  const { input } = await client.rollouts.prepare(resource, version('good'));
+  const taskQueue = unique();
+  launch(process.execPath, ['test/sandbox/engine/fixtures/tenants-worker.js', taskQueue]);
+  const args = [input, resource, version('bad')];
+  expect(await temporal.workflow.execute('ship', { workflowId: unique(), taskQueue, args })).toEqual([
+    'succeeded',
+    ['rolled-back'],
+  ]);
+  expect(await versions()).toEqual(['good']);
+});
+
+test.concurrent('every target gets the chart as it was at the start, with its own password', async () => {
+  const waves = [{ targets: ['a'] }, { targets: ['b'], approval: true }];
+  const { resource, namespace, versions } = rolloutOf(waves, { source: 'plan.json' });
+  const folder = folderWith({
+    'rollout.json': resource,
+    'plan.json': plan(undefined, [{ name: 'web', chart: { name: 'chart' } }]),
+    ...chartOf({
+      'templates/web.yaml': configMap('web', { version: 'first' }),
+      'templates/key.yaml':
+        '{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {key: {{ randAlpha 20 }} }}',
+    }),
+  });
+  const run = await client.rollouts.start({ files: [join(folder, 'rollout.json')] });
+  await waveIn(run, 1, 'approval');
+  writeFileSync(join(folder, 'chart/templates/web.yaml'), JSON.stringify(configMap('web', { version: 'second' })));
+  await run.approve();
+  await run.result();
+  expect(await versions()).toEqual(['first', 'first']);
+  const [a, b] = await Promise.all(['a', 'b'].map((target) => get('Secret', namespace(target), 'key')));
+  expect(a.data.key).not.toBe(b.data.key);
+});
+
+test.concurrent('a webhook is told once that a wave waits, and how the Rollout ended', async () => {
+  const received = [];
+  const server = createServer(async (request, response) =>
+    response.end(void received.push((await json(request)).text)),
+  );
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  const { taskQueue } = await launchWorker({ args: ['--notify', `http://127.0.0.1:${server.address().port}`] });
+  const { name, resource } = rolloutOf([{ targets: ['a'] }, { targets: ['b'], approval: true }]);
+  const run = await clientOf({ taskQueue }).rollouts.start(resource);
+  await waveIn(run, 1, 'approval');
+  await run.pause();
+  await run.resume();
+  await run.cancel();
+  await failureOf(run.result());
+  await eventually(() =>
+    expect(received.filter((text) => text.startsWith('Rollout')).toSorted()).toEqual([
+      expect.stringMatching(/was cancelled[^]*ready: a\npending: b/),
+      expect.stringContaining(`falsework approve rollout/${name} wave-2`),
+    ]),
+  );
+});
+
+test.concurrent.each([
+  [
+    'a misspelt parameter',
+    { targets: { a: { params: { verison: '2' } } } },
+    /rollout.yaml:\d+:\d+: spec.targets\[0\].params.verison: .*not declared/,
+  ],
+  [
+    'a parameter of another type',
+    { targets: { a: version(2) } },
+    /rollout.yaml:\d+:\d+: spec.targets\[0\].params.version: must be of type string/,
+  ],
+  ['a missing source', { source: 'pln.yaml' }, /rollout.yaml:\d+:\d+: spec.source: .*pln.yaml does not exist/],
+])("%s is refused at its place in the Rollout's file", async (_, spec, message) => {
+  const { resource } = rolloutOf([{ targets: ['a'] }], { source: 'plan.yaml', ...spec });
+  const folder = folderWith({ 'rollout.yaml': resource, 'plan.yaml': versioned() });
+  expect(await cli(['deploy', join(folder, 'rollout.yaml')])).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(message),
+  });
+});
+
+test.concurrent('the flags for plain manifests hold for every target', async () => {
+  const { resource, release } = rolloutOf([{ targets: ['a'] }], { source: 'maps.yaml' });
+  const folder = folderWith({ 'rollout.yaml': resource, 'maps.yaml': configMap('web') });
+  expect(await cli(['deploy', join(folder, 'rollout.yaml'), '--protect'])).toMatchObject({ code: 0 });
+  const { message } = await failureOf(
+    client.deploy(plan(undefined, [step('other', [configMap('other')])]), release('a')),
+  );
+  expect(message).toMatch(/ConfigMap .*web.*protected/);
+});
