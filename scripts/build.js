@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
-import { rm, writeFile } from 'node:fs/promises';
+import { hash } from 'node:crypto';
+import { appendFile, readFile, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
@@ -20,28 +21,36 @@ async function bundleWorkflows() {
   await writeFile('dist/workflow-bundle.js', code);
 }
 
-/** Loading our dependencies file by file would take the CLI over a second. */
+const forNode = { bundle: true, platform: 'node', target: 'node20' };
+
+/** Loading our dependencies file by file would take the CLI over a second. `src/cli/code-cache.ts` loads the result. */
 async function bundleCli() {
   await rm('dist/cli', { recursive: true, force: true });
-  await build({
-    entryPoints: ['src/cli/main.ts'],
-    outdir: 'dist/cli',
-    bundle: true,
-    splitting: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node20',
-    minifyWhitespace: true,
-    minifySyntax: true,
-    legalComments: 'linked',
-    external: ['@temporalio/worker', '@temporalio/activity', 'fs-native-extensions', 'bufferutil', 'utf-8-validate'],
-    // node-fetch's stand-in for Node's own URL class is large, and prints a deprecation warning.
-    alias: { 'whatwg-url': 'node:url' },
-    plugins: slimming,
-    banner: {
-      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
-    },
-  });
+  const outfile = 'dist/cli/bundle.cjs';
+  await Promise.all([
+    build({ ...forNode, entryPoints: ['src/cli/main.ts'], outdir: 'dist/cli', format: 'esm' }),
+    build({ ...forNode, entryPoints: ['src/cli/import-module.cts'], outfile: 'dist/cli/import-module.cjs' }),
+    build({
+      ...forNode,
+      entryPoints: ['src/cli/run.ts'],
+      outfile,
+      minifyWhitespace: true,
+      minifySyntax: true,
+      legalComments: 'linked',
+      external: [
+        ...['@temporalio/worker', '@temporalio/activity', 'fs-native-extensions', 'bufferutil', 'utf-8-validate'],
+        './import-module.cjs',
+      ],
+      // node-fetch's stand-in for Node's own URL class is large, and prints a deprecation warning.
+      alias: { 'whatwg-url': 'node:url' },
+      plugins: slimming,
+      supported: { 'dynamic-import': false },
+      define: { 'import.meta': 'importMeta' },
+      banner: { js: "(function (module, require, importMeta) { 'use strict';" },
+      footer: { js: '})' },
+    }),
+  ]);
+  await appendFile(outfile, `// ${hash('sha256', await readFile(outfile))}`);
 }
 
 await compile();

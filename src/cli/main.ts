@@ -1,21 +1,8 @@
 #!/usr/bin/env node
-import module from 'node:module';
-import { CommanderError } from 'commander';
-import { createProgram } from './program.js';
+import { requireWithCodeCache } from './code-cache.js';
 
-// From Node 22 on, this saves compiling the commands' code each time.
-(module as { enableCompileCache?: () => void }).enableCompileCache?.();
-
-// `falsework render | head` is no error.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-});
-
-try {
-  await createProgram().parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else process.exitCode = (await import('./view/failure.js')).reportFailure(error);
-}
-// Idle connections must not keep the process alive, and a pipe must get all that was written.
-process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+// Each command runs other functions, so each has a cache of its own. Asking for help runs almost none.
+const [command = '', ...args] = process.argv.slice(2);
+const isHelp = !/^[a-z][a-z-]*$/.test(command) || args.includes('--help') || args.includes('-h');
+const bundle = requireWithCodeCache(new URL('bundle.cjs', import.meta.url), isHelp ? 'help' : command);
+await (bundle as typeof import('./run.js')).run();

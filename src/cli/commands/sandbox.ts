@@ -42,7 +42,10 @@ export async function sandbox(flags: Flags): Promise<void> {
 
 /** Adds the programs that the manual's examples run. It is spelt out, since scripts read these lines without a shell. */
 async function pathWithPrograms(): Promise<string> {
-  const programs = await Promise.allSettled([findTool('temporal'), findTool('kubectl', { log: note })]);
+  const programs = await Promise.allSettled([
+    findTool('temporal'),
+    ...(['kubectl', 'helm'] as const).map((name) => findTool(name, { log: note })),
+  ]);
   const folders = programs.flatMap((each) => (each.status === 'fulfilled' ? [dirname(each.value)] : []));
   return [...new Set([...(process.env.PATH?.split(delimiter) ?? []), ...folders])].join(delimiter);
 }

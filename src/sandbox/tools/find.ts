@@ -1,8 +1,8 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { mkdir, rename } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import pLimit from 'p-limit';
+import { cacheFolder } from '../../cache-folder.js';
 import { messageOf } from '../../protocol/problems.js';
 import { Daemon, type Log } from '../daemon.js';
 import { makeScratch } from '../scratch.js';
@@ -104,7 +104,7 @@ function* sourcesOf(name: ToolName, env: NodeJS.ProcessEnv): Generator<Source> {
 
 function homesOf(name: ToolName, env: NodeJS.ProcessEnv): { conda: string; release: string } {
   const { package: pkg, version } = TOOLS[name];
-  const cache = env.FALSEWORK_CACHE || join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), '.cache'), 'falsework');
+  const cache = cacheFolder(env);
   return {
     conda: resolve(cache, 'tools', `conda-${pkg}-${version}`),
     release: resolve(cache, 'tools', `${name}-${version}`),
