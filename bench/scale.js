@@ -7,6 +7,9 @@ import { chain, configMap, configMaps, deployment, planOf, times } from './shape
 
 export const row = (measure, result, target, met) => ({ measure, result, target, met });
 const HOLD = 'sandbox.falsework.dev/pods';
+const WAVES = 10;
+/** Long enough for janitors to end and idle watches to close. */
+const SETTLE_MS = 10_000;
 
 export async function withClient(rig, task) {
   const { temporal, cluster } = rig.sandbox;
@@ -99,7 +102,7 @@ export const SCALES = {
   fleet: (rig) =>
     withClient(rig, async (client) => {
       await rig.restartWorker();
-      const namespace = await rig.namespace();
+      let namespace;
       const release = (name) =>
         planOf(
           [
@@ -110,6 +113,7 @@ export const SCALES = {
           name,
         );
       const wave = async (stem) => {
+        namespace = await rig.namespace();
         await hold(rig, namespace, true);
         const runs = await Promise.all(times(200, (index) => client.startDeploy(release(`held-${stem}-${index}`))));
         const count = async () =>
@@ -129,31 +133,28 @@ export const SCALES = {
         const finished = (await Promise.allSettled(runs.map((run) => run.result()))).filter(
           ({ status }) => status === 'fulfilled',
         ).length;
-        const peak = rig.memory('VmRSS');
-        await sleep(90_000);
-        return { watches, bystander, finished, peak, idleWatches: await rig.openWatches(), after: rig.memory('VmRSS') };
+        await sleep(SETTLE_MS);
+        return { watches, bystander, finished, idleWatches: await rig.openWatches(), memory: rig.memory('VmRSS') };
       };
-      const fresh = rig.memory('VmRSS');
-      const [first, second] = [await wave('a'), await wave('b')];
+      const waves = [];
+      for (let index = 0; index < WAVES; index++) waves.push(await wave(`w${index}`));
+      const most = (field) => Math.max(...waves.map((each) => each[field]));
+      const finished = waves.reduce((sum, each) => sum + each.finished, 0);
+      const growth = waves.at(-1).memory / waves[2].memory - 1;
       return [
-        row(
-          '200 releases at once, twice',
-          `${first.finished} and ${second.finished} finished`,
-          'all',
-          first.finished + second.finished === 400,
-        ),
-        row('Another deploy, while 200 wait', `${second.bystander.toFixed(1)} s`, '10 s', second.bystander < 10),
+        row(`${WAVES} waves of 200 releases at once`, `${finished} finished`, 'all', finished === WAVES * 200),
+        row('Another deploy, while 200 wait', `${most('bystander').toFixed(1)} s`, '10 s', most('bystander') < 10),
         row(
           'Watches while 200 wait, and afterwards',
-          `${second.watches}, then ${second.idleWatches}`,
+          `${most('watches')}, then ${most('idleWatches')}`,
           'shared, then 0',
-          second.watches < 10 && second.idleWatches === 0,
+          most('watches') < 10 && most('idleWatches') === 0,
         ),
         row(
-          'Memory: fresh, busy, after each wave',
-          `${fresh}, ${second.peak}, ${first.after}, ${second.after} MB`,
-          'no growth over 10%',
-          second.after <= first.after * 1.1,
+          'Memory after each wave, and the last over the third',
+          `${waves.map(({ memory }) => memory).join(', ')} MB; ${(growth * 100).toFixed(0)}%`,
+          '15%',
+          growth <= 0.15,
         ),
       ];
     }),

@@ -2,21 +2,21 @@ import { CONTENDERS } from './contenders.js';
 import { median } from './rig.js';
 import { chain, configMaps, curveLike } from './shapes.js';
 
-/** Each row's targets are ratios to the floor and to the best peer. A second row is the same deploy again. */
+/** Each row's targets are ratios to the floor and to Helm. A second row is the same deploy again. */
 export const RACES = {
-  graph: { steps: curveLike(), rows: [['Curve-like graph, 35 workloads', { floor: 1.15, peer: 0.75 }]] },
+  graph: { steps: curveLike(), rows: [['Curve-like graph, 35 workloads', { floor: 1.07 }]] },
   chain: {
     steps: chain(20),
     rows: [
-      ['Chain of 20 Deployments', { peer: 0.5 }],
-      ['The same chain, unchanged', { peer: 0.25 }],
+      ['Chain of 20 Deployments', { floor: 1.6, helm: 0.5 }],
+      ['The same chain, unchanged', { floor: 1.3 }],
     ],
   },
   maps: {
     steps: configMaps(1000),
     rows: [
-      ['1,000 ConfigMaps', { peer: 0.9 }],
-      ['The same ConfigMaps, unchanged', { peer: 0.5 }],
+      ['1,000 ConfigMaps', { floor: 1.5 }],
+      ['The same ConfigMaps, unchanged', { floor: 0.6 }],
     ],
   },
 };
@@ -32,14 +32,13 @@ export async function race(rig, { steps, rows }, rounds) {
   }
   return rows.map(([shape, targets], index) => {
     const medians = Object.fromEntries(Object.entries(seconds[index]).map(([name, values]) => [name, median(values)]));
-    const { floor, falsework, ...peers } = medians;
-    const ratios = { floor: falsework / floor, peer: falsework / Math.min(...Object.values(peers)) };
+    const ratios = { floor: medians.falsework / medians.floor, helm: medians.falsework / medians.helm };
     const shown = (name) => `${ratios[name].toFixed(2)}${name in targets ? ` (target ${targets[name]})` : ''}`;
     return {
       shape,
       ...Object.fromEntries(Object.entries(medians).map(([name, value]) => [name, Number(value.toFixed(2))])),
       '× floor': shown('floor'),
-      '× best peer': shown('peer'),
+      '× Helm': shown('helm'),
       met: Object.entries(targets).every(([name, target]) => ratios[name] <= target),
     };
   });

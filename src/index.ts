@@ -8,7 +8,7 @@ export function createClient({ blueprints = [], ...options }: ConnectOptions = {
   return new Falsework({ ...options, blueprints: [...blueprints, ...builtInBlueprints] });
 }
 
-export type { DeployRequest, Falsework, StartOptions } from './client/client.js';
+export type { DeployRequest, Falsework } from './client/client.js';
 export type { ReleaseName } from './client/cluster.js';
 export type { Diff } from './client/diff.js';
 export { NotFound, Stopped, Unavailable } from './client/errors.js';
@@ -21,6 +21,7 @@ export type { RolloutHandle, RolloutInfo } from './client/rollouts/handle.js';
 export type { PreparedRollout, RolloutOptions, Rollouts } from './client/rollouts/index.js';
 export type { RolloutRecord } from './client/rollouts/runs.js';
 export type { SavedDiff } from './client/saved-diff.js';
+export type { StartOptions } from './client/starter.js';
 export type { Drift, LogLine } from './engine/index.js';
 export type { RolloutInput as Rollout } from './plan/rollout.js';
 export type { PlanInput as Plan, StepInput as Step } from './plan/schema.js';

@@ -134,7 +134,7 @@ export const source = [
   repeatable('--set <name=value>', 'set a parameter'),
   repeatable('--values <file>', 'set parameters from a YAML file'),
   flag('--no-wait', 'for plain manifests: do not wait until they are ready'),
-  flag('--grace <duration>', 'for plain manifests: how long a crash loop is borne').argParser(duration),
+  flag('--grace <duration>', 'for plain manifests: how long a crash loop is tolerated').argParser(duration),
   flag('--replace', 'for plain manifests: recreate an object to change an immutable field'),
   flag('--protect', 'for plain manifests: refuse later deploys that would delete them'),
   blueprint,

@@ -49,7 +49,6 @@ export async function follow<Result>(
     else if (unanswered === 0 && !flags.embedded) view.say(NO_ANSWER);
     unanswered = news ? 0 : unanswered + 1;
   }
-  // A quiet repeat has no timeline, and asking for one makes a worker replay the run.
   const isQuiet = await result.then(isQuietRepeat, () => false);
   const last = isQuiet ? undefined : await look();
   if (last) view.show(last);

@@ -37,21 +37,13 @@ import { Previews, type Request } from './previews.js';
 import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from './releases.js';
 import { renderSteps } from './render.js';
 import { Rollouts } from './rollouts/index.js';
-import type { Runs, RunsOptions, Start } from './runs.js';
+import type { RunsOptions } from './runs.js';
 import { withoutSecrets, type SavedDiff } from './saved-diff.js';
+import { runOptionsOf, Starter, type StartOptions } from './starter.js';
 
 export interface ClientOptions extends KubeconfigSource, RunsOptions {
   /** Every blueprint that the client is to know. */
   blueprints: Blueprint[];
-}
-
-export interface StartOptions {
-  /** By default made from the input and options, so that starting the same again attaches to it. */
-  workflowId?: string;
-  /** Attaches to a run of that ID even if it has ended, so that the ID never runs twice. */
-  once?: boolean;
-  /** Starts the run even if no worker is on the queue. */
-  skipWorkerCheck?: boolean;
 }
 
 export type DeployRequest = DeployOptions & SourceOptions & StartOptions;
@@ -65,16 +57,17 @@ export class Falsework {
   private readonly inputs: Inputs;
   private readonly previews: Previews;
   private readonly releases: Releases;
-  private connecting?: Promise<Runs>;
+  private readonly starter: Starter;
 
-  constructor(private readonly options: ClientOptions) {
+  constructor(options: ClientOptions) {
     this.cluster = new ClusterAccess({ kubeconfig: options.kubeconfig, context: options.context });
     this.inputs = new Inputs(this.cluster, options.blueprints);
     this.previews = new Previews(this.cluster, options.blueprints);
     this.releases = new Releases(this.cluster);
+    this.starter = new Starter(this.cluster, options);
     this.rollouts = new Rollouts(
       options,
-      () => this.runs(),
+      () => this.starter.runs(),
       () => this.cluster.user(),
     );
   }
@@ -91,7 +84,7 @@ export class Falsework {
   async startDeploy(source: DeploySource | Loaded, request: DeployRequest = {}): Promise<RunHandle<DeployResult>> {
     if (isStoredInput(source)) {
       const { params, ...options } = runOptionsOf(request);
-      if (!params) return this.start('deploy', source, options, request);
+      if (!params) return this.starter.start('deploy', source, options, request);
       // A parameter may be secret, and options are in the history.
       const stored = await this.cluster
         .access(source.metadata, options.serviceAccount)
@@ -99,14 +92,15 @@ export class Falsework {
       return this.startDeploy(stored.resource as DeploySource, { ...request, params: { ...stored.params, ...params } });
     }
     // Side by side, but what is wrong with the input is said first.
-    const ready = this.ready(request);
-    ready.catch(() => undefined);
+    const files = typeof source === 'object' && 'files' in source ? source.files : undefined;
+    const asking = Promise.all([request.commit ?? (files && commitOf(files)), this.starter.prepare(request)]);
+    asking.catch(() => undefined);
     const loaded = typeof source === 'object' && 'reading' in source ? source : await this.load(source, request);
-    await ready;
+    const [commit] = await asking;
     const { params, ...given } = deployOptionsOf(loaded, request);
-    const options = { ...given, commit: given.commit ?? (loaded.files && (await commitOf(loaded.files))) };
+    const options = { ...given, commit: given.commit ?? (loaded.files && commit) };
     if (this.inputs.fitsHistory(loaded))
-      return this.start(
+      return this.starter.start(
         'deploy',
         loaded.resource,
         { ...options, params },
@@ -119,7 +113,7 @@ export class Falsework {
     const isFirst = access && !(await access.records.read()).version;
     if (isFirst && (loaded.reading.secrets.length > 0 || hasCharts(loaded.resource)))
       await this.previews.dryRun(deployRequestOf(loaded, request));
-    return this.start(
+    return this.starter.start(
       'deploy',
       await this.inputs.store(loaded, { serviceAccount: options.serviceAccount, isSingleUse: true }),
       options,
@@ -134,7 +128,7 @@ export class Falsework {
   }
 
   startRollback(release: ReleaseName, request: RollbackOptions & StartOptions = {}): Promise<RunHandle<DeployResult>> {
-    return this.start('rollback', this.cluster.refer(release), runOptionsOf(request), request);
+    return this.starter.start('rollback', this.cluster.refer(release), runOptionsOf(request), request);
   }
 
   async destroy(release: ReleaseName, request: DestroyOptions & StartOptions = {}): Promise<DestroyResult> {
@@ -143,7 +137,7 @@ export class Falsework {
   }
 
   startDestroy(release: ReleaseName, request: DestroyOptions & StartOptions = {}): Promise<RunHandle<DestroyResult>> {
-    return this.start('destroy', this.cluster.refer(release), runOptionsOf(request), request);
+    return this.starter.start('destroy', this.cluster.refer(release), runOptionsOf(request), request);
   }
 
   /** Renders, validates and stores an input. The reference that it returns is safe to put in a workflow's history. */
@@ -234,13 +228,13 @@ export class Falsework {
 
   /** The release's open runs. The one that holds it comes first. */
   async running(release: ReleaseName): Promise<RunHandle<unknown>[]> {
-    const [runs, holder] = await Promise.all([this.runs(), this.releases.holder(release)]);
+    const [runs, holder] = await Promise.all([this.starter.runs(), this.releases.holder(release)]);
     return runs.open(this.cluster.refer(release), holder);
   }
 
   /** A run of the release, open or ended, if Temporal knows one of this ID. */
   async find<Result>(release: ReleaseName, workflowId: string): Promise<RunHandle<Result> | undefined> {
-    return (await this.runs()).find(this.cluster.refer(release), workflowId);
+    return (await this.starter.runs()).find(this.cluster.refer(release), workflowId);
   }
 
   /** Asks every open run of the release to stop, and returns them. */
@@ -265,7 +259,7 @@ export class Falsework {
 
   async close(): Promise<void> {
     this.cluster.close();
-    await (await this.connecting?.catch(() => undefined))?.close();
+    await this.starter.close();
   }
 
   private async requireRunning(release: ReleaseName): Promise<[RunHandle<unknown>, ...RunHandle<unknown>[]]> {
@@ -282,50 +276,6 @@ export class Falsework {
       locate: asGiven,
     });
   }
-
-  private async start<Result>(
-    verb: Verb,
-    target: object,
-    given: object,
-    request: StartOptions,
-    origin?: Start['origin'],
-  ): Promise<RunHandle<Result>> {
-    const { release, options } = parseRequest(verb, target, given);
-    const [runs, cluster, by] = await Promise.all([
-      this.ready(request),
-      this.cluster.identity(),
-      options.by ?? this.cluster.user(),
-    ]);
-    const { workflowId, once } = request;
-    return runs.start({
-      verb,
-      release,
-      target,
-      options: { ...options, cluster: options.cluster ?? cluster, by },
-      workflowId,
-      once,
-      origin,
-    });
-  }
-
-  private async ready({ skipWorkerCheck }: StartOptions): Promise<Runs> {
-    const runs = await this.runs();
-    if (!skipWorkerCheck) await runs.requireWorker();
-    return runs;
-  }
-
-  private runs(): Promise<Runs> {
-    this.connecting ??= import('./runs.js').then(({ Runs }) => Runs.connect(this.options));
-    this.connecting.catch(() => (this.connecting = undefined));
-    return this.connecting;
-  }
-}
-
-function runOptionsOf<Given extends SourceOptions & StartOptions>(
-  request: Given,
-): Omit<Given, 'name' | 'namespace' | 'baseDir' | 'step' | keyof StartOptions> {
-  const { name, namespace, baseDir, step, workflowId, once, skipWorkerCheck, ...options } = request;
-  return options;
 }
 
 function deployOptionsOf({ settled, params }: Loaded, request: DeployRequest): DeployOptions {

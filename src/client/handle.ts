@@ -43,6 +43,7 @@ const [UNAVAILABLE, DEADLINE_EXCEEDED] = [14, 4];
 export class RunHandle<Result> {
   private readonly handle: WorkflowHandle;
   private answered?: { historyLength: number; progress: Progress };
+  private lastProgress?: Progress;
 
   constructor(
     private readonly client: Client,
@@ -56,7 +57,9 @@ export class RunHandle<Result> {
   async result(): Promise<Result> {
     for (;;) {
       try {
-        const result = (await this.handle.result()) as Result & { warnings?: Problem[] };
+        const { progress, ...rest } = (await this.handle.result()) as { progress?: Progress };
+        this.lastProgress = progress;
+        const result = rest as Result & { warnings?: Problem[] };
         const warnings = this.placed(result.warnings ?? []);
         return warnings.length > 0 ? { ...result, warnings } : result;
       } catch (error) {
@@ -70,6 +73,7 @@ export class RunHandle<Result> {
 
   /** Each step's state, with the live reason for each wait. It takes a worker to answer. */
   async progress(): Promise<Progress> {
+    if (this.lastProgress) return { ...this.lastProgress, warnings: this.placed(this.lastProgress.warnings) };
     const ask = async (): Promise<[Progress, Heartbeat[]]> => {
       const description = await this.handle.describe();
       return Promise.all([this.query(description), this.reasons(description)]);

@@ -12,6 +12,7 @@ import {
   DEFAULT_TASK_QUEUE,
   RELEASE_ATTRIBUTE,
   releaseLabel,
+  RETURNS_PROGRESS_MEMO,
   WORKFLOW_TASK_TIMEOUT_MS,
   type ReleaseRef,
   type RunOptions,
@@ -41,6 +42,7 @@ export interface Start {
   /** By default made from the arguments, so that starting the same again attaches to it. */
   workflowId?: string;
   once?: boolean;
+  returnsProgress?: boolean;
   origin?: Origin;
 }
 
@@ -98,6 +100,7 @@ export class Runs {
       args: [payloadOf(verb, target, start.options)],
       staticSummary: `${verb} ${releaseLabel(release)}${start.options.dryRun ? ' (dry run)' : ''}`,
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+      ...(start.returnsProgress && { memo: { [RETURNS_PROGRESS_MEMO]: true } }),
       ...(once && { workflowIdReusePolicy: 'REJECT_DUPLICATE' as const }),
     };
     try {

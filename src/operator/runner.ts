@@ -1,6 +1,6 @@
-import type { StartOptions } from '../client/client.js';
 import type { RunHandle } from '../client/handle.js';
 import { idPrefixOf } from '../client/runs.js';
+import type { StartOptions } from '../client/starter.js';
 import { ignoring } from '../kube/errors.js';
 import { approveCommand } from '../protocol/approvals.js';
 import { refOf } from '../protocol/objects.js';

@@ -187,7 +187,7 @@ export const stepSchema = z.strictObject({
   readiness: z.array(readinessRule).optional().describe('The first rule that matches an object judges it'),
   checks: z.array(checkSchema).min(1).max(20).optional().describe('Must pass, once the objects are ready'),
   timeout: duration.optional().describe('10m by default'),
-  grace: duration.optional().describe('How long a crash loop or a failing pull is borne; 1m by default'),
+  grace: duration.optional().describe('How long a crash loop or a failing pull is tolerated; 1m by default'),
 
   rollout: z
     .strictObject({ batchSize: z.int().min(1) })

@@ -172,7 +172,7 @@ export interface Validation {
 }
 
 export interface TargetHealth {
-  /** `unready` is borne for `graceMs`, and `doubtful` until a check has used up its failures. */
+  /** `unready` is tolerated for `graceMs`, and `doubtful` until a check has used up its failures. */
   state: 'healthy' | 'doubtful' | 'unready' | 'failed';
   reason?: string;
   graceMs?: number;

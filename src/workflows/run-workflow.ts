@@ -1,7 +1,8 @@
-import { isCancellation } from '@temporalio/workflow';
+import { isCancellation, workflowInfo } from '@temporalio/workflow';
 import type { RunOutcome } from '../activities/index.js';
 import { runErrorIn, Superseded } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
+import { RETURNS_PROGRESS_MEMO } from '../protocol/workflows.js';
 import { asCancellation } from './activities.js';
 import { Approvals } from './approvals.js';
 import { asFailure } from './failures.js';
@@ -23,7 +24,7 @@ export async function runWorkflow<T>(body: (handlers: Handlers) => Promise<T>): 
     const result = await body({ progress, notifier, approvals: new Approvals(progress) });
     progress.end('succeeded');
     await notifier.say('succeeded');
-    return result;
+    return workflowInfo().memo?.[RETURNS_PROGRESS_MEMO] ? { ...result, progress: progress.progress } : result;
   } catch (thrown) {
     const error = asCancellation(thrown);
     const message = isCancellation(error) ? '' : messageOf(runErrorIn(error) ?? error);

@@ -1,7 +1,8 @@
 import { createInterface } from 'node:readline/promises';
-import type { DeployRequest, Falsework, StartOptions } from '../../client/client.js';
+import type { DeployRequest, Falsework } from '../../client/client.js';
 import type { ReleaseName } from '../../client/cluster.js';
 import type { RunHandle } from '../../client/handle.js';
+import type { StartOptions } from '../../client/starter.js';
 import { toWire } from '../../protocol/failures.js';
 import { isMapping } from '../../protocol/objects.js';
 import { InvalidInput, messageOf } from '../../protocol/problems.js';
@@ -20,14 +21,15 @@ export async function deploy(files: string[], flags: Flags): Promise<void> {
   const { rollbackOnFailure, keepRevisions } = flags;
   const request = { ...(await deployRequestOf(flags)), ...runOptionsOf(flags), rollbackOnFailure, keepRevisions };
   await reporting(flags, async () => {
-    if (flags.dryRun) return printDryRun(await (await clientFor(flags)).deploy({ files }, request), flags);
+    const client = await clientFor(flags);
+    if (flags.dryRun) return printDryRun(await client.deploy({ files }, request), flags);
     if (!flags.embedded)
-      return watch(await (await clientFor(flags)).startDeploy({ files }, request), 'Deploying', flags, printDeployed);
+      return watch(client, await client.startDeploy({ files }, request), 'Deploying', flags, printDeployed);
     // Its database is found by the release, so the input is read first.
-    const loaded = await (await clientFor(flags)).load({ files }, request);
+    const loaded = await client.load({ files }, request);
     // The lock of a killed embedded run is free only once it has expired.
     const patient = { ...request, ifBusy: flags.ifBusy ?? 'wait' };
-    const start = (client: Falsework): Promise<RunHandle<DeployResult>> => client.startDeploy(loaded, patient);
+    const start = (embedded: Falsework): Promise<RunHandle<DeployResult>> => embedded.startDeploy(loaded, patient);
     await startAndWatch(loaded.reading.release, start, 'Deploying', flags, printDeployed);
   });
 }
@@ -87,6 +89,7 @@ function runOptionsOf(flags: Flags): RunOptions & StartOptions {
     note,
     alsoDelete: flags.delete,
     skipWorkerCheck: flags.embedded,
+    returnsProgress: !flags.detach,
   };
 }
 
@@ -112,31 +115,32 @@ function startAndWatch<Result>(
   start: (client: Falsework) => Promise<RunHandle<Result>>,
   doing: string,
   flags: Flags,
-  report: (label: string, result: Result) => void,
+  report: (label: string, result: Result, flags: Flags) => void,
 ): Promise<void> {
   const begin = async (client: Falsework): Promise<[RunHandle<Result>]> => [await start(client)];
-  return withRuns(flags, release, begin, ([run]) => watch(run, doing, flags, report));
+  return withRuns(flags, release, begin, ([run], client) => watch(client, run, doing, flags, report));
 }
 
 async function watch<Result>(
+  client: Falsework,
   run: RunHandle<Result>,
   doing: string,
   flags: Flags,
-  report: (label: string, result: Result) => void,
+  report: (label: string, result: Result, flags: Flags) => void,
 ): Promise<void> {
   const { release, workflowId, url, isAttached } = run.info;
   note(
     `${doing} ${releaseLabel(release)}${isAttached ? ', attached to a run that is under way' : ''}: ${url ?? `workflow ${workflowId}`}`,
   );
   if (flags.detach) return flags.output === 'json' ? printJson(run.info) : undefined;
-  const logs = async (say: Say): Promise<void> =>
-    (await clientFor(flags))
+  const logs = (say: Say): Promise<void> =>
+    client
       .logs(release, { run, onLine: (line) => say(logLine(line), 'dim') })
       .catch((error: unknown) => say(`warning: the logs cannot be followed: ${messageOf(error)}`));
   const result = await follow(run, flags, flags.logs ? logs : undefined);
   if (flags.output === 'json') printJson(result);
-  else report(releaseLabel(release), result);
-  if (isMapping(result) && 'changed' in result) await afterDeploy(release, result.changed === true, flags);
+  else report(releaseLabel(release), result, flags);
+  if (isMapping(result) && 'changed' in result) await afterDeploy(client, release, result.changed === true, flags);
 }
 
 /** With `-o json`, a failure is on stdout too, for the script that reads it. */
@@ -157,13 +161,10 @@ function printDryRun(result: DeployResult | DestroyResult, { output }: Flags): v
   if ('notUndone' in result) printList('Would not be undone', result.notUndone);
 }
 
-function printDeployed(label: string, { revision, rollbackTo, changed, outputs, kept, notUndone }: DeployResult): void {
-  print(
-    changed
-      ? `${label} is ready, at revision ${revision}.`
-      : `${label} is unchanged and ready, at revision ${revision}.`,
-    'green',
-  );
+function printDeployed(label: string, result: DeployResult, { wait }: Flags): void {
+  const { revision, rollbackTo, changed, outputs, kept, notUndone } = result;
+  const state = wait === false ? 'applied' : 'ready';
+  print(`${label} is ${changed ? state : `unchanged and ${state}`}, at revision ${revision}.`, 'green');
   if (changed && rollbackTo) print(`It restores revision ${rollbackTo}.`);
   printList(
     'Outputs',

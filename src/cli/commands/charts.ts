@@ -30,8 +30,12 @@ export async function notes(name: string, flags: Flags): Promise<void> {
 }
 
 /** What follows a deploy that has succeeded. */
-export async function afterDeploy(release: ReleaseName, isChanged: boolean, flags: Flags): Promise<void> {
-  const client = await clientFor(flags);
+export async function afterDeploy(
+  client: Falsework,
+  release: ReleaseName,
+  isChanged: boolean,
+  flags: Flags,
+): Promise<void> {
   if (isChanged && flags.output !== 'json') {
     const show = async (): Promise<unknown> =>
       (await (await client.charts()).mayHaveNotes(release)) && printNotes(client, release);

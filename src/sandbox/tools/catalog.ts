@@ -28,6 +28,7 @@ const [KUBERNETES, ETCD, TEMPORAL, HELM, HELMFILE, COMPOSE] = ['1.34.3', '3.4.16
 const HELM_3 = '3.19.0';
 const NODE_LTS = '26.10.0';
 const PROMETHEUS = '2.34.0';
+const SOPS = '3.13.1';
 
 const github = (repository: string, version: string, file: string): string =>
   `https://github.com/${repository}/releases/download/v${version}/${file}`;
@@ -113,6 +114,14 @@ export const TOOLS = {
         member: `${folder}/prometheus`,
       };
     },
+  },
+  sops: {
+    package: 'go-sops',
+    version: SOPS,
+    release: ({ os, arch }) => ({
+      url: github('getsops/sops', SOPS, `sops-v${SOPS}.${os}.${arch}`),
+      checksums: github('getsops/sops', SOPS, `sops-v${SOPS}.checksums.txt`),
+    }),
   },
   node: {
     package: 'nodejs',

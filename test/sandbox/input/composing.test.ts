@@ -154,5 +154,8 @@ test.concurrent('faults point into the file of the module that has them', async 
 
 test.concurrent('plain manifests take step settings as flags', async () => {
   const folder = folderWith({ 'job.yaml': job('held', { sim: { hold: 'true' } }) });
-  expect(await cli(['deploy', folder, '--name', 'app', '-n', unique(), '--no-wait'])).toMatchObject({ code: 0 });
+  expect(await cli(['deploy', folder, '--name', 'app', '-n', unique(), '--no-wait'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('is applied, at revision 1'),
+  });
 });

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { cli, fileWith, get, names, observe, unique } from '../../support/index.js';
 
-test('the shop example does what docs/plan.md says', async () => {
+test('the shop example does what docs/first-deploy.md says', async () => {
   const namespace = unique();
   const observer = await observe(namespace, ['StatefulSet', 'Job']);
   const deploy = async (...flags) =>

@@ -3,18 +3,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { delimiter, dirname } from 'node:path';
 import { toBech32 } from '@exodus/bytes/bech32.js';
 import { findTool } from '../../../src/sandbox/index.js';
-import { TOOLS } from '../../../src/sandbox/tools/catalog.js';
 import { folderOf } from '../../pure/input/support.js';
-
-const VERSION = '3.13.1';
-const DOWNLOADS = `https://github.com/getsops/sops/releases/download/v${VERSION}/sops-v${VERSION}`;
-
-// Only these tests need it.
-TOOLS.sops ??= {
-  package: 'go-sops',
-  version: VERSION,
-  release: ({ os, arch }) => ({ url: `${DOWNLOADS}.${os}.${arch}`, checksums: `${DOWNLOADS}.checksums.txt` }),
-};
 
 export function ageKey() {
   const { d, x } = generateKeyPairSync('x25519').privateKey.export({ format: 'jwk' });
