@@ -1,5 +1,5 @@
 import type { V1EnvVar, V1PodSpec } from '@kubernetes/client-node';
-import { shortDigest, type FixedValue, type KubeObject, type LateValue } from '../../plan/blueprint.js';
+import { shortDigest, type KubeObject, type LateValue } from '../../plan/blueprint.js';
 import { isMapping } from '../../protocol/objects.js';
 
 export type Labels = Record<string, string>;
@@ -40,10 +40,6 @@ export function singleton(name: string, labels: Labels, pod: V1PodSpec): KubeObj
       template: { metadata: { labels }, spec: pod },
     },
   };
-}
-
-export function reference({ apiVersion, kind, metadata }: KubeObject): NonNullable<FixedValue['after']> {
-  return { apiVersion, kind, name: metadata.name };
 }
 
 export function secretEnv(name: string, secretName: string, key: string): V1EnvVar {
