@@ -1,5 +1,6 @@
-import { isMapping } from '../../protocol/objects.js';
+import { isMapping, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { groupBy } from './collections.js';
+import { imagesOf } from './pod-spec.js';
 
 export type Mask = (text: string) => string;
 
@@ -14,12 +15,35 @@ export const MASKED = '***';
 /** Shorter values are in nearly every text, and masking them would say where. */
 const SHORTEST = 4;
 const SHORTEST_LINE = 12;
+const LONGEST_PHRASE = 128;
+
+/** The masks for a Plan's objects. Their names and images are public, unless a secret parameter is in them. */
+export function masksOf(
+  { secrets, secretParameters }: { secrets: string[]; secretParameters: string[] },
+  objects: KubeObject[],
+): Masks {
+  const names = objects.map(({ metadata }) => metadata.name);
+  const parameters = maskOf(secretParameters, names);
+  let phrases: Set<string> | undefined;
+  const isPublic = (phrase: string): boolean =>
+    (phrases ??= new Set(objects.flatMap(phrasesOf))).has(phrase) &&
+    !secretParameters.some((secret) => phrase.includes(secret));
+  return { text: maskOf(secrets, names, isPublic), parameters };
+}
+
+/** An image counts with any tag, since a diff also shows the one before. */
+function phrasesOf(object: KubeObject): string[] {
+  const { kind, metadata } = object;
+  const images = imagesOf(object).flatMap((image) => [image, `${image.replace(/(:[^/]*)?(@.*)?$/, '')}:`]);
+  return [metadata.name, `${kind} ${metadata.name}`, labelOf(object), ...images];
+}
 
 /**
  * Hides secret values, in the encodings in which programs print them. A word of one of the public `names` is hidden
- * only where it stands alone: masking it inside names would make them useless, and give it away.
+ * only where it stands alone: masking it inside names would make them useless, and give it away. For the same reason,
+ * nothing is hidden in a phrase that `isPublic`, such as `StatefulSet database` or the image `postgres:`.
  */
-export function maskOf(secrets: string[], names: string[] = []): Mask {
+export function maskOf(secrets: string[], names: string[] = [], isPublic?: (phrase: string) => boolean): Mask {
   let find: ((text: string, at: number) => string | undefined) | undefined;
   return (text) => {
     if (secrets.length === 0) return text;
@@ -28,6 +52,7 @@ export function maskOf(secrets: string[], names: string[] = []): Mask {
     for (let at = 0; at < text.length; at++) {
       const end = at + (find(text, at)?.length ?? 0);
       if (end === at || end <= copied) continue;
+      if (isPublic && phrasesAround(text, at, end).some(isPublic)) continue;
       // Secrets that overlap are hidden as one.
       if (at >= copied) masked += text.slice(copied, at) + MASKED;
       copied = end;
@@ -43,6 +68,15 @@ export function maskData(data: unknown, mask: Mask): unknown {
   if (Array.isArray(data)) return data.map((item) => maskData(item, mask));
   if (!isMapping(data)) return data;
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [mask(key), maskData(value, mask)]));
+}
+
+/** The whole text, and the word that a match is in, read as an object's name after its kind and as an image. */
+function phrasesAround(text: string, start: number, end: number): string[] {
+  const before = text.slice(Math.max(0, start - LONGEST_PHRASE), start);
+  const [, kind = '', head = ''] = /(?:(\w+) )?([\w./-]*)$/.exec(before) ?? [];
+  const [, tail = '', colon] = /^([\w./-]*)(:)?/.exec(text.slice(end, end + LONGEST_PHRASE)) ?? [];
+  const word = head + text.slice(start, end) + tail;
+  return [text, `${kind} ${word}`, ...(colon ? [`${word}:`] : [])];
 }
 
 /** Finds the longest secret at a position. The time that takes grows with the number of lengths, not of secrets. */

@@ -36,8 +36,6 @@ export class PlanIndex {
   readonly outputs: OutputValues;
   /** The keys of the objects that use an output which is not known yet. */
   readonly unknown = new Set<string>();
-  /** Of all its objects. */
-  readonly names: string[];
   /** The steps that a rollback lets replace objects, although their Plan does not. */
   readonly replacing: string[];
   /** The steps that its verb runs. */
@@ -62,7 +60,6 @@ export class PlanIndex {
         }
       : stored.plan;
     this.replacing = replacing;
-    this.names = this.plan.spec.steps.flatMap(({ objects }) => objects.map(({ metadata }) => metadata.name));
     const steps = stepsFor(verb, this.plan.spec.steps);
     this.steps = new Map(steps.map((step) => [step.name, step]));
     for (const step of steps) {

@@ -1,4 +1,4 @@
-import type { V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+import type { V1Container, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { isMapping, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 
 export type Workload = KubeObject<{ replicas?: number; template?: V1PodTemplateSpec }>;
@@ -6,7 +6,7 @@ export type Workload = KubeObject<{ replicas?: number; template?: V1PodTemplateS
 /** The ConfigMaps and Secrets that an object's pods read. */
 export function configOf(object: KubeObject): ObjectRef[] {
   const spec = podSpecOf(object);
-  const containers = [...mappings(spec.initContainers), ...mappings(spec.containers)];
+  const containers = containersOf(spec);
   const volumes = mappings(spec.volumes);
   const projected = volumes.flatMap((volume) => mappings(volume.projected?.sources));
   const variables = containers.flatMap((container) => mappings(container.env)).map((each) => each.valueFrom);
@@ -32,6 +32,10 @@ export function configOf(object: KubeObject): ObjectRef[] {
   );
 }
 
+export function imagesOf(object: KubeObject): string[] {
+  return containersOf(podSpecOf(object)).flatMap(({ image }) => (typeof image === 'string' ? image : []));
+}
+
 export function claimsOf(object: KubeObject): string[] {
   return mappings(podSpecOf(object).volumes).flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []);
 }
@@ -40,6 +44,10 @@ function podSpecOf(object: KubeObject): Partial<V1PodSpec> {
   const workload =
     object.kind === 'CronJob' ? (object as KubeObject<{ jobTemplate?: Workload }>).spec?.jobTemplate : object;
   return (object.kind === 'Pod' ? object.spec : (workload as Workload | undefined)?.spec?.template?.spec) ?? {};
+}
+
+function containersOf({ initContainers, containers }: Partial<V1PodSpec>): V1Container[] {
+  return [...mappings(initContainers), ...mappings(containers)];
 }
 
 /** A manifest is read before the server has checked it, so a list may be anything. */

@@ -8,7 +8,7 @@ import type { Revision } from '../../release/record.js';
 import { Records } from '../../release/records.js';
 import { Store } from '../../release/store.js';
 import { sourcesOfValues } from '../decide/values.js';
-import { maskOf, type Masks } from '../model/mask.js';
+import { masksOf, type Masks } from '../model/mask.js';
 import type { PlanIndex, StoredPlan } from '../model/plan-index.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { readLive } from './live.js';
@@ -26,13 +26,13 @@ export async function readMasks(
   live: string[] = [],
 ): Promise<Masks> {
   const all = [index.stored, ...(await readStoredSecrets(access.store, revisions))];
-  return {
-    text: maskOf([...all.flatMap(({ secrets }) => secrets), ...live], index.names),
-    parameters: maskOf(
-      all.flatMap(({ secretParameters = [] }) => secretParameters),
-      index.names,
-    ),
-  };
+  return masksOf(
+    {
+      secrets: [...all.flatMap(({ secrets }) => secrets), ...live],
+      secretParameters: all.flatMap(({ secretParameters = [] }) => secretParameters),
+    },
+    index.plan.spec.steps.flatMap(({ objects }) => objects),
+  );
 }
 
 export function readStoredSecrets(store: Store, revisions: Revision[]): Promise<Secrets[]> {

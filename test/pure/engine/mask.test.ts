@@ -1,5 +1,5 @@
-import { expect, test } from '@jest/globals';
-import { maskData, maskOf } from '../../../src/engine/model/mask.js';
+import { describe, expect, test } from '@jest/globals';
+import { maskData, maskOf, masksOf } from '../../../src/engine/model/mask.js';
 
 const mask = maskOf(['shop', 'hunter2'], ['shop-web']);
 
@@ -18,4 +18,40 @@ test('secrets that overlap are hidden together', () => {
 
 test('data is masked in its keys and numbers too', () => {
   expect(maskData({ hunter2: [48213, 80] }, maskOf(['hunter2', '48213']))).toEqual({ '***': ['***', 80] });
+});
+
+describe("a Secret's value that a Plan also has as a name or in an image", () => {
+  const workload = (kind, name, image) => ({
+    apiVersion: 'apps/v1',
+    kind,
+    metadata: { name, namespace: 'shop' },
+    spec: { template: { spec: { containers: [{ image }] } } },
+  });
+  const objects = [workload('StatefulSet', 'database', 'postgres:17'), workload('Deployment', 'web', 'x/postgrest:v2')];
+  const secrets = ['database', 'postgres'];
+
+  test.each([
+    'database',
+    'StatefulSet database: 0 of 1 ready',
+    'waiting for StatefulSet shop/database',
+    'postgres:16',
+    'cannot pull "x/postgrest:v1"',
+  ])('is shown in %s', (text) => {
+    expect(masksOf({ secrets, secretParameters: [] }, objects).text(text)).toBe(text);
+  });
+
+  test.each([
+    ['password=database', 'password=***'],
+    ['database is the password', '*** is the password'],
+    ['Password database', 'Password ***'],
+    ['postgres', '***'],
+    ['https://me:postgres@host', 'https://me:***@host'],
+  ])('is hidden in %s', (text, masked) => {
+    expect(masksOf({ secrets, secretParameters: [] }, objects).text(text)).toBe(masked);
+  });
+
+  test('is hidden there too if it is a secret parameter', () => {
+    const { text } = masksOf({ secrets, secretParameters: secrets }, objects);
+    expect(['StatefulSet database', 'postgres:17'].map(text)).toEqual(['StatefulSet ***', '***:17']);
+  });
 });
