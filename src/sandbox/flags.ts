@@ -45,7 +45,7 @@ export function apiServerFlags(access: Access): string[] {
   ];
 }
 
-export function schedulerFlags({ kubeconfig }: Access): string[] {
+function controllerFlags({ kubeconfig }: Access): string[] {
   return [
     `--kubeconfig=${kubeconfig}`,
     '--leader-elect=false',
@@ -56,9 +56,14 @@ export function schedulerFlags({ kubeconfig }: Access): string[] {
   ];
 }
 
+export function schedulerFlags(access: Access): string[] {
+  // Our volumes bind so fast that the scheduler can miss it. By default the pod would then wait for five minutes.
+  return [...controllerFlags(access), '--pod-max-in-unschedulable-pods-duration=5s'];
+}
+
 export function controllerManagerFlags(access: Access): string[] {
   return [
-    ...schedulerFlags(access),
+    ...controllerFlags(access),
     '--controllers=*,-node-lifecycle-controller',
     `--service-account-private-key-file=${access.signingKeyFile}`,
     `--root-ca-file=${access.caFile}`,
