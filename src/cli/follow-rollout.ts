@@ -19,7 +19,7 @@ export async function followRollout(
     Promise.allSettled([result]).then(() => 'ended' as const),
     interruption().then(() => 'interrupted' as const),
   ]);
-  const look = (): Promise<RolloutProgress | undefined> => run.progress().catch(() => undefined);
+  const look = (): Promise<RolloutProgress | undefined> => run.progressWithWaits().catch(() => undefined);
   try {
     for (let unanswered = 0; ;) {
       const news = (await Promise.race([stop, sleep(POLL_MS)])) ?? (await Promise.race([stop, look()]));

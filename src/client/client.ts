@@ -23,15 +23,7 @@ import { ClusterAccess, type ReleaseName } from './cluster.js';
 import type { Diff } from './diff.js';
 import { NotFound } from './errors.js';
 import type { RunHandle } from './handle.js';
-import {
-  hasCharts,
-  Inputs,
-  canBeDefaults,
-  withDefaults,
-  type DeploySource,
-  type Loaded,
-  type SourceOptions,
-} from './inputs.js';
+import { Inputs, canBeDefaults, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
 import { readLogs, type LogOptions } from './logs.js';
 import { Previews, type Request } from './previews.js';
 import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from './releases.js';
@@ -39,6 +31,7 @@ import { renderSteps } from './render.js';
 import { Rollouts } from './rollouts/index.js';
 import type { RunsOptions } from './runs.js';
 import { withoutSecrets, type SavedDiff } from './saved-diff.js';
+import { hasCharts } from './renderings.js';
 import { runOptionsOf, Starter, type StartOptions } from './starter.js';
 
 export interface ClientOptions extends KubeconfigSource, RunsOptions {

@@ -2,6 +2,7 @@ import { clusterIdOf, ReleaseAccess } from '../engine/index.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import { ignoring, KubeconfigError } from '../kube/errors.js';
 import { Kube } from '../kube/kube.js';
+import { InvalidInput } from '../protocol/problems.js';
 import type { ReleaseRef } from '../protocol/workflows.js';
 import { whoAmI } from './authorship.js';
 
@@ -10,6 +11,9 @@ export interface ReleaseName {
   name: string;
   namespace?: string;
 }
+
+const NOT_FOR_ROLLOUTS =
+  'this command is for one release, such as a target of a Rollout; to undo a Rollout that runs, use "cancel --rollback"';
 
 /** The client's own way to the cluster. It may have none: a worker's is enough to deploy. */
 export class ClusterAccess {
@@ -53,6 +57,7 @@ export class ClusterAccess {
   }
 
   refer({ name, namespace }: ReleaseName): ReleaseRef {
+    if (/^rollout\//.test(name)) throw new InvalidInput([{ message: NOT_FOR_ROLLOUTS }]);
     return { name, namespace: namespace ?? this.optional?.defaultNamespace ?? 'default' };
   }
 

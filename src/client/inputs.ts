@@ -20,6 +20,7 @@ import { digestOf } from '../release/record.js';
 import type { Versioned } from '../release/records.js';
 import type { ClusterAccess } from './cluster.js';
 import { concealed } from './conceal.js';
+import { hasCharts, withoutRenderings } from './renderings.js';
 import { isSavedDiff, readSavedDiff, withSecrets } from './saved-diff.js';
 
 /** Files and folders, or a resource: an object or a string of YAML. */
@@ -141,6 +142,12 @@ export class Inputs {
     };
   }
 
+  /** Stays the same when a chart is rendered again. It is salted like a stored input's, so call it after `store`. */
+  async digestOfRequest({ resource, params, reading }: Loaded, serviceAccount?: string): Promise<string> {
+    const { record } = await this.cluster.access(reading.release, serviceAccount).records.read();
+    return digestOf(record.salt, [withoutRenderings(resource), params]);
+  }
+
   private read(
     source: InputSource,
     { name, namespace, params, step }: SourceOptions,
@@ -180,12 +187,6 @@ export class Inputs {
     const stored = await this.cluster.access(given.metadata).store.get<Source>(given.digest);
     return loaded({ ...stored, params: { ...stored.params, ...params } }, {});
   }
-}
-
-export function hasCharts({ spec }: KubeObject): boolean {
-  return (
-    isMapping(spec) && Array.isArray(spec.steps) && spec.steps.some((step) => isMapping(step) && 'rendered' in step)
-  );
 }
 
 /** A list or a map merges with its default, so only a plain value can take a default's place. */

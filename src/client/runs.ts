@@ -81,13 +81,13 @@ export class Runs {
     return pollers.map(({ identity }) => identity ?? '');
   }
 
-  async requireWorker(): Promise<void> {
+  async requireWorker(otherwise = ', or add --embedded to do without one'): Promise<void> {
     const giveUpAt = Date.now() + WORKER_WAIT_MS;
     while ((await this.workers()).length === 0) {
       if (Date.now() < giveUpAt) await sleep(100);
       else
         throw new Unavailable(
-          `No worker is on task queue "${this.taskQueue}" at ${this.address}, so nothing was started.\nRun "falsework worker" beside the cluster, or add --embedded to do without one.`,
+          `No worker is on task queue "${this.taskQueue}" at ${this.address}, so nothing was started.\nRun "falsework worker" beside the cluster${otherwise}.`,
         );
     }
   }

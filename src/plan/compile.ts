@@ -198,14 +198,18 @@ function checkBlueprintPlan(candidate: unknown, blueprint: Blueprint): Plan {
   }
 }
 
+const MISPLACED_ROLLOUT =
+  'a Rollout is only for deploy, diff and input, as a file and not through a pipe; give any other command its source';
+
 function unknownKind({ apiVersion, kind }: Envelope, blueprints: Blueprint[]): InvalidInput {
   const known = [{ kind: 'Plan', apiVersions: [PLAN_API_VERSION] }, ...blueprints];
   const versions = known.find((each) => each.kind === kind)?.apiVersions;
   if (versions)
     return new InvalidInput([{ path: ['apiVersion'], message: `must be ${versions.join(' or ')}, not ${apiVersion}` }]);
+  if (kind === 'Rollout') return new InvalidInput([{ path: ['kind'], message: MISPLACED_ROLLOUT }]);
   const kinds = known.map((each) => each.kind);
   return new InvalidInput([
-    { path: ['kind'], message: `must be one of ${kinds.join(', ')}${suggestion(kind, kinds)}` },
+    { path: ['kind'], message: `must be one of ${kinds.join(', ')}${suggestion(kind, [...kinds, 'Rollout'])}` },
   ]);
 }
 

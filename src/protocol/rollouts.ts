@@ -21,6 +21,8 @@ export interface TargetProgress {
   state: 'pending' | 'deploying' | 'ready' | 'failed' | 'skipped' | 'cancelled';
   /** Why it waits, is in doubt, or failed. */
   reason?: string;
+  /** Of its deploy, while that runs. */
+  workflowId?: string;
   /** The revision that this Rollout made, or found unchanged. */
   revision?: number;
   undo?: {
@@ -75,7 +77,7 @@ export function describeTarget({ state, reason, revision, undo }: TargetProgress
   const undone = {
     running: ['rolling back', undo.reason],
     'rolled-back': ['rolled back', `to revision ${undo.to}, as revision ${undo.revision}`],
-    'not-needed': ['unchanged', undefined],
+    'not-needed': ['unchanged', undo.reason],
     'first-install': ['left in place', 'a first install has no revision to go back to'],
     'deployed-since': ['left alone', undo.reason],
     failed: ['not rolled back', undo.reason],
@@ -172,8 +174,8 @@ export interface Validation {
 }
 
 export interface TargetHealth {
-  /** `unready` is tolerated for `graceMs`, and `doubtful` until a check has used up its failures. */
-  state: 'healthy' | 'doubtful' | 'unready' | 'failed';
+  /** `unready` and `drifted` are tolerated for `graceMs`, and `doubtful` until a check has used up its failures. */
+  state: 'healthy' | 'doubtful' | 'unready' | 'drifted' | 'failed';
   reason?: string;
   graceMs?: number;
   tallies?: Record<string, Tally>;

@@ -12,7 +12,8 @@ export async function importRelease(name: string, flags: Flags): Promise<void> {
   const files = await charts.import({ name, namespace }, { out, chart, repository });
   printList('Wrote', files);
   note('The values may hold passwords: look before you commit them.');
-  note(`Next: falsework diff ${files[0]} --adopt, and then falsework deploy ${files[0]} --adopt --retire-helm`);
+  note(`Next: falsework diff ${files[0]} --adopt, and then falsework deploy ${files[0]} --adopt`);
+  note('Once you no longer need "helm rollback", deploy again with --retire-helm.');
 }
 
 export async function test(name: string, flags: Flags): Promise<void> {

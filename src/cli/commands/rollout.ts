@@ -41,7 +41,9 @@ export async function diff(files: string[], flags: Flags): Promise<void> {
   warn(result.warnings);
   warn(result.unreachable.map(({ target, reason }) => ({ message: `target ${target} was not compared: ${reason}` })));
   if (flags.output === 'json') printJson(result);
-  for (const { targets, steps } of flags.output === 'json' ? [] : result.groups) {
+  // A target that is refused may list no changes, although it is not up to date.
+  const groups = result.groups.filter(({ changed }) => changed || result.problems.length === 0);
+  for (const { targets, steps } of flags.output === 'json' ? [] : groups) {
     print(`== ${count(targets.length, 'target')}: ${targets.join(', ')}`, 'bold');
     printChanges(steps);
   }
@@ -58,10 +60,11 @@ export async function input(files: string[], flags: Flags): Promise<void> {
 
 export async function status(name: string, flags: Flags): Promise<void> {
   const run = await find(name, flags);
-  const progress = await run.progress().catch((error: unknown) => {
+  const progress = await run.progressWithWaits().catch((error: unknown) => {
     throw new Error(`No worker says how Rollout ${run.info.name} stands: ${messageOf(error)}`, { cause: error });
   });
   if (flags.output !== 'json') {
+    warn(progress.warnings);
     print(`Rollout ${progress.name}: ${[progress.phase, progress.cause].filter(Boolean).join(': ')}`, 'bold');
     print(`Run: ${run.info.url ?? run.info.workflowId}\n`);
   }

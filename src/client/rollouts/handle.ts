@@ -14,6 +14,7 @@ import { RolloutFailed, rolloutFailureIn, type RolloutCommand, type RolloutProgr
 import { PROGRESS_QUERY } from '../../protocol/workflows.js';
 import { NotFound, Stopped } from '../errors.js';
 import type { Origin, RunInfo } from '../handle.js';
+import { TargetWaits } from './waits.js';
 
 export type RolloutInfo = Omit<RunInfo, 'release'> & { name: string };
 
@@ -26,6 +27,7 @@ const [UNAVAILABLE, DEADLINE_EXCEEDED] = [14, 4];
 export class RolloutHandle {
   private runId: string;
   private answered?: { key: string; progress: RolloutProgress };
+  private waits?: TargetWaits;
 
   constructor(
     private readonly client: Client,
@@ -59,6 +61,11 @@ export class RolloutHandle {
         this.answered = { key, progress: await this.run.query<RolloutProgress>(PROGRESS_QUERY) };
       return this.placed(this.answered.progress);
     });
+  }
+
+  /** The progress, with what the targets that are deploying wait for. It takes their workers to answer too. */
+  async progressWithWaits(): Promise<RolloutProgress> {
+    return (this.waits ??= new TargetWaits(this.client)).addTo(await this.progress());
   }
 
   /** A wave may be approved before it asks. Without a name, approves the one that is waiting. */

@@ -10,7 +10,7 @@ import type { SourceOptions } from '../inputs.js';
 import type { Runs } from '../runs.js';
 import { groupDiffs, type RolloutDiff, type TargetDiff } from './diff.js';
 import type { RolloutHandle } from './handle.js';
-import { forEachTarget, loadTargets, storeInputs } from './prepare.js';
+import { forEachTarget, identityOf, loadTargets, storeInputs } from './prepare.js';
 import type { RolloutRecord, RolloutRuns } from './runs.js';
 import { Contexts, type LoadedTarget } from './targets.js';
 
@@ -39,11 +39,12 @@ export class Rollouts {
   /** Starting the same again attaches to it. While another of its name runs, this throws `Busy`. */
   start(source: RolloutSource, options: RolloutOptions = {}): Promise<RolloutHandle> {
     return this.withTargets(source, options, async (given, targets) => {
-      if (!options.skipWorkerCheck) await (await this.connect()).requireWorker();
+      if (!options.skipWorkerCheck) await (await this.connect()).requireWorker(', or name its queue with --task-queue');
       const { input, warnings } = await prepare(given, targets, options);
       const origin = { warnings, locate: targets[0]?.loaded.locate ?? given.locate };
       const by = options.by ?? (await this.user());
-      return (await this.runs()).start(input, { by, origin, waits: options.ifBusy === 'wait' });
+      const identity = await identityOf(input.resource, targets);
+      return (await this.runs()).start(input, { identity, by, origin, waits: options.ifBusy === 'wait' });
     });
   }
 

@@ -4,6 +4,7 @@ import type { LoadedRollout } from '../../input/rollout.js';
 import { sharedPlaces, type Rollout, type Target } from '../../plan/rollout.js';
 import { InvalidInput, type Problem } from '../../protocol/problems.js';
 import { byTargets } from '../../protocol/rollouts.js';
+import { hasCharts } from '../renderings.js';
 import type { Contexts, LoadedTarget, SharedOptions } from './targets.js';
 
 const AT_ONCE = 16;
@@ -61,6 +62,17 @@ export async function storeInputs({ spec, ...rollout }: Rollout, targets: Loaded
   const message =
     'the inputs of the unreachable targets do not fit a workflow; reach their clusters, or leave them out';
   throw new InvalidInput([{ message }]);
+}
+
+/** A prepared Rollout as it is compared with one that runs, which the same command then attaches to. */
+export async function identityOf(prepared: Rollout, targets: LoadedTarget[]): Promise<Rollout> {
+  const compared = await forEachTarget(targets, async ({ context, loaded, request }, index) => {
+    const target = prepared.spec.targets[index] as Target;
+    if (context.outage || !hasCharts(loaded.resource)) return target;
+    const digest = await context.inputs.digestOfRequest(loaded, request.options.serviceAccount);
+    return { ...target, input: { digest } };
+  });
+  return { ...prepared, spec: { ...prepared.spec, targets: compared } };
 }
 
 async function resolve({ target, context, loaded, request }: LoadedTarget, all: LoadedTarget[]): Promise<Target> {

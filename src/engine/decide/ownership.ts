@@ -178,7 +178,8 @@ export function donorsOf({ options, release }: Goal): ReleaseRef[] {
 
 function adoptionWarnings(index: PlanIndex, item: PlanItem, live: KubeObject): Problem[] {
   const helm = helmReleaseOf(live);
-  const advice = `for a chart, --retire-helm prevents that, or else: kubectl delete secret -l owner=helm,name=${helm}`;
+  const namespace = live.metadata.annotations?.['meta.helm.sh/release-namespace'] ?? index.plan.metadata.namespace;
+  const advice = `for a chart, --retire-helm prevents that, or else: kubectl delete secret -n ${namespace} -l owner=helm,name=${helm}`;
   return [
     ...(helm
       ? [{ message: `"helm uninstall ${helm}" would still delete the objects adopted from it; ${advice}` }]

@@ -46,7 +46,7 @@ async function driftIn(access: ReleaseAccess, revision: Revision): Promise<Targe
   const [first] = await readDrift(access, revision);
   if (!first) return undefined;
   const reason = [`${first.object} was ${first.state}`, ...first.fields.slice(0, 1)].join(', ');
-  return { state: 'unready', reason, graceMs: toMilliseconds(DEFAULT_GRACE) };
+  return { state: 'drifted', reason, graceMs: toMilliseconds(DEFAULT_GRACE) };
 }
 
 function unreadyIn(steps: StepHealth[], index: PlanIndex): TargetHealth | undefined {

@@ -1,8 +1,14 @@
 import { code } from '../../protocol/markdown.js';
-import { describeTarget, describeWave, type RolloutProgress, type WaveProgress } from '../../protocol/rollouts.js';
+import {
+  describeTarget,
+  describeWave,
+  type RolloutProgress,
+  type TargetProgress,
+  type WaveProgress,
+} from '../../protocol/rollouts.js';
 import { truncated } from '../../protocol/text.js';
 import { bakedMsOf, nextMove } from './rules.js';
-import { targetsOf, type RolloutState, type Wave } from './state.js';
+import { idPrefixOf, targetsOf, type RolloutState, type Target, type Wave } from './state.js';
 
 const MOST_TARGETS_DETAILED = 60;
 const LONGEST_DETAIL = 200;
@@ -31,17 +37,25 @@ export function progressOf(state: RolloutState): RolloutProgress {
       const bakedMs = wave.isBaked ? wave.bakeMs : waveState === 'baking' ? bakedMsOf(state) : 0;
       return { name: wave.name, state: waveState, bakeMs: wave.bakeMs, bakedMs, approval: wave.approval };
     }),
-    targets: state.targets.map(({ name, wave, release, taskQueue, state, reason, revision, undo }) => ({
-      name,
-      wave,
-      namespace: release.namespace,
-      taskQueue,
-      state,
-      reason,
-      revision,
-      undo,
-    })),
+    targets: state.targets.map((target) => progressOfTarget(state, target)),
     warnings,
+  };
+}
+
+function progressOfTarget(rollout: RolloutState, target: Target): TargetProgress {
+  const { name, wave, release, taskQueue, state, reason, revision, undo, mayHaveChanged } = target;
+  // An earlier Rollout may have brought it the same change, which this one does not take back.
+  const isLeft = rollout.ending?.undoes && mayHaveChanged === false;
+  return {
+    name,
+    wave,
+    namespace: release.namespace,
+    taskQueue,
+    state,
+    reason,
+    workflowId: state === 'deploying' ? `${idPrefixOf(rollout, target)}deploy` : undefined,
+    revision,
+    undo: isLeft ? { state: 'not-needed', reason: `it had this change already, as revision ${revision}` } : undo,
   };
 }
 

@@ -78,5 +78,7 @@ export function timeoutOf({ options }: Target): number {
 }
 
 export function asReason(text: string): string {
-  return truncated(text.split('\n').slice(0, 2).join(' ').replace(/\s+/g, ' '), LONGEST_REASON);
+  const [first = '', second] = text.split('\n');
+  const line = second ? `${first}${/[.:]$/.test(first) ? '' : ';'} ${second}` : first;
+  return truncated(line.replace(/\s+/g, ' '), LONGEST_REASON);
 }

@@ -44,7 +44,7 @@ export async function deployTarget(run: RolloutRun, target: Target): Promise<voi
       const payload = payloadOf('deploy', inputFor(target, state.source), target.options);
       return runChild(state, target, 'deploy', payload, report);
     });
-    if (changed && revision - 1 > (target.validatedRevision ?? Infinity)) warnOfReplaced(state, target, revision - 1);
+    if (changed) warnIfReplaced(state, target, revision - 1);
     run.update(target, { state: 'ready', reason: undefined, revision, mayHaveChanged: changed });
   } catch (error) {
     if (error instanceof GaveUp) target.wasUnreachable = true;
@@ -68,6 +68,7 @@ export async function undoTarget(run: RolloutRun, target: Target): Promise<void>
       const decision = await untilAnswered(target, () => ask(state, 'planUndo', [target]), report);
       target.wasUnreachable = undefined;
       if ('state' in decision) return decision;
+      warnIfReplaced(state, target, decision.to);
       const { cluster, serviceAccount, timeout, keepRevisions, by } = target.options;
       const shared = { cluster, serviceAccount, timeout, keepRevisions, by, note: `Undoes Rollout ${state.name}` };
       const options = { ...shared, from: decision.from, revision: decision.to, ifBusy: 'wait' };
@@ -92,7 +93,8 @@ export async function unpinTargets({ state }: RolloutRun): Promise<void> {
   await ask(state, 'unpinTargets', pinned);
 }
 
-function warnOfReplaced(state: RolloutState, { name }: Target, revision: number): void {
+function warnIfReplaced(state: RolloutState, { name, validatedRevision = Infinity }: Target, revision: number): void {
+  if (revision <= validatedRevision) return;
   const message = `target ${name}: someone deployed revision ${revision} after this Rollout began, and it has been replaced`;
   state.warnings = distinct([...state.warnings, { message }]);
 }

@@ -26,7 +26,10 @@ test.each([
   [{ waves: [first, { ...prod, name: 'first' }] }, 'another wave is named "first"'],
   [{ waves: [{ ...first, bakeTime: '1m' }, prod] }, 'spec.waves[0].bakeTime: unknown field'],
   [{ targets: [a, b, { ...b, namespace: 'c' }] }, 'another target is named "b"'],
-  [{ targets: [a, { ...b, namespace: 'a', context: 'eu' }] }, 'a namespace of its own, or each cluster a queue of its own'],
+  [
+    { targets: [a, { ...b, namespace: 'a', context: 'eu' }] },
+    'a namespace of its own, or each cluster a queue of its own',
+  ],
   [{ targets: [a, { ...b, options: { timeot: '1m' } }] }, 'spec.targets[1].options.timeot: unknown field'],
   [{ targets: [a, { ...b, options: { dryRun: true } }] }, 'is for a whole Rollout'],
   [{ source: 'plan.yaml' }, 'a worker reads no files'],

@@ -2,7 +2,14 @@ import { expect, test } from '@jest/globals';
 import { decideUndo } from '../../../src/engine/decide/undo.js';
 import { COMMANDS } from '../../../src/workflows/rollouts/commands.js';
 import { detailsOf, progressOf } from '../../../src/workflows/rollouts/progress.js';
-import { afterLook, failureIn, isToStop, nextLook, nextMove, opensGate } from '../../../src/workflows/rollouts/rules.js';
+import {
+  afterLook,
+  failureIn,
+  isToStop,
+  nextLook,
+  nextMove,
+  opensGate,
+} from '../../../src/workflows/rollouts/rules.js';
 
 const STATES = { '.': 'pending', '>': 'deploying', R: 'ready', F: 'failed', S: 'skipped' };
 const [MINUTE, WEEK] = [60_000, 7 * 86_400_000];

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { workerBehind } from '../../durability/crew.js';
 import {
@@ -19,7 +20,7 @@ import {
   unique,
 } from '../../support/index.js';
 import { clientOn } from '../durability/support.js';
-import { useOwnPrograms } from './programs.js';
+import { chartOf, useOwnPrograms } from './programs.js';
 
 beforeAll(useOwnPrograms);
 
@@ -159,3 +160,17 @@ test.concurrent('plain manifests take step settings as flags', async () => {
     stdout: expect.stringContaining('is applied, at revision 1'),
   });
 });
+
+test.concurrent(
+  "a chart in a module is stored in the cluster, since its values are not for a workflow's history",
+  async () => {
+    const chart = { name: 'chart', values: { password: 'planted' } };
+    const folder = folderWith({
+      'plan.json': plan(unique(), [{ name: 'module', plan: moduleOf([{ name: 'web', chart }]) }]),
+      ...chartOf({ 'templates/web.yaml': configMap('web', { password: '{{ .Values.password }}' }) }),
+    });
+    const { input } = await client.input({ files: [join(folder, 'plan.json')] });
+    expect(JSON.stringify(input)).toContain('StoredInput');
+    expect(JSON.stringify(input)).not.toContain('planted');
+  },
+);

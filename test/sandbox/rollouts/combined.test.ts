@@ -60,7 +60,10 @@ test.concurrent('every target gets the chart as it was at the start, with its ow
   });
   const run = await client.rollouts.start({ files: [join(folder, 'rollout.json')] });
   await waveIn(run, 1, 'approval');
+  const again = () => client.rollouts.start({ files: [join(folder, 'rollout.json')] });
+  expect((await again()).info.isAttached).toBe(true);
   writeFileSync(join(folder, 'chart/templates/web.yaml'), JSON.stringify(configMap('web', { version: 'second' })));
+  expect((await failureOf(again())).name).toBe('Busy');
   await run.approve();
   await run.result();
   expect(await versions()).toEqual(['first', 'first']);
@@ -119,4 +122,48 @@ test.concurrent('the flags for plain manifests hold for every target', async () 
     client.deploy(plan(undefined, [step('other', [configMap('other')])]), release('a')),
   );
   expect(message).toMatch(/ConfigMap .*web.*protected/);
+});
+
+test.concurrent('a command that takes no Rollout says which do', async () => {
+  const folder = folderWith({ 'rollout.yaml': rolloutOf([{ targets: ['a'] }]).resource });
+  expect(await cli(['render', join(folder, 'rollout.yaml')])).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/rollout.yaml:\d+:\d+: kind: a Rollout is only for deploy, diff and input/),
+  });
+});
+
+test.concurrent("status says how to approve a step that a target's deploy waits for", async () => {
+  const source = versioned([step('gate', [configMap('gate')], { approval: true })]);
+  const { name, resource, namespace } = rolloutOf([{ targets: ['a'] }], { source });
+  const run = await client.rollouts.start(resource);
+  const command = ['approve', name, 'gate', '-n', namespace('a')];
+  await eventually(async () =>
+    expect((await cli(['status', `rollout/${name}`])).stdout).toContain(`falsework ${command.join(' ')}`),
+  );
+  expect(await cli(['rollback', `rollout/${name}`])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('cancel --rollback'),
+  });
+  await cli(command);
+  expect((await run.result()).phase).toBe('succeeded');
+});
+
+test.concurrent('an undo names a target that had the change already, and a revision that came between', async () => {
+  const waves = [{ targets: ['a'] }, { targets: ['b'], approval: true }];
+  const { resource, release, versions } = rolloutOf(waves, {
+    source: failingAt('bad'),
+    targets: { b: version('bad') },
+  });
+  await client.deploy(failingAt('bad'), version('2', release('a')));
+  const run = await client.rollouts.start(resource, version('2'));
+  await waveIn(run, 1, 'approval');
+  await client.deploy(failingAt('bad'), version('hotfix', release('b')));
+  await run.approve();
+  const { targets, warnings } = (await failureOf(run.result())).progress;
+  expect(targets.map(({ undo }) => undo)).toEqual([
+    { state: 'not-needed', reason: 'it had this change already, as revision 1' },
+    { state: 'rolled-back', to: 1, revision: 3 },
+  ]);
+  expect(warnings).toContainEqual({ message: expect.stringContaining('target b: someone deployed revision 1') });
+  expect(await versions()).toEqual(['2', 'hotfix']);
 });
