@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { startWorker, type RunningWorker } from '../../worker.js';
 import { workerOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
@@ -6,6 +7,8 @@ import { installRuntime } from '../runtime.js';
 import { interruption } from '../signals.js';
 
 export async function worker(flags: Flags): Promise<void> {
+  // With memory to spare, V8 lets a heap grow to four times what is live before it collects.
+  setFlagsFromString('--heap-growing-percent=50');
   const logger = installRuntime(flags);
   const started: RunningWorker[] = [];
   if (flags.health) await serveHealth(flags.health, () => started.some((each) => each.isPolling()));
