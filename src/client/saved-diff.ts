@@ -119,20 +119,22 @@ export async function withSecrets(
 
   const inFiles = secrets.filter(({ path }) => path[0] === 'resource');
   const fresh = inFiles.length > 0 ? { resource: await reread(filled.params) } : {};
-  refuseAny(
-    inFiles.flatMap(({ path, digest }) => {
-      const [value, parent] = [valueAt(fresh, path), valueAt(filled, path.slice(0, -1))];
-      if (value === undefined || typeof parent !== 'object' || parent === null || differs(value, digest))
-        return `the secret at ${formatPath(path.slice(1))} is not the value that was reviewed`;
-      Object.defineProperty(parent, String(path.at(-1)), {
-        value,
-        enumerable: true,
-        writable: true,
-        configurable: true,
-      });
-      return [];
-    }),
-  );
+  const changed = inFiles.flatMap(({ path, digest }) => {
+    const [value, parent] = [valueAt(fresh, path), valueAt(filled, path.slice(0, -1))];
+    if (value === undefined || typeof parent !== 'object' || parent === null || differs(value, digest))
+      return `the secret at ${formatPath(path.slice(1))} is not the value that was reviewed`;
+    Object.defineProperty(parent, String(path.at(-1)), {
+      value,
+      enumerable: true,
+      writable: true,
+      configurable: true,
+    });
+    return [];
+  });
+  const hasChart = leavesOf(source.resource).some((each) => isMapping(each) && isMapping(each.rendered));
+  if (changed.length > 0 && hasChart)
+    changed.push('if a chart generates a new password each time it is rendered, give it one as a value');
+  refuseAny(changed);
   return filled;
 }
 

@@ -179,10 +179,14 @@ export function donorsOf({ options, release }: Goal): ReleaseRef[] {
 function adoptionWarnings(index: PlanIndex, item: PlanItem, live: KubeObject): Problem[] {
   const helm = helmReleaseOf(live);
   const namespace = live.metadata.annotations?.['meta.helm.sh/release-namespace'] ?? index.plan.metadata.namespace;
-  const advice = `for a chart, --retire-helm prevents that, or else: kubectl delete secret -n ${namespace} -l owner=helm,name=${helm}`;
+  const advice = `for a chart, --retire-helm does that after the deploy, or else run: kubectl delete secret -n ${namespace} -l owner=helm,name=${helm}`;
   return [
     ...(helm
-      ? [{ message: `"helm uninstall ${helm}" would still delete the objects adopted from it; ${advice}` }]
+      ? [
+          {
+            message: `"helm uninstall ${helm}" would still delete the objects adopted from it, until you make Helm forget it; ${advice}`,
+          },
+        ]
       : []),
     ...(live.metadata.ownerReferences ?? []).map(({ kind, name }) =>
       index.problemWith(item, `it is owned by ${kind} ${name}, and would be deleted with that`),

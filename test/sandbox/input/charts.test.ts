@@ -173,6 +173,11 @@ test.concurrent('a saved diff of a chart holds none of its secrets, in any encod
   expect(await client.deploy(saved)).toMatchObject({ revision: 1 });
 });
 
+test.concurrent('a saved diff of a chart that makes up its password is refused, with advice', async () => {
+  const saved = await client.saveDiff(sourceOf(unique(), { 'templates/a.yaml': madeUp('token') }));
+  await expect(client.deploy(saved)).rejects.toThrow('each time it is rendered, give it one as a value');
+});
+
 const COPY = `
 apiVersion: v1
 kind: Secret
