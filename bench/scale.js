@@ -13,7 +13,9 @@ const SETTLE_MS = 10_000;
 
 export async function withClient(rig, task) {
   const { temporal, cluster } = rig.sandbox;
-  const connection = await Connection.connect({ address: temporal.address });
+  // One page of a large Rollout's history is over gRPC's default of 4 MB.
+  const channelArgs = { 'grpc.max_receive_message_length': 64 * 2 ** 20 };
+  const connection = await Connection.connect({ address: temporal.address, channelArgs });
   const workflows = new Client({ connection });
   const client = createClient({ kubeconfig: cluster.kubeconfig, temporal: workflows });
   try {
