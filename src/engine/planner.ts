@@ -1,9 +1,11 @@
 import type { Blueprint } from '../plan/blueprint.js';
 import { isSecret, valuesOfSecret } from '../plan/late-values.js';
+import { actionsOf } from './actions/index.js';
 import { urlProblems } from './checks/urls.js';
 import type { RunRequest } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { decide, type Decision } from './decide/index.js';
+import { outlineOf, sizeProblems } from './decide/outline.js';
 import { reviewProblems } from './decide/review.js';
 import type { DryRuns, Snapshot } from './decide/snapshot.js';
 import type { Masks } from './model/mask.js';
@@ -55,7 +57,8 @@ export async function planRun(
     }
     if (decision.untried.length === 0) {
       const urls = allowedUrls && goal.isNewInput ? urlProblems(goal.index.plan, allowedUrls) : [];
-      const problems = [...reviewProblems(goal, snapshot, decision), ...urls, ...decision.problems];
+      const size = sizeProblems(outlineOf(goal, decision, actionsOf));
+      const problems = [...reviewProblems(goal, snapshot, decision), ...urls, ...size, ...decision.problems];
       return { goal, snapshot, dryRuns, decision: { ...decision, problems }, masks };
     }
     dryRuns = new Map([...dryRuns, ...(await dryRun(access, decision.untried, mayOnlyRead))]);

@@ -1,12 +1,4 @@
-import {
-  defineQuery,
-  isCancellation,
-  log,
-  metricMeter,
-  setCurrentDetails,
-  setHandler,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { defineQuery, isCancellation, log, metricMeter, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { RunOutline, RunRequest } from '../activities/index.js';
 import type { Approval } from '../protocol/approvals.js';
 import { runErrorIn, StepFailed } from '../protocol/failures.js';
@@ -14,6 +6,7 @@ import { distinct, type Problem } from '../protocol/problems.js';
 import { STAGES, type Progress, type StepProgress, type StepState } from '../protocol/progress.js';
 import { janitorId, PROGRESS_QUERY, releaseLabel, type ReleaseRef, type Verb } from '../protocol/workflows.js';
 import { asCancellation } from './activities.js';
+import { detailsUpdater } from './current-details.js';
 import { detailsOf, type RunStory } from './details.js';
 
 /** What a run tells the outside about itself: the `progress` query, the UI's details, logs and metrics. It decides nothing. */
@@ -26,6 +19,7 @@ export class ProgressTracker {
   };
   readonly story: RunStory = { verb: 'deploy', waits: new Map(), approvals: new Map() };
   private readonly steps = new Map<string, StepProgress>();
+  private readonly describe = detailsUpdater(() => detailsOf(this.progress, this.story));
 
   constructor() {
     setHandler(defineQuery<Progress>(PROGRESS_QUERY), () => this.progress, { description: "Each step's state" });
@@ -140,9 +134,5 @@ export class ProgressTracker {
   private get labels(): Record<string, unknown> {
     const { release, revision } = this.progress;
     return { release: release && releaseLabel(release), revision };
-  }
-
-  private describe(): void {
-    setCurrentDetails(detailsOf(this.progress, this.story));
   }
 }

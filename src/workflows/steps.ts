@@ -3,6 +3,7 @@ import type { StepAction, StepOutline, StepWork } from '../activities/index.js';
 import { inDependencyOrder } from '../plan/graph.js';
 import { count } from '../protocol/text.js';
 import { actionOf, local, regular } from './activities.js';
+import { Needs } from './needs.js';
 import type { LockedRelease } from './release.js';
 import { withTimeout } from './timeout.js';
 
@@ -11,18 +12,28 @@ const MOST_IN_FLIGHT = 250;
 /** While a local activity runs, no other step's activity can be scheduled, so it does not wait for long. */
 const FIRST_TRY_MS = 250;
 
-/** Starts each step the moment that all it needs is ready. The first failure cancels the others. */
+/**
+ * Starts each step the moment that all it needs is ready. The first failure cancels the others.
+ *
+ * Temporal takes a stack trace for each promise, and a worker dies if a workflow computes for 5 s on end. So a step gets
+ * only a few promises, however many steps it needs and however long it queues.
+ */
 export async function runSteps(release: LockedRelease, steps = release.outline.steps): Promise<void> {
   if (!release.context.plan) return;
   const scope = new CancellationScope();
   const errors: unknown[] = [];
-  const ends = new Map<string, Promise<void>>();
+  const needs = new Needs();
+  const queue = { joined: 0, left: 0 };
   let inFlight = 0;
 
   const start = async (step: StepOutline): Promise<void> => {
-    await Promise.all(step.needs.flatMap((need) => ends.get(need) ?? []));
+    await needs.of(step);
     try {
-      while (inFlight >= MOST_IN_FLIGHT) await condition(() => inFlight < MOST_IN_FLIGHT);
+      if (inFlight >= MOST_IN_FLIGHT) {
+        const place = queue.joined++;
+        await condition(() => place - queue.left < MOST_IN_FLIGHT - inFlight);
+        queue.left++;
+      }
       if (errors.length > 0) return;
       inFlight++;
       await runStep(step, release).finally(() => inFlight--);
@@ -32,8 +43,7 @@ export async function runSteps(release: LockedRelease, steps = release.outline.s
     }
   };
   await scope.run(async () => {
-    for (const step of inDependencyOrder(steps)) ends.set(step.name, start(step));
-    await Promise.all(ends.values());
+    await Promise.all(inDependencyOrder(steps).map((step) => needs.endsWith(step, start(step))));
   });
   if (errors.length > 0) throw errors[0];
 }

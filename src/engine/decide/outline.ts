@@ -1,4 +1,5 @@
 import { labelOf } from '../../protocol/objects.js';
+import type { Problem } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
 import { DEFAULT_TIMEOUT } from '../../protocol/workflows.js';
 import type { RunOutline, StepAction, StepOutline } from '../contract.js';
@@ -13,6 +14,8 @@ import type { StepDecision } from './steps.js';
 /** Keeps a result within Temporal's limit on payloads. */
 const MOST_LISTED = 1000;
 const LARGE_PLAN = 200;
+/** Temporal takes payloads of 2 MB, and the rest is for the list of changes. */
+const LARGEST_OUTLINE_MB = 1.8;
 
 export type ActionsOf = (step: StepDecision) => StepAction[];
 
@@ -36,6 +39,16 @@ export function outlineOf(goal: Goal, decision: Decision, actionsOf: ActionsOf):
     ...((!goal.index.plan.spec.outputs || goal.endsRelease) && { outputs: {} }),
     warnings: decision.warnings,
   };
+}
+
+/** Temporal would reject a larger outline after the lock is taken, and the run would try again for ever. */
+export function sizeProblems(outline: RunOutline): Problem[] {
+  const megabytes = Buffer.byteLength(JSON.stringify(outline)) / 2 ** 20;
+  if (megabytes <= LARGEST_OUTLINE_MB) return [];
+  const message =
+    `the steps' names and needs take ${megabytes.toFixed(1)} MB of the workflow's history, and ${LARGEST_OUTLINE_MB} MB ` +
+    'is the most; shorten the names, or let many steps need one step that needs the others';
+  return [{ path: ['spec', 'steps'], message }];
 }
 
 export function goesWithNamespace({ entry }: PruneCandidate, { release }: Goal, decision: Decision): boolean {

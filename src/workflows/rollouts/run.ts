@@ -4,13 +4,13 @@ import {
   defineSignal,
   defineUpdate,
   log,
-  setCurrentDetails,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
 import { messageOf } from '../../protocol/problems.js';
 import { ROLLOUT_COMMANDS, type RolloutCommand, type RolloutProgress } from '../../protocol/rollouts.js';
 import { PROGRESS_QUERY } from '../../protocol/workflows.js';
+import { detailsUpdater } from '../current-details.js';
 import { asFailure } from '../failures.js';
 import { COMMANDS, USAGE } from './commands.js';
 import { detailsOf, progressOf } from './progress.js';
@@ -23,6 +23,7 @@ const MOST_EVENTS = 4000;
 /** One run of a Rollout's workflow: its state, its handlers, and the work that is under way. */
 export class RolloutRun {
   private readonly working = new Map<Target, CancellationScope>();
+  private readonly describe = detailsUpdater(() => detailsOf(progressOf(this.state)));
 
   constructor(readonly state: RolloutState) {
     setHandler(defineQuery<RolloutProgress>(PROGRESS_QUERY), () => progressOf(state), {
@@ -55,7 +56,7 @@ export class RolloutRun {
   changed(): void {
     this.state.ending ??= failureIn(this.state);
     for (const [target, scope] of this.working) if (isToStop(this.state, target)) scope.cancel();
-    setCurrentDetails(detailsOf(progressOf(this.state)));
+    this.describe();
   }
 
   /** Runs the work on a target in a scope that a skip, a failure or a cancellation cancels. */

@@ -1,0 +1,34 @@
+import { expect, test } from '@jest/globals';
+import { cli, configMap, fileWith, launchWorker, names, plan, setPodRules, step, unique } from '../../support/index.js';
+import { clientOn } from '../durability/support.js';
+
+/** Two layers of 300 steps. Each step of the second needs the whole first. */
+async function densePlan(stem = '') {
+  const namespace = unique();
+  await setPodRules(namespace, []);
+  const [first, second] = ['a', 'b'].map((layer) => Array.from({ length: 300 }, (_, at) => `${layer}${stem}${at}`));
+  return plan(namespace, [
+    ...first.map((name) => step(name, [configMap(name)])),
+    ...second.map((name) => step(name, [configMap(name)], { needs: first })),
+  ]);
+}
+
+test('a worker survives 90,000 needs, and runs the steps in order and 250 at a time', async () => {
+  const [input, worker] = await Promise.all([densePlan(), launchWorker()]);
+  const run = await clientOn(worker.taskQueue).startDeploy(input);
+  expect(await Promise.race([run.result(), worker.ended])).toMatchObject({ revision: 1 });
+
+  const { steps } = await run.progress();
+  const endOfFirstLayer = Math.max(...steps.slice(0, 300).map(({ endedAt }) => endedAt));
+  expect(steps.slice(300).filter(({ startedAt }) => startedAt >= endOfFirstLayer)).toHaveLength(300);
+  const runningAt = (time) => steps.filter(({ startedAt, endedAt }) => startedAt <= time && time < endedAt).length;
+  expect(Math.max(...steps.map(({ startedAt }) => runningAt(startedAt)))).toBe(250);
+});
+
+test.each(['deploy', 'diff'])('%s refuses steps that would not fit the history', async (command) => {
+  const input = await densePlan('-with-a-rather-long-name-');
+  const { code, stderr } = await cli([command, fileWith(input)]);
+  expect(stderr).toMatch(/plan\.yaml:\d+.*names and needs take 2\.\d MB/s);
+  expect(code).toBe(2);
+  expect(await names('Secret', input.metadata.namespace)).toEqual([]);
+});
