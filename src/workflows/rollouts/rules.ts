@@ -12,6 +12,8 @@ export interface Move {
 
 const LOOK_EVERY_MS = { longest: 30_000, shortestForBake: 1000 };
 const LOOKS_PER_BAKE = 10;
+/** Starting a target takes the workflow some 5 ms, and a workflow task has 4 s on a worker that may be busy. */
+const MOST_IN_FLIGHT = 100;
 
 /** What to do now. Nothing means that the Rollout is over. */
 export function nextMove(state: RolloutState): Move | undefined {
@@ -31,6 +33,10 @@ export function nextMove(state: RolloutState): Move | undefined {
     if (hasChanged && readyTargets(state).length > 0 && wave.bakeMs > 0 && !wave.isBaked) return { kind: 'bake', wave };
   }
   return undefined;
+}
+
+export function parallelismOf({ maxParallel }: Wave): number {
+  return Math.min(maxParallel, MOST_IN_FLIGHT);
 }
 
 export function needsUndo({ mayHaveChanged, undo }: Target): boolean {

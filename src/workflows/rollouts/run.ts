@@ -17,7 +17,7 @@ import { detailsOf, progressOf } from './progress.js';
 import { failureIn, isToStop } from './rules.js';
 import type { RolloutState, Target } from './state.js';
 
-/** Far below Temporal's limit of 51,200, and few enough for a new worker to replay within a workflow task. */
+/** Far below Temporal's limit of 51,200, and few enough for a new worker to replay in a few seconds. */
 const MOST_EVENTS = 4000;
 
 /** One run of a Rollout's workflow: its state, its handlers, and the work that is under way. */

@@ -1,6 +1,6 @@
 import { condition } from '@temporalio/workflow';
 import { ask, unlessEnding } from './clusters.js';
-import { afterLook, needsUndo, nextLook, nextMove, opensGate, type Move } from './rules.js';
+import { afterLook, needsUndo, nextLook, nextMove, opensGate, parallelismOf, type Move } from './rules.js';
 import type { RolloutRun } from './run.js';
 import { readyTargets, targetsOf, type Target } from './state.js';
 import { deployTarget, undoTarget } from './targets.js';
@@ -52,7 +52,7 @@ async function inParallel(
   const lane = async (): Promise<void> => {
     for (let target = next(); target; target = next()) await work(run, target);
   };
-  await Promise.all(Array.from({ length: Math.min(move.wave.maxParallel, targets.length) }, lane));
+  await Promise.all(Array.from({ length: Math.min(parallelismOf(move.wave), targets.length) }, lane));
 }
 
 function isStill({ state }: RolloutRun, { kind, wave }: Move): boolean {

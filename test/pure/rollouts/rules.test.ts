@@ -9,6 +9,7 @@ import {
   nextLook,
   nextMove,
   opensGate,
+  parallelismOf,
 } from '../../../src/workflows/rollouts/rules.js';
 
 const STATES = { '.': 'pending', '>': 'deploying', R: 'ready', F: 'failed', S: 'skipped' };
@@ -167,3 +168,7 @@ test.each([
   ],
   [revisions(['old'], ['ours:deploy', 'failed'], ['ours:deploy.rollback', 'failed', 1]), { from: 3, to: 1 }],
 ])('the undo of history %#', (history, decision) => expect(decideUndo(history, 'ours:')).toMatchObject(decision));
+
+test('no more than 100 targets of a wave are in flight', () => {
+  expect([1, 100, 500].map((maxParallel) => parallelismOf({ maxParallel }))).toEqual([1, 100, 100]);
+});
