@@ -27,10 +27,21 @@ export class Rig {
   }
 
   async restartWorker() {
-    await this.worker?.stop();
+    await this.#stopWorker();
     this.metrics = `127.0.0.1:${await freePort()}`;
     this.worker = new Daemon(process.execPath, [CLI, 'worker', '--metrics', this.metrics], { env: this.env });
     await this.worker.until(() => this.worker.output.includes('Worker ready'));
+    const { worker } = this;
+    // A measurement would otherwise wait for a dead worker for ever.
+    void worker.ended.then(() => {
+      if (this.worker === worker) throw worker.failure('ended by itself');
+    });
+  }
+
+  async #stopWorker() {
+    const { worker } = this;
+    this.worker = undefined;
+    await worker?.stop();
   }
 
   /** `VmRSS` is the worker's memory now and `VmHWM` its peak, in MB. */
@@ -76,7 +87,7 @@ export class Rig {
   }
 
   async stop() {
-    await this.worker?.stop();
+    await this.#stopWorker();
     await this.sandbox?.stop();
     rmSync(this.home, { recursive: true, force: true });
   }

@@ -92,13 +92,13 @@ export const SCALES = {
       const run = await client.startDeploy(
         planOf([{ name: 'held', timeout: '24h', objects: [deployment('held')] }], namespace),
       );
-      await sleep(5000);
-      const before = (await describe(run)).historyLength;
-      await sleep(60_000);
-      const growth = (await describe(run)).historyLength - before;
+      const lengthAfter = async (ms) => (await sleep(ms), await describe(run)).historyLength;
+      const [start, slowed, later] = [await lengthAfter(5000), await lengthAfter(65_000), await lengthAfter(60_000)];
       await hold(rig, namespace, false);
       await run.result();
-      return [row('Events added by a minute of waiting', String(growth), '0', growth === 0)];
+      // A wait that has lasted a minute starts its activity again, once, with fewer heartbeats.
+      const result = `${later - slowed}, after ${slowed - start} at the end of the first`;
+      return [row('Events added by each further minute of waiting', result, '0', later === slowed)];
     }),
 
   fleet: (rig) =>

@@ -1,14 +1,13 @@
-import { CancellationScope, condition } from '@temporalio/workflow';
+import { CancellationScope } from '@temporalio/workflow';
 import type { StepAction, StepOutline, StepWork } from '../activities/index.js';
 import { inDependencyOrder } from '../plan/graph.js';
 import { count } from '../protocol/text.js';
 import { actionOf, local, regular } from './activities.js';
 import { Needs } from './needs.js';
 import type { LockedRelease } from './release.js';
+import { Slots } from './slots.js';
 import { withTimeout } from './timeout.js';
 
-/** Far below the 2,000 pending activities at which Temporal would stall the run. */
-const MOST_IN_FLIGHT = 250;
 /** While a local activity runs, no other step's activity can be scheduled, so it does not wait for long. */
 const FIRST_TRY_MS = 250;
 
@@ -23,20 +22,18 @@ export async function runSteps(release: LockedRelease, steps = release.outline.s
   const scope = new CancellationScope();
   const errors: unknown[] = [];
   const needs = new Needs();
-  const queue = { joined: 0, left: 0 };
-  let inFlight = 0;
+  const slots = new Slots(steps.length);
 
   const start = async (step: StepOutline): Promise<void> => {
     await needs.of(step);
     try {
-      if (inFlight >= MOST_IN_FLIGHT) {
-        const place = queue.joined++;
-        await condition(() => place - queue.left < MOST_IN_FLIGHT - inFlight);
-        queue.left++;
+      if (slots.free <= 0) {
+        await slots.join();
+        slots.leave();
       }
       if (errors.length > 0) return;
-      inFlight++;
-      await runStep(step, release).finally(() => inFlight--);
+      slots.inFlight++;
+      await runStep(step, release, slots).finally(() => slots.inFlight--);
     } catch (error) {
       errors.push(error);
       scope.cancel();
@@ -52,6 +49,7 @@ export async function runSteps(release: LockedRelease, steps = release.outline.s
 async function runStep(
   { name, summary, work }: StepOutline,
   { context, progress, approvals, notifier }: LockedRelease,
+  slots: Slots,
 ): Promise<void> {
   if (!work) return;
   const input = { ticket: context, step: name };
@@ -63,8 +61,13 @@ async function runStep(
     }
     for (const action of work.actions ?? actionsOfFirstRelease(name, summary, work)) {
       const { firstTry } = action;
-      const attempt = firstTry && actionOf((firstTry.isLarge ? regular : local)(firstTry.summary), firstTry.activity);
+      const attempt =
+        firstTry &&
+        actionOf((firstTry.isLarge || slots.isCrowded ? regular : local)(firstTry.summary), firstTry.activity);
+      // A try that throws keeps its slot, since it stops the whole run.
+      slots.applying++;
       const result = attempt && (await attempt({ ...input, patienceMs: FIRST_TRY_MS }));
+      slots.applying--;
       progress.warn(result?.warnings);
       if (result?.waiting)
         progress.wait(name, [result.waiting.object, result.waiting.cause].filter(Boolean).join(': '));

@@ -7,3 +7,8 @@ import { patched } from '@temporalio/workflow';
 export function isCurrentRelease(): boolean {
   return patched('second-release');
 }
+
+/** False in a run that began before there were limits on how many steps apply, and how many targets deploy, at once. */
+export function isPaced(): boolean {
+  return patched('paced');
+}

@@ -1,4 +1,5 @@
 import { condition } from '@temporalio/workflow';
+import { isPaced } from '../versions.js';
 import { ask, unlessEnding } from './clusters.js';
 import { afterLook, needsUndo, nextLook, nextMove, opensGate, parallelismOf, type Move } from './rules.js';
 import type { RolloutRun } from './run.js';
@@ -52,7 +53,9 @@ async function inParallel(
   const lane = async (): Promise<void> => {
     for (let target = next(); target; target = next()) await work(run, target);
   };
-  await Promise.all(Array.from({ length: Math.min(parallelismOf(move.wave), targets.length) }, lane));
+  const parallelism = parallelismOf(move.wave);
+  const lanes = parallelism === move.wave.maxParallel || isPaced() ? parallelism : move.wave.maxParallel;
+  await Promise.all(Array.from({ length: Math.min(lanes, targets.length) }, lane));
 }
 
 function isStill({ state }: RolloutRun, { kind, wave }: Move): boolean {

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { cli, configMap, fileWith, launchWorker, names, plan, setPodRules, step, unique } from '../../support/index.js';
-import { clientOn } from '../durability/support.js';
+import { clientOn, workflowOf } from '../durability/support.js';
 
 /** Two layers of 300 steps. Each step of the second needs the whole first. */
 async function densePlan(stem = '') {
@@ -13,7 +13,7 @@ async function densePlan(stem = '') {
   ]);
 }
 
-test('a worker survives 90,000 needs, and runs the steps in order and 250 at a time', async () => {
+test('a worker survives 90,000 needs, and runs the steps in order and 25 applies at a time', async () => {
   const [input, worker] = await Promise.all([densePlan(), launchWorker()]);
   const run = await clientOn(worker.taskQueue).startDeploy(input);
   expect(await Promise.race([run.result(), worker.ended])).toMatchObject({ revision: 1 });
@@ -21,8 +21,16 @@ test('a worker survives 90,000 needs, and runs the steps in order and 250 at a t
   const { steps } = await run.progress();
   const endOfFirstLayer = Math.max(...steps.slice(0, 300).map(({ endedAt }) => endedAt));
   expect(steps.slice(300).filter(({ startedAt }) => startedAt >= endOfFirstLayer)).toHaveLength(300);
-  const runningAt = (time) => steps.filter(({ startedAt, endedAt }) => startedAt <= time && time < endedAt).length;
-  expect(Math.max(...steps.map(({ startedAt }) => runningAt(startedAt)))).toBe(250);
+
+  const { events } = await workflowOf(run).fetchHistory();
+  const applying = new Set();
+  const counts = events.map((event) => {
+    if (event.activityTaskScheduledEventAttributes?.activityType.name.startsWith('apply '))
+      applying.add(Number(event.eventId));
+    applying.delete(Number(event.activityTaskCompletedEventAttributes?.scheduledEventId));
+    return applying.size;
+  });
+  expect(Math.max(...counts)).toBe(25);
 });
 
 test.each(['deploy', 'diff'])('%s refuses steps that would not fit the history', async (command) => {
