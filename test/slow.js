@@ -9,6 +9,7 @@ const SLOW = [
   'sandbox/durability/frozen',
   'sandbox/durability/network',
   'sandbox/durability/servers',
+  'sandbox/engine/large',
   'sandbox/input/released-charts',
   'sandbox/operator/install',
   'sandbox/production/encryption',

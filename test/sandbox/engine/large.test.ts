@@ -1,5 +1,16 @@
 import { expect, test } from '@jest/globals';
-import { cli, configMap, fileWith, launchWorker, names, plan, setPodRules, step, unique } from '../../support/index.js';
+import {
+  cli,
+  configMap,
+  fileWith,
+  launchWorker,
+  list,
+  names,
+  plan,
+  setPodRules,
+  step,
+  unique,
+} from '../../support/index.js';
 import { clientOn, workflowOf } from '../durability/support.js';
 
 /** Two layers of 300 steps. Each step of the second needs the whole first. */
@@ -18,9 +29,12 @@ test('a worker survives 90,000 needs, and runs the steps in order and 25 applies
   const run = await clientOn(worker.taskQueue).startDeploy(input);
   expect(await Promise.race([run.result(), worker.ended])).toMatchObject({ revision: 1 });
 
-  const { steps } = await run.progress();
-  const endOfFirstLayer = Math.max(...steps.slice(0, 300).map(({ endedAt }) => endedAt));
-  expect(steps.slice(300).filter(({ startedAt }) => startedAt >= endOfFirstLayer)).toHaveLength(300);
+  const created = await list('ConfigMap', input.metadata.namespace);
+  const layers = created
+    .filter(({ metadata }) => /^[ab]\d/.test(metadata.name))
+    .toSorted((a, b) => a.metadata.resourceVersion - b.metadata.resourceVersion)
+    .map(({ metadata }) => metadata.name[0]);
+  expect(layers.join('')).toBe('a'.repeat(300) + 'b'.repeat(300));
 
   const { events } = await workflowOf(run).fetchHistory();
   const applying = new Set();
