@@ -1,14 +1,20 @@
-import { execFileSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { hostname } from 'node:os';
-import { expect, test } from '@jest/globals';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from '@jest/globals';
 import { janitorId } from '../../src/protocol/workflows.js';
 import { clientOn, heldPlan, waitingFor, workflowOf } from '../sandbox/durability/support.js';
+import { useOwnPrograms } from '../sandbox/input/programs.js';
 import {
   client,
+  clientOf,
   configMap,
+  eventually,
   failureOf,
+  fileWith,
+  folderWith,
   job,
+  launch,
+  launchCli,
   launchWorker,
   list,
   plan,
@@ -16,43 +22,17 @@ import {
   temporal,
   unique,
 } from '../support/index.js';
+import { embeddedPlan, sameCluster } from './embedded.js';
+import { FEATURES, holdUpgrade, POINTS, sourceOf, startInstall, tagged } from './features.js';
 import { jsonFields } from './json-fields.js';
+import { OPEN_ROLLOUTS } from './open-rollouts.js';
 import { fullPlan, OPEN_RUNS, serveFiles, stallingCaptures } from './open-runs.js';
-import { fixtureOf } from './releases.js';
+import { anonymize, commit, git, oneToALine, record, recordEnded, save } from './recorder.js';
+import { FIXTURE_KEY, fixtureOf } from './releases.js';
+import { objectsIn } from './stored.js';
 import { publicSurface } from './surface.js';
 
-const { historyToJSON } = await globalThis.importNatively('@temporalio/common/lib/proto-utils');
-
-const git = (...args) => execFileSync('git', args, { encoding: 'utf8' }).trim();
-const commit = git('rev-parse', '--short=7', 'HEAD');
-if (git('status', '--porcelain', 'src')) throw new Error('Commit the changes in src first: fixtures are of a commit.');
-// This fails if the folder exists, so the fixtures of a release are never replaced.
-mkdirSync(fixtureOf(commit));
-mkdirSync(fixtureOf(commit, 'histories'));
-
-const save = (name, lines) => writeFileSync(fixtureOf(commit, name), lines.join('\n') + '\n');
-const oneToALine = (items) => items.map((item) => JSON.stringify(item)).join(',\n');
-
-/** Saves a history without what would name the machine. Replay compares none of that. */
-async function record(name, workflow) {
-  const anonymous = (key, value) => {
-    if (key === 'stackTrace') return undefined;
-    if (key === 'identity') return 'recorder';
-    return value?.normalName ? { ...value, name: 'sticky' } : value;
-  };
-  const { events } = JSON.parse(historyToJSON(await workflow.fetchHistory()), anonymous);
-  const readable = JSON.stringify(events, (key, value) =>
-    key === 'data' && typeof value === 'string' ? atob(value) : value,
-  );
-  for (const secret of [process.cwd(), `@${hostname()}`]) expect(readable).not.toContain(secret);
-  save(`histories/${name}.json`, ['{"events": [', oneToALine(events), ']}']);
-}
-
-async function recordEnded(name, starting) {
-  const run = await starting;
-  await run.result();
-  await record(name, workflowOf(run));
-}
+beforeAll(useOwnPrograms);
 
 test('the source, and the public names', async () => {
   git('archive', '-9', `--output=${fixtureOf(commit, 'source.tar.gz')}`, commit, 'src', 'package.json');
@@ -61,7 +41,7 @@ test('the source, and the public names', async () => {
 });
 
 test.concurrent('a deploy, its release, a repeat, a dry run, a rollback and a destroy', async () => {
-  const release = { name: 'app', namespace: 'recorded-release' };
+  const release = { name: 'app', namespace: `release-${commit}` };
   const upgrade = fullPlan(release.namespace, { image: 'app:2', more: [configMap('extra')] });
   await serveFiles(release.namespace);
   await recordEnded('success', client.startDeploy(fullPlan(release.namespace)));
@@ -116,4 +96,85 @@ test.concurrent.each(['wait', 'capture', 'prune'])('a run that is open in a %s',
   const { taskQueue } = await launchWorker({ env: { KUBECONFIG: captures.kubeconfig } });
   const { run } = await OPEN_RUNS[point](clientOn(taskQueue), unique(), captures);
   await record(`open-in-${point}`, workflowOf(run));
+});
+
+async function store(name, namespace, files = {}) {
+  const objects = oneToALine(await objectsIn(namespace));
+  save(`stored/${name}.json`, [`{"files": ${JSON.stringify(files)},`, '"objects": [', objects, ']}']);
+}
+
+test.each(POINTS)('$feature, open at $point', async ({ feature, point, isFirst }) => {
+  const namespace = isFirst ? `${feature}-${commit}` : unique();
+  const files = FEATURES[feature].files(namespace, 260);
+  const [source, at] = [sourceOf(files), FEATURES[feature].points[point]];
+  const install = await startInstall(client, source, namespace);
+  await install.result();
+  const upgrade = await holdUpgrade(client, source, namespace, at);
+  await record(`${feature}-open-${point}`, workflowOf(upgrade));
+  await at.lift(namespace);
+  await upgrade.result();
+  if (!isFirst) return;
+
+  await recordEnded(`${feature}-install`, install);
+  await recordEnded(`${feature}-upgrade`, upgrade);
+  await store(feature, namespace, files);
+  await recordEnded(`${feature}-repeat`, client.startDeploy(source, tagged('2')));
+  await recordEnded(`${feature}-rollback`, client.startRollback({ name: 'app', namespace }));
+  await recordEnded(`${feature}-destroy`, client.startDestroy({ name: 'app', namespace }));
+});
+
+test('encrypted runs, from code and followed by the CLI', async () => {
+  const env = { FALSEWORK_PAYLOAD_KEYS: FIXTURE_KEY };
+  const { taskQueue } = await launchWorker({ env });
+  const { run, unblock } = await OPEN_RUNS.approval(clientOf({ taskQueue, payloadKeys: [FIXTURE_KEY] }), unique());
+  await record('encrypted-open', workflowOf(run));
+  await unblock();
+  await recordEnded('encrypted', run);
+
+  const { namespace, input } = await heldPlan();
+  launchCli(['deploy', fileWith(input), '--task-queue', taskQueue], { env });
+  const query = { namespace: 'default', query: `WorkflowId STARTS_WITH "${namespace}."` };
+  const followed = await eventually(async () => {
+    const [{ execution }] = (await temporal.workflowService.listWorkflowExecutions(query)).executions;
+    const { pendingActivities } = await temporal.workflowService.describeWorkflowExecution({ ...query, execution });
+    expect(pendingActivities).not.toEqual([]);
+    return temporal.workflow.getHandle(execution.workflowId);
+  });
+  await record('encrypted-open-followed', followed);
+});
+
+test.each(Object.keys(OPEN_ROLLOUTS))('a Rollout that is open at %s, and its children', async (point) => {
+  const { rollout, run, finish } = await OPEN_ROLLOUTS[point](client);
+  const latest = temporal.workflow.getHandle(run.info.workflowId);
+  const recordChildren = async (name, events) => {
+    const started = events.flatMap((event) => event.childWorkflowExecutionStartedEventAttributes ?? []);
+    for (const [index, { workflowExecution, workflowType }] of started.entries())
+      await record(`${name}-${index + 1}-${workflowType.name}`, workflowOf({ info: workflowExecution }));
+  };
+  const events = await record(`rollout-open-${point}`, latest);
+  if (point === 'undo') await recordChildren('rollout-open-undo', events);
+  if (point === 'continued') await record('rollout-continued-first', workflowOf(run));
+  if (point === 'approval') await store('rollout-target', rollout.namespace('a'));
+  await finish(run);
+  const all = await record(`rollout-${point}`, latest);
+  if (point === 'bake') await recordChildren('rollout-bake', all);
+});
+
+test('the state of an --embedded deploy that was killed', async () => {
+  const [namespace, state] = [`embedded-${commit}`, folderWith()];
+  const env = { KUBECONFIG: await sameCluster(), FALSEWORK_STATE: state };
+  const files = { 'plan.json': embeddedPlan(namespace) };
+  const deploy = launchCli(['deploy', 'plan.json', '--embedded'], { env, cwd: folderWith(files) });
+  await deploy.says('falsework approve');
+  await deploy.kill();
+  // The server ends soon after its command, and gives up the database as it does.
+  await eventually(() => expect(readdirSync(state, { recursive: true }).join()).not.toMatch(/-(wal|journal)/));
+
+  const database = readdirSync(state, { recursive: true }).find((name) => name.endsWith('temporal.db'));
+  anonymize(join(state, database), state);
+  const archive = fixtureOf(commit, 'embedded-state.tar.gz');
+  expect(await launch('tar', ['-czf', archive, '--owner=0', '--group=0', '-C', state, '.']).ended).toMatchObject({
+    code: 0,
+  });
+  await store('embedded', namespace, files);
 });

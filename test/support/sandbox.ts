@@ -11,7 +11,9 @@ const { createClient } = await globalThis.importNatively('falsework');
 /** KUBECONFIG, TEMPORAL_ADDRESS and TEMPORAL_UI_URL of the shared sandbox. */
 export const env = JSON.parse(process.env.TEST_SANDBOX);
 export const kube = Kube.connect({ kubeconfig: env.KUBECONFIG });
-export const temporal = new Client({ connection: Connection.lazy({ address: env.TEMPORAL_ADDRESS }) });
+// A history may be larger than gRPC's default of 4 MB.
+const channelArgs = { 'grpc.max_receive_message_length': -1 };
+export const temporal = new Client({ connection: Connection.lazy({ address: env.TEMPORAL_ADDRESS, channelArgs }) });
 
 const clients = [];
 

@@ -7,6 +7,7 @@ import { publicSurface } from '../../released/surface.js';
 /** A release gets its line when it is recorded. A line never changes: if a fixture fails, the code is at fault. */
 const CHECKSUMS = {
   cb87e90: '580209c345bee60989ae6ec7708eaea5d51f47c6312798777c26d9c97e94f831',
+  '4c3ea2a': '8c52a2ce84824d665751845841e464869919b03ab7a2d0033703d4a2f967e0ae',
 };
 
 const sha256 = (data) => createHash('sha256').update(data).digest('hex');

@@ -1,7 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { afterAll, expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
-import { fixtureOf, RELEASES } from '../../released/releases.js';
+import { EncryptionCodec } from '../../../src/client/encryption.js';
+import { FIXTURE_KEY, fixtureOf, readFixture, RELEASES } from '../../released/releases.js';
 
 const runtime = Runtime.install({
   logger: new DefaultLogger('ERROR', () => undefined),
@@ -9,7 +10,7 @@ const runtime = Runtime.install({
 });
 afterAll(() => runtime.shutdown());
 
-const textOf = (release, name) => readFileSync(fixtureOf(release, `histories/${name}`), 'utf8');
+const textOf = (release, name) => readFixture(release, `histories/${name}`);
 
 async function errorsOfReplaying(texts) {
   // A child's ID is made from its parent's, so each run is replayed under its own.
@@ -18,7 +19,8 @@ async function errorsOfReplaying(texts) {
     return { name, history, workflowId: history.events[0].workflowExecutionStartedEventAttributes.workflowId };
   });
   const errors = [];
-  const options = { workflowBundle: { codePath: 'dist/workflow-bundle.js' } };
+  const dataConverter = { payloadCodecs: [new EncryptionCodec([FIXTURE_KEY])] };
+  const options = { workflowBundle: { codePath: 'dist/workflow-bundle.js' }, dataConverter };
   for await (const { error } of Worker.runReplayHistories(options, histories)) errors.push(error?.message ?? 'none');
   return Object.fromEntries(histories.map(({ name }, index) => [name, errors[index]]));
 }
