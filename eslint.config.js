@@ -71,6 +71,26 @@ const pureEngine = {
   },
 };
 
+const oneTemporalClient = {
+  files: ['src/**'],
+  ignores: ['src/client/temporal.ts'],
+  rules: {
+    'no-restricted-imports': [
+      'error',
+      {
+        patterns: [
+          {
+            group: ['@temporalio/client'],
+            importNamePattern: 'Client$',
+            allowTypeImports: true,
+            message: 'Use temporalClient, which has the codecs.',
+          },
+        ],
+      },
+    ],
+  },
+};
+
 export default ts.config(
   { ignores: ['dist/'] },
   js.configs.recommended,
@@ -88,4 +108,5 @@ export default ts.config(
   { rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] } },
   Object.entries(LAYERS).map(([folder, allowed]) => restrictions(folder, allowed)),
   pureEngine,
+  oneTemporalClient,
 );

@@ -1,10 +1,10 @@
-import { Client } from '@temporalio/client';
 import { NativeConnection, Runtime, Worker, type WorkerInterceptors } from '@temporalio/worker';
 import { createActivities } from './activities/index.js';
 import { createRolloutActivities } from './activities/rollouts.js';
 import { builtInBlueprints } from './blueprints/index.js';
 import { withEncryption } from './client/encryption.js';
 import { temporalSettings, unreachable, type TemporalOptions } from './client/settings.js';
+import { temporalClient } from './client/temporal.js';
 import { checkCluster, Engine, RolloutTargets } from './engine/index.js';
 import { renderAgain } from './input/helm/render-again.js';
 import type { KubeconfigSource } from './kube/credentials.js';
@@ -70,8 +70,8 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
   const connection = await NativeConnection.connect(settings).catch((error: unknown) => {
     throw unreachable(address, error);
   });
-  const client = new Client({ connection, namespace, dataConverter });
-  const lookUp = runLookupOn(connection, namespace);
+  const client = await temporalClient({ ...options, interceptors: undefined }, () => Promise.resolve(connection));
+  const lookUp = runLookupOn(client);
   const engine = new Engine({
     kube,
     allowedUrls,

@@ -1,10 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  Client,
-  WorkflowExecutionAlreadyStartedError,
-  WorkflowNotFoundError,
-  type ClientInterceptors,
-} from '@temporalio/client';
+import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { shortDigest } from '../plan/names.js';
 import type { RunRef } from '../protocol/failures.js';
 import { payloadOf } from '../protocol/payload.js';
@@ -18,20 +13,15 @@ import {
   type RunOptions,
   type Verb,
 } from '../protocol/workflows.js';
-import { connectTo } from './connection.js';
-import { withEncryption } from './encryption.js';
 import { NotFound, Unavailable } from './errors.js';
 import { RunHandle, type Origin } from './handle.js';
 import { runUrl } from './links.js';
-import { temporalSettings, unreachable, type TemporalOptions } from './settings.js';
+import { temporalSettings, unreachable } from './settings.js';
+import { temporalClient, type TemporalClientOptions } from './temporal.js';
 
-export interface RunsOptions extends TemporalOptions {
+export interface RunsOptions extends TemporalClientOptions {
   /** `falsework` by default. Give each cluster its own. */
   taskQueue?: string;
-  /** Your own, such as for tracing. */
-  interceptors?: ClientInterceptors;
-  /** A Temporal client of yours, whose connection, namespace, converter and interceptors are used. */
-  temporal?: Client;
 }
 
 export interface Start {
@@ -58,17 +48,8 @@ export class Runs {
     private readonly ownsConnection: boolean,
   ) {}
 
-  static async connect({ taskQueue = DEFAULT_TASK_QUEUE, temporal, ...options }: RunsOptions): Promise<Runs> {
-    const settings = temporalSettings(options);
-    const { address, namespace } = settings;
-    // The plugins of a given client have already had their effect on its options.
-    const base = temporal
-      ? { ...temporal.options, plugins: [] }
-      : { namespace, interceptors: undefined, dataConverter: {} };
-    const dataConverter = withEncryption(options.dataConverter ?? base.dataConverter, options.payloadKeys);
-    const interceptors = options.interceptors ?? base.interceptors;
-    const connection = temporal?.connection ?? (await connectTo(settings));
-    return new Runs(new Client({ ...base, connection, dataConverter, interceptors }), address, taskQueue, !temporal);
+  static async connect({ taskQueue = DEFAULT_TASK_QUEUE, ...options }: RunsOptions): Promise<Runs> {
+    return new Runs(await temporalClient(options), temporalSettings(options).address, taskQueue, !options.temporal);
   }
 
   /** Temporal lists a worker for some minutes after its last poll. */

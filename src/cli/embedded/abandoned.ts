@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, WorkflowNotFoundError } from '@temporalio/client';
-import { connectTo } from '../../client/connection.js';
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import type { RunInfo } from '../../client/handle.js';
-import { temporalSettings } from '../../client/settings.js';
+import { temporalClient, type TemporalClientOptions } from '../../client/temporal.js';
 import { note } from '../view/terminal.js';
 import type { StateFolder } from './state.js';
 
@@ -17,9 +16,12 @@ export const rootIdOf = (workflowId: string): string => workflowId.replace(/\.ro
  * Terminates the open runs that no live command follows, and returns their run IDs. Their janitors clean up.
  * A cancellation would not do, because a worker could run a pending activity before the workflow heard of it.
  */
-export async function terminateAbandoned(address: string, state: StateFolder, ours: RunInfo[]): Promise<string[]> {
-  const settings = temporalSettings({ address });
-  const client = new Client({ connection: await connectTo(settings), namespace: settings.namespace });
+export async function terminateAbandoned(
+  server: TemporalClientOptions,
+  state: StateFolder,
+  ours: RunInfo[],
+): Promise<string[]> {
+  const client = await temporalClient(server);
   try {
     await untilListed(client, ours);
     const terminated = [];

@@ -3,7 +3,7 @@ import type { Falsework } from '../../client/client.js';
 import type { ReleaseName } from '../../client/cluster.js';
 import type { RunHandle } from '../../client/handle.js';
 import { janitorId } from '../../protocol/workflows.js';
-import { clientFor, workerOptionsOf } from '../connect.js';
+import { clientFor, clientOptionsOf, workerOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { rootIdOf, terminateAbandoned } from './abandoned.js';
 import { EmbeddedServer } from './server.js';
@@ -71,7 +71,8 @@ export class Embedded {
   /** Lets the runs of live commands go on, and no others. */
   private async resume(client: Falsework, runs: RunHandle<unknown>[]): Promise<void> {
     const ours = runs.map(({ info }) => info);
-    const terminated = await terminateAbandoned(this.address, this.state, ours);
+    const server = { ...(await clientOptionsOf(this.flags)), address: this.address };
+    const terminated = await terminateAbandoned(server, this.state, ours);
     await this.server?.startWorker(await workerOptionsOf(this.flags));
     const cleanup = async (runId: string): Promise<unknown> =>
       (await client.find(this.release, janitorId(runId)))?.result();
