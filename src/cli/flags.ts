@@ -26,6 +26,7 @@ export interface Flags {
   yes?: boolean;
   delete?: DataKind[];
   unfix?: string[];
+  skipGates?: string;
   keepRevisions?: number;
   adopt?: boolean;
   takeFrom?: string[];
@@ -126,6 +127,7 @@ export const deleteData = commaList(
   DATA_KINDS,
 );
 export const unfix = repeatable('--unfix <name>', 'allow a fixed value to change');
+export const skipGates = flag('--skip-gates <reason>', 'update workloads without asking whether that is safe');
 export const adoptRestored = flag('--adopt', 'go on with objects that a restore from backup has given new UIDs');
 export const keepRevisions = flag('--keep-revisions <count>', '10 by default').argParser(positiveInteger);
 
@@ -148,6 +150,7 @@ export const comparison = [
   repeatable('--rerun <step>', "run a step's completed Jobs again"),
   deleteData,
   unfix,
+  skipGates,
   flag('-y, --yes', 'confirm the deletion of most of the release'),
 ];
 

@@ -70,6 +70,7 @@ export function createProgram(): Command {
       flags.deleteData,
       flags.adoptRestored,
       flags.unfix,
+      flags.skipGates,
       flags.keepRevisions,
       flag('-y, --yes', 'accepted for scripts; a rollback asks for no confirmation'),
     ],

@@ -24,6 +24,7 @@ export type RevisionInfo = Pick<
   | 'by'
   | 'commit'
   | 'note'
+  | 'skippedGates'
   | 'params'
   | 'approvals'
   | 'destroyed'
@@ -129,7 +130,7 @@ function noSuchRelease(release: ReleaseRef): NotFound {
 
 function infoOf(revision: Revision): RevisionInfo {
   const { number, outcome, message, rollbackTo, startedAt, endedAt, run, kind } = revision;
-  const { by, commit, note, params, approvals = [], destroyed } = revision;
+  const { by, commit, note, skippedGates, params, approvals = [], destroyed } = revision;
   return {
     number,
     outcome,
@@ -142,6 +143,7 @@ function infoOf(revision: Revision): RevisionInfo {
     by,
     commit,
     note,
+    skippedGates,
     params,
     approvals,
     destroyed,

@@ -21,7 +21,8 @@ const common = {
   note: z.string().max(1000),
 };
 const adopt = z.boolean();
-const change = { ...common, unfix: z.array(z.string()), keepRevisions: z.int().min(1) };
+const skipGates = z.string().trim().min(1, 'must give a reason').max(1000);
+const change = { ...common, unfix: z.array(z.string()), keepRevisions: z.int().min(1), skipGates };
 
 /**
  * Strict, because a misspelt `dryRun` that was ignored would deploy. Workflow IDs are made from the options in this

@@ -14,6 +14,7 @@ export function deployOptionsOf(resource: KubeObject): DeployOptions {
     adopt: isSet(resource, 'adopt'),
     allowMassPrune: isSet(resource, 'allow-mass-prune'),
     unfix: listIn(resource, 'unfix'),
+    skipGates: resource.metadata.annotations?.[`${PREFIX}skip-gates`],
     alsoDelete: dataToDelete(resource),
   };
 }

@@ -174,7 +174,7 @@ export const stepSchema = z.strictObject({
     .optional()
     .describe("Files to read from a pod, for later steps' ConfigMaps and Secrets"),
   run: z
-    .enum(['onSpecChange', 'once', 'onChange', 'always'])
+    .enum(['onSpecChange', 'once', 'onChange', 'always', 'beforeUpdate'])
     .optional()
     .describe("When the step's Jobs run again; onSpecChange by default"),
 

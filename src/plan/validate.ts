@@ -100,7 +100,18 @@ function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem>
     yield { path: ['capture', 'from'], message: `the step has no object named "${step.capture.from}"${hint}` };
   }
   if (step.capture && step.onDestroy) yield { path: ['capture'], message: 'an onDestroy step cannot capture files' };
+  if (step.run === 'beforeUpdate') yield* gateProblems(step, steps);
   yield* lateValueProblemsIn(step, steps);
+}
+
+/** A gate is left out of most runs, so nothing may rest on it but the order. */
+function* gateProblems(step: Step, steps: Map<string, Step>): Generator<Problem> {
+  const refuse = (message: string): Problem => ({ path: ['run'], message: `a beforeUpdate step ${message}` });
+  if (!step.temporary || step.onDestroy) yield refuse('must be temporary');
+  for (const field of ['capture', 'outputs', 'checks'] as const) if (step[field]) yield refuse(`cannot have ${field}`);
+  if (step.wait === false) yield refuse('must be waited for');
+  if (![...steps.values()].some(({ needs }) => needs.includes(step.name)))
+    yield refuse('holds back only the steps that need it, and none does');
 }
 
 function* lateValueProblemsIn(step: Step, steps: Map<string, Step>): Generator<Problem> {

@@ -75,6 +75,8 @@ export interface ChangeOptions extends RunOptions {
   unfix?: string[];
   /** 10 by default. The last good revision is kept in any case. */
   keepRevisions?: number;
+  /** Runs no `beforeUpdate` step, as to ship a fix to a system that is unhealthy. The history keeps this reason. */
+  skipGates?: string;
 }
 
 export interface DeployOptions extends ChangeOptions {

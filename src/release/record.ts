@@ -23,6 +23,8 @@ export interface Revision extends Authorship {
   /** The first line of the error, if there was one. */
   message?: string;
   rollbackTo?: number;
+  /** The reason that was given for skipping its gates. */
+  skippedGates?: string;
   startedAt: string;
   endedAt?: string;
   run: RunRef;
@@ -87,6 +89,8 @@ export interface JobMark {
   /** A rollback took the Job away. It is remembered until it returns. */
   rolledBack?: true;
   once?: true;
+  /** It only asks a question, so a rollback has nothing of it to undo. */
+  isGate?: true;
   /** The UID of a Job that does not count, and is to be replaced. */
   stale?: string;
   /** What `done` was before a user asked for another run. It counts again if that deploy ends without starting one. */

@@ -37,8 +37,14 @@ export async function deploy(files: string[], flags: Flags): Promise<void> {
 export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
   if (revision !== undefined && !/^[1-9]\d*$/.test(revision))
     throw new InvalidInput([{ message: `a revision is a number from 1 up, and "${revision}" is not` }]);
-  const { namespace, unfix, keepRevisions } = flags;
-  const request = { ...runOptionsOf(flags), unfix, keepRevisions, revision: revision ? Number(revision) : undefined };
+  const { namespace, unfix, skipGates, keepRevisions } = flags;
+  const request = {
+    ...runOptionsOf(flags),
+    unfix,
+    skipGates,
+    keepRevisions,
+    revision: revision ? Number(revision) : undefined,
+  };
   await reporting(flags, async () => {
     if (flags.dryRun) return printDryRun(await (await clientFor(flags)).rollback({ name, namespace }, request), flags);
     const start = (client: Falsework): Promise<RunHandle<DeployResult>> =>
@@ -64,7 +70,7 @@ export async function destroy(name: string, flags: Flags): Promise<void> {
 }
 
 export async function deployRequestOf(flags: Flags): Promise<DeployRequest> {
-  const { adopt, takeFrom, refresh, rerun, unfix } = flags;
+  const { adopt, takeFrom, refresh, rerun, unfix, skipGates } = flags;
   return {
     ...(await sourceOptionsOf(flags)),
     adopt,
@@ -72,6 +78,7 @@ export async function deployRequestOf(flags: Flags): Promise<DeployRequest> {
     refresh,
     rerun,
     unfix,
+    skipGates,
     commit: flags.commit,
     alsoDelete: flags.delete,
     allowMassPrune: flags.yes,

@@ -17,6 +17,7 @@ const HEADER = [
   'PARAMETERS',
   'APPROVED',
   'NOTE',
+  'GATES SKIPPED',
   'RUN',
   'MESSAGE',
 ];
@@ -38,12 +39,15 @@ export async function history(name: string, flags: Flags): Promise<void> {
 /** A destroy has a row of its own, after the last revision. */
 function rowsOf(revision: RevisionInfo): string[][] {
   const { number, startedAt, destroyed, message = '' } = revision;
-  const audit = (each: Pick<RevisionInfo, 'by' | 'commit' | 'note' | 'params' | 'approvals' | 'run'>): string[] => [
+  const audit = (
+    each: Pick<RevisionInfo, 'by' | 'commit' | 'note' | 'skippedGates' | 'params' | 'approvals' | 'run'>,
+  ): string[] => [
     each.by ?? '',
     each.commit?.replace(/^([0-9a-f]{12})[0-9a-f]+/, '$1') ?? '',
     truncated(parametersOf(each), LONGEST_CELL),
     approvalsOf(each),
     truncated(each.note ?? '', LONGEST_CELL),
+    truncated(each.skippedGates ?? '', LONGEST_CELL),
     linkTo(each.run),
   ];
   return [

@@ -31,11 +31,12 @@ export function approvalsOf({ approvals = [] }: Pick<RevisionInfo, 'approvals'>)
 
 /** Who made a revision, from what, and who approved it. */
 export function authorshipOf(revision: RevisionInfo): string[] {
-  const { by, commit, note } = revision;
+  const { by, commit, note, skippedGates } = revision;
   const facts = {
     'By (as reported)': by,
     Commit: commit,
     Note: note,
+    'Gates skipped': skippedGates,
     Parameters: parametersOf(revision),
     'Approved (as reported)': approvalsOf(revision),
   };

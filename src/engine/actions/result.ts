@@ -2,6 +2,7 @@ import { ApiError, isTransient } from '../../kube/errors.js';
 import { StepFailed, type StepFailure } from '../../protocol/failures.js';
 import { distinct, InvalidInput } from '../../protocol/problems.js';
 import type { ActionInput, ActionResult } from '../contract.js';
+import { GATE_IS_SHUT, isGate } from '../decide/gates.js';
 import { safeFailure, safeProblems, safeText } from '../exits.js';
 import { ActionFailure, StillWaiting } from '../model/errors.js';
 import { maskOf, type Masks } from '../model/mask.js';
@@ -38,7 +39,9 @@ export async function resultOf(
     const detail = error instanceof ActionFailure ? error.detail : isRefusal ? { cause: error.message } : undefined;
     if (!detail) throw error;
     if (error instanceof StillWaiting && attempt) return report(attempt, { step, ...detail });
-    throw new StepFailed(safeFailure({ step, ...detail }, (await attempt?.masks()) ?? NO_SECRETS));
+    const planned = attempt?.index.steps.get(step);
+    const cause = planned && isGate(planned) ? `${detail.cause}; ${GATE_IS_SHUT}` : detail.cause;
+    throw new StepFailed(safeFailure({ step, ...detail, cause }, (await attempt?.masks()) ?? NO_SECRETS));
   }
 }
 

@@ -7,6 +7,7 @@ import type { Change } from './compare.js';
 import { digestsOf, isRepeatOf } from './digests.js';
 import { refine, writesToTry } from './dry-runs.js';
 import { decideFixed } from './fixed.js';
+import { dueGates } from './gates.js';
 import type { Goal } from './goal.js';
 import { helperProblems, pruningProblems } from './guards.js';
 import { decideJobs, jobsOf, withDue } from './jobs.js';
@@ -100,12 +101,15 @@ function decideWithOutputs(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, isT
     restore.isRestored ||
     last?.outcome !== 'succeeded' ||
     Boolean(goal.endsRelease);
-  const triggered = jobsOf(index, proceeds ? steps.triggeredSteps(goal, compared) : []).map(({ key }) => key);
+  const gates = dueGates(goal, planned);
+  const triggered = jobsOf(index, proceeds ? [...steps.triggeredSteps(goal, compared), ...gates] : []).map(
+    ({ key }) => key,
+  );
   const objects = withCandidates(goal, predecessors.entries, successions.candidates);
   const record = { ...draft, objects, jobs: withDue(draft.jobs, triggered, live) };
   const due = triggered.length > 0 ? steps.compareSteps({ index, record, runId }, snapshot, dryRuns) : compared;
   const pruned = new Set(deleted.map(({ entry }) => entry.step));
-  const provisional = steps.decideSteps(goal, snapshot, due, { proceeds, pruned });
+  const provisional = steps.decideSteps(goal, snapshot, due, { proceeds, pruned, gates });
   const decided = proceeds && goal.isNewInput ? withRenders(index, provisional) : provisional;
 
   const changes = decided.flatMap((each) => each.changes);

@@ -7,6 +7,7 @@ import type { JobMark, ReleaseRecord } from '../../release/record.js';
 import { hasRun, jobDigest, outcomeOf } from '../model/jobs.js';
 import { isJob } from '../model/kinds.js';
 import type { PlanIndex, PlanItem } from '../model/plan-index.js';
+import { isGate } from './gates.js';
 import type { Goal } from './goal.js';
 import { isResumed } from './hooks.js';
 import type { Live, Snapshot } from './snapshot.js';
@@ -110,6 +111,7 @@ function markFor({ key, step, object }: PlanItem, { record, live, donors }: Snap
     earlier,
     message,
     ...(step.run === 'once' && { once: true }),
+    ...(isGate(step) && { isGate: true }),
     ...(job && (hasFailed || stale === job.metadata.uid) && { stale: job.metadata.uid }),
   };
 }
@@ -134,7 +136,7 @@ function jobsNotUndone(index: PlanIndex, marks: JobMarks, { record, live }: Snap
     const ranSince = digest
       ? mark.done.some((each) => each !== digest) || (job && digestOn(job) !== digest)
       : mark.done.length > 0 || job;
-    const counts = item?.step.run !== 'onChange' && !(digest && mark.once && hasRun(mark, digest));
+    const counts = !mark.isGate && item?.step.run !== 'onChange' && !(digest && mark.once && hasRun(mark, digest));
     return ranSince && counts ? [labelOf({ apiVersion: 'batch/v1', kind: 'Job', namespace, name })] : [];
   });
 }

@@ -12,11 +12,17 @@ import { withSharedFields } from './shared-fields.js';
 import type { Observed } from './snapshot.js';
 import { Values, type Resolved } from './values.js';
 
+/** A workload may opt out for all that it reads, and a ConfigMap or Secret for all that read it. */
+export function restartsOnConfig({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[ANNOTATIONS.restartOnConfig] !== 'false';
+}
+
 /** The configuration whose change restarts a workload. It must be written first, or the new pods would read the old. */
 export function configFor(index: PlanIndex, { step, object }: PlanItem): PlanItem[] {
-  if (!rolls(object) || object.metadata.annotations?.[ANNOTATIONS.restartOnConfig] === 'false') return [];
+  if (!rolls(object) || !restartsOnConfig(object)) return [];
   return configOf(object)
     .flatMap((ref) => index.items.get(keyOf(ref)) ?? [])
+    .filter((each) => restartsOnConfig(each.object))
     .filter((each) => each.step === step || (!isHelper(each.step) && index.upstreamOf(step).has(each.step.name)));
 }
 

@@ -17,7 +17,7 @@ const LONGEST_MESSAGE = 1000;
 
 /** The record that a run commits before its first write. It lists all that the run may create. */
 export function withIntent(
-  { index, origin, restoresRevision, endsRelease, params, options: { by, commit, note } }: Goal,
+  { index, origin, restoresRevision, endsRelease, params, options: { by, commit, note, skipGates } }: Goal,
   { record, steps, revision: number, makesRevision, specDigest, chartsDigest }: Decision,
   run: RunRef,
   stored: Pick<Revision, 'plan' | 'source' | 'captures' | 'adopted'>,
@@ -42,6 +42,7 @@ export function withIntent(
     number,
     outcome: 'running',
     rollbackTo: restoresRevision && origin?.number,
+    skippedGates: skipGates,
     ...started,
     commit: commit ?? origin?.commit,
     params: params ?? origin?.params,

@@ -8,8 +8,10 @@ import { isJob, rolls } from '../model/kinds.js';
 import { isHelper, ruleFor, type PlanIndex } from '../model/plan-index.js';
 import { configOf } from '../model/pod-spec.js';
 import { compare, writes, type Baseline, type Change } from './compare.js';
+import { isGate } from './gates.js';
 import type { Goal } from './goal.js';
 import { isHook } from './hooks.js';
+import { restartsOnConfig } from './manifests.js';
 import { outputsOf } from './outputs.js';
 import { hasOutgrown } from './shared-fields.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
@@ -46,6 +48,7 @@ export function compareSteps(baseline: Baseline, snapshot: Snapshot, dryRuns: Dr
 
 /** Whether a step is a reason to deploy. A helper serves other steps, so only a Job of its own makes it one. */
 export function differs({ step, changes, mustCapture }: ComparedStep): boolean {
+  if (isGate(step)) return false;
   const counts = ({ object }: Change): boolean => !isHook(step, object) && (!isHelper(step) || isJob(object));
   return mustCapture || changes.some((change) => writes(change) && counts(change));
 }
@@ -61,18 +64,19 @@ export function triggeredSteps({ index, restoresRevision }: Goal, steps: Compare
 
 /**
  * Says which steps run. `proceeds` is false for a repeat, in which only what is not ready is waited for.
- * `pruned` names the steps that lose objects.
+ * `pruned` names the steps that lose objects, and `gates` are those that are due.
  */
 export function decideSteps(
   goal: Goal,
   snapshot: Snapshot,
   steps: ComparedStep[],
-  { proceeds, pruned }: { proceeds: boolean; pruned: ReadonlySet<string> },
+  { proceeds, pruned, gates }: { proceeds: boolean; pruned: ReadonlySet<string>; gates: Step[] },
 ): StepDecision[] {
   const wasApproved = goal.restoresRevision && goal.origin?.outcome === 'succeeded';
   const neededByChange = new Set<string>();
   const hasDependants = new Set(steps.flatMap(({ step }) => step.needs));
   const hasWork = ({ step, changes, mustCapture }: ComparedStep): boolean => {
+    if (isGate(step)) return gates.includes(step);
     if (step.objects.length === 0 && !step.forEach)
       return proceeds && (neededByChange.has(step.name) || !hasDependants.has(step.name) || step.run === 'always');
     if (isHelper(step)) return proceeds && (step.capture ? mustCapture : !onlyRanJobs(changes));
@@ -123,7 +127,8 @@ export function unorderedConfigWarnings(index: PlanIndex, changes: Change[]): Pr
     .filter(({ object, step }) => rolls(object) && !isHelper(step))
     .flatMap((workload) =>
       configOf(workload.object).flatMap((ref) => {
-        const step = updated.has(keyOf(ref)) && index.items.get(keyOf(ref))?.step;
+        const config = updated.has(keyOf(ref)) && index.items.get(keyOf(ref));
+        const step = config && restartsOnConfig(config.object) && config.step;
         if (!step || step === workload.step || index.upstreamOf(workload.step).has(step.name)) return [];
         const message = `is not restarted for the changed ${labelOf(ref)}, because its step does not need step ${step.name}`;
         return index.problemWith(workload, message);

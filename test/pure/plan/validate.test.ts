@@ -12,6 +12,8 @@ test('a Plan gets its defaults, and its objects stay as they were written', () =
   expect(warnings).toEqual([]);
 });
 
+const GATE = { run: 'beforeUpdate', temporary: true };
+
 test.each([
   [[], 'the input must be one resource'],
   [{ ...planOf([]), kind: 'Plam' }, 'kind: must be one of Plan; did you mean "Plan"?'],
@@ -24,6 +26,12 @@ test.each([
   [planOf([step('a'), step('a', { objects: [configMap('b')] })]), 'spec.steps[1].name: another step is named "a"'],
   [planOf([step('db'), step('web', { needs: ['dbs'] })]), 'spec.steps[1].needs[0]: no step is named "dbs"; did you'],
   [planOf([step('a', { needs: ['a'] })]), 'spec.steps[0].needs: these steps need each other: a → a'],
+  [
+    planOf([step('a', { run: 'beforeUpdate' }), step('b', { needs: ['a'] })]),
+    'run: a beforeUpdate step must be temporary',
+  ],
+  [planOf([step('a', { ...GATE, wait: false }), step('b', { needs: ['a'] })]), 'must be waited for'],
+  [planOf([step('a', GATE), step('b')]), 'holds back only the steps that need it, and none does'],
   [planOf([step('a'), step('b', { needs: ['a'], onDestroy: true })]), 'onDestroy steps may need only each other'],
 ])('refuses %j', (resource, message) => {
   expect(refusals(resource)).toEqual([expect.stringContaining(message)]);
@@ -37,7 +45,10 @@ test.each([
   [{ needs: 'db' }, '.needs: must be a list, not a string'],
   [{ timeout: '10 minutes' }, '.timeout: must be a duration such as 90s, 10m or 1h30m'],
   [{ timeout: 600 }, '.timeout: must be a duration such as 90s, 10m or 1h30m'],
-  [{ run: 'onchange' }, '.run: must be one of onSpecChange, once, onChange, always; did you mean "onChange"?'],
+  [
+    { run: 'onchange' },
+    '.run: must be one of onSpecChange, once, onChange, always, beforeUpdate; did you mean "onChange"?',
+  ],
   [{ wait: 'false' }, '.wait: must be true or false, not a string'],
   [{ rollout: { batchSize: 0 } }, '.rollout.batchSize: must be at least 1'],
   [{ objects: [] }, ': the step is empty'],

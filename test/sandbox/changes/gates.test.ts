@@ -1,0 +1,101 @@
+import { expect, test } from '@jest/globals';
+import {
+  cli,
+  client,
+  configMap,
+  deployment,
+  eventually,
+  failureOf,
+  fileWith,
+  get,
+  job,
+  names,
+  observe,
+  plan,
+  setPodRules,
+  step,
+  unique,
+} from '../../support/index.js';
+
+const gate = step('gate', [job('gate')], { temporary: true, run: 'beforeUpdate' });
+
+function gated(namespace, { image = 'app:1', conf = '1', beside = 'app:1', more = [] } = {}) {
+  const container = { envFrom: [{ configMapRef: { name: 'conf' } }] };
+  return plan(namespace, [
+    gate,
+    step('conf', [configMap('conf', { conf })], { needs: ['gate'] }),
+    step('db', [deployment('db', { image, container }), ...more], { needs: ['conf'], timeout: '1h' }),
+    step('beside', [deployment('beside', { image: beside })]),
+  ]);
+}
+
+/** Installs the Plan. `timesAsked()` counts the gate's Jobs. */
+async function installed() {
+  const namespace = unique();
+  const observer = await observe(namespace, ['Job']);
+  await client.deploy(gated(namespace));
+  const timesAsked = async () => (await observer.events()).filter(({ type }) => type === 'ADDED').length;
+  return { namespace, release: { name: 'app', namespace }, timesAsked };
+}
+
+const shut = (namespace, ...rules) =>
+  setPodRules(namespace, [{ match: '^gate', fail: 'exit', logs: 'not now' }, ...rules]);
+const imageOf = async (namespace) => (await get('Deployment', namespace, 'db')).spec.template.spec.containers[0].image;
+
+test.concurrent('a gate is asked only when a running workload behind it is updated', async () => {
+  const { namespace, release, timesAsked } = await installed();
+  expect(await client.deploy(gated(namespace))).toMatchObject({ changed: false });
+  const others = { beside: 'app:2', more: [deployment('new')] };
+  await client.deploy(gated(namespace, others));
+  expect(await timesAsked()).toBe(0);
+
+  const { steps } = await client.deploy(gated(namespace, { ...others, conf: '2' }), { dryRun: true });
+  expect(steps[0].changes).toMatchObject([{ action: 'create', object: `Job ${namespace}/gate` }]);
+  await client.deploy(gated(namespace, { ...others, conf: '2' }));
+  await client.deploy(gated(namespace, { ...others, conf: '2', image: 'app:2' }));
+  expect(await client.rollback(release)).not.toHaveProperty('notUndone');
+  expect([await timesAsked(), await names('Job', namespace)]).toEqual([3, []]);
+});
+
+test.concurrent('a shut gate lets nothing behind it change, and the history says why it was skipped', async () => {
+  const { namespace, release } = await installed();
+  await shut(namespace);
+  const file = fileWith(gated(namespace, { image: 'app:2', conf: '2' }));
+  const refused = await cli(['deploy', file, '--rollback-on-failure']);
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/--skip-gates REASON.*not now/s) });
+  expect([await imageOf(namespace), (await get('ConfigMap', namespace, 'conf')).data]).toEqual([
+    'app:1',
+    { conf: '1' },
+  ]);
+
+  expect(await cli(['deploy', file, '--skip-gates', ' '])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('must give a reason'),
+  });
+  expect(await cli(['deploy', file, '--skip-gates', 'ships the fix'])).toMatchObject({ code: 0 });
+  expect(await imageOf(namespace)).toBe('app:2');
+  expect((await cli(['history', 'app', '-n', namespace])).stdout).toMatch(/GATES SKIPPED.*ships the fix/s);
+
+  expect((await failureOf(client.rollback(release))).message).toContain('not now');
+  expect(await cli(['rollback', 'app', '1', '-n', namespace, '--skip-gates', 'worse'])).toMatchObject({ code: 0 });
+  expect(await imageOf(namespace)).toBe('app:1');
+});
+
+test.concurrent('a workload with no ready pod is mended without asking', async () => {
+  const { namespace, timesAsked } = await installed();
+  await shut(namespace, { match: '^db', image: ':1$', fail: 'never-ready' });
+  await eventually(async () => expect((await get('Deployment', namespace, 'db')).status.readyReplicas).toBeUndefined());
+  await client.deploy(gated(namespace, { image: 'app:2' }));
+  expect(await timesAsked()).toBe(0);
+});
+
+test.concurrent('a ConfigMap that opts out restarts none of its readers', async () => {
+  const namespace = unique();
+  const metadata = { annotations: { 'falsework.dev/restart-on-config': 'false' } };
+  const reader = (name) => deployment(name, { container: { envFrom: [{ configMapRef: { name: 'conf' } }] } });
+  const input = (conf) =>
+    plan(namespace, [step('a', [configMap('conf', { conf }, metadata), reader('a')]), step('b', [reader('b')])]);
+  await client.deploy(input('1'));
+  expect(await client.deploy(input('2'))).toEqual({ revision: 2, changed: true, outputs: {} });
+  expect(await names('ReplicaSet', namespace)).toHaveLength(2);
+});
