@@ -38,10 +38,14 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     throw new Error(`The image root ${imageRoot} is not a directory.`);
   }
   const deadEnd = await startDeadEnd();
-  const plane = await ControlPlane.start({ controllers, env: deadEnd.env, log }).catch((error: unknown) => {
-    deadEnd.close();
-    throw error;
-  });
+  // A simulated pod opens no port, so two on one node never clash.
+  const disabledPlugins = ['NodePorts'];
+  const plane = await ControlPlane.start({ controllers, disabledPlugins, env: deadEnd.env, log }).catch(
+    (error: unknown) => {
+      deadEnd.close();
+      throw error;
+    },
+  );
   let nodes: SimulatedNodes | undefined;
   const addNode = async (name: string, labels?: Record<string, string>): Promise<void> => {
     if (!nodes) throw new Error('A cluster without controllers has no nodes.');

@@ -1,10 +1,18 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Kube } from '../kube/kube.js';
 import { writeAccess, type Access } from './access.js';
 import { bareEnvironment, Daemon, type Log } from './daemon.js';
-import { apiServerFlags, controllerManagerFlags, ETCD_FLAGS, ETCD_SOCKET, schedulerFlags } from './flags.js';
+import {
+  apiServerFlags,
+  controllerManagerFlags,
+  ETCD_FLAGS,
+  ETCD_SOCKET,
+  SCHEDULER_CONFIG_FILE,
+  SCHEDULER_FLAGS,
+  schedulerConfig,
+} from './flags.js';
 import { despitePortClashes, freePort } from './ports.js';
 import { makeScratch, type Scratch } from './scratch.js';
 import { findTool } from './tools/find.js';
@@ -15,6 +23,8 @@ export interface ControlPlaneOptions {
   controllers: boolean;
   /** More arguments for the API server. They come last, and so override ours. */
   apiServerArgs?: string[];
+  /** The scheduler's plugins that are not to run. */
+  disabledPlugins?: string[];
   /** More environment for every part. */
   env?: Record<string, string>;
   log?: Log;
@@ -79,7 +89,9 @@ export class ControlPlane {
 
   private async startControllers(): Promise<void> {
     const manager = await this.launch('kube-controller-manager', controllerManagerFlags(this.access));
-    const scheduler = await this.launch('kube-scheduler', schedulerFlags(this.access));
+    const config = schedulerConfig(this.access, this.options.disabledPlugins);
+    writeFileSync(join(this.access.directory, SCHEDULER_CONFIG_FILE), JSON.stringify(config));
+    const scheduler = await this.launch('kube-scheduler', SCHEDULER_FLAGS);
     await manager.until(() => this.kube.get(DEFAULT_ACCOUNT));
     await scheduler.until(() => scheduler.output);
   }

@@ -45,25 +45,35 @@ export function apiServerFlags(access: Access): string[] {
   ];
 }
 
-function controllerFlags({ kubeconfig }: Access): string[] {
-  return [
-    `--kubeconfig=${kubeconfig}`,
-    '--leader-elect=false',
-    '--secure-port=0',
-    // At their default rates the controllers, and not the deploy, would set the pace.
-    '--kube-api-qps=2000',
-    '--kube-api-burst=4000',
-  ];
-}
+/** At their default rates the controllers, and not the deploy, would set the pace. */
+const RATE = { qps: 2000, burst: 4000 };
 
-export function schedulerFlags(access: Access): string[] {
+export const SCHEDULER_CONFIG_FILE = 'scheduler.json';
+
+export const SCHEDULER_FLAGS = [
+  `--config=${SCHEDULER_CONFIG_FILE}`,
+  '--secure-port=0',
   // Our volumes bind so fast that the scheduler can miss it. By default the pod would then wait for five minutes.
-  return [...controllerFlags(access), '--pod-max-in-unschedulable-pods-duration=5s'];
+  '--pod-max-in-unschedulable-pods-duration=5s',
+];
+
+export function schedulerConfig({ kubeconfig }: Access, disabledPlugins: string[] = []): unknown {
+  return {
+    apiVersion: 'kubescheduler.config.k8s.io/v1',
+    kind: 'KubeSchedulerConfiguration',
+    clientConnection: { kubeconfig, ...RATE },
+    leaderElection: { leaderElect: false },
+    profiles: [{ plugins: { multiPoint: { disabled: disabledPlugins.map((name) => ({ name })) } } }],
+  };
 }
 
 export function controllerManagerFlags(access: Access): string[] {
   return [
-    ...controllerFlags(access),
+    `--kubeconfig=${access.kubeconfig}`,
+    '--leader-elect=false',
+    '--secure-port=0',
+    `--kube-api-qps=${RATE.qps}`,
+    `--kube-api-burst=${RATE.burst}`,
     '--controllers=*,-node-lifecycle-controller',
     `--service-account-private-key-file=${access.signingKeyFile}`,
     `--root-ca-file=${access.caFile}`,

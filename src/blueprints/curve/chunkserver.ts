@@ -1,6 +1,6 @@
 import type { KubeObject, StepInput } from '../../plan/blueprint.js';
 import { configMap } from '../shared/objects.js';
-import { toolFiles } from './config.js';
+import { toolSettings } from './config.js';
 import { confDirectory, daemon, daemonStep, dataDirectory } from './daemon.js';
 import { deviceEnv } from './format.js';
 import { portOf, type Cluster, type Server } from './model.js';
@@ -44,10 +44,10 @@ function chunkserver(cluster: Cluster, server: Server): KubeObject[] {
         configFile(confName, conf, 'chunkserver.conf'),
         configFile(SHARED, conf, 'cs_client.conf'),
         s3File(conf),
-        ...toolFiles(cluster),
+        toolSettings(cluster),
         PROBE_SCRIPTS,
       ],
-      ...serverProbes(server, `${DATA}/copysets`),
+      ...serverProbes(cluster, server, `${DATA}/copysets`),
     }),
   ];
 }

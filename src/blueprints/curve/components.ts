@@ -1,13 +1,13 @@
 import type { StepInput } from '../../plan/blueprint.js';
 import { configMap } from '../shared/objects.js';
-import { toolFiles } from './config.js';
+import { toolSettings } from './config.js';
 import { confDirectory, daemon, daemonStep, dataDirectory } from './daemon.js';
 import { portOf, type Cluster, type Member } from './model.js';
 import { daemonName } from './names.js';
 import { configFile, curveContainer, PRIVILEGED, probe } from './pods.js';
 import { electedProbes, PROBE_SCRIPTS, serverProbes } from './probes.js';
 import { s3File } from './s3.js';
-import { START_SNAPSHOT_CLONE } from './scripts.js';
+import { START_SNAPSHOT_CLONE, started } from './scripts.js';
 import { memberConf, rendered } from './templates.js';
 
 /** Without it, a block daemon has no handler for SIGTERM. Those of file storage set it themselves. */
@@ -19,11 +19,11 @@ export function etcdStep(cluster: Cluster, needs: string[]): StepInput {
     const confName = `curve-etcd-conf-${member.id}`;
     const data = dataDirectory(cluster, member);
     const main = {
-      command: [`${cluster.root}/etcd/sbin/etcd`],
+      command: started(`${cluster.root}/etcd/sbin/etcd`),
       args: [`--config-file=${conf}/etcd.conf`],
       mounts: [data, configFile(confName, conf, 'etcd.conf')],
       // Passes only with a quorum, which is what mds and the next member's restart need.
-      readinessProbe: probe({ httpGet: { path: '/health', port: portOf(member, 'client') } }),
+      readinessProbe: probe(portOf(member, 'client')),
     };
     const chmod = { name: 'chmod', command: ['chmod', '700', data.at.mountPath], mounts: [data] };
     return [
@@ -41,9 +41,14 @@ export function mdsStep(cluster: Cluster, needs: string[]): StepInput {
     return [
       configMap(confName, { 'mds.conf': memberConf(cluster, member) }),
       daemon(cluster, member, {
-        command: [`${cluster.root}/mds/sbin/${cluster.flavor}-mds`],
+        command: started(`${cluster.root}/mds/sbin/${cluster.flavor}-mds`),
         args: [`--confPath=${conf}/mds.conf`, ...(cluster.flavor === 'curvebs' ? [GRACEFUL_QUIT] : [])],
-        mounts: [dataDirectory(cluster, member), configFile(confName, conf, 'mds.conf'), PROBE_SCRIPTS],
+        mounts: [
+          dataDirectory(cluster, member),
+          configFile(confName, conf, 'mds.conf'),
+          toolSettings(cluster),
+          PROBE_SCRIPTS,
+        ],
         ...electedProbes(member, cluster.mds),
       }),
     ];
@@ -56,15 +61,15 @@ export function metaserverStep(cluster: Cluster, needs: string[]): StepInput {
   const objects = cluster.servers.flatMap((server) => [
     configMap(daemonName(server), { 'metaserver.conf': memberConf(cluster, server) }),
     daemon(cluster, server, {
-      command: [`${cluster.root}/metaserver/sbin/curvefs-metaserver`],
+      command: started(`${cluster.root}/metaserver/sbin/curvefs-metaserver`),
       args: [`--confPath=${conf}/metaserver.conf`],
       mounts: [
         dataDirectory(cluster, server),
         configFile(daemonName(server), conf, 'metaserver.conf'),
-        ...toolFiles(cluster),
+        toolSettings(cluster),
         PROBE_SCRIPTS,
       ],
-      ...serverProbes(server, copysetFolder(cluster, server)),
+      ...serverProbes(cluster, server, copysetFolder(cluster, server)),
     }),
   ]);
   return daemonStep('metaserver', needs, cluster.servers, objects);

@@ -1,14 +1,15 @@
-import type { StepInput } from '../../plan/blueprint.js';
+import type { KubeObject, StepInput } from '../../plan/blueprint.js';
 import { configMap, singleton } from '../shared/objects.js';
 import { grafanaFiles } from './grafana.js';
 import type { Cluster } from './model.js';
-import { configFile, curveContainer, hostPod, type Mount } from './pods.js';
+import { configFile, configFolder, curveContainer, hostPod, type Mount } from './pods.js';
 import { probeScripts } from './probes.js';
 import { s3Secret } from './s3.js';
 import { addresses, etcdMembers, rendered, SYNC_STEP, templatePaths } from './templates.js';
 import { topologyJson } from './topology.js';
 
 const SYNC_NAME = 'curve-sync-config';
+const TOOL_SETTINGS = 'tools-conf';
 
 const LOGROTATE = `/logs/* {
     size 10M
@@ -37,7 +38,7 @@ export function syncStep(cluster: Cluster): StepInput {
 }
 
 /** What more than one component reads. */
-export function configStep(cluster: Cluster): StepInput {
+export function configStep(cluster: Cluster, needs: string[]): StepInput {
   const objects = [
     configMap('etcd-endpoints-override', {
       etcdEndpoints: etcdMembers(cluster),
@@ -45,18 +46,30 @@ export function configStep(cluster: Cluster): StepInput {
     }),
     configMap('mds-endpoints-override', { mdsEndpoints: addresses(cluster.mds) }),
     configMap('topology-json-conf', { 'topology.json': topologyJson(cluster) }),
-    configMap('tools-conf', { 'tools.conf': rendered(cluster, 'tools', 'tools') }),
+    readOnEachUse(configMap(TOOL_SETTINGS, { 'tools.conf': rendered(cluster, 'tools', 'tools') })),
     configMap('log-conf', { 'logrotate.conf': LOGROTATE }),
-    probeScripts(),
+    readOnEachUse(probeScripts()),
     ...(cluster.flavor === 'curvebs' ? [s3Secret(cluster)] : []),
   ];
-  return { name: 'config', needs: [SYNC_STEP], objects };
+  return { name: 'config', needs, objects };
 }
 
-/** What Curve's command-line tools look for. */
-export function toolFiles({ root, flavor }: Cluster): Mount[] {
+/** No daemon reads it, so a change restarts none. The kubelet updates it in place, if it is mounted as a folder. */
+function readOnEachUse(config: KubeObject): KubeObject {
+  return { ...config, metadata: { ...config.metadata, annotations: { 'falsework.dev/restart-on-config': 'false' } } };
+}
+
+const toolFolder = ({ flavor }: Cluster): string => (flavor === 'curvebs' ? '/etc/curve' : '/etc/curvefs');
+
+/** Lets people run Curve's command-line tools in a pod. */
+export function toolSettings(cluster: Cluster): Mount {
+  return configFolder(TOOL_SETTINGS, toolFolder(cluster));
+}
+
+/** What the pool tools read. */
+export function toolFiles(cluster: Cluster): Mount[] {
   return [
-    configFile('topology-json-conf', `${root}/tools/conf`, 'topology.json'),
-    configFile('tools-conf', flavor === 'curvebs' ? '/etc/curve' : '/etc/curvefs', 'tools.conf'),
+    configFile('topology-json-conf', `${cluster.root}/tools/conf`, 'topology.json'),
+    configFile(TOOL_SETTINGS, toolFolder(cluster), 'tools.conf'),
   ];
 }

@@ -9,8 +9,9 @@ import { configStep, syncStep } from './config.js';
 import { fixedValues } from './fixed.js';
 import { formatStep } from './format.js';
 import { grafanaStep } from './grafana.js';
+import { healthStep } from './health.js';
 import type { Cluster, Flavor } from './model.js';
-import { poolStep } from './pools.js';
+import { LOGICAL_POOL_JOB, poolStep, warnOfAddedServers } from './pools.js';
 import { exporterStep, prometheusStep } from './prometheus.js';
 import { imageOf, resolve } from './resolve.js';
 import { blockSpec, fileSpec, normalize, s3Of, type CurveSpec } from './spec.js';
@@ -34,7 +35,8 @@ function stepsOf(cluster: Cluster): StepInput[] {
   const { flavor, monitoring } = cluster;
   return [
     syncStep(cluster),
-    configStep(cluster),
+    healthStep(cluster),
+    configStep(cluster, ['sync', 'health']),
     etcdStep(cluster, ['config']),
     mdsStep(cluster, ['etcd']),
     ...(flavor === 'curvebs' ? blockSteps(cluster) : fileSteps(cluster)),
@@ -48,10 +50,14 @@ function curve(flavor: Flavor, names: Pick<Blueprint<CurveSpec>, 'kind' | 'plura
     apiVersions: ['operator.curve.io/v1'],
     ...names,
     normalize,
-    facts: () => ({ nodes: { apiVersion: 'v1', kind: 'Node' } }),
+    facts: () => ({
+      nodes: { apiVersion: 'v1', kind: 'Node' },
+      ...(flavor === 'curvebs' && { pool: LOGICAL_POOL_JOB }),
+    }),
     plan(spec, context) {
       const cluster = resolve(spec, flavor, context);
       check(cluster, context);
+      warnOfAddedServers(cluster, context);
       return { steps: stepsOf(cluster), fixed: fixedValues(cluster) };
     },
     secrets: (spec) => literals(s3Of(spec).ak, s3Of(spec).sk, spec.monitor?.grafana?.passWord),

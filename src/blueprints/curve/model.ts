@@ -23,7 +23,7 @@ export interface Member {
   role: Role;
   id: string;
   host: Host;
-  /** Its place among all members of its role, and among those on its host. */
+  /** Its place among all members of its role (for a device, its host's), and among those on its host. */
   index: number;
   indexOnHost: number;
   /** The first is the service port. */

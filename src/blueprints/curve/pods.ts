@@ -26,8 +26,13 @@ export function configFile(configMapName: string, directory: string, key: string
   };
 }
 
-export function probe(check: Pick<V1Probe, 'httpGet' | 'tcpSocket'>): V1Probe {
-  return { ...check, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 5 };
+export function configFolder(configMapName: string, mountPath: string): Mount {
+  return { volume: { name: configMapName, configMap: { name: configMapName } }, at: { mountPath, readOnly: true } };
+}
+
+/** It asks for a page, since the kernel accepts connections even for a process that hangs. */
+export function probe(port: number, path = '/health'): V1Probe {
+  return { httpGet: { path, port }, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 5 };
 }
 
 export function curveContainer({ image }: Cluster, container: Container): Container {
@@ -43,13 +48,25 @@ export function hostPod(host: Host | undefined, containers: Container[], initCon
     ...(own && { volumeMounts: own.map(({ volume, at }) => ({ name: volume.name, ...at })) }),
   });
   return {
-    ...(host && { nodeName: host.name }),
+    ...(host && pinnedTo(host)),
     hostNetwork: true,
     dnsPolicy: 'ClusterFirstWithHostNet',
     automountServiceAccountToken: false,
     ...(initContainers.length > 0 && { initContainers: initContainers.map(finish) }),
     containers: containers.map(finish),
     ...(volumes.length > 0 && { volumes }),
+  };
+}
+
+/**
+ * Unlike `nodeName`, this goes through the scheduler, which holds a pod back until its predecessor has freed the host's
+ * ports. The node is named outright, so a cordon or a taint does not keep the pod off it.
+ */
+function pinnedTo({ name }: Host): Pick<V1PodSpec, 'affinity' | 'tolerations'> {
+  const nodeSelectorTerms = [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] }];
+  return {
+    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } },
+    tolerations: [{ operator: 'Exists', effect: 'NoSchedule' }],
   };
 }
 

@@ -1,5 +1,7 @@
-import { shortDigest, type StepInput } from '../../plan/blueprint.js';
-import { configMap } from '../shared/objects.js';
+import type { V1JobSpec, V1JobStatus } from '@kubernetes/client-node';
+import { shortDigest, type BlueprintContext, type KubeObject, type StepInput } from '../../plan/blueprint.js';
+import { count } from '../../protocol/text.js';
+import { configMap, JOB } from '../shared/objects.js';
 import { toolFiles } from './config.js';
 import type { Cluster } from './model.js';
 import { configFile, curveContainer, hostPod, job } from './pods.js';
@@ -12,6 +14,8 @@ interface Precondition {
   script: string;
   args: string[];
 }
+
+export const LOGICAL_POOL_JOB = { ...JOB, name: 'provision-logical-pool' };
 
 export function poolStep(cluster: Cluster, pool: 'physical' | 'logical', needs: string[]): StepInput {
   const { root, flavor, namespace, servers } = cluster;
@@ -42,6 +46,22 @@ export function poolStep(cluster: Cluster, pool: 'physical' | 'logical', needs: 
     podAnnotations: { 'operator.curve.io/topology': shortDigest(topologyJson(cluster)) },
   });
   return { name: `${pool}-pool`, needs, objects: [configMap(name, { 'wait.sh': precondition.script }), provision] };
+}
+
+/**
+ * mds records each chunkserver's number of peers, its scatter width, when it makes the pool, and refuses a move that
+ * would take one more than about 8% above that. In a small pool every server is a peer of all the others that it can be,
+ * so each move to a new server is refused. No setting of mds allows more than 12.5%.
+ */
+export function warnOfAddedServers({ spec, servers }: Cluster, context: BlueprintContext): void {
+  const [pool] = (context.facts.pool ?? []) as KubeObject<V1JobSpec, V1JobStatus>[];
+  const added = servers.length - Number(pool?.spec?.template.spec?.initContainers?.[0]?.args?.[0]);
+  if (!pool?.status?.succeeded || !(added > 0)) return;
+  context.warn(
+    ['spec', spec.storage ? 'storage' : 'chunkserver'],
+    `adds ${count(added, 'chunkserver')} to a pool that exists. Unless the pool is large, Curve moves no copyset to ` +
+      'them, so they stay empty and hold no data: it keeps the scatter width that the pool was made with',
+  );
 }
 
 function mdsLeader({ mds }: Cluster): Precondition {

@@ -11,13 +11,14 @@ fail "No member has been elected and opened its service port."
 `;
 
 /**
- * The arguments are the server's address and the folder of its copysets.
+ * The arguments are the server's address, the folder of its copysets, the method and the pool's field with which mds is
+ * asked for a copyset's members, and the address of each mds.
  *
  * This reads braft's status page, as curve_ops_tool does. Curve's tools would not do: curve_ops_tool calls a server
  * without copysets unhealthy, and curvefs_tool does not compare log indexes.
  */
 export const HAS_CAUGHT_UP = `${PRELUDE}
-address=$1 folder=$2
+address=$1 folder=$2 method=\${3:-} pool_field=\${4:-} mds=("\${@:5}")
 # The gap in log entries that curve_ops_tool accepts.
 margin=1000
 declare -A own leaders
@@ -35,6 +36,20 @@ read_status() {
   done <<<"$pages"
 }
 
+# A replica that was moved while its server was down stays on the disk, with no leader, until mds purges it.
+was_moved() {
+  local query="{\\"$pool_field\\": $(($1 >> 32)), \\"copysetId\\": [$(($1 & 0xffffffff))]}" members
+  local ip=\${address%:*} port=\${address##*:}
+  ip=\${ip//[][]/}
+  for member in "\${mds[@]}"; do
+    members=$(curl --silent --fail --globoff --noproxy '*' --max-time 2 --header 'Content-Type: application/json' \\
+      --data "$query" "http://$member/TopologyService/$method") || continue
+    [[ $members == *'"csLocs":[{'* && ! $members =~ \\""$ip"\\",\\"(internal)?port\\":$port[,}] ]]
+    return
+  done
+  return 1
+}
+
 read_status own "http://$address/raft_stat"
 copysets=() urls=()
 for path in "$folder"/*/; do
@@ -43,7 +58,10 @@ for path in "$folder"/*/; do
   id=\${path##*/}
   [[ -n \${own[$id.state]:-} ]] || fail "Copyset $id is not loaded yet."
   [[ \${own[$id.state]} == LEADER ]] && leader=\${own[$id.peer_id]} || leader=\${own[$id.leader]:-0.0.0.0:0:0}
-  [[ $leader != 0.0.0.0:* ]] || fail "Copyset $id has no leader."
+  if [[ $leader == 0.0.0.0:* ]]; then
+    was_moved "$id" && continue
+    fail "Copyset $id has no leader."
+  fi
   copysets+=("$id")
   urls+=("http://\${leader%:*}/raft_stat/$id")
 done

@@ -1,37 +1,42 @@
 import type { V1Probe } from '@kubernetes/client-node';
 import type { KubeObject } from '../../plan/blueprint.js';
 import { configMap } from '../shared/objects.js';
-import { addressOf, portOf, type Member, type Server } from './model.js';
-import { probe, type Container, type Mount } from './pods.js';
+import { HEALTH } from './health-script.js';
+import { addressOf, portOf, type Cluster, type Flavor, type Member, type Server } from './model.js';
+import { configFolder, probe, type Container } from './pods.js';
 import { HAS_CAUGHT_UP, HAS_LEADER } from './probe-scripts.js';
 
 const NAME = 'curve-probes';
 const DIRECTORY = '/probes';
 
-export const PROBE_SCRIPTS: Mount = {
-  volume: { name: NAME, configMap: { name: NAME } },
-  at: { mountPath: DIRECTORY, readOnly: true },
+export const PROBE_SCRIPTS = configFolder(NAME, DIRECTORY);
+
+/** How mds is asked for a copyset's members: the method, and the field that names the pool. */
+const MEMBERSHIP_QUERY: Record<Flavor, string[]> = {
+  curvebs: ['GetChunkServerListInCopySets', 'logicalPoolId'],
+  curvefs: ['GetMetaServerListInCopysets', 'PoolId'],
 };
 
 type Probes = Pick<Container, 'startupProbe' | 'readinessProbe'>;
 
 export function probeScripts(): KubeObject {
-  return configMap(NAME, { 'has_leader.sh': HAS_LEADER, 'has_caught_up.sh': HAS_CAUGHT_UP });
+  return configMap(NAME, { 'has_leader.sh': HAS_LEADER, 'has_caught_up.sh': HAS_CAUGHT_UP, 'health.sh': HEALTH });
 }
 
 /** Every member opens its dummy port at once. Only a leader that has started in full opens its service port. */
 export function electedProbes(member: Member, members: Member[]): Probes {
   return {
     startupProbe: startupProbe('has_leader.sh', serviceEndpoints(members)),
-    readinessProbe: probe({ tcpSocket: { port: portOf(member, 'dummy') } }),
+    readinessProbe: probe(portOf(member, 'dummy')),
   };
 }
 
 /** A server opens its port before it loads its copysets. */
-export function serverProbes(server: Server, copysetFolder: string): Probes {
+export function serverProbes({ flavor, mds }: Cluster, server: Server, copysetFolder: string): Probes {
+  const askMds = [...MEMBERSHIP_QUERY[flavor], ...mds.map((member) => addressOf(member))];
   return {
-    startupProbe: startupProbe('has_caught_up.sh', [addressOf(server), copysetFolder]),
-    readinessProbe: probe({ tcpSocket: { port: portOf(server) } }),
+    startupProbe: startupProbe('has_caught_up.sh', [addressOf(server), copysetFolder, ...askMds]),
+    readinessProbe: probe(portOf(server)),
   };
 }
 

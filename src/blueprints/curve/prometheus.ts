@@ -14,7 +14,7 @@ export function httpServer({ name, number }: Port, healthPath: string): Omit<Con
   return {
     ports: [port],
     securityContext: { runAsUser: 0 },
-    readinessProbe: probe({ httpGet: { path: healthPath, port: number } }),
+    readinessProbe: probe(number, healthPath),
   };
 }
 

@@ -11,6 +11,14 @@ fail() {
 }
 `;
 
+/** A container starts with as few as 1,024, which a chunkserver uses up, and Curve does not raise the limit itself. */
+const RAISE_OPEN_FILES = 'ulimit -Sn "$(ulimit -Hn)"';
+
+/** The command for a daemon that needs no script of its own. */
+export function started(program: string): string[] {
+  return ['bash', '-c', `${RAISE_OPEN_FILES} && exec "$0" "$@"`, program];
+}
+
 /** Reads DEVICE, LABEL, PERCENTAGE and WIPE. Without a DEVICE, the data directory is the host's own. */
 export const FORMAT = `${PRELUDE}
 data=${CHUNKSERVER_DATA}
@@ -94,10 +102,12 @@ if [[ -n \${DEVICE:-} ]]; then
   mount -t ext4 "$DEVICE" "$data"
 fi
 
+${RAISE_OPEN_FILES}
 exec /curvebs/chunkserver/sbin/curvebs-chunkserver "$@"
 `;
 
 export const START_SNAPSHOT_CLONE = `${PRELUDE}
+${RAISE_OPEN_FILES}
 /usr/sbin/nginx -c /curvebs/snapshotclone/conf/nginx.conf
 exec /curvebs/snapshotclone/sbin/curvebs-snapshotclone "$@"
 `;

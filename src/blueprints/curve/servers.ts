@@ -75,8 +75,9 @@ function onDevices(disks: Disks[], template: Template, context: BlueprintContext
   const hosts = disks.map(({ host }) => host);
   const placed = disks
     .flatMap(({ host, devices, path }) => devices.map((device, slot) => ({ host, device, slot, path })))
-    .map(({ host, device, slot, path }, index) => {
-      const member = memberOn(host, index, slot, template);
+    .map(({ host, device, slot, path }) => {
+      // By its host's place, which another device does not shift, since the templates can read the index.
+      const member = memberOn(host, hosts.indexOf(host), slot, template);
       const id = objectName(`${host.name}-${basename(device.name)}`);
       return { server: { ...member, id, device, zone: zoneOf(member, hosts) }, path: [...path, slot, 'name'] };
     });

@@ -51,6 +51,10 @@ test.each(cases)('%s: the Plan does not depend on the order of keys or of facts'
   expect([stored.steps, stored.fixed]).toEqual([written.steps, written.fixed]);
 });
 
+test.each(cases)('%s: no pod goes round the scheduler, which alone waits for a host port to be free', (path, edit) => {
+  expect(JSON.stringify(compile(example(path, edit), cluster).objects)).not.toContain('"nodeName":');
+});
+
 test("the manual shows the example of a user's own blueprint, which is under 50 lines", () => {
   const read = (path) => readFileSync(new URL(`../../../${path}`, import.meta.url), 'utf8');
   const source = read('examples/blueprint/web-app.mjs');

@@ -4,7 +4,8 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, test } from '@jest/globals';
+import { json } from 'node:stream/consumers';
+import { afterAll, describe, expect, test } from '@jest/globals';
 import { HAS_CAUGHT_UP, HAS_LEADER } from '../../../src/blueprints/curve/probe-scripts.js';
 
 const scratch = mkdtempSync(join(tmpdir(), 'copysets-'));
@@ -79,6 +80,44 @@ test('a leader that has stepped down proves nothing', async () => {
   const former = await serverWith({ 11: { state: 'CANDIDATE' } });
   const address = await serverWith({ 11: following(former) });
   expect(await verdictOf(HAS_CAUGHT_UP, address, folderWith(['11']))).toBe('Copyset 11 is changing its leader.');
+});
+
+/** Answers as mds does, with these members for copyset 12 of pool 1. */
+async function mdsWith(members, [ipField, portField]) {
+  const server = createServer(async (request, response) => {
+    const isAsked =
+      request.url === '/TopologyService/Members' &&
+      JSON.stringify(await json(request)) === '{"pool":1,"copysetId":[12]}';
+    const csLocs = members.map((each) => ({
+      id: 1,
+      [ipField]: each.split(':')[0],
+      [portField]: Number(each.split(':')[1]),
+    }));
+    response.end(
+      JSON.stringify(
+        isAsked && members.length > 0 ? { statusCode: 0, csInfo: [{ copysetId: 12, csLocs }] } : { statusCode: -7 },
+      ),
+    );
+  });
+  servers.push(server);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return `127.0.0.1:${server.address().port}`;
+}
+
+describe.each([
+  ['block', ['hostIp', 'port']],
+  ['file', ['internalIp', 'internalport']],
+])('in %s storage, a copyset with no leader', (_, fields) => {
+  const id = String(2 ** 32 + 12);
+  test.each([
+    ['was moved to other servers', (own) => ['10.0.0.1:8200', `${own}0`, `1${own}`], 'started'],
+    ["is still the server's", (own) => ['10.0.0.1:8200', own], `Copyset ${id} has no leader.`],
+    ['is unknown to mds', () => [], `Copyset ${id} has no leader.`],
+  ])('%s', async (_, membersBeside, verdict) => {
+    const address = await serverWith({ [id]: following('0.0.0.0:0') });
+    const mds = [await closedAddress(), await mdsWith(membersBeside(address), fields)];
+    expect(await verdictOf(HAS_CAUGHT_UP, address, folderWith([id]), 'Members', 'pool', ...mds)).toBe(verdict);
+  });
 });
 
 async function closedAddress() {

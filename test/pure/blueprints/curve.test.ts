@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
+import { HEALTH } from '../../../src/blueprints/curve/health-script.js';
 import * as probeScripts from '../../../src/blueprints/curve/probe-scripts.js';
 import * as scripts from '../../../src/blueprints/curve/scripts.js';
 import { compile, envOf, example, mainOf, nodes, podOf } from './support.js';
@@ -15,7 +16,8 @@ describe('the order of steps', () => {
   test('formatting waits only for the image to be checked, and the exporters and Prometheus for nothing', () => {
     expect(block().needs).toEqual({
       sync: [],
-      config: ['sync'],
+      health: [],
+      config: ['sync', 'health'],
       etcd: ['config'],
       mds: ['etcd'],
       format: ['sync', 'config'],
@@ -105,7 +107,7 @@ describe('placement', () => {
     const workloads = plan.objects.filter(({ kind }) => kind === 'Job' || kind === 'Deployment');
     const texts = workloads.flatMap(({ metadata }) => [metadata.name, ...Object.values(metadata.labels)]);
     expect(texts.filter((text) => text.length > 63)).toEqual([]);
-    expect(new Set(plan.names('Job')).size).toBe(9 + 2 + 3);
+    expect(new Set(plan.names('Job')).size).toBe(9 + 2 + 3 + 1);
   });
 
   test('the newer shape stores in host directories, formats no device, and says so', () => {
@@ -208,12 +210,54 @@ describe('configuration', () => {
 });
 
 describe('pods', () => {
+  const ASK_BLOCK_MDS = ['GetChunkServerListInCopySets', 'logicalPoolId', ...[1, 2, 3].map((n) => `10.0.0.${n}:6700`)];
+  const ASK_FILE_MDS = ['GetMetaServerListInCopysets', 'PoolId', ...[1, 2, 3].map((n) => `10.0.0.${n}:6710`)];
+
+  test('a pod is pinned by affinity, to a node that may be cordoned or tainted', () => {
+    const { affinity, tolerations } = podOf(block().get('Deployment', 'curve-chunkserver-node2-vdd'));
+    expect(affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms).toEqual([
+      { matchFields: [{ key: 'metadata.name', operator: 'In', values: ['node2'] }] },
+    ]);
+    expect(tolerations).toEqual([{ operator: 'Exists', effect: 'NoSchedule' }]);
+  });
+
+  test.each([
+    ['a device', block, (spec) => spec.storage.devices.push({ name: '/dev/vdf' })],
+    ['a storage node', block, (spec) => spec.storage.nodes.push('node4')],
+    ['a metaserver', file, (spec) => (spec.metaserver.instances = 2)],
+  ])('adding %s changes no daemon, nor anything that restarts one', (_, make, edit) => {
+    const daemons = make()
+      .names('Deployment')
+      .filter((name) => /etcd|mds|server|snapshot/.test(name));
+    const withConfig = (plan) =>
+      daemons.map((name) => {
+        const deployment = plan.get('Deployment', name);
+        const mounted = podOf(deployment).volumes.flatMap(({ configMap }) =>
+          configMap ? plan.get('ConfigMap', configMap.name) : [],
+        );
+        const restarting = mounted.filter(({ metadata }) => !metadata.annotations?.['falsework.dev/restart-on-config']);
+        // A template is given every variable, and only that of the tools uses this one.
+        return JSON.stringify([deployment, restarting]).replace(/"cluster_metaserver_addr":"[^"]*"/g, '');
+      });
+    expect(withConfig(make(edit))).toEqual(withConfig(make()));
+  });
+
+  test('chunkservers that are added to a pool that exists get a warning', () => {
+    const pool = { ...block().get('Job', 'provision-logical-pool'), status: { succeeded: 1 } };
+    const warnings = (edit, job = pool) => compile(example('curve/block.yaml', edit), [...nodes, job]).warnings;
+    const addNode = (spec) => spec.storage.nodes.push('node4');
+    expect(warnings(addNode)).toEqual([expect.stringMatching(/^spec.storage: adds 3 chunkservers .* stay empty/)]);
+    expect([warnings(undefined), warnings(addNode, { ...pool, status: {} })]).toEqual([[], []]);
+  });
+
   test('every lasting Deployment has a readiness probe, on the dummy port where only a leader serves', () => {
     const plan = block();
     const probeOf = (name) => mainOf(plan.get('Deployment', name)).readinessProbe;
     expect(plan.names('Deployment').filter((name) => !probeOf(name))).toEqual(['curve-sync-config']);
-    expect(probeOf('curve-mds-a').tcpSocket).toEqual({ port: 7700 });
-    expect(probeOf('curve-snapshotclone-a').tcpSocket).toEqual({ port: 8800 });
+    expect(probeOf('curve-mds-a').httpGet).toEqual({ path: '/health', port: 7700 });
+    expect(probeOf('curve-snapshotclone-a').httpGet).toEqual({ path: '/health', port: 8800 });
+    // A process that hangs still accepts connections.
+    expect(plan.names('Deployment').filter((name) => probeOf(name)?.tcpSocket)).toEqual([]);
   });
 
   test.each([
@@ -226,13 +270,17 @@ describe('pods', () => {
     [
       'curve-chunkserver-node2-vdd',
       () => block(),
-      ['has_caught_up.sh', '10.0.0.2:8201', '/curvebs/chunkserver/data/copysets'],
+      ['has_caught_up.sh', '10.0.0.2:8201', '/curvebs/chunkserver/data/copysets', ...ASK_BLOCK_MDS],
     ],
-    ['curve-metaserver-a', () => file(), ['has_caught_up.sh', '10.0.0.1:16800', '/curvefs/metaserver/data/copysets']],
+    [
+      'curve-metaserver-a',
+      () => file(),
+      ['has_caught_up.sh', '10.0.0.1:16800', '/curvefs/metaserver/data/copysets', ...ASK_FILE_MDS],
+    ],
     [
       'curve-metaserver-b',
       () => file((spec) => (spec.metaserver.config = { 'copyset.data_uri': 'local:///sets' })),
-      ['has_caught_up.sh', '10.0.0.2:16800', '/sets'],
+      ['has_caught_up.sh', '10.0.0.2:16800', '/sets', ...ASK_FILE_MDS],
     ],
   ])('%s has started only once a script says so', (name, make, [script, ...args]) => {
     const { startupProbe } = mainOf(make().get('Deployment', name));
@@ -288,10 +336,9 @@ describe('pods', () => {
     expect(topology(block((spec) => (spec.curveVersion.image = 'curvebs:next')))).toEqual(topology(block()));
   });
 
-  test.each(Object.entries({ ...scripts, ...probeScripts }).filter(([, text]) => text.startsWith('#!')))(
-    'bash parses %s',
-    (_, input) => {
-      expect(spawnSync('bash', ['-n'], { input, encoding: 'utf8' })).toMatchObject({ status: 0, stderr: '' });
-    },
-  );
+  test.each(
+    Object.entries({ ...scripts, ...probeScripts, HEALTH }).filter(([, text]) => String(text).startsWith('#!')),
+  )('bash parses %s', (_, input) => {
+    expect(spawnSync('bash', ['-n'], { input, encoding: 'utf8' })).toMatchObject({ status: 0, stderr: '' });
+  });
 });

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { example } from '../../pure/blueprints/support.js';
+import { RELEASES } from '../../released/releases.js';
 import { client, eventually, failureOf, list, names, setPodRules, stepIn } from '../../support/index.js';
 import { downAfterEach, isCreated, isDeleted, releaseOf, timeline } from './support.js';
 
@@ -34,27 +35,27 @@ test.concurrent('an upgrade takes down one etcd member or one zone at a time, an
   expect(images).toEqual(Array(9).fill('curvebs:next'));
 });
 
-test.concurrent(
-  'a cluster that release cb87e90 deployed upgrades one daemon at a time, and formats nothing',
-  async () => {
+test.concurrent.each(RELEASES)(
+  'a cluster that release %s deployed upgrades one daemon at a time, and runs no Job again',
+  async (release) => {
     // What that release compiled from the block example, with one device. Never regenerate it.
-    const released = JSON.parse(readFileSync('test/fixtures/curve-block-cb87e90.json', 'utf8'));
+    const released = JSON.parse(readFileSync(`test/fixtures/curve-block-${release}.json`, 'utf8'));
     const { namespace } = released.metadata;
     await client.deploy(released);
     const formatted = await formatJobs(namespace);
-    await setPodRules(namespace, [{ match: 'mds|chunkserver|snapshotclone', readyAfter: '300ms' }]);
+    await setPodRules(namespace, [{ match: 'etcd|mds|chunkserver|snapshotclone', readyAfter: '300ms' }]);
     const seen = await timeline(namespace, ['Deployment', 'Job']);
     const today = example('curve/block.yaml', (spec) => (spec.storage.devices.length = 1));
     await client.deploy({ ...today, metadata: released.metadata });
 
     const { events } = await seen();
-    const outages = downAfterEach(events.filter(({ name }) => !/sync|grafana/.test(name)));
+    const outages = downAfterEach(events.filter(({ name }) => !/sync|grafana|prometheus|exporter/.test(name)));
     const restarted = [...new Set(outages.flat())].map((name) => name.split('-')[1]);
-    expect(restarted).toEqual(['mds', 'chunkserver', 'snapshotclone'].flatMap((role) => [role, role, role]));
+    expect(restarted).toEqual(['etcd', 'mds', 'chunkserver', 'snapshotclone'].flatMap((role) => [role, role, role]));
     expect(outages.filter((down) => down.length > 1)).toEqual([]);
     expect(Object.keys(formatted)).toHaveLength(3);
     expect(await formatJobs(namespace)).toEqual(formatted);
-    expect(events.filter(({ kind }) => kind === 'Job')).toEqual([]);
+    expect(events.filter(({ kind, name }) => kind === 'Job' && name !== 'curve-health')).toEqual([]);
   },
 );
 
@@ -79,8 +80,11 @@ test.concurrent('a change that would lose data is refused with its reason, in a 
   const { release, namespace, resource } = releaseOf('curve/block.yaml', small);
   await client.deploy(resource());
   const first = await formatJobs(namespace);
-  await client.deploy(resource(secondDevice('/dev/vdd')));
+  const pods = await names('ReplicaSet', namespace);
+  const { warnings } = await client.deploy(resource(secondDevice('/dev/vdd')));
   expect(await formatJobs(namespace)).toMatchObject(first);
+  expect((await names('ReplicaSet', namespace)).filter((name) => !name.includes('vdd'))).toEqual(pods);
+  expect(warnings).toMatchObject([{ message: expect.stringMatching(/^adds 3 chunkservers .* stay empty/) }]);
 
   const seen = await timeline(namespace, ['Deployment', 'Job', 'ConfigMap']);
   const refusal = async (edit) => {
@@ -97,6 +101,18 @@ test.concurrent('a change that would lose data is refused with its reason, in a 
   const { name, message } = await failureOf(client.rollback(release));
   expect(`${name}: ${message}`).toMatch(lostDevice);
   expect((await seen()).events).toEqual([]);
+});
+
+test.concurrent('no daemon restarts while Curve is unhealthy, unless the gate is skipped', async () => {
+  const { release, namespace, resource } = releaseOf('curve/file.yaml');
+  await setPodRules(namespace, [{ match: '^curve-health', fail: 'exit', logs: 'etcd does not answer' }]);
+  await client.deploy(resource());
+  const seen = await timeline(namespace, ['Deployment', 'ConfigMap']);
+  expect((await failureOf(client.deploy(resource(newImage)))).message).toMatch(/health.*etcd does not answer/s);
+  expect((await seen()).events.filter(({ name }) => name !== 'curve-sync-config')).toEqual([]);
+
+  await client.deploy(resource(newImage), { skipGates: 'the fix' });
+  expect((await failureOf(client.rollback(release))).message).toContain('etcd does not answer');
 });
 
 test.concurrent('a mistyped device that was never formatted can be corrected', async () => {
