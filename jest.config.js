@@ -1,5 +1,3 @@
-import { skipped } from './test/slow.js';
-
 const shared = {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
   extensionsToTreatAsEsm: ['.ts'],
@@ -10,19 +8,18 @@ export default {
   testTimeout: 120_000,
   // Most tests wait for the sandbox, so more of them run at once than a small machine has cores.
   maxWorkers: 3,
+  reporters: ['default', '<rootDir>/test/support/slowest-files.js'],
   projects: [
     {
       ...shared,
       displayName: 'package',
       testMatch: ['<rootDir>/test/package/*.test.ts'],
-      testPathIgnorePatterns: skipped,
     },
     { ...shared, displayName: 'pure', testMatch: ['<rootDir>/test/pure/**/*.test.ts'] },
     {
       ...shared,
       displayName: 'sandbox',
       testMatch: ['<rootDir>/test/sandbox/**/*.test.ts'],
-      testPathIgnorePatterns: skipped,
       testEnvironment: '<rootDir>/test/support/environment.js',
       moduleNameMapper: {
         'client-node/dist/config\\.js$': '<rootDir>/test/support/kubeconfig-library.ts',

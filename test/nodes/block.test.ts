@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { refOf } from '../../src/protocol/objects.js';
 import { compile } from '../pure/blueprints/support.js';
-import { eventually, failureOf, kube, names, observe, plan } from '../support/index.js';
+import { eventually, failureOf, get, kube, names, observe, plan } from '../support/index.js';
+import { answersLikeCurve, expectRefusedWhileHung, expectReplacedCleanly, health, openFileLimits } from './daemons.js';
 import { GATEWAY, IMAGES } from './lab/layout.js';
 import { ask, read, watchQuorum } from './quorum.js';
-import { blockCluster, deploy, ETCD_GATEWAY, onEachNode, POD } from './support.js';
+import { blockCluster, deploy, ETCD_GATEWAY, execIn, onEachNode, POD } from './support.js';
 import { watchZones } from './zones.js';
 
 const namespace = 'block';
@@ -30,9 +30,8 @@ const pods = (labelSelector) => kube.list({ ...POD, namespace, labelSelector });
 const uids = async (labelSelector) => (await pods(labelSelector)).map(({ metadata }) => metadata.uid).sort();
 const releases = () => Promise.all(onEachNode(7700).map(async (mds) => (await ask(mds, '/')).release));
 const inChunkserver = async (script) => {
-  const [pod] = await pods(`chunkserver=node1-lab0`);
-  const { stdout, failure } = await kube.exec(refOf(pod), 'chunkserver', ['bash', '-c', script]);
-  return failure ?? stdout.toString();
+  const { stdout, stderr } = await execIn(namespace, 'chunkserver=node1-lab0', ['bash', '-c', script]);
+  return stderr || stdout;
 };
 
 describe('a block cluster', () => {
@@ -75,6 +74,28 @@ describe('a block cluster', () => {
     expect(await uids()).toEqual(before);
   });
 
+  test('is healthy, and answers as Curve does', async () => {
+    expect(await health(namespace)).toMatchObject({
+      code: 0,
+      stdout: 'Copysets: 2 of 2 are healthy.\nCurve is healthy.\n',
+    });
+    await answersLikeCurve(namespace);
+  });
+
+  test('gives every daemon all the open files that it may have', async () => {
+    for (const { soft, hard } of await openFileLimits(namespace)) expect(soft).toBe(hard);
+  });
+
+  test("replaces a chunkserver's deleted pod with one other", () => expectReplacedCleanly(namespace, 'node2-lab0'));
+
+  test('refuses an upgrade while a chunkserver hangs, which is then not ready', async () => {
+    const resume = await expectRefusedWhileHung(namespace, 'node3-lab0', cluster(IMAGES.v2));
+    resume();
+    await eventually(async () =>
+      expect((await get('Deployment', namespace, 'curve-chunkserver-node3-lab0')).status.readyReplicas).toBe(1),
+    );
+  });
+
   describe('once upgraded', () => {
     const MARKER = '/curvebs/chunkserver/data/marker';
     let formatPods, zones, podEvents;
@@ -86,7 +107,7 @@ describe('a block cluster', () => {
 
       const observer = await observe(namespace, ['Pod']);
       const [stop, stopZones] = [watchQuorum(members), watchZones(onEachNode(8200))];
-      expect(await deploy(cluster(IMAGES.v2)).finally(stop).finally(stopZones)).toMatchObject({ revision: 3 });
+      expect(await deploy(cluster(IMAGES.v2)).finally(stop).finally(stopZones)).toMatchObject({ revision: 4 });
       [zones, podEvents] = [await stopZones(), await observer.events()];
       const { departures, mostAway, acknowledged } = await stop();
 

@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { cli, fileWith, plan, step } from '../support/index.js';
 import { crashing, deployment, MISSING_IMAGE, unpullable } from './scenarios.js';
-import { POD, real, simulated } from './support.js';
+import { real, simulated } from './clusters.js';
+import { POD } from './support.js';
 
 describe.each(Object.entries({ real, simulated }))('on %s nodes', (_, { env, kube }) => {
   /** Deploys a workload after a helper, and gives the report of its failure. */

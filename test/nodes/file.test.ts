@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { eventually, kube, list } from '../support/index.js';
+import { health } from './daemons.js';
 import { IMAGES } from './lab/layout.js';
 import { ask, read } from './quorum.js';
 import { deploy, ETCD_GATEWAY, falsework, nodeNames, onEachNode, POD } from './support.js';
@@ -43,11 +44,15 @@ async function inDataDirectory(name, script) {
 test('a file cluster deploys, and every metaserver registers', async () => {
   expect(await deploy(cluster)).toMatchObject({ revision: 1 });
   expect(Object.values(await read(onEachNode(24790)[0], 'servers/'))).toEqual(onEachNode(16800));
+  await eventually(async () =>
+    expect(await health(namespace)).toMatchObject({ code: 0, stdout: 'Curve is healthy.\n' }),
+  );
 });
 
 test('a new setting never leaves two zones of metaservers unloaded', async () => {
   // Curve makes the copysets with the first file system.
-  await Promise.any(onEachNode(6710).map((mds) => ask(mds, '/logical-pool')));
+  // Only the leader listens, and after a late renewal of its lease there is none for a moment.
+  await eventually(() => Promise.any(onEachNode(6710).map((mds) => ask(mds, '/logical-pool'))));
   const metaserver = { ...cluster.spec.metaserver, config: { 'trash.scanPeriodSec': 300 } };
   const stop = watchZones(onEachNode(16800));
   await deploy({ ...cluster, spec: { ...cluster.spec, metaserver } }).finally(stop);

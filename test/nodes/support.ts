@@ -1,16 +1,6 @@
-import { afterAll } from '@jest/globals';
-import { Kube } from '../../src/kube/kube.js';
-import { cli, env, fileWith, kube } from '../support/index.js';
+import { findTool } from '../../src/sandbox/tools/find.js';
+import { cli, fileWith, kube, launch } from '../support/index.js';
 import { DISKS, IMAGES, NODES } from './lab/layout.js';
-
-if (!process.env.TEST_SIMULATED) throw new Error('These tests run only through test/nodes/run.js.');
-
-const simulatedEnv = JSON.parse(process.env.TEST_SIMULATED);
-
-/** Two clusters with a worker each. The helpers of test/support act on the real one. */
-export const real = { env, kube };
-export const simulated = { env: simulatedEnv, kube: Kube.connect({ kubeconfig: simulatedEnv.KUBECONFIG }) };
-afterAll(() => simulated.kube.close());
 
 export const POD = { apiVersion: 'v1', kind: 'Pod' };
 export const nodeNames = NODES.map(({ name }) => name);
@@ -23,8 +13,15 @@ export async function falsework(...args) {
   return stdout;
 }
 
-export const deploy = async (resource) =>
-  JSON.parse(await falsework('deploy', fileWith(resource), '--timeout=4m', '-o', 'json'));
+export const deploy = async (resource, ...flags) =>
+  JSON.parse(await falsework('deploy', fileWith(resource), '--timeout=4m', '-o', 'json', ...flags));
+
+/** Runs a command in the first container of the pod that a label selects, and gives `{ code, stdout, stderr }`. */
+export async function execIn(namespace, labelSelector, command) {
+  const [{ metadata, spec }] = await kube.list({ ...POD, namespace, labelSelector });
+  const args = ['exec', '-n', namespace, metadata.name, '-c', spec.containers[0].name, '--', ...command];
+  return launch(await findTool('kubectl'), args).ended;
+}
 
 /** The stand-ins and these tests speak to etcd in JSON. */
 export const ETCD_GATEWAY = { 'enable-grpc-gateway': 'true' };

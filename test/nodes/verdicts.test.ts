@@ -5,7 +5,8 @@ import { currentPodsOf, readinessOf, troubleOf } from '../../src/readiness/index
 import { ANNOTATIONS } from '../../src/sandbox/index.js';
 import { eventually } from '../support/index.js';
 import { deployment, RULES, SCENARIOS } from './scenarios.js';
-import { POD, real, simulated } from './support.js';
+import { real, simulated } from './clusters.js';
+import { POD } from './support.js';
 
 const namespace = 'verdicts';
 const NAMESPACE = {

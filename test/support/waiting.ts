@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const PATIENCE_MS = 90_000;
 
 /** Repeats a check until it does not throw, and returns its value. */
-export async function eventually(check) {
-  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(100)) {
+export async function eventually(check, patienceMs = PATIENCE_MS) {
+  for (const deadline = Date.now() + patienceMs; ; await sleep(100)) {
     try {
       return await check();
     } catch (error) {

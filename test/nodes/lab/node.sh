@@ -1,16 +1,18 @@
 #!/usr/bin/env bash
 # Becomes a node, in new network, mount and UTS namespaces.
-#   node.sh NAME ADDRESS POD_RANGE HOME KUBELET DISK...
+#   node.sh NAME ADDRESS POD_RANGE HOME KUBELET DISK_FOLDER DISK_SIZE DISK...
 # HOME holds its configuration. Each DISK is the name under /dev of a loop device made for this node.
 set -euo pipefail
 
-name=$1 address=$2 pod_range=$3 home=$4 kubelet=$5
-shift 5
+name=$1 address=$2 pod_range=$3 home=$4 kubelet=$5 disk_folder=$6 disk_size=$7
+shift 7
 
 attach_disk() {
-  local loop holder
-  truncate --size 128M "$home/$1.img"
-  loop=$(losetup --find --show "$home/$1.img")
+  local file loop holder
+  file=$(mktemp --tmpdir="$disk_folder")
+  truncate --size "$disk_size" "$file"
+  loop=$(losetup --find --show "$file")
+  rm "$file"
   # Detaching a device that is open takes effect on its last close, which comes when the lab ends in any way.
   exec {holder}<"$loop"
   losetup --detach "$loop"
@@ -40,6 +42,8 @@ ip route add default via 10.77.0.1
 # The API server's proxy reaches pods by this route.
 nsenter --target 1 --net ip route add "$pod_range" via "$address"
 
+# As containerd 2 does, so that a daemon which does not raise the limit itself is found out.
+ulimit -Sn 1024
 containerd --config "$home/containerd.toml" &
 until [[ -S /run/containerd/containerd.sock ]]; do kill -0 $! && sleep 0.1 || exit 1; done
 ctr --connect-timeout 120s --namespace k8s.io images import "$home/../images.tar"

@@ -2,10 +2,10 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { bareEnvironment, Daemon } from '../../../dist/sandbox/daemon.js';
 import { findTool } from '../../../dist/sandbox/index.js';
-import { DISKS, GATEWAY, IMAGES } from './layout.js';
+import { GATEWAY, IMAGES } from './layout.js';
 
 /** Starts a host with containerd and a kubelet, and waits until it is Ready. */
-export async function startNode(node, { access, kube }) {
+export async function startNode(node, { access, kube }, disks) {
   const { name, address, home } = node;
   const files = {
     'containerd.toml': containerdConfig(node),
@@ -18,7 +18,7 @@ export async function startNode(node, { access, kube }) {
     writeFileSync(join(home, file), text);
   }
   const script = [join(import.meta.dirname, 'node.sh'), name, address, node.podRange, home, await findTool('kubelet')];
-  const args = ['--net', '--mount', '--uts', 'bash', ...script, ...Object.values(DISKS)];
+  const args = ['--net', '--mount', '--uts', 'bash', ...script, disks.folder, disks.size, ...disks.names];
   const host = new Daemon('unshare', args, { env: bareEnvironment() });
   await host.until(async () => {
     const { status } = await kube.get({ apiVersion: 'v1', kind: 'Node', name });

@@ -6,7 +6,7 @@ export const program = basename(process.argv[1]);
 
 process.on('uncaughtException', ({ message }) => {
   console.error(`${program}: ${message}`);
-  process.exit(1);
+  process.exit(255);
 });
 
 /** brpc's own flag, which any of Curve's programs takes. */

@@ -30,9 +30,9 @@ export async function serveCopysets(address, folder) {
 
   mkdirSync(folder, { recursive: true });
   await serve(address, {
-    '/state': () => ({ hasCaughtUp }),
+    '/state': () => ({ hasCaughtUp, copysets: loaded.size }),
     '/create-copyset'({ id, peers }) {
-      mkdirSync(join(folder, id));
+      mkdirSync(join(folder, id), { recursive: true });
       writeFileSync(join(folder, id, 'peers'), peers.join());
       loaded.set(id, peers);
     },

@@ -46,6 +46,7 @@ export class Etcd {
         server?.close();
         server = undefined;
       }
+      this.isServing = server !== undefined;
     }
   }
 }

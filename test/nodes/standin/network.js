@@ -4,13 +4,15 @@ import { createServer, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const TIMEOUT_MS = 5000;
+const TIMEOUT_MS = 10_000;
+/** brpc gives every server these pages. */
+const BUILT_IN = { '/': () => ({}), '/health': () => 'OK' };
 
 /** An answer from a peer that was reached, and said no. */
 export class Refusal extends Error {}
 
-export async function call(address, path, body = {}) {
-  const options = { method: 'POST', agent: false, signal: AbortSignal.timeout(TIMEOUT_MS) };
+export async function call(address, path, body = {}, timeoutMs = TIMEOUT_MS) {
+  const options = { method: 'POST', agent: false, signal: AbortSignal.timeout(timeoutMs) };
   const [response] = await once(request(`http://${address}${path}`, options).end(JSON.stringify(body)), 'response');
   const answer = await json(response);
   if (response.statusCode === 200) return answer;
@@ -41,7 +43,9 @@ export async function serve(address, routes = {}) {
     try {
       const body = incoming.method === 'POST' ? await json(incoming) : undefined;
       const [, route, rest] = incoming.url.split('/');
-      const answer = (await routes[`/${route}`]?.(body, rest)) ?? {};
+      const handler = routes[`/${route}`] ?? BUILT_IN[`/${route}`];
+      if (!handler) return response.writeHead(404).end(JSON.stringify({ message: `there is no ${route}` }));
+      const answer = (await handler(body, rest)) ?? {};
       response.end(typeof answer === 'string' ? answer : JSON.stringify(answer));
     } catch (error) {
       response.writeHead(error instanceof Refusal ? 409 : 503).end(JSON.stringify({ message: error.message }));

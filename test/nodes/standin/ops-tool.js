@@ -2,9 +2,30 @@
 import { addressesIn, demand, settingsIn } from './checks.js';
 import { callAny } from './network.js';
 
-demand(process.argv.slice(2).join(' ') === 'chunkserver-status', 'usage: curve_ops_tool chunkserver-status');
 const mds = addressesIn(settingsIn('/etc/curve/tools.conf')('mdsAddr'));
-const { total, online } = await callAny(mds, '/status', {}, 1);
-console.log(`chunkserver: total num = ${total}, online = ${online}, offline = ${total - online}`);
-// Curve's own tool also fails for as long as there is no logical pool.
-await callAny(mds, '/volumes', {}, 1);
+
+const COMMANDS = {
+  /** It succeeds however many are offline, but fails for as long as there is no logical pool. */
+  async 'chunkserver-status'() {
+    const { total, online } = await callAny(mds, '/status', {}, 1);
+    console.log(`chunkserver: total num = ${total}, online = ${online}, offline = ${total - online}`);
+    await callAny(mds, '/volumes', {}, 1);
+  },
+
+  /** It also fails if a server is merely empty. */
+  async 'copysets-status'() {
+    const { total, unhealthy, silent, empty } = await callAny(mds, '/copysets', {}, 1);
+    const isHealthy = unhealthy + silent.length + empty === 0;
+    for (let left = empty; left > 0; left--) console.log('Some copysets not found on chunkserver, may be tranfered');
+    console.log(isHealthy ? 'Copysets are healthy!' : 'Copysets not healthy!');
+    console.log(
+      `total copysets: ${total}, unhealthy copysets: ${unhealthy}, unhealthy_ratio: ${(100 * unhealthy) / (total || 1)}%`,
+    );
+    if (silent.length > 0 && process.argv.includes('-detail'))
+      console.log(`service-exception chunkservers (total: ${silent.length}): {${silent.join(', ')}, }`);
+    process.exitCode = isHealthy ? 0 : 255;
+  },
+};
+
+demand(process.argv[2] in COMMANDS, `usage: curve_ops_tool ${Object.keys(COMMANDS).join('|')}`);
+await COMMANDS[process.argv[2]]();
