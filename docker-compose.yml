@@ -92,7 +92,7 @@ services:
 
   worker:
     build: .
-    image: falsework:0.1.0
+    image: falsework:0.3.0
     restart: unless-stopped
     depends_on:
       namespace: { condition: service_completed_successfully }

@@ -8,7 +8,7 @@ resources:
   - operator.yaml
 images:
   - name: falsework
-    newTag: 0.1.0
+    newTag: 0.3.0
 configMapGenerator:
   - name: falsework
     literals:

@@ -93,7 +93,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: operator
-          image: falsework:0.1.0
+          image: falsework:0.3.0
           args: [operator, '--health=:8080']
           envFrom:
             - configMapRef: { name: falsework }

@@ -58,7 +58,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: worker
-          image: falsework:0.1.0
+          image: falsework:0.3.0
           args: [worker, '--health=:8080', '--metrics=0.0.0.0:9090']
           envFrom:
             - configMapRef: { name: falsework }
