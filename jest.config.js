@@ -1,5 +1,6 @@
 const shared = {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
+  testEnvironment: '<rootDir>/test/support/environment.js',
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
 };
@@ -8,7 +9,6 @@ export default {
   testTimeout: 120_000,
   // Most tests wait for the sandbox, so more of them run at once than a small machine has cores.
   maxWorkers: 3,
-  reporters: ['default', '<rootDir>/test/support/slowest-files.js'],
   projects: [
     {
       ...shared,
@@ -20,7 +20,6 @@ export default {
       ...shared,
       displayName: 'sandbox',
       testMatch: ['<rootDir>/test/sandbox/**/*.test.ts'],
-      testEnvironment: '<rootDir>/test/support/environment.js',
       moduleNameMapper: {
         'client-node/dist/config\\.js$': '<rootDir>/test/support/kubeconfig-library.ts',
         ...shared.moduleNameMapper,

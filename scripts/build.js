@@ -7,8 +7,9 @@ import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 import { slimming } from './slimming.js';
 
+/** `npm run typecheck` checks the types. Doing it here too would slow every test run, and every install from git. */
 async function compile() {
-  await promisify(execFile)(process.execPath, ['node_modules/typescript/bin/tsc']).catch(({ stdout }) => {
+  await promisify(execFile)(process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck']).catch(({ stdout }) => {
     console.error(stdout);
     process.exit(1);
   });

@@ -75,7 +75,8 @@ export class Daemon {
   }
 }
 
-/** Servers read their settings from variables too (`ETCD_*`, `TEMPORAL_*`, `KUBECONFIG`), so they inherit none. */
+/** Servers read their settings from variables too (`ETCD_*`, `TEMPORAL_*`, `KUBECONFIG`), so they inherit only these. */
 export function bareEnvironment(): NodeJS.ProcessEnv {
-  return { PATH: process.env.PATH, TMPDIR: process.env.TMPDIR };
+  const { PATH, TMPDIR, GOGC } = process.env;
+  return { PATH, TMPDIR, GOGC };
 }

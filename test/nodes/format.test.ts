@@ -40,7 +40,7 @@ function diskOf({ name, home }) {
     path,
     /** Runs the pod of the blueprint's format Job to its end. */
     async format(device, command) {
-      const { spec } = formatStep(device).find((job) => job.spec?.template.spec.nodeName === name).spec.template;
+      const { spec } = formatStep(device).find((job) => job.metadata.labels?.node === name).spec.template;
       if (command) spec.containers[0].command = command;
       const pod = refOf(await kube.create({ ...POD, metadata: { name: `format-${++runs}`, namespace }, spec }));
       const { exitCode } = await eventually(async () => {

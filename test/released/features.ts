@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { chartOf } from '../sandbox/input/programs.js';
+import { chartOf } from '../support/programs.js';
 import {
   configMap,
   deployment,

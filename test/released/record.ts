@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { janitorId } from '../../src/protocol/workflows.js';
 import { clientOn, heldPlan, waitingFor, workflowOf } from '../sandbox/durability/support.js';
-import { useOwnPrograms } from '../sandbox/input/programs.js';
+import { useOwnPrograms } from '../support/programs.js';
 import {
   client,
   clientOf,

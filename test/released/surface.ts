@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import ts from 'typescript';
 import { createProgram } from '../../src/cli/program.js';
+
+const { default: ts } = await globalThis.importNatively('typescript');
 
 /** Callers only pass these along, so their fields are no part of the API. */
 const OPAQUE = ['Loaded'];

@@ -5,11 +5,12 @@ const PATIENCE_MS = 90_000;
 
 /** Repeats a check until it does not throw, and returns its value. */
 export async function eventually(check, patienceMs = PATIENCE_MS) {
-  for (const deadline = Date.now() + patienceMs; ; await sleep(100)) {
+  // The longer it has taken, the less often it asks, which leaves the processors to what it waits for.
+  for (const start = Date.now(); ; await sleep(Math.min(50 + (Date.now() - start) / 10, 1000))) {
     try {
       return await check();
     } catch (error) {
-      if (Date.now() > deadline) throw error;
+      if (Date.now() - start > patienceMs) throw error;
     }
   }
 }

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { ControlPlane } from '../../../dist/sandbox/control-plane.js';
 import { bareEnvironment } from '../../../dist/sandbox/daemon.js';
 import { findTool } from '../../../dist/sandbox/index.js';
+import { JEST } from '../../support/jest-command.js';
 import { buildImages } from './images.js';
 import { LAB, NODES } from './layout.js';
 import { startNode } from './nodes.js';
@@ -15,7 +16,6 @@ const API_SERVER_ARGS = [
   // Kubernetes' default, which simulated nodes cannot serve.
   '--feature-gates=TranslateStreamCloseWebsocketRequests=true',
 ];
-const JEST = ['--experimental-vm-modules', '--disable-warning=ExperimentalWarning', 'node_modules/jest/bin/jest.js'];
 
 /** Starts a control plane and the nodes, each with these disks. Returns its kubeconfig, and the nodes' processes. */
 export async function startRealCluster(disks) {
@@ -34,7 +34,7 @@ export function reportEnd(what, daemon) {
 
 /** Ends this process, and with it the lab, when the tests end. */
 export async function runTests(args, settings) {
-  const env = { ...bareEnvironment(), FALSEWORK_KUBECTL_BIN: await findTool('kubectl'), ...settings };
+  const env = { ...bareEnvironment(), HOME: LAB, FALSEWORK_KUBECTL_BIN: await findTool('kubectl'), ...settings };
   const jest = spawn(process.execPath, [...JEST, ...args], { env, stdio: 'inherit' });
   const [code] = await once(jest, 'exit');
   process.exit(code ?? 1);

@@ -1,8 +1,9 @@
 import { readdirSync } from 'node:fs';
 import { afterAll, expect, test } from '@jest/globals';
-import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { EncryptionCodec } from '../../../src/client/encryption.js';
 import { FIXTURE_KEY, fixtureOf, readFixture, RELEASES } from '../../released/releases.js';
+
+const { DefaultLogger, Runtime, Worker } = await globalThis.importNatively('@temporalio/worker');
 
 const runtime = Runtime.install({
   logger: new DefaultLogger('ERROR', () => undefined),

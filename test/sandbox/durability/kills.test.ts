@@ -17,7 +17,7 @@ test.concurrent(
     const [undisturbed, ...others] = await Promise.all(lives.map((life) => life.live()));
     expect(undisturbed.outcomes).toMatchObject({
       deploy: { result: { revision: 1 }, jobsCreated: Array(5).fill(expect.any(String)) },
-      rollback: { result: { revision: 3 }, jobsCreated: [] },
+      rollback: { result: { revision: 3 }, jobsCreated: [expect.stringContaining('curve-health')] },
       destroy: { result: { found: true }, jobsCreated: [expect.stringContaining('cleanup')] },
     });
     for (const { killed, outcomes } of others)

@@ -4,8 +4,8 @@ import { sameCluster } from '../../released/embedded.js';
 import { FEATURES, sourceOf, tagged } from '../../released/features.js';
 import { fixtureOf, readFixture, RELEASES, releasesWith, storedBy } from '../../released/releases.js';
 import { restore } from '../../released/stored.js';
-import { client, folderWith, get, launchCli, names, observe } from '../../support/index.js';
-import { useOwnPrograms } from '../input/programs.js';
+import { client, folderWith, get, launchCli, names } from '../../support/index.js';
+import { useOwnPrograms } from '../../support/programs.js';
 import { expectTidy } from './support.js';
 
 beforeAll(useOwnPrograms);
@@ -34,12 +34,9 @@ describe.each(releasesWith('stored'))('what %s stored', (version) => {
     const release = { name: 'app', namespace };
     expect(await outcomesOf(release)).toEqual(['succeeded', 'succeeded']);
 
-    // The objects have new UIDs, as after any restore.
-    const observer = await observe(namespace, ['Job']);
-    await client.deploy(sourceOf(files), { ...tagged('2'), adopt: true });
-    expect(await observer.events()).toEqual([]);
+    expect(await client.deploy(sourceOf(files), tagged('2'))).toMatchObject({ revision: 2, changed: false });
+    expect(await names('Job', namespace)).toEqual([]);
     expect(await names('ReplicaSet', namespace)).toHaveLength(1);
-    expect(await client.deploy(sourceOf(files), tagged('2'))).toMatchObject({ changed: false });
 
     await client.rollback(release, { revision: 1 });
     expect(await imageIn(namespace)).toBe('app:1');
@@ -56,7 +53,7 @@ describe.each(releasesWith('stored'))('what %s stored', (version) => {
         name: objects.find(({ kind }) => kind === 'Deployment').metadata.labels['falsework.dev/release'],
         namespace,
       };
-      expect(await client.rollback(release, { adopt: true })).toMatchObject({ rollbackTo: 1 });
+      expect(await client.rollback(release)).toMatchObject({ rollbackTo: 1 });
       expect(await imageIn(namespace)).toBe('app:1');
     },
   );

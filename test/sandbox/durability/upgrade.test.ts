@@ -22,7 +22,7 @@ import {
   temporal,
   unique,
 } from '../../support/index.js';
-import { chartOf, useOwnPrograms } from '../input/programs.js';
+import { chartOf, useOwnPrograms } from '../../support/programs.js';
 import { expectTidy } from './support.js';
 
 beforeAll(useOwnPrograms);

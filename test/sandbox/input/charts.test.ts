@@ -22,7 +22,7 @@ import {
   unique,
 } from '../../support/index.js';
 import { customKind } from '../readiness/support.js';
-import { chartOf, useOwnPrograms } from './programs.js';
+import { chartOf, useOwnPrograms } from '../../support/programs.js';
 
 beforeAll(useOwnPrograms);
 

@@ -20,7 +20,7 @@ import {
   unique,
 } from '../../support/index.js';
 import { clientOn } from '../durability/support.js';
-import { chartOf, useOwnPrograms } from './programs.js';
+import { chartOf, useOwnPrograms } from '../../support/programs.js';
 
 beforeAll(useOwnPrograms);
 

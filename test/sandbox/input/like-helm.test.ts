@@ -15,7 +15,7 @@ import {
   setPodRules,
   unique,
 } from '../../support/index.js';
-import { chartOf } from './programs.js';
+import { chartOf } from '../../support/programs.js';
 
 function hook(name, events, { weight = 0, policy = 'before-hook-creation,hook-succeeded' } = {}) {
   const annotations = {

@@ -3,7 +3,7 @@ import { beforeAll, expect, test } from '@jest/globals';
 import { readParams } from '../../../src/input/index.js';
 import { folderOf, load, manifest, planText } from '../../pure/input/support.js';
 import { client, configMap, get, plan, temporal, unique } from '../../support/index.js';
-import { chartOf, useOwnPrograms } from './programs.js';
+import { chartOf, useOwnPrograms } from '../../support/programs.js';
 import { ageKey, encrypted, useSops } from './sops.js';
 
 beforeAll(async () => {

@@ -20,7 +20,7 @@ import {
   temporal,
   unique,
 } from '../../support/index.js';
-import { chartOf, useOwnPrograms } from '../input/programs.js';
+import { chartOf, useOwnPrograms } from '../../support/programs.js';
 import { rolloutOf, version, versioned, waveIn } from './support.js';
 
 beforeAll(useOwnPrograms);

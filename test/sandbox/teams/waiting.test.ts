@@ -37,13 +37,12 @@ test.concurrent(
       );
     const beats = async () =>
       (await pending()).map(({ lastHeartbeatTime }) => String(lastHeartbeatTime.seconds)).sort();
-    await sleep(55_000);
     await eventually(async () => {
       expect((await pending()).map(({ activityOptions }) => Number(activityOptions.heartbeatTimeout.seconds))).toEqual([
         60, 60, 60,
       ]);
       await beats();
-    });
+    }, 150_000);
     await sleep(1500);
     await run.progress();
     const before = [await beats(), queries];
@@ -59,7 +58,7 @@ test.concurrent(
     }
     await expectTidy(namespace, 'cancelled');
   },
-  180_000,
+  240_000,
 );
 
 test.concurrent('notifications hold up no deploy, and are retried by the next worker', async () => {

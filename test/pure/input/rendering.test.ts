@@ -6,8 +6,8 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { checkHelm } from '../../../src/input/helm/program.js';
-import { folderOf, load, manifest, planText } from '../../pure/input/support.js';
-import { chartOf, useOwnPrograms } from './programs.js';
+import { folderOf, load, manifest, planText } from './support.js';
+import { chartOf, useOwnPrograms } from '../../support/programs.js';
 
 beforeAll(useOwnPrograms);
 

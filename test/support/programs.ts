@@ -1,6 +1,6 @@
 import { delimiter, dirname } from 'node:path';
-import { findTool } from '../../../src/sandbox/index.js';
-import { folderOf } from '../../pure/input/support.js';
+import { findTool } from '../../src/sandbox/index.js';
+import { folderOf } from '../pure/input/support.js';
 
 /** Puts kubectl and helm on PATH, where Falsework looks for them, and hides the user's own settings from both. */
 export async function useOwnPrograms() {
