@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DURATION_PATTERN } from '../protocol/text.js';
 import { DATA_KINDS, DEFAULT_TASK_QUEUE, type DataKind, type RunOptions } from '../protocol/workflows.js';
 
@@ -84,6 +84,15 @@ export function dnsLabel(text: string): string {
   if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text))
     throw new InvalidArgumentError('It must be up to 63 lower-case letters, digits and dashes.');
   return text;
+}
+
+/** Else `--note --dry-run`, with the note forgotten, would deploy. */
+export function refuseFlagsAsValues(command: Command): void {
+  const names = new Set<unknown>(command.options.flatMap(({ long, short }) => [long ?? [], short ?? []].flat()));
+  for (const option of command.options) {
+    const taken = [command.getOptionValue(option.attributeName()) as unknown].flat().find((value) => names.has(value));
+    if (taken) command.error(`error: option '${option.flags}' has no value: ${taken as string} is another option`);
+  }
 }
 
 export const flag = (name: string, description: string): Option => new Option(name, description);

@@ -15,6 +15,7 @@ export function createProgram(): Command {
     .description('Deploys systems of many components to Kubernetes, in order, and finishes even if it is killed.')
     .version(version)
     .exitOverride()
+    .hook('preAction', (_program, command) => flags.refuseFlagsAsValues(command))
     .addHelpText('after', '\nExit status: 0 done, 1 failed or cancelled, 2 bad input or usage.');
   const command = (usage: string, description: string, options: Option[], load: () => Promise<Action>): Command => {
     const declared = program.command(usage).description(description);

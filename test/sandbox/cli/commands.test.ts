@@ -125,6 +125,8 @@ test.concurrent.each([
   [['deploy'], 'missing required argument'],
   [['deploy', 'absent.yaml'], 'absent.yaml'],
   [['deploy', 'absent.yaml', '--timeout', '5'], 'duration'],
+  [['rollback', 'app', '--skip-gates', '--dry-run'], '--dry-run is another option'],
+  [['destroy', 'app', '--yes', '--note', '--keep-objects'], '--keep-objects is another option'],
   [['rollback', 'app', 'last'], 'a revision is a number'],
   [['status', 'app', '--context', 'absent'], 'has no context "absent"'],
 ])('bad usage is exit 2: %j', async (args, message) => {
