@@ -1,9 +1,11 @@
+import { upstreamOf } from '../../plan/graph.js';
 import type { Step } from '../../plan/schema.js';
 import type { KubeObject } from '../../protocol/objects.js';
 import { rolls } from '../model/kinds.js';
-import { isHelper } from '../model/plan-index.js';
+import { isHelper, type StoredPlan } from '../model/plan-index.js';
 import { writes, type Change } from './compare.js';
 import type { Goal } from './goal.js';
+import type { PruneCandidate } from './pruning.js';
 
 type Workload = KubeObject<unknown, { readyReplicas?: number; numberReady?: number }>;
 
@@ -14,12 +16,44 @@ export function isGate({ run }: Step): boolean {
   return run === 'beforeUpdate';
 }
 
-/** The gates before the workloads that a run updates. One with no ready pod has nothing to lose, and may need the fix. */
-export function dueGates({ index, options }: Goal, changes: Change[]): Step[] {
-  const gates = [...index.steps.values()].filter(isGate);
-  if (options.skipGates || gates.length === 0) return [];
-  const updating = changes.filter((change) => !isHelper(change.step) && writes(change) && isServing(change.live));
-  return gates.filter(({ name }) => updating.some(({ step }) => index.upstreamOf(step).has(name)));
+/**
+ * The gates before the workloads that a run may update or delete. One with no ready pod has nothing to lose, and may need
+ * the fix. `unrendered` names the steps whose objects may yet change.
+ */
+export function dueGates(
+  { index, options }: Goal,
+  { changes, deleted, unrendered }: { changes: Change[]; deleted: PruneCandidate[]; unrendered: ReadonlySet<string> },
+): Step[] {
+  if (options.skipGates) return [];
+  const updated = changes.filter((each) => !isHelper(each.step) && (writes(each) || unrendered.has(each.step.name)));
+  const disturbed = [
+    ...updated.filter(({ live }) => isServing(live)).map(({ step }) => step),
+    ...deleted
+      .filter(({ live }) => isServing(live))
+      .map(({ entry }) => index.steps.get(entry.makesWayFor ?? entry.step)),
+  ];
+  // A step that has left the Plan may have been behind any gate.
+  const isDue = ({ name }: Step): boolean =>
+    options.rerun?.includes(name) || disturbed.some((step) => !step || index.upstreamOf(step).has(name));
+  return [...index.steps.values()].filter(isGate).filter(isDue);
+}
+
+/** A rollback to a Plan from before a gate asks that gate too, unless it needs steps of its own Plan. */
+export function withGatesOf(later: StoredPlan, earlier: StoredPlan): StoredPlan {
+  const { plan } = earlier;
+  const gates = later.plan.spec.steps.filter((step) => isGate(step) && step.needs.length === 0);
+  const names = gates.map(({ name }) => name);
+  if (gates.length === 0 || plan.spec.steps.some((step) => isGate(step) || names.includes(step.name))) return earlier;
+  const steps = plan.spec.steps.map((step) => {
+    const upstream = upstreamOf(later.plan.spec.steps, step.name);
+    return { ...step, needs: [...step.needs, ...names.filter((name) => upstream.has(name))] };
+  });
+  return {
+    ...earlier,
+    plan: { ...plan, spec: { ...plan.spec, steps: [...gates, ...steps] } },
+    secrets: [...earlier.secrets, ...later.secrets],
+    secretParameters: [earlier, later].flatMap(({ secretParameters = [] }) => secretParameters),
+  };
 }
 
 function isServing(live: KubeObject | undefined): boolean {

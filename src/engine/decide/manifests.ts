@@ -17,12 +17,16 @@ export function restartsOnConfig({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[ANNOTATIONS.restartOnConfig] !== 'false';
 }
 
-/** The configuration whose change restarts a workload. It must be written first, or the new pods would read the old. */
-export function configFor(index: PlanIndex, { step, object }: PlanItem): PlanItem[] {
+/** The configuration whose change restarts a workload. */
+export function configFor(index: PlanIndex, workload: PlanItem): PlanItem[] {
+  return earlierConfig(index, workload).filter(({ object }) => restartsOnConfig(object));
+}
+
+/** Only what is written before the workload counts, or the new pods would read the old. */
+function earlierConfig(index: PlanIndex, { step, object }: PlanItem): PlanItem[] {
   if (!rolls(object) || !restartsOnConfig(object)) return [];
   return configOf(object)
     .flatMap((ref) => index.items.get(keyOf(ref)) ?? [])
-    .filter((each) => restartsOnConfig(each.object))
     .filter((each) => each.step === step || (!isHelper(each.step) && index.upstreamOf(step).has(each.step.name)));
 }
 
@@ -52,8 +56,7 @@ export class Manifests {
     const { index, record } = this;
     const resolved = this.values.resolve(item.object);
     const config = configFor(index, item).map(({ object }) => this.values.resolve(object));
-    const contents = config.map(({ object: { data, binaryData } }) => [data, binaryData]);
-    const configDigest = config.length > 0 ? digestOf(record.salt, contents) : undefined;
+    const configDigest = this.digestOf(config);
 
     const digest = isJob(item.object)
       ? jobDigest(record, resolved.object)
@@ -64,7 +67,11 @@ export class Manifests {
       !previous &&
       Boolean(live) &&
       (record.objects[item.key]?.mustRestart ?? config.some((each) => this.differsFromLive(each)));
-    const stamp = mustRestart || (previous && previous !== configDigest) ? configDigest : undefined;
+    // Opting out changes the digest, and nothing that the pods have read.
+    const beforeOptingOut = (): string | undefined =>
+      this.digestOf(earlierConfig(index, item).map(({ object }) => this.values.resolve(object)));
+    const isOutdated = previous && previous !== configDigest && previous !== beforeOptingOut();
+    const stamp = mustRestart || isOutdated ? configDigest : undefined;
 
     let object = normalized(resolved.object);
     if (isJob(object) && (item.step.wait !== false || isHelper(item.step))) object = withoutTtl(object);
@@ -83,6 +90,11 @@ export class Manifests {
       isKnown: [resolved, ...config].every((each) => each.isKnown && !index.unknown.has(keyOf(each.object))),
       mustRestart,
     };
+  }
+
+  private digestOf(config: Resolved[]): string | undefined {
+    const contents = config.map(({ object: { data, binaryData } }) => [data, binaryData]);
+    return config.length > 0 ? digestOf(this.record.salt, contents) : undefined;
   }
 
   private differsFromLive({ object }: Resolved): boolean {

@@ -5,6 +5,7 @@ import { ANNOTATIONS } from '../../release/marks.js';
 import { isNamespace, stepSummary, summaryOf } from '../model/kinds.js';
 import { isHelper } from '../model/plan-index.js';
 import { writes, type Change } from './compare.js';
+import { isGate } from './gates.js';
 import type { Goal } from './goal.js';
 import type { Decision } from './index.js';
 import { goesWithNamespace } from './outline.js';
@@ -27,6 +28,7 @@ export function detailedSteps(goal: Goal, decision: Decision, dryRuns: DryRuns):
       object.metadata.annotations?.[ANNOTATIONS.description],
       note,
       step.hook && `${step.hook} hook`,
+      isGate(step) && 'gate',
       isHelper(step) && 'temporary',
     ];
     const text = notes.filter(Boolean).join('; ');

@@ -11,11 +11,14 @@ import type { StepDecision } from './steps.js';
 
 // A chart is rendered before its needs are met, so that a diff, the guards and pruning see it, and again afterwards.
 
-/** Marks the charts that must be rendered again. Any of their steps may then have work, whatever it seemed to have. */
-export function withRenders(index: PlanIndex, decisions: StepDecision[]): StepDecision[] {
-  const running = new Set(decisions.filter(({ runs }) => runs).map(({ step }) => step.name));
+/** Given the steps that run, those that render a chart again, and all the steps of those charts. */
+export function rendersAfter(
+  index: PlanIndex,
+  steps: Pick<StepDecision, 'step' | 'runs'>[],
+): { renders: Set<string>; links: Set<string> } {
+  const running = new Set(steps.filter(({ runs }) => runs).map(({ step }) => step.name));
   const [renders, links] = [new Set<string>(), new Set<string>()];
-  for (const { step } of decisions) {
+  for (const { step } of steps) {
     const { source, links: chain = [] } = step.rendered ?? {};
     const isDue =
       source && (source.isRequired || step.waitFor || [...index.upstreamOf(step)].some((name) => running.has(name)));
@@ -23,6 +26,12 @@ export function withRenders(index: PlanIndex, decisions: StepDecision[]): StepDe
     renders.add(step.name);
     for (const name of chain) for (const set of [links, running]) set.add(name);
   }
+  return { renders, links };
+}
+
+/** Marks the charts that must be rendered again. Any of their steps may then have work, whatever it seemed to have. */
+export function withRenders(index: PlanIndex, decisions: StepDecision[]): StepDecision[] {
+  const { renders, links } = rendersAfter(index, decisions);
   return decisions.map((each) =>
     links.has(each.step.name)
       ? {

@@ -9,6 +9,7 @@ import type { Verb } from '../../protocol/workflows.js';
 import type { RunRequest } from '../contract.js';
 import { parametersOf } from '../decide/audit.js';
 import { expressionProblems } from '../decide/expressions.js';
+import { withGatesOf } from '../decide/gates.js';
 import { rollbackTarget, VERB_RULES, replacingSteps, type Goal, type Source } from '../decide/goal.js';
 import { kindsDefinedIn, place, typeOf, type Discovered } from '../decide/placement.js';
 import type { Snapshot } from '../decide/snapshot.js';
@@ -78,9 +79,11 @@ async function earlierRevision(
     ]);
   const undone = history.filter(({ number }) => number > origin.number);
   const later = await Promise.all(undone.map(({ plan }) => access.store.find<StoredPlan>(plan)));
+  const present = later[undone.findLastIndex(({ outcome }) => outcome === 'succeeded')];
+  const gated = present ? withGatesOf(present, stored) : stored;
   const { plan, warnings } = place(
-    stored.plan,
-    await discover(access, stored.plan),
+    gated.plan,
+    await discover(access, gated.plan),
     false,
     Object.values(record.objects),
   );
@@ -89,7 +92,7 @@ async function earlierRevision(
     plan,
   );
   return {
-    index: new PlanIndex({ ...stored, plan }, false, { verb: 'rollback', replacing }),
+    index: new PlanIndex({ ...gated, plan }, false, { verb: 'rollback', replacing }),
     source: origin.source,
     origin,
     warnings,

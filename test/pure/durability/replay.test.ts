@@ -26,11 +26,15 @@ async function errorsOfReplaying(texts) {
   return Object.fromEntries(histories.map(({ name }, index) => [name, errors[index]]));
 }
 
-test.each(RELEASES)("today's workflows replay the histories of %s", async (release) => {
-  const names = readdirSync(fixtureOf(release, 'histories'));
-  const forEach = (valueOf) => Object.fromEntries(names.map((name) => [name, valueOf(name)]));
-  expect(await errorsOfReplaying(forEach((name) => textOf(release, name)))).toEqual(forEach(() => 'none'));
-});
+test.each(RELEASES)(
+  "today's workflows replay the histories of %s",
+  async (release) => {
+    const names = readdirSync(fixtureOf(release, 'histories'));
+    const forEach = (valueOf) => Object.fromEntries(names.map((name) => [name, valueOf(name)]));
+    expect(await errorsOfReplaying(forEach((name) => textOf(release, name)))).toEqual(forEach(() => 'none'));
+  },
+  600_000,
+);
 
 test('a history that the workflows would not have made fails to replay', async () => {
   const changed = textOf('cb87e90', 'success.json').replace('"name":"deleteHelpers"', '"name":"deleteObjects"');

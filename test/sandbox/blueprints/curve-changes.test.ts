@@ -56,6 +56,9 @@ test.concurrent.each(RELEASES)(
     expect(Object.keys(formatted)).toHaveLength(3);
     expect(await formatJobs(namespace)).toEqual(formatted);
     expect(events.filter(({ kind, name }) => kind === 'Job' && name !== 'curve-health')).toEqual([]);
+
+    await setPodRules(namespace, [{ match: '^curve-health', fail: 'exit' }]);
+    expect((await failureOf(client.rollback(released.metadata))).message).toContain('Step health failed');
   },
 );
 

@@ -1,4 +1,5 @@
-import { expect, test } from '@jest/globals';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from '@jest/globals';
 import {
   cli,
   client,
@@ -7,15 +8,20 @@ import {
   eventually,
   failureOf,
   fileWith,
+  folderWith,
   get,
   job,
   names,
   observe,
   plan,
   setPodRules,
+  statefulSet,
   step,
   unique,
 } from '../../support/index.js';
+import { chartOf, useOwnPrograms } from '../../support/programs.js';
+
+beforeAll(useOwnPrograms);
 
 const gate = step('gate', [job('gate')], { temporary: true, run: 'beforeUpdate' });
 
@@ -89,13 +95,73 @@ test.concurrent('a workload with no ready pod is mended without asking', async (
   expect(await timesAsked()).toBe(0);
 });
 
-test.concurrent('a ConfigMap that opts out restarts none of its readers', async () => {
+test.concurrent('a gate is asked for a chart that is yet to be rendered, and on request', async () => {
   const namespace = unique();
-  const metadata = { annotations: { 'falsework.dev/restart-on-config': 'false' } };
-  const reader = (name) => deployment(name, { container: { envFrom: [{ configMapRef: { name: 'conf' } }] } });
-  const input = (conf) =>
-    plan(namespace, [step('a', [configMap('conf', { conf }, metadata), reader('a')]), step('b', [reader('b')])]);
-  await client.deploy(input('1'));
-  expect(await client.deploy(input('2'))).toEqual({ revision: 2, changed: true, outputs: {} });
+  const from = { apiVersion: 'v1', kind: 'ConfigMap', name: 'conf' };
+  const chart = chartOf({ 'templates/db.yaml': deployment('db', { image: 'app:{{ .Values.tag }}' }) });
+  const source = (tag) => {
+    const steps = [
+      step('conf', [configMap('conf', { tag })], { outputs: { tag: { from, value: 'self.data.tag' } } }),
+      gate,
+      { name: 'db', needs: ['gate'], chart: { name: 'chart', values: { tag: '${steps.conf.tag}' } } },
+    ];
+    return { files: [join(folderWith({ 'plan.json': plan(namespace, steps), ...chart }), 'plan.json')] };
+  };
+  await client.deploy(source('1'));
+  await shut(namespace);
+  expect(await client.deploy(source('1'))).toMatchObject({ changed: false });
+  expect((await failureOf(client.deploy(source('1'), { rerun: ['gate'] }))).message).toContain('not now');
+  expect((await failureOf(client.deploy(source('2')))).message).toContain('not now');
+  expect(await imageOf(namespace)).toBe('app:1');
+});
+
+test.concurrent('a gate is asked before a running workload is deleted, or gives way to another kind', async () => {
+  const { namespace } = await installed();
+  await shut(namespace);
+  const instead = (change) => {
+    const input = gated(namespace);
+    Object.assign(input.spec.steps[2], change);
+    return input;
+  };
+  for (const change of [
+    { objects: [statefulSet('db')], replace: true },
+    { objects: [deployment('renamed')] },
+    { objects: [deployment('renamed')], name: 'renamed' },
+  ])
+    expect((await failureOf(client.deploy(instead(change)))).message).toContain('not now');
+  expect(await names('Deployment', namespace)).toEqual(['beside', 'db']);
+});
+
+test.concurrent('a rollback to a revision from before a gate asks it', async () => {
+  const namespace = unique();
+  const release = { name: 'app', namespace };
+  await client.deploy(plan(namespace, [step('db', [deployment('db')])]));
+  await client.deploy(gated(namespace, { image: 'app:2' }));
+  await shut(namespace);
+  expect((await failureOf(client.rollback(release))).message).toContain('not now');
+  expect(await imageOf(namespace)).toBe('app:2');
+  await setPodRules(namespace, []);
+  await client.rollback(release, { revision: 1 });
+  expect([await imageOf(namespace), await names('Job', namespace)]).toEqual(['app:1', []]);
+});
+
+test.concurrent('a ConfigMap that opts out restarts none of its readers, nor does its opting out', async () => {
+  const namespace = unique();
+  const optedOut = { annotations: { 'falsework.dev/restart-on-config': 'false' } };
+  const envFrom = ['quiet', 'loud'].map((name) => ({ configMapRef: { name } }));
+  const input = (quiet, loud, metadata) =>
+    plan(namespace, [
+      step('a', [
+        configMap('quiet', { quiet }, metadata),
+        configMap('loud', { loud }),
+        deployment('a', { container: { envFrom } }),
+      ]),
+      step('unordered', [deployment('b', { container: { envFrom: envFrom.slice(0, 1) } })]),
+    ]);
+  await client.deploy(input('1', '1', {}));
+  await client.deploy(input('1', '1', optedOut));
+  expect(await client.deploy(input('2', '1', optedOut))).toEqual({ revision: 3, changed: true, outputs: {} });
   expect(await names('ReplicaSet', namespace)).toHaveLength(2);
+  await client.deploy(input('2', '2', optedOut));
+  expect(await names('ReplicaSet', namespace)).toHaveLength(3);
 });
