@@ -6,7 +6,8 @@ const shared = {
 };
 
 export default {
-  testTimeout: 120_000,
+  // Some tests take a minute on a quiet machine, and twice that beside a compiler.
+  testTimeout: 240_000,
   // Most tests wait for the sandbox, so more of them run at once than a small machine has cores.
   maxWorkers: 3,
   projects: [

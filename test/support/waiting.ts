@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Long, so that a busy machine fails no test. It is only ever used up by one that fails. */
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = 180_000;
 
 /** Repeats a check until it does not throw, and returns its value. */
 export async function eventually(check, patienceMs = PATIENCE_MS) {

@@ -137,7 +137,7 @@ describe.each(RELEASES)("once today's worker has replaced that of %s", (release)
   }, 600_000);
   afterAll(() => old.client.close());
 
-  test.concurrent.each(cases.map(([title]) => title))('%s', (title) => tests.get(title)(), 240_000);
+  test.concurrent.each(cases.map(([title]) => title))('%s', (title) => tests.get(title)());
 });
 
 test('-o json still prints every field that a release printed', async () => {

@@ -120,5 +120,4 @@ test.concurrent.each(['helm', 'helm3'] as const)(
     expect(expected.map(({ failure }) => failure)).toEqual([false, false, 'migrate', false, false, false]);
     expect(actual).toEqual(expected);
   },
-  180_000,
 );

@@ -31,50 +31,44 @@ const withKeys = (...keys) => ({ FALSEWORK_PAYLOAD_KEYS: keys.join() });
 const bytesOf = (...messages) => messages.map((each) => Buffer.from(each.constructor.encode(each).finish())).join();
 const storedOf = async (workflow) => bytesOf(...(await workflow.fetchHistory()).events);
 
-test.concurrent(
-  'Temporal holds nothing of a run in plain, and the codec server reads it all',
-  async () => {
-    const env = withKeys(newer);
-    const { namespace, input, lift } = await heldPlan();
-    const failing = job('migrate', { sim: { fail: 'exit', logs: 'confidential log' } });
-    input.spec.steps.push(
-      step('last', [configMap('conf', { key: 'confidential input' }), failing], { needs: ['web'] }),
-    );
-    const { taskQueue, output } = await launchWorker({ env });
-    const run = await clientOf({ taskQueue, temporal, payloadKeys: [newer] }).startDeploy(input);
-    const workflow = workflowOf(run);
+test.concurrent('Temporal holds nothing of a run in plain, and the codec server reads it all', async () => {
+  const env = withKeys(newer);
+  const { namespace, input, lift } = await heldPlan();
+  const failing = job('migrate', { sim: { fail: 'exit', logs: 'confidential log' } });
+  input.spec.steps.push(step('last', [configMap('conf', { key: 'confidential input' }), failing], { needs: ['web'] }));
+  const { taskQueue, output } = await launchWorker({ env });
+  const run = await clientOf({ taskQueue, temporal, payloadKeys: [newer] }).startDeploy(input);
+  const workflow = workflowOf(run);
 
-    await stepIn(run, 'web', 'running', /0 of 1 ready/);
-    const described = bytesOf((await workflow.describe()).raw);
-    const { workflowId, runId } = run.info;
-    const answers = ['progress', '__temporal_workflow_metadata'].map((queryType) =>
-      temporal.workflowService.queryWorkflow({ namespace: 'default', execution: { workflowId }, query: { queryType } }),
-    );
-    const answered = bytesOf(...(await Promise.all(answers)));
-    await lift();
-    expect((await failureOf(run.result())).message).toContain('confidential log');
-    const janitor = temporal.workflow.getHandle(`janitor-${runId}`);
-    await eventually(async () => expect((await janitor.describe()).status.name).toBe('COMPLETED'));
+  await stepIn(run, 'web', 'running', /0 of 1 ready/);
+  const described = bytesOf((await workflow.describe()).raw);
+  const { workflowId, runId } = run.info;
+  const answers = ['progress', '__temporal_workflow_metadata'].map((queryType) =>
+    temporal.workflowService.queryWorkflow({ namespace: 'default', execution: { workflowId }, query: { queryType } }),
+  );
+  const answered = bytesOf(...(await Promise.all(answers)));
+  await lift();
+  expect((await failureOf(run.result())).message).toContain('confidential log');
+  const janitor = temporal.workflow.getHandle(`janitor-${runId}`);
+  await eventually(async () => expect((await janitor.describe()).status.name).toBe('COMPLETED'));
 
-    for (const seen of [described, answered, await storedOf(workflow), await storedOf(janitor)]) {
-      expect(seen).toContain('falsework-aes-256-gcm');
-      expect(seen).not.toMatch(new RegExp(`confidential|Deployment web|0 of 1|migrate|deploy ${namespace}|Cleans up`));
-    }
-    expect(output.stderr).not.toContain(newer);
-    const keyless = await clientOf({ temporal }).find(run.info.release, workflowId);
-    expect((await failureOf(keyless.result())).message).toContain('FALSEWORK_PAYLOAD_KEYS');
+  for (const seen of [described, answered, await storedOf(workflow), await storedOf(janitor)]) {
+    expect(seen).toContain('falsework-aes-256-gcm');
+    expect(seen).not.toMatch(new RegExp(`confidential|Deployment web|0 of 1|migrate|deploy ${namespace}|Cleans up`));
+  }
+  expect(output.stderr).not.toContain(newer);
+  const keyless = await clientOf({ temporal }).find(run.info.release, workflowId);
+  expect((await failureOf(keyless.result())).message).toContain('FALSEWORK_PAYLOAD_KEYS');
 
-    const server = launchCli(['codec-server', '--listen', '127.0.0.1:0'], {
-      env: { ...withKeys(older, newer), FALSEWORK_CODEC_TOKEN: 'token' },
-    });
-    await server.says('ready at');
-    const codec = ['--codec-endpoint', /http:\S+/.exec(server.output.stderr)[0], '--codec-auth', 'Bearer token'];
-    const show = launch(await findTool('temporal'), ['workflow', 'show', '-w', workflowId, '-o', 'json', ...codec]);
-    const shown = (await show.ended).stdout.replace(/"data":\s*"(.*?)"/g, (_all, data) => atob(data));
-    expect(shown).toMatch(/confidential input[^]*confidential log/);
-  },
-  240_000,
-);
+  const server = launchCli(['codec-server', '--listen', '127.0.0.1:0'], {
+    env: { ...withKeys(older, newer), FALSEWORK_CODEC_TOKEN: 'token' },
+  });
+  await server.says('ready at');
+  const codec = ['--codec-endpoint', /http:\S+/.exec(server.output.stderr)[0], '--codec-auth', 'Bearer token'];
+  const show = launch(await findTool('temporal'), ['workflow', 'show', '-w', workflowId, '-o', 'json', ...codec]);
+  const shown = (await show.ended).stdout.replace(/"data":\s*"(.*?)"/g, (_all, data) => atob(data));
+  expect(shown).toMatch(/confidential input[^]*confidential log/);
+});
 
 test.concurrent(
   'an open run outlasts the start of encryption, and a rotation that the operator takes part in',
@@ -112,21 +106,18 @@ test.concurrent(
     const { workflowId } = await eventually(async () => (await runsOf(resource)).reduce((first) => first));
     expect(await storedOf(temporal.workflow.getHandle(workflowId))).not.toContain('confidential');
   },
-  240_000,
 );
 
-test.concurrent(
-  "a user's codec, converter and interceptors are used, beside encryption, with --embedded",
-  async () => {
-    const folder = folderWith({
-      'workflow.js': `export const interceptors = () => ({
+test.concurrent("a user's codec, converter and interceptors are used, beside encryption, with --embedded", async () => {
+  const folder = folderWith({
+    'workflow.js': `export const interceptors = () => ({
       inbound: [{ execute: async (input, next) => ({ ...(await next(input)), intercepted: true }) }],
     });`,
-      'converter.cjs': `exports.payloadConverter = {
+    'converter.cjs': `exports.payloadConverter = {
       toPayload: (value) => ({ metadata: { encoding: new TextEncoder().encode('ours') }, data: new TextEncoder().encode(JSON.stringify({ value })) }),
       fromPayload: ({ data }) => JSON.parse(new TextDecoder().decode(data)).value,
     };`,
-      'options.mjs': `const saying = (word) => (input, next) => (console.error('used', word), next(input));
+    'options.mjs': `const saying = (word) => (input, next) => (console.error('used', word), next(input));
       const encode = async (payloads) => (console.error('used codec on', String(Buffer.from(payloads[0]?.metadata.encoding ?? ''))), payloads);
       export const dataConverter = {
         payloadConverterPath: import.meta.dirname + '/converter.cjs',
@@ -137,20 +128,18 @@ test.concurrent(
         activity: [() => ({ inbound: { execute: saying('activity') } })],
         workflowModules: [import.meta.dirname + '/workflow.js'],
       };`,
-    });
-    const state = folderWith();
-    const env = { ...withKeys(newer), FALSEWORK_STATE: state, FALSEWORK_TEMPORAL_OPTIONS: join(folder, 'options.mjs') };
-    const file = fileWith(plan(unique(), [step('app', [configMap('conf', { key: 'confidential' })])]));
-    const { stdout, stderr } = await cli(['deploy', file, '--embedded', '-o', 'json'], { env });
-    for (const word of ['client', 'activity', 'codec on ours']) expect(stderr).toContain(`used ${word}`);
-    expect(JSON.parse(stdout)).toMatchObject({ revision: 1, intercepted: true });
+  });
+  const state = folderWith();
+  const env = { ...withKeys(newer), FALSEWORK_STATE: state, FALSEWORK_TEMPORAL_OPTIONS: join(folder, 'options.mjs') };
+  const file = fileWith(plan(unique(), [step('app', [configMap('conf', { key: 'confidential' })])]));
+  const { stdout, stderr } = await cli(['deploy', file, '--embedded', '-o', 'json'], { env });
+  for (const word of ['client', 'activity', 'codec on ours']) expect(stderr).toContain(`used ${word}`);
+  expect(JSON.parse(stdout)).toMatchObject({ revision: 1, intercepted: true });
 
-    const files = readdirSync(state, { recursive: true }).filter((name) => name.includes('temporal.db'));
-    const database = files.map((name) => readFileSync(join(state, name), 'latin1')).join();
-    expect([database.includes('falsework-aes-256-gcm'), database.includes('confidential')]).toEqual([true, false]);
-  },
-  240_000,
-);
+  const files = readdirSync(state, { recursive: true }).filter((name) => name.includes('temporal.db'));
+  const database = files.map((name) => readFileSync(join(state, name), 'latin1')).join();
+  expect([database.includes('falsework-aes-256-gcm'), database.includes('confidential')]).toEqual([true, false]);
+});
 
 test.each([
   [['worker'], withKeys('short'), 'key 1 is not 32 bytes'],

@@ -126,5 +126,4 @@ async function openPage() {
     await details(`Deleted helpers: Deployment ${namespace}/helper.`);
     await expectTidy(namespace, 'succeeded', 'interrupted');
   },
-  180_000,
 );

@@ -20,46 +20,41 @@ import {
 import { expectTidy, heldPlan, workflowOf } from '../durability/support.js';
 import { detailsOf, gated } from './support.js';
 
-test.concurrent(
-  'after a minute, waits heartbeat seldom, and can still be approved and cancelled',
-  async () => {
-    const { namespace, input } = await heldPlan();
-    input.spec.steps.push(step('gate', [configMap('gate')], { approval: true }));
-    let queries = 0;
-    const query = (request, next) => (queries++, next(request));
-    const run = await clientOf({ interceptors: { workflow: [{ query }] } }).startDeploy(input);
-    await stepIn(run, 'web', 'running');
-    const queued = await client.startDeploy(plan(namespace, [step('a', [configMap('a')])]), { ifBusy: 'wait' });
+test.concurrent('after a minute, waits heartbeat seldom, and can still be approved and cancelled', async () => {
+  const { namespace, input } = await heldPlan();
+  input.spec.steps.push(step('gate', [configMap('gate')], { approval: true }));
+  let queries = 0;
+  const query = (request, next) => (queries++, next(request));
+  const run = await clientOf({ interceptors: { workflow: [{ query }] } }).startDeploy(input);
+  await stepIn(run, 'web', 'running');
+  const queued = await client.startDeploy(plan(namespace, [step('a', [configMap('a')])]), { ifBusy: 'wait' });
 
-    const pending = async () =>
-      (await Promise.all([run, queued].map((each) => workflowOf(each).describe()))).flatMap(
-        ({ raw }) => raw.pendingActivities,
-      );
-    const beats = async () =>
-      (await pending()).map(({ lastHeartbeatTime }) => String(lastHeartbeatTime.seconds)).sort();
-    await eventually(async () => {
-      expect((await pending()).map(({ activityOptions }) => Number(activityOptions.heartbeatTimeout.seconds))).toEqual([
-        60, 60, 60,
-      ]);
-      await beats();
-    }, 150_000);
-    await sleep(1500);
-    await run.progress();
-    const before = [await beats(), queries];
-    for (let round = 0; round < 10; round++) await Promise.all([run.progress(), sleep(300)]);
-    expect([await beats(), queries]).toEqual(before);
-    expect(await detailsOf(queued)).toContain(`waiting for workflow ${run.info.workflowId}`);
+  const pending = async () =>
+    (await Promise.all([run, queued].map((each) => workflowOf(each).describe()))).flatMap(
+      ({ raw }) => raw.pendingActivities,
+    );
+  const beats = async () => (await pending()).map(({ lastHeartbeatTime }) => String(lastHeartbeatTime.seconds)).sort();
+  await eventually(async () => {
+    expect((await pending()).map(({ activityOptions }) => Number(activityOptions.heartbeatTimeout.seconds))).toEqual([
+      60, 60, 60,
+    ]);
+    await beats();
+  });
+  await sleep(1500);
+  await run.progress();
+  const before = [await beats(), queries];
+  for (let round = 0; round < 10; round++) await Promise.all([run.progress(), sleep(300)]);
+  expect([await beats(), queries]).toEqual(before);
+  expect(await detailsOf(queued)).toContain(`waiting for workflow ${run.info.workflowId}`);
 
-    await run.approve({ step: 'gate' });
-    await stepIn(run, 'gate', 'ready');
-    for (const each of [queued, run]) {
-      await each.cancel();
-      expect(await failureOf(each.result())).toMatchObject({ how: 'cancelled' });
-    }
-    await expectTidy(namespace, 'cancelled');
-  },
-  240_000,
-);
+  await run.approve({ step: 'gate' });
+  await stepIn(run, 'gate', 'ready');
+  for (const each of [queued, run]) {
+    await each.cancel();
+    expect(await failureOf(each.result())).toMatchObject({ how: 'cancelled' });
+  }
+  await expectTidy(namespace, 'cancelled');
+});
 
 test.concurrent('notifications hold up no deploy, and are retried by the next worker', async () => {
   const received = [];
