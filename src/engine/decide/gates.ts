@@ -2,30 +2,36 @@ import { upstreamOf } from '../../plan/graph.js';
 import type { Step } from '../../plan/schema.js';
 import type { KubeObject } from '../../protocol/objects.js';
 import { rolls } from '../model/kinds.js';
-import { isHelper, type StoredPlan } from '../model/plan-index.js';
-import { writes, type Change } from './compare.js';
+import { isGate, isHelper, type StoredPlan } from '../model/plan-index.js';
+import { writes } from './compare.js';
 import type { Goal } from './goal.js';
 import type { PruneCandidate } from './pruning.js';
+import { rendersAfter } from './rendering.js';
+import { differs, type ComparedStep } from './steps.js';
 
 type Workload = KubeObject<unknown, { readyReplicas?: number; numberReady?: number }>;
 
 export const GATE_IS_SHUT = 'no step that needs it has begun. To update all the same, pass --skip-gates REASON';
 
-/** A step whose Jobs say whether the workloads after it may be updated. It is never a reason to deploy. */
-export function isGate({ run }: Step): boolean {
-  return run === 'beforeUpdate';
-}
-
 /**
  * The gates before the workloads that a run may update or delete. One with no ready pod has nothing to lose, and may need
- * the fix. `unrendered` names the steps whose objects may yet change.
+ * the fix.
  */
 export function dueGates(
-  { index, options }: Goal,
-  { changes, deleted, unrendered }: { changes: Change[]; deleted: PruneCandidate[]; unrendered: ReadonlySet<string> },
+  { index, options, isNewInput }: Goal,
+  steps: ComparedStep[],
+  deleted: PruneCandidate[],
 ): Step[] {
-  if (options.skipGates) return [];
-  const updated = changes.filter((each) => !isHelper(each.step) && (writes(each) || unrendered.has(each.step.name)));
+  const gates = [...index.steps.values()].filter(isGate);
+  if (gates.length === 0 || options.skipGates) return [];
+  // The objects of a chart that is to be rendered again may yet change.
+  const unrendered = rendersAfter(
+    index,
+    isNewInput ? steps.map((each) => ({ step: each.step, runs: differs(each) })) : [],
+  ).links;
+  const updated = steps
+    .flatMap(({ changes }) => changes)
+    .filter((each) => !isHelper(each.step) && (writes(each) || unrendered.has(each.step.name)));
   const disturbed = [
     ...updated.filter(({ live }) => isServing(live)).map(({ step }) => step),
     ...deleted
@@ -35,7 +41,7 @@ export function dueGates(
   // A step that has left the Plan may have been behind any gate.
   const isDue = ({ name }: Step): boolean =>
     options.rerun?.includes(name) || disturbed.some((step) => !step || index.upstreamOf(step).has(name));
-  return [...index.steps.values()].filter(isGate).filter(isDue);
+  return gates.filter(isDue);
 }
 
 /** A rollback to a Plan from before a gate asks that gate too, unless it needs steps of its own Plan. */

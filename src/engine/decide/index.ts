@@ -14,7 +14,7 @@ import { decideJobs, jobsOf, withDue } from './jobs.js';
 import { settledOutputs } from './outputs.js';
 import { decideOwnership, entriesNotIn, entriesOnRecord, nextRevision, type Entries } from './ownership.js';
 import { decidePruning, HOLDS_THE_RECORD, leaves, strangersIn, type PruneCandidate } from './pruning.js';
-import { rendersAfter, renderWarnings, withRenders } from './rendering.js';
+import { renderWarnings, withRenders } from './rendering.js';
 import { decidePredecessors, decideSuccessions } from './replacement.js';
 import { decideRestore } from './restores.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
@@ -101,9 +101,7 @@ function decideWithOutputs(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, isT
     restore.isRestored ||
     last?.outcome !== 'succeeded' ||
     Boolean(goal.endsRelease);
-  const changing = compared.map((each) => ({ step: each.step, runs: steps.differs(each) }));
-  const unrendered = rendersAfter(index, goal.isNewInput ? changing : []).links;
-  const gates = proceeds ? dueGates(goal, { changes: planned, deleted, unrendered }) : [];
+  const gates = proceeds ? dueGates(goal, compared, deleted) : [];
   const triggered = jobsOf(index, proceeds ? [...steps.triggeredSteps(goal, compared), ...gates] : []).map(
     ({ key }) => key,
   );

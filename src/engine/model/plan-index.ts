@@ -136,3 +136,8 @@ export function ruleFor({ readiness = [] }: Step, { kind, metadata: { name } }: 
 export function isHelper(step: Step): boolean {
   return step.temporary === true || step.onDestroy === true;
 }
+
+/** A step whose Jobs say whether the workloads after it may be updated. It is never a reason to deploy. */
+export function isGate({ run }: Step): boolean {
+  return run === 'beforeUpdate';
+}
