@@ -10,13 +10,16 @@ const LAYERS = {
   readiness: ['cel'],
   blueprints: ['plan'],
   kube: [],
-  release: ['plan', 'kube'],
+  release: ['plan', 'kube', 'helm/annotations.js'],
   engine: ['plan', 'cel', 'readiness', 'kube', 'release'],
-  activities: ['engine'],
-  workflows: ['plan', 'activities'],
-  input: ['plan', 'cel', 'kube'],
-  client: ['input', 'engine', 'release', 'plan', 'kube'],
-  operator: ['client', 'engine', 'release', 'kube', 'plan'],
+  helm: ['plan', 'readiness', 'kube', 'release', 'engine', 'client'],
+  inspect: ['plan', 'readiness', 'kube', 'release', 'engine', 'client'],
+  activities: ['engine', 'kube'],
+  workflows: ['plan', 'engine', 'activities', 'rollouts'],
+  input: ['plan', 'helm'],
+  client: ['input', 'engine', 'inspect', 'helm', 'rollouts', 'release', 'plan', 'kube'],
+  rollouts: ['client', 'input', 'workflows', 'activities', 'inspect', 'engine', 'release', 'plan', 'kube'],
+  operator: ['client', 'engine', 'inspect', 'release', 'kube', 'plan'],
   sandbox: ['kube'],
 };
 const PURE = ['protocol', 'cel', 'plan', 'readiness', 'blueprints', 'workflows'];
@@ -25,17 +28,21 @@ function restrictions(folder, allowed) {
   const forbidden = [...Object.keys(LAYERS), 'cli', 'worker'].filter(
     (other) => ![folder, 'protocol', ...allowed].includes(other),
   );
-  const patterns = [{ regex: `^(\\.\\./)+(${forbidden.join('|')})(/|\\.js$)`, message: 'See docs/architecture.md.' }];
+  const files = allowed.filter((each) => each.endsWith('.js'));
+  const regex = `^(\\.\\./)+(?!(${files.join('|')})$)(${forbidden.join('|')})(/|\\.js$)`;
+  const patterns = [{ regex, message: 'See docs/architecture.md.' }];
   if (PURE.includes(folder)) {
     patterns.push({ regex: '^node:(?!buffer$|crypto$|path/posix$|util$)', message: `src/${folder} does no I/O.` });
   }
-  if (folder !== 'engine') {
-    patterns.push({ regex: '^\\.\\.?/(\\.\\./)*engine/(?!index\\.js$)', message: "Use the engine's index." });
-  }
+
   if (folder === 'workflows') {
     patterns.push(
       { regex: '^(\\.\\./)+plan/(?!graph\\.js$)', allowTypeImports: true, message: 'Workflows use only the graph.' },
-      { regex: '^(\\.\\./)+activities/', allowTypeImports: true, message: 'Workflows use only activity types.' },
+      {
+        regex: '^(\\.\\./)+(activities|engine)/',
+        allowTypeImports: true,
+        message: 'Workflows use only activity types.',
+      },
     );
   }
   return {
@@ -54,7 +61,7 @@ const pureEngine = {
         patterns: [
           {
             regex:
-              '^\\.\\./(?!model/|contract\\.js$|\\.\\./(cel|plan|protocol|readiness)/|\\.\\./release/(record|marks)\\.js$)',
+              '^\\.\\./(?!model/|contract\\.js$|\\.\\./(cel|plan|protocol|readiness)/|\\.\\./(release/(record|marks|upgrade)|collections)\\.js$)',
           },
           { regex: '^(?!\\.|node:crypto$|node:util$)', allowTypeImports: true },
         ].map((pattern) => ({ ...pattern, message: 'Decisions do no I/O. Read it in observe/, and pass it in.' })),

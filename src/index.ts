@@ -10,20 +10,21 @@ export function createClient({ blueprints = [], ...options }: ConnectOptions = {
 
 export type { DeployRequest, Falsework } from './client/client.js';
 export type { ReleaseName } from './client/cluster.js';
-export type { Diff } from './client/diff.js';
+export type { Diff } from './inspect/diff.js';
 export { NotFound, Stopped, Unavailable } from './client/errors.js';
 export type { RunHandle, RunInfo } from './client/handle.js';
 export type { DeploySource, SourceOptions } from './client/inputs.js';
 export type { LogOptions } from './client/logs.js';
-export type { ReleaseInfo, ReleaseStatus, RevisionInfo } from './client/releases.js';
-export type { RolloutDiff } from './client/rollouts/diff.js';
-export type { RolloutHandle, RolloutInfo } from './client/rollouts/handle.js';
-export type { PreparedRollout, RolloutOptions, Rollouts } from './client/rollouts/index.js';
-export type { RolloutRecord } from './client/rollouts/runs.js';
+export type { ReleaseInfo, ReleaseStatus, RevisionInfo } from './inspect/releases.js';
+export type { RolloutDiff } from './rollouts/client/diff.js';
+export type { RolloutHandle, RolloutInfo } from './rollouts/client/handle.js';
+export type { PreparedRollout, RolloutOptions, Rollouts } from './rollouts/client/index.js';
+export type { RolloutRecord } from './rollouts/client/runs.js';
 export type { SavedDiff } from './client/saved-diff.js';
 export type { StartOptions } from './client/starter.js';
-export type { Drift, LogLine } from './engine/index.js';
-export type { RolloutInput as Rollout } from './plan/rollout.js';
+export type { Drift } from './inspect/drift.js';
+export type { LogLine } from './inspect/logs.js';
+export type { RolloutInput as Rollout } from './rollouts/schema.js';
 export type { PlanInput as Plan, StepInput as Step } from './plan/schema.js';
 export type { Approval, ApprovalReply, ApprovalRequest } from './protocol/approvals.js';
 export { Busy, StepFailed, Superseded, type RunRef, type StepFailure } from './protocol/failures.js';
@@ -36,7 +37,7 @@ export {
   type RolloutProgress,
   type TargetProgress,
   type WaveProgress,
-} from './protocol/rollouts.js';
+} from './rollouts/protocol.js';
 export type {
   DeployOptions,
   DeployResult,

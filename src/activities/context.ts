@@ -1,6 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, ApplicationFailureCategory, CancelledFailure } from '@temporalio/common';
-import { isTransient, type CallOptions } from '../engine/index.js';
+import type { CallOptions } from '../engine/contract.js';
+import { isTransient } from '../kube/errors.js';
 import { Superseded, toWire } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
 import type { Heartbeat } from '../protocol/progress.js';

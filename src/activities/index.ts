@@ -1,12 +1,11 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import { ACTIONS, apply, isStoredInput, parseRequest, releaseIn } from '../engine/index.js';
+import { apply } from '../engine/actions/apply.js';
+import { ACTIONS, type Action } from '../engine/actions/index.js';
 import type {
-  Action,
   ActionInput,
   ActionResult,
   Cleanup,
-  Engine,
   Preview,
   RunContext,
   RunLookup,
@@ -14,32 +13,17 @@ import type {
   RunOutline,
   RunRequest,
   WatchedRun,
-} from '../engine/index.js';
+} from '../engine/contract.js';
+import type { Engine } from '../engine/engine.js';
+import { isStoredInput, parseRequest, releaseIn } from '../engine/request.js';
 import type { Approval } from '../protocol/approvals.js';
 import type { RunRef } from '../protocol/failures.js';
-import type { Notification } from '../protocol/notifications.js';
-import { resourceIn } from '../protocol/payload.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
+import type { Notification } from '../protocol/progress.js';
 import type { WaitGoesOn, WaitPhase } from '../protocol/waiting.js';
-import { RELEASE_ATTRIBUTE, SUMMARY_ATTRIBUTE, type ReleaseRef, type Verb } from '../protocol/workflows.js';
+import { RELEASE_ATTRIBUTE, resourceIn, SUMMARY_ATTRIBUTE, type ReleaseRef, type Verb } from '../protocol/workflows.js';
 import { asActivity, asActivityOf } from './context.js';
 import type { Pace } from './heartbeats.js';
-
-export type {
-  ActionInput,
-  ActionResult,
-  Cleanup,
-  Preview,
-  RunContext,
-  RunOutcome,
-  RunOutline,
-  RunRequest,
-  Scope,
-  StepAction,
-  StepOutline,
-  StepWork,
-  WatchedRun,
-} from '../engine/index.js';
 
 export interface ActivityRef {
   workflowId: string;

@@ -1,14 +1,20 @@
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { ClientInterceptors } from '@temporalio/client';
+import type { DataConverter } from '@temporalio/common';
+import type { WorkerInterceptors } from '@temporalio/worker';
 import type { Falsework } from '../client/client.js';
+import type { ReleaseName } from '../client/cluster.js';
+import type { RunHandle } from '../client/handle.js';
 import type { SourceOptions } from '../client/inputs.js';
 import { createClient, type ConnectOptions } from '../index.js';
-import { readParams } from '../input/index.js';
+import { readParams } from '../input/values.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { isMapping } from '../protocol/objects.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { InvalidInput, messageOf } from '../protocol/problems.js';
 import type { WorkerOptions } from '../worker.js';
 import type { Flags } from './flags.js';
-import { importFile } from './import-file.js';
-import { loadTemporalOptions } from './temporal-options.js';
+import importModule from './import-module.cjs';
 
 export async function clientFor(flags: Flags, overrides: ConnectOptions = {}): Promise<Falsework> {
   return createClient({ ...(await clientOptionsOf(flags)), ...overrides });
@@ -52,4 +58,56 @@ export async function loadBlueprints({ blueprint: files = [] }: Flags): Promise<
     throw new InvalidInput([{ file, message: 'its default export must be a blueprint, or a list of them' }]);
   };
   return (await Promise.all(files.map(load))).flat();
+}
+
+/** What the module in `FALSEWORK_TEMPORAL_OPTIONS` may export. */
+export interface OwnTemporalOptions {
+  dataConverter?: DataConverter;
+  clientInterceptors?: ClientInterceptors;
+  workerInterceptors?: WorkerInterceptors;
+}
+
+const EXPORTS = ['dataConverter', 'clientInterceptors', 'workerInterceptors'];
+
+export async function loadTemporalOptions(): Promise<OwnTemporalOptions> {
+  const file = process.env.FALSEWORK_TEMPORAL_OPTIONS;
+  if (!file) return {};
+  const module = await importFile(file);
+  // A misspelt export could otherwise leave payloads unencrypted in silence.
+  const names = Object.keys(module);
+  if (names.length > 0 && names.every((name) => EXPORTS.includes(name))) return module;
+  const message = `it must export only ${EXPORTS.join(', ')}, and it exports ${names.join(', ') || 'nothing'}`;
+  throw new InvalidInput([{ file, message }]);
+}
+
+/** Loads a module of the user's. */
+export async function importFile(file: string): Promise<Record<string, unknown>> {
+  try {
+    return (await importModule(pathToFileURL(resolve(file)).href)) as Record<string, unknown>;
+  } catch (error) {
+    throw new InvalidInput([{ file, message: `cannot be loaded: ${messageOf(error)}` }]);
+  }
+}
+
+/**
+ * Starts or finds a release's runs with `begin`, and gives them to `watch`. That is on the user's Temporal or, with
+ * `--embedded`, on the release's own, where no worker may be running yet during `begin`.
+ */
+export async function withRuns<Runs extends RunHandle<unknown>[]>(
+  flags: Flags,
+  release: ReleaseName,
+  begin: (client: Falsework) => Promise<Runs>,
+  watch: (runs: Runs, client: Falsework) => Promise<void>,
+): Promise<void> {
+  if (!flags.embedded) {
+    const client = await clientFor(flags);
+    return watch(await begin(client), client);
+  }
+  const embedded = await (await import('./embedded/index.js')).Embedded.of(release, flags);
+  try {
+    const [runs, client] = await embedded.open(begin);
+    await Promise.race([watch(runs, client), embedded.keepServed(client, runs)]);
+  } finally {
+    await embedded.close();
+  }
 }

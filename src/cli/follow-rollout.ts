@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RolloutHandle } from '../client/rollouts/handle.js';
-import type { RolloutProgress } from '../protocol/rollouts.js';
+import type { RolloutHandle } from '../rollouts/client/handle.js';
+import type { RolloutProgress } from '../rollouts/protocol.js';
 import { Detached } from './follow.js';
 import { interruption } from './signals.js';
 import { RolloutView } from './view/rollout.js';

@@ -34,7 +34,7 @@ export function createProgram(): Command {
       Promise.resolve(async (...args) => {
         const [subject] = args as unknown as [string | string[]];
         const isRollout = Array.isArray(subject)
-          ? subject.some((await import('../input/rollout.js')).isRolloutFile)
+          ? subject.some((await import('../rollouts/client/load.js')).isRolloutFile)
           : subject.startsWith('rollout/');
         if (!isRollout && (args.at(-2) as flags.Flags | undefined)?.rollback)
           throw new InvalidInput([{ message: '--rollback is for a Rollout; a release has "falsework rollback"' }]);

@@ -1,4 +1,9 @@
-import { isStoredInput, parseRequest, type Source } from '../engine/index.js';
+import type { Source } from '../engine/decide/goal.js';
+import { isStoredInput, parseRequest } from '../engine/request.js';
+import type { Charts } from '../helm/client.js';
+import type { Diff } from '../inspect/diff.js';
+import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from '../inspect/releases.js';
+import { renderSteps } from '../inspect/render.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { PLAN_API_VERSION, type Step } from '../plan/schema.js';
@@ -17,21 +22,17 @@ import {
   type StoredInput,
   type Verb,
 } from '../protocol/workflows.js';
+import { Rollouts } from '../rollouts/client/index.js';
 import { commitOf } from './authorship.js';
-import type { Charts } from './charts.js';
 import { ClusterAccess, type ReleaseName } from './cluster.js';
-import type { Diff } from './diff.js';
 import { NotFound } from './errors.js';
 import type { RunHandle } from './handle.js';
-import { Inputs, canBeDefaults, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
+import { canBeDefaults, Inputs, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
 import { readLogs, type LogOptions } from './logs.js';
 import { Previews, type Request } from './previews.js';
-import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from './releases.js';
-import { renderSteps } from './render.js';
-import { Rollouts } from './rollouts/index.js';
+import { hasCharts } from './renderings.js';
 import type { RunsOptions } from './runs.js';
 import { withoutSecrets, type SavedDiff } from './saved-diff.js';
-import { hasCharts } from './renderings.js';
 import { runOptionsOf, Starter, type StartOptions } from './starter.js';
 
 export interface ClientOptions extends KubeconfigSource, RunsOptions {
@@ -192,7 +193,7 @@ export class Falsework {
 
   /** Notes, tests, and moving in from Helm. */
   async charts(): Promise<Charts> {
-    return new (await import('./charts.js')).Charts(this.cluster);
+    return new (await import('../helm/client.js')).Charts(this.cluster);
   }
 
   status(release: ReleaseName): Promise<ReleaseStatus> {

@@ -1,4 +1,5 @@
-import { clusterIdOf, ReleaseAccess } from '../engine/index.js';
+import { clusterIdOf } from '../engine/observe/cluster.js';
+import { ReleaseAccess } from '../engine/release-access.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import { ignoring, KubeconfigError } from '../kube/errors.js';
 import { Kube } from '../kube/kube.js';

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkCluster, ENGINE_RULES } from '../engine/index.js';
+import { checkCluster } from '../engine/observe/cluster.js';
+import { ENGINE_RULES } from '../engine/permissions.js';
 import type { Kube } from '../kube/kube.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
 import type { KubeObject } from '../protocol/objects.js';

@@ -8,14 +8,14 @@ import {
   type WorkflowExecutionDescription,
   type WorkflowHandle,
 } from '@temporalio/client';
-import { located, type Locate } from '../engine/index.js';
+import { located, type Locate } from '../engine/request.js';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import { runErrorIn } from '../protocol/failures.js';
 import type { Problem } from '../protocol/problems.js';
 import type { Heartbeat, Progress } from '../protocol/progress.js';
 import { APPROVE_SIGNAL, APPROVE_UPDATE, PROGRESS_QUERY, type ReleaseRef } from '../protocol/workflows.js';
 import { Stopped } from './errors.js';
-import { decodePayload } from './payloads.js';
+import { decodePayload } from './temporal.js';
 
 export interface RunInfo {
   release: ReleaseRef;

@@ -1,14 +1,11 @@
-import {
-  expressionProblems,
-  isStoredInput,
-  located,
-  readFacts,
-  readPast,
-  whileServerAnswers,
-  type Locate,
-  type Source,
-} from '../engine/index.js';
-import { loadInput, type Input, type InputSource, type StepSettings } from '../input/index.js';
+import { expressionProblems } from '../engine/decide/expressions.js';
+import type { Source } from '../engine/decide/goal.js';
+import { readFacts } from '../engine/observe/cluster.js';
+import { readPast } from '../engine/observe/plans.js';
+import { whileServerAnswers } from '../engine/outages.js';
+import { isStoredInput, located, type Locate } from '../engine/request.js';
+import { loadInput, type Input, type InputSource, type StepSettings } from '../input/load.js';
+import { concealed } from '../inspect/render.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
@@ -19,7 +16,6 @@ import { DEFAULT_TIMEOUT, releaseLabel, type DeployOptions, type StoredInput } f
 import { digestOf } from '../release/record.js';
 import type { Versioned } from '../release/records.js';
 import type { ClusterAccess } from './cluster.js';
-import { concealed } from './conceal.js';
 import { hasCharts, withoutRenderings } from './renderings.js';
 import { isSavedDiff, readSavedDiff, withSecrets } from './saved-diff.js';
 

@@ -1,6 +1,7 @@
-import { followLogs, type LogLine, type ReleaseAccess } from '../engine/index.js';
+import type { ReleaseAccess } from '../engine/release-access.js';
+import { followLogs, type LogLine } from '../inspect/logs.js';
+import { readRelease } from '../inspect/releases.js';
 import type { RunHandle } from './handle.js';
-import { readRelease } from './releases.js';
 
 export interface LogOptions {
   /** With a step, all its workloads. Without one, the Jobs and Pods of every step. */

@@ -1,23 +1,18 @@
 import { randomBytes } from 'node:crypto';
-import {
-  checkCluster,
-  comparableSteps,
-  located,
-  parseRequest,
-  planRun,
-  preview,
-  reviewOf,
-  safePlannedSteps,
-  safeProblems,
-  uncheckedIn,
-} from '../engine/index.js';
-import type { Locate, Preview, ReleaseAccess, RunRequest } from '../engine/index.js';
+import type { Preview, RunRequest } from '../engine/contract.js';
+import { reviewOf } from '../engine/decide/review.js';
+import { checkCluster } from '../engine/observe/cluster.js';
+import { preview } from '../engine/open.js';
+import { planRun } from '../engine/planner.js';
+import { safePlannedSteps, safeProblems } from '../engine/redaction.js';
+import type { ReleaseAccess } from '../engine/release-access.js';
+import { located, parseRequest, type Locate } from '../engine/request.js';
+import { comparableSteps, uncheckedIn, type Diff } from '../inspect/diff.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import type { Problem } from '../protocol/problems.js';
 import { count, listSome } from '../protocol/text.js';
 import type { Reviewed, Verb } from '../protocol/workflows.js';
 import type { ClusterAccess } from './cluster.js';
-import type { Diff } from './diff.js';
 
 export interface Request {
   verb: Verb;
@@ -44,7 +39,7 @@ export class Previews {
     return this.planning(given, async (access, request) => {
       await checkCluster(access.worker, request.options.cluster);
       const planning = planRun(access, request, { blueprints: this.blueprints, isThorough: true, mayOnlyRead: true });
-      const [{ withDiffs }, planned] = await Promise.all([import('./diff.js'), planning]);
+      const [{ withDiffs }, planned] = await Promise.all([import('../inspect/diff.js'), planning]);
       const { goal, snapshot, decision, masks } = planned;
       const steps = withDiffs(safePlannedSteps(await comparableSteps(access, planned), masks), masks.text);
       const unchecked = uncheckedIn(planned).map(masks.parameters);

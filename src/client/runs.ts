@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { shortDigest } from '../plan/names.js';
 import type { RunRef } from '../protocol/failures.js';
-import { payloadOf } from '../protocol/payload.js';
 import {
   DEFAULT_TASK_QUEUE,
+  payloadOf,
   RELEASE_ATTRIBUTE,
   releaseLabel,
   RETURNS_PROGRESS_MEMO,
@@ -16,8 +16,7 @@ import {
 import { NotFound, Unavailable } from './errors.js';
 import { RunHandle, type Origin } from './handle.js';
 import { runUrl } from './links.js';
-import { temporalSettings, unreachable } from './settings.js';
-import { temporalClient, type TemporalClientOptions } from './temporal.js';
+import { temporalClient, temporalSettings, unreachable, type TemporalClientOptions } from './temporal.js';
 
 export interface RunsOptions extends TemporalClientOptions {
   /** `falsework` by default. Give each cluster its own. */

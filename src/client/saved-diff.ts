@@ -1,12 +1,14 @@
 import * as z from 'zod';
-import { maskOf, slowDigestOf, type Source } from '../engine/index.js';
+import type { Source } from '../engine/decide/goal.js';
+import { slowDigestOf } from '../engine/decide/review.js';
+import { maskOf } from '../engine/model/mask.js';
+import type { Diff } from '../inspect/diff.js';
 import { parse } from '../plan/issues.js';
 import { isSecret } from '../plan/late-values.js';
 import { dnsLabel, PLAN_API_VERSION } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { formatPath, InvalidInput, type Path } from '../protocol/problems.js';
 import type { DeployOptions } from '../protocol/workflows.js';
-import type { Diff } from './diff.js';
 import type { Loaded } from './inputs.js';
 
 const path = z.array(z.union([z.string(), z.int()]));

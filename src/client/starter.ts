@@ -1,4 +1,4 @@
-import { parseRequest } from '../engine/index.js';
+import { parseRequest } from '../engine/request.js';
 import type { Verb } from '../protocol/workflows.js';
 import type { ClusterAccess } from './cluster.js';
 import type { Origin, RunHandle } from './handle.js';

@@ -1,7 +1,9 @@
-import { maskOf, type ReleaseAccess, type StoredPlan } from '../engine/index.js';
+import { maskOf } from '../engine/model/mask.js';
+import type { StoredPlan } from '../engine/model/plan-index.js';
+import type { ReleaseAccess } from '../engine/release-access.js';
 import { ignoring } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
-import { hasHookAnnotation, isDeletedWhen } from '../plan/hooks.js';
+import { hasHookAnnotation, isDeletedWhen } from '../plan/phases.js';
 import { labelOf, refOf, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
 import { toMilliseconds } from '../protocol/text.js';

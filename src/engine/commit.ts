@@ -5,7 +5,7 @@ import type { Verb } from '../protocol/workflows.js';
 import { hasExpired, holderOf } from '../release/lock.js';
 import { digestOf } from '../release/record.js';
 import type { RunCache } from './actions/attempt.js';
-import { mapConcurrently } from './concurrency.js';
+import { mapConcurrently } from '../collections.js';
 import type { RunContext, RunLookup } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { adoptedIn, withIntent } from './decide/record.js';

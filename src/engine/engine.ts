@@ -30,8 +30,8 @@ import type {
   RunRequest,
   WatchedRun,
 } from './contract.js';
-import { withApproval } from './decide/audit.js';
-import { safeProblems } from './exits.js';
+import { withApproval } from './decide/record.js';
+import { safeProblems } from './redaction.js';
 import { finalize } from './finalize.js';
 import { confirmLock, LeaseRenewer } from './lease-renewer.js';
 import type { Masks } from './model/mask.js';
@@ -39,7 +39,7 @@ import { emptyPlan, isHelper, PlanIndex, type StoredPlan } from './model/plan-in
 import { readOutputs } from './observe/outputs.js';
 import { readMasks } from './observe/secrets.js';
 import { open, openRepeat, preview } from './open.js';
-import { whileServerAnswers } from './patience.js';
+import { whileServerAnswers } from './outages.js';
 import { ReleaseAccess } from './release-access.js';
 import { isStoredInput, located, unwrap } from './request.js';
 

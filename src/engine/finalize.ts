@@ -3,15 +3,14 @@ import { StepFailed, Superseded } from '../protocol/failures.js';
 import { messageOf, type Problem } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
 import { storedDataOf, type ReleaseRecord } from '../release/record.js';
-import { deleteFailedHooks } from './actions/failed-hooks.js';
-import { deleteHelpers } from './actions/helpers.js';
+import { deleteFailedHooks, deleteHelpers } from './actions/helpers.js';
 import type { Cleanup, RunOutcome } from './contract.js';
 import { VERB_RULES } from './decide/goal.js';
 import { afterSuccess, unidentifiedIn, withOutcome } from './decide/record.js';
 import { RECORD_LOST } from './model/errors.js';
 import type { PlanIndex } from './model/plan-index.js';
 import { readLive } from './observe/live.js';
-import { whileServerAnswers } from './patience.js';
+import { whileServerAnswers } from './outages.js';
 import type { ReleaseAccess } from './release-access.js';
 
 /**

@@ -3,7 +3,7 @@ import { labelOf, refOf } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { storedDataOf } from '../release/record.js';
 import { retained } from './decide/record.js';
-import { webhookNamesOf } from './model/phases.js';
+import { webhookNamesOf } from './model/tiers.js';
 import type { PlannedRun } from './planner.js';
 import type { ReleaseAccess } from './release-access.js';
 

@@ -6,15 +6,14 @@ import { digestOf } from '../release/record.js';
 import { actionsOf } from './actions/index.js';
 import { commitIntent, takeLock, waitForLock, type Committed } from './commit.js';
 import type { Preview, RunLookup, RunOutline, RunRequest } from './contract.js';
-import { changeListOf } from './decide/change-list.js';
 import { isIdle } from './decide/index.js';
 import { outlineOf } from './decide/outline.js';
-import { detailedSteps, plannedSteps } from './decide/preview.js';
-import { safeOutline, safePlannedSteps, safeProblems } from './exits.js';
+import { changeListOf, detailedSteps, plannedSteps } from './decide/preview.js';
 import { checkCluster } from './observe/cluster.js';
 import { readOutputs } from './observe/outputs.js';
 import { removeObstacle } from './obstacles.js';
 import { planRun, type PlannedRun } from './planner.js';
+import { safeOutline, safePlannedSteps, safeProblems } from './redaction.js';
 import type { ReleaseAccess } from './release-access.js';
 import { isStoredInput, unwrap } from './request.js';
 

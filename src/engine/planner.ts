@@ -1,7 +1,7 @@
 import type { Blueprint } from '../plan/blueprint.js';
 import { isSecret, valuesOfSecret } from '../plan/late-values.js';
 import { actionsOf } from './actions/index.js';
-import { urlProblems } from './checks/urls.js';
+import { urlProblems } from './checks/requests.js';
 import type { RunRequest } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { decide, type Decision } from './decide/index.js';

@@ -4,7 +4,7 @@ import { parse } from '../plan/issues.js';
 import { dnsLabel, duration, PLAN_API_VERSION } from '../plan/schema.js';
 import { parseDocuments } from '../plan/yaml/index.js';
 import { isMapping } from '../protocol/objects.js';
-import { isResourceWithOptions, resourceIn } from '../protocol/payload.js';
+import { isResourceWithOptions, resourceIn } from '../protocol/workflows.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { DATA_KINDS, type ReleaseRef, type StoredInput, type Verb } from '../protocol/workflows.js';
 import type { Options, RunRequest } from './contract.js';

@@ -4,7 +4,7 @@ import { InvalidInput } from '../protocol/problems.js';
 import { KUSTOMIZATIONS, kustomize } from './kustomize/index.js';
 import type { Parameters } from './parameters.js';
 import { unreadable, type Reader } from './reader.js';
-import { refusal, type Locator, type Sourced } from './sourced.js';
+import { refusal, type Locator, type Sourced } from '../plan/sourced.js';
 
 const URL_START = /^https?:\/\//;
 const MANIFEST = /\.(ya?ml|json)$/i;

@@ -1,17 +1,17 @@
 import { dirname, resolve } from 'node:path';
+import { expand } from '../helm/index.js';
+import type { Kube } from '../kube/kube.js';
+import type { Past } from '../plan/charts.js';
 import { decryptedAmong } from '../plan/parameters.js';
-import { PLAN_API_VERSION } from '../plan/schema.js';
+import { PLAN_API_VERSION, type StepInput } from '../plan/schema.js';
+import { refusal, type Locator, type Sourced } from '../plan/sourced.js';
 import { groupOf, isMapping, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { listSome } from '../protocol/text.js';
 import { readPath } from './files.js';
-import { expand } from './helm/index.js';
 import { Parameters } from './parameters.js';
-import { resolvePlan } from './plan.js';
 import { Reader, STDIN } from './reader.js';
-import { refusal, type Locator, type Sourced } from './sourced.js';
-import { locatorOf, stepOf } from './steps.js';
-import type { Input, InputOptions, InputSource } from './types.js';
+import { locatorOf, resolvePlan, stepOf } from './steps.js';
 
 type Entry = Sourced & { file?: string };
 
@@ -158,4 +158,40 @@ async function planOfManifests(
   );
   const plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', spec: { steps: drafts.map(stepOf) } };
   return named({ value: plan, locate: locatorOf(drafts, pathless) }, options);
+}
+
+export type InputSource = { files: string[] } | { resource: unknown; baseDir?: string };
+
+export interface ClusterAccess {
+  kube: Kube;
+  pastOf(release: { name: string; namespace: string }): Promise<Past>;
+}
+
+/** What plain manifests may set of the one step that they become. */
+export type StepSettings = Pick<StepInput, 'wait' | 'grace' | 'replace' | 'protect'>;
+
+export interface InputOptions {
+  /** Overrides `metadata.name`. Plain manifests need it. */
+  name?: string;
+  /** Overrides `metadata.namespace`. */
+  namespace?: string;
+  /** For a resource that names no namespace. */
+  defaultNamespace?: string;
+  params?: Record<string, unknown>;
+  step?: StepSettings;
+  /** Whether this is a Plan or a blueprint's kind, rather than a plain manifest. */
+  isResource(object: { apiVersion: string; kind: string }): boolean;
+  /** The cluster to render charts against. Without it they are rendered offline. */
+  cluster?: ClusterAccess;
+}
+
+export interface Input {
+  /** Complete in itself: it names no file, kustomization or chart. It is not yet validated. */
+  resource: KubeObject;
+  /** The values that came from SOPS files. */
+  decrypted: string[];
+  /** Already located. */
+  warnings: Problem[];
+  /** Turns a problem with a path into `resource` into one that points at what the user wrote. */
+  locate: (problem: Problem) => Problem;
 }

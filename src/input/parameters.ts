@@ -1,9 +1,15 @@
-import { holds } from '../plan/conditions.js';
-import { isSecretRef, resolveParameters, secretsAmong, substitute, type ParameterValues } from '../plan/parameters.js';
-import { SizeLimit } from '../plan/size.js';
+import { SizeLimit } from '../plan/limits.js';
+import {
+  holds,
+  isSecretRef,
+  resolveParameters,
+  secretsAmong,
+  substitute,
+  type ParameterValues,
+} from '../plan/parameters.js';
+import { locating, type Locator } from '../plan/sourced.js';
 import { asPlainText } from '../plan/step-outputs.js';
 import { InvalidInput, type Path } from '../protocol/problems.js';
-import { locating, type Locator } from './sourced.js';
 
 /** A Plan's parameters, for the few fields that are used up on the client. The worker fills in all the others. */
 export class Parameters {

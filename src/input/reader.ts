@@ -1,17 +1,10 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
-import {
-  decode,
-  MAX_BYTES,
-  MAX_OBJECTS,
-  parseDocuments,
-  TOO_LARGE,
-  TOO_MANY,
-  UNKNOWN_TAG,
-} from '../plan/yaml/index.js';
+import { MAX_BYTES, MAX_OBJECTS, TOO_LARGE, TOO_MANY } from '../plan/limits.js';
+import { flattenLists, fromDocument, fromRendering, refusal, type Locator, type Sourced } from '../plan/sourced.js';
+import { decode, parseDocuments, UNKNOWN_TAG } from '../plan/yaml/index.js';
 import { InvalidInput, messageOf, type Problem } from '../protocol/problems.js';
 import { decrypt, isEncrypted, revealedBy } from './sops.js';
-import { flattenLists, fromDocument, fromRendering, refusal, type Locator, type Sourced } from './sourced.js';
 
 export const STDIN = '<stdin>';
 const SHORTEST_MASKED = 4;

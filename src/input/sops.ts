@@ -2,10 +2,9 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDecryptedInCluster } from '../plan/leftovers.js';
 import { decode } from '../plan/yaml/index.js';
+import { inScratch, ProgramFailed, run } from '../programs.js';
 import { isMapping } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
-import { ProgramFailed, run } from './programs.js';
-import { inScratch } from './scratch.js';
 
 export type SopsFormat = 'yaml' | 'json' | 'dotenv' | 'ini' | 'binary';
 

@@ -1,10 +1,16 @@
-import { isMapping } from '../protocol/objects.js';
+import { dirname, resolve } from 'node:path';
+import { expand } from '../helm/index.js';
+import { MAX_MODULE_DEPTH } from '../plan/modules.js';
+import { givenKeyIn } from '../plan/parameters.js';
+import { locating, refusal, within, type Locator, type Sourced } from '../plan/sourced.js';
+import { seenFromModule } from '../plan/step-outputs.js';
+import { isMapping, type KubeObject } from '../protocol/objects.js';
+import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { pathFrom, readPath } from './files.js';
 import { kustomize } from './kustomize/index.js';
-import type { Parameters } from './parameters.js';
+import type { ClusterAccess } from './load.js';
+import { Parameters } from './parameters.js';
 import type { Reader } from './reader.js';
-import { within, type Locator, type Sourced } from './sourced.js';
-import type { ClusterAccess } from './types.js';
 
 export type Fields = Record<string, unknown>;
 
@@ -100,5 +106,104 @@ export function locatorOf(drafts: Draft[], otherwise: Locator): Locator {
     const [field, objectIndex, ...inObject] = inStep;
     const object = field === 'objects' ? draft.objects[Number(objectIndex)] : undefined;
     return object ? object.locate({ ...problem, path: inObject }) : draft.locate({ ...problem, path: inStep });
+  };
+}
+
+/** Turns the files, kustomizations, charts and modules of a Plan's steps into what a worker can take. */
+export const resolvePlan: ResolvePlan = async (plan: Sourced<KubeObject>, given) => {
+  const { spec } = plan.value;
+  if (!isMapping(spec) || !Array.isArray(spec.steps) || !spec.steps.every(isMapping)) return plan;
+
+  const parameters = spec.steps.some(hasSources)
+    ? locating(
+        plan.locate,
+        () => new Parameters(spec.parameters, given.params, { isModule: given.within !== undefined }),
+      )
+    : new Parameters({});
+  const context = { ...given, parameters };
+
+  let drafts: Draft[] = [];
+  const problems: Problem[] = [];
+  for (const [index, value] of spec.steps.entries()) {
+    try {
+      drafts.push(await resolveStep({ value, locate: within(plan.locate, 'spec', 'steps', index) }, context));
+    } catch (error) {
+      if (!(error instanceof InvalidInput)) throw error;
+      problems.push(...error.problems);
+      if (given.reader.isPastLimits) break;
+    }
+  }
+  if (problems.length > 0) throw new InvalidInput(problems);
+
+  drafts = await expand(drafts, context);
+  return {
+    value: { ...plan.value, spec: { ...spec, steps: drafts.map(stepOf) } },
+    locate: locatorOf(drafts, plan.locate),
+  };
+};
+
+async function resolveStep(step: Sourced<Fields>, context: StepContext): Promise<Draft> {
+  const { name, needs, when, outputs, plan } = step.value;
+  // What a step that is left out names need not exist.
+  if (hasSources(step.value) && !context.parameters.holds(when, within(step.locate, 'when')))
+    return {
+      fields: { name, when: false, ...(needs !== undefined && { needs }), ...(outputs !== undefined && { outputs }) },
+      objects: [],
+      locate: step.locate,
+    };
+  const draft = await draftOf(step, context);
+  return plan === undefined ? draft : withModule(draft, context, resolvePlan);
+}
+
+export type ResolvePlan = (
+  plan: Sourced<KubeObject>,
+  context: Omit<StepContext, 'parameters'> & { params?: Record<string, unknown> },
+) => Promise<Sourced<KubeObject>>;
+
+/** Puts the module that a step names into the step, with its own files, charts and modules resolved. */
+export async function withModule(draft: Draft, context: StepContext, resolvePlan: ResolvePlan): Promise<Draft> {
+  const { fields, locate } = draft;
+  const { parameters, reader, within: outer = [] } = context;
+  const at = within(locate, 'plan');
+  const path =
+    typeof fields.plan === 'string' ? pathFrom(context.baseDir, String(parameters.fill(fields.plan, at))) : undefined;
+  const [module, ...others] = path ? await reader.file(path, at) : [{ value: fields.plan, locate: at }];
+  if (!isMapping(module?.value) || others.length > 0)
+    throw refusal(at, "must hold one Plan, or one blueprint's resource");
+
+  const file = path && resolve(path);
+  const files = [context.rootFile, ...outer.map((each) => each.file)].filter((each) => each !== undefined);
+  if (file && files.includes(file))
+    throw refusal(at, `these modules include each other: ${[...files.slice(files.indexOf(file)), file].join(' → ')}`);
+  if (outer.length >= MAX_MODULE_DEPTH) throw refusal(at, `modules are nested more than ${MAX_MODULE_DEPTH} deep`);
+
+  const { name, namespace = context.namespace } = parameters.fill(
+    { name: fields.name, namespace: fields.namespace },
+    locate,
+  );
+  const params = seenFromModule(parameters.fillForModule(fields.params, within(locate, 'params')));
+  const given = isMapping(params) ? params : {};
+  const inCallerOrModule: Locator = (problem) => {
+    const key = givenKeyIn(problem, given);
+    return key ? locate({ ...problem, path: ['params', key] }) : module.locate(problem);
+  };
+  const resolved =
+    module.value.kind === 'Plan'
+      ? await resolvePlan(
+          { value: module.value as KubeObject, locate: inCallerOrModule },
+          {
+            ...context,
+            ...(path && { baseDir: dirname(path), planFile: path }),
+            namespace: String(namespace),
+            within: [...outer, { name: String(name), file }],
+            params: given,
+          },
+        )
+      : module;
+  return {
+    ...draft,
+    fields: { ...fields, plan: resolved.value },
+    locate: (problem) =>
+      problem.path?.[0] === 'plan' ? resolved.locate({ ...problem, path: problem.path.slice(1) }) : locate(problem),
   };
 }

@@ -1,4 +1,4 @@
-import { readFacts } from '../engine/index.js';
+import { readFacts } from '../engine/observe/cluster.js';
 import { readResource, type Reading } from '../plan/compile.js';
 import type { KubeObject } from '../protocol/objects.js';
 import { digestOf } from '../release/record.js';

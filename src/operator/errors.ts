@@ -1,4 +1,4 @@
-import { maskOf } from '../engine/index.js';
+import { maskOf } from '../engine/model/mask.js';
 import { ApiError } from '../kube/errors.js';
 import { StepFailed } from '../protocol/failures.js';
 import { InvalidInput, messageOf } from '../protocol/problems.js';

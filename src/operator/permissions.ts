@@ -1,4 +1,4 @@
-import { ENGINE_RULES, FEATURE_RULES, type Rule } from '../engine/index.js';
+import { ENGINE_RULES, FEATURE_RULES, type Rule } from '../engine/permissions.js';
 import type { KindRef } from '../kube/discovery.js';
 import { groupOf, type KubeObject } from '../protocol/objects.js';
 import type { Kind } from './kinds.js';

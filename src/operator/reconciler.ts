@@ -1,18 +1,18 @@
-import { readHealth } from '../engine/index.js';
+import { readHealth } from '../inspect/health.js';
 import { hasCode } from '../kube/errors.js';
 import type { Reading } from '../plan/compile.js';
 import { messageOf } from '../protocol/problems.js';
 import { deployOptionsOf, isSuspended } from './annotations.js';
-import { lastRunOf, dueAt } from './last-run.js';
 import { finalize } from './deletion.js';
-import { summarizeError, isPermanent } from './errors.js';
 import { desiredDeploy, inputOf, readingOf } from './desired-state.js';
+import { isPermanent, summarizeError } from './errors.js';
 import type { Kind } from './kinds.js';
+import { dueAt, lastRunOf } from './last-run.js';
 import { acquireOwnership } from './ownership.js';
+import { ResourceWatches, type Trigger } from './resource-watches.js';
 import type { Resource } from './resource.js';
 import { Runner, type DesiredState } from './runner.js';
-import { ResourceWatches, type Trigger } from './resource-watches.js';
-import { blueprintPhase, summarizeRun, statusOf, type Health, type Phase, type StatusSummary } from './status.js';
+import { blueprintPhase, statusOf, summarizeRun, type Health, type Phase, type StatusSummary } from './status.js';
 
 /** Polling covers what no watch reports: a run's progress, a new Role, a namespace's deletion. */
 const POLL_MS = { working: 2000, unready: 10_000 };

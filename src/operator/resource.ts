@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ReleaseAccess } from '../engine/index.js';
+import { ReleaseAccess } from '../engine/release-access.js';
 import { hasCode, ignoring } from '../kube/errors.js';
 import { shortDigest } from '../plan/names.js';
-import { messageOf } from '../protocol/problems.js';
 import { refOf, type KubeObject } from '../protocol/objects.js';
+import { messageOf } from '../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
-import { LAST_RUN, type RunAnnotation } from './last-run.js';
 import type { OperatorContext } from './context.js';
+import { LAST_RUN, type RunAnnotation } from './last-run.js';
 import type { Status } from './status.js';
 
 const FINALIZER = 'falsework.dev/destroy';

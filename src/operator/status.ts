@@ -1,8 +1,8 @@
-import type { StepHealth } from '../engine/index.js';
+import type { StepHealth } from '../inspect/health.js';
 import type { StatusContext } from '../plan/blueprint.js';
 import { count } from '../protocol/text.js';
-import type { RunAnnotation, ErrorSummary } from './last-run.js';
 import { toOneLine } from './errors.js';
+import type { ErrorSummary, RunAnnotation } from './last-run.js';
 
 export type Phase = 'Progressing' | 'Ready' | 'Degraded' | 'Failed' | 'Suspended' | 'Deleting';
 

@@ -2,15 +2,15 @@ import * as z from 'zod';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
 import type { FactQuery, Facts } from './blueprint.js';
-import { holds } from './conditions.js';
-import { without } from './hooks.js';
+import { holds } from './parameters.js';
+import { without } from './phases.js';
 import { parse, salvage, withLaterProblems } from './issues.js';
 import { secretValuesOf } from './late-values.js';
 import { leftoversIn } from './leftovers.js';
 import { embed, MAX_MODULE_DEPTH, moduleProblems, type Composition } from './modules.js';
 import { isSecretRef, resolveParameters, secretsAmong, substitute } from './parameters.js';
 import { planSchema, type Plan, type Step } from './schema.js';
-import { bytesOf, SizeLimit } from './size.js';
+import { bytesOf, SizeLimit } from './limits.js';
 import { seenFromModule } from './step-outputs.js';
 import { suggestion } from './suggest.js';
 

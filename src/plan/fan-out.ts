@@ -1,12 +1,11 @@
 import type { KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { bytesOf, MAX_OBJECTS, SizeLimit, TOO_MANY } from './limits.js';
 import { safeName } from './names.js';
 import { substitute } from './parameters.js';
 import type { Plan, Step } from './schema.js';
-import { bytesOf, SizeLimit } from './size.js';
 import { suggestion } from './suggest.js';
 import { stepPath } from './validate.js';
-import { MAX_OBJECTS, TOO_MANY } from './yaml/limits.js';
 
 /** Leaves room in a 63-character name for what the user puts around it. */
 const EACH_NAME_LENGTH = 30;

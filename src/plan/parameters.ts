@@ -1,9 +1,10 @@
+import { Expressions } from '../cel/index.js';
 import { isMapping } from '../protocol/objects.js';
-import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
+import { InvalidInput, messageOf, type Path, type Problem } from '../protocol/problems.js';
 import { parse } from './issues.js';
+import { bytesOf, type SizeLimit } from './limits.js';
 import { merged, pathIn, typed, withoutNulls, withValueAt } from './merging.js';
 import { parametersSchema, secretRef, type Parameter, type SecretRef } from './schema.js';
-import { bytesOf, type SizeLimit } from './size.js';
 import { hasReference } from './step-outputs.js';
 import { suggestion } from './suggest.js';
 
@@ -179,4 +180,23 @@ function fieldOf(parent: unknown, field: string): unknown {
   return typeof parent === 'object' && parent !== null && Object.hasOwn(parent, field)
     ? Reflect.get(parent, field)
     : undefined;
+}
+
+const overParameters = new Expressions({ params: 'map' });
+
+/** Whether a step's `when` holds. One that has no answer is refused, since taking it for false would prune the step. */
+export function holds(when: string | boolean | undefined, values: ParameterValues, path: Path): boolean {
+  if (typeof when !== 'string') return when ?? true;
+  const refuse = (message: string): never => {
+    throw new InvalidInput([{ path, message }]);
+  };
+  const fault = overParameters.check(when);
+  if (fault) refuse(`is not valid CEL: ${fault}`);
+  let value: unknown;
+  try {
+    value = overParameters.evaluate(when, { params: Object.fromEntries(values) });
+  } catch (error) {
+    refuse(`has no value: ${messageOf(error)}`);
+  }
+  return typeof value === 'boolean' ? value : refuse('must give true or false');
 }

@@ -2,7 +2,7 @@ import { keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
 import { checkProblems } from './checks.js';
 import { findCycle, upstreamOf } from './graph.js';
-import { isForLater, occasionOf } from './hooks.js';
+import { isForLater, occasionOf } from './phases.js';
 import { parse } from './issues.js';
 import { isSecret, lateFieldOf, lateValuesOf } from './late-values.js';
 import { capturedFile, generatedValue, secretRef, type LateValue, type Plan, type Step } from './schema.js';

@@ -1,3 +1,4 @@
+import type { RunRef } from './failures.js';
 import type { Problem } from './problems.js';
 import type { PlannedChange, ReleaseRef } from './workflows.js';
 
@@ -65,4 +66,25 @@ export function changeLines({ changes }: Progress): string[] {
     ...fields.map((field) => `    ${field}`),
   ]);
   return total > listed.length ? [...lines, `and ${total - listed.length} more`] : lines;
+}
+
+/** The measurements of one check so far. */
+export interface Tally {
+  taken: number;
+  /** Which measurements did not pass, counted from 1. */
+  failures: number[];
+  /** When the last one began, in milliseconds since the epoch. */
+  at: number;
+  /** What the last one saw, if it did not pass. */
+  failure?: string;
+}
+
+/** What a run tells a team's chat. It is in the history, so its text is masked already, and it holds no URL. */
+export interface Notification {
+  /** A Rollout has only a name. */
+  release: Pick<ReleaseRef, 'name'> & Partial<ReleaseRef>;
+  run: Pick<RunRef, 'workflowId' | 'runId'>;
+  /** One sentence, such as `Deploy of shop/web, revision 3, failed.` */
+  headline: string;
+  details: string[];
 }

@@ -1,5 +1,4 @@
-import type { KubeObject } from '../protocol/objects.js';
-import { isMapping } from '../protocol/objects.js';
+import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { waiting, type Verdict } from './verdict.js';
 
 export interface Condition {

@@ -1,7 +1,7 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import type { FixedValue } from '../plan/schema.js';
 import type { Approval } from '../protocol/approvals.js';
-import type { Tally } from '../protocol/checks.js';
+import type { Tally } from '../protocol/progress.js';
 import type { RunRef } from '../protocol/failures.js';
 import { isMapping, type ObjectRef } from '../protocol/objects.js';
 import type { Authorship } from '../protocol/workflows.js';

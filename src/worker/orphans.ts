@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
 import type { Logger } from '@temporalio/worker';
-import { decodePayload } from '../client/payloads.js';
-import type { RunLookup, WatchedRun } from '../engine/index.js';
+import { decodePayload } from '../client/temporal.js';
+import type { RunLookup, WatchedRun } from '../engine/contract.js';
 import { messageOf } from '../protocol/problems.js';
 import { releaseLabel, SUMMARY_ATTRIBUTE, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
 

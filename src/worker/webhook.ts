@@ -1,7 +1,7 @@
 import { ApplicationFailure } from '@temporalio/common';
 import { runUrl } from '../client/links.js';
 import type { RunRef } from '../protocol/failures.js';
-import type { Notification } from '../protocol/notifications.js';
+import type { Notification } from '../protocol/progress.js';
 import { InvalidInput } from '../protocol/problems.js';
 import { truncated } from '../protocol/text.js';
 

@@ -1,6 +1,7 @@
 import {
   ActivityCancellationType,
   ActivityFailure,
+  ApplicationFailure,
   CancelledFailure,
   proxyActivities,
   proxyLocalActivities,
@@ -8,6 +9,7 @@ import {
   type RetryPolicy,
 } from '@temporalio/workflow';
 import type { ActionActivity, Activities } from '../activities/index.js';
+import { runErrorIn, toWire } from '../protocol/failures.js';
 import { isCurrentRelease } from './versions.js';
 
 /** No limit on attempts, since each dead worker uses one up. What cannot succeed is marked as not retryable. */
@@ -102,4 +104,11 @@ function retriedOnOldWorkers(activities: Activities): Activities {
 function brief(summary: string): string {
   const ascii = summary.replace(/[^ -~]/g, '?');
   return ascii.length > 180 ? `${ascii.slice(0, 177)}...` : ascii;
+}
+
+/** One of our errors as a failure that clients can read. Any other is returned as it is. */
+export function asFailure(error: unknown): unknown {
+  const wire = toWire(runErrorIn(error));
+  // The stack would point into our bundle, and bury the message in the UI.
+  return wire ? Object.assign(ApplicationFailure.create({ ...wire, nonRetryable: true }), { stack: '' }) : error;
 }

@@ -1,14 +1,13 @@
 import { CancellationScope, condition, defineSignal, defineUpdate, setHandler } from '@temporalio/workflow';
-import type { RunContext, RunOutline } from '../activities/index.js';
+import type { RunContext, RunOutline } from '../engine/contract.js';
 import type { Approval, ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import { messageOf } from '../protocol/problems.js';
 import { APPROVE_SIGNAL, APPROVE_UPDATE } from '../protocol/workflows.js';
-import { local } from './activities.js';
+import { asFailure, local } from './activities.js';
 import { APPROVAL_USAGE, checkApproval, readApproval, type Gates } from './approval-rules.js';
-import { asFailure } from './failures.js';
-import { waitWith } from './long-wait.js';
 import type { ProgressTracker } from './progress.js';
 import { isCurrentRelease } from './versions.js';
+import { waitWith } from './waiting.js';
 
 /** An update that comes while the run is opening waits this long, so that it can be checked before it is answered. */
 const OPENING_MS = 3000;

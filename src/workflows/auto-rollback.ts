@@ -1,12 +1,11 @@
 import { executeChild, isCancellation, ParentClosePolicy, workflowInfo } from '@temporalio/workflow';
 import { runErrorIn, StepFailed } from '../protocol/failures.js';
-import { payloadOf } from '../protocol/payload.js';
 import { messageOf } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
 import { listSome } from '../protocol/text.js';
-import { releaseLabel, WORKFLOW_TASK_TIMEOUT_MS, type ReleaseRef } from '../protocol/workflows.js';
+import { payloadOf, releaseLabel, WORKFLOW_TASK_TIMEOUT_MS, type ReleaseRef } from '../protocol/workflows.js';
+import type { rollback } from './deploy.js';
 import type { Release } from './release.js';
-import type { rollback } from './rollback.js';
 import { isCurrentRelease } from './versions.js';
 
 const MOST_NAMED = 20;

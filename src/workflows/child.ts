@@ -1,10 +1,9 @@
 import { executeChild, ParentClosePolicy, type ChildWorkflowOptions } from '@temporalio/workflow';
-import type { RolloutInput } from '../plan/rollout.js';
 import { runErrorIn } from '../protocol/failures.js';
-import { isResourceWithOptions, payloadOf, type ResourceWithOptions } from '../protocol/payload.js';
-import type { RolloutProgress } from '../protocol/rollouts.js';
 import {
   DEFAULT_TASK_QUEUE,
+  isResourceWithOptions,
+  payloadOf,
   WORKFLOW_TASK_TIMEOUT_MS,
   type DeployInput,
   type DeployOptions,
@@ -12,13 +11,16 @@ import {
   type DestroyOptions,
   type DestroyResult,
   type ReleaseRef,
+  type ResourceWithOptions,
   type RollbackOptions,
   type Verb,
 } from '../protocol/workflows.js';
+import type { RolloutProgress } from '../rollouts/protocol.js';
+import type { RolloutInput } from '../rollouts/schema.js';
 
 export { Busy, StepFailed, Superseded, type StepFailure } from '../protocol/failures.js';
 export { InvalidInput, type Problem } from '../protocol/problems.js';
-export { RolloutFailed, rolloutFailureIn, type RolloutProgress } from '../protocol/rollouts.js';
+export { RolloutFailed, rolloutFailureIn, type RolloutProgress } from '../rollouts/protocol.js';
 export type { DeployInput, DeployOptions, DeployResult, DestroyOptions, DestroyResult, ReleaseRef, RollbackOptions };
 export type { StoredInput } from '../protocol/workflows.js';
 

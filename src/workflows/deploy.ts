@@ -1,5 +1,5 @@
 import { deployResultOf } from '../protocol/results.js';
-import type { DeployInput, DeployOptions, DeployResult } from '../protocol/workflows.js';
+import type { DeployInput, DeployOptions, DeployResult, ReleaseRef, RollbackOptions } from '../protocol/workflows.js';
 import { autoRollback } from './auto-rollback.js';
 import { openRelease, withLock, type Release } from './release.js';
 import { runWorkflow } from './run-workflow.js';
@@ -26,4 +26,9 @@ export async function converge(release: Release): Promise<DeployResult> {
     return readOutputs(locked);
   });
   return deployResultOf({ ...release.outline, ...(outputs && { outputs }) }, release.progress.warnings);
+}
+
+/** Deploys the Plan of an earlier revision. */
+export function rollback(target: ReleaseRef, options?: RollbackOptions): Promise<DeployResult> {
+  return runWorkflow(async (run) => converge(await openRelease(run, 'rollback', target, options)));
 }

@@ -1,7 +1,7 @@
+import { setCurrentDetails } from '@temporalio/workflow';
 import { approveCommand, type Approval } from '../protocol/approvals.js';
-import { code, codeBlock } from '../protocol/markdown.js';
 import { changeLines, STAGES, type Progress, type StepProgress } from '../protocol/progress.js';
-import { truncated } from '../protocol/text.js';
+import { code, codeBlock, truncated } from '../protocol/text.js';
 import { releaseLabel, type Authorship, type Verb } from '../protocol/workflows.js';
 
 /** What a run's page says, beyond its progress. */
@@ -109,4 +109,17 @@ function cleanupOf({ janitor }: RunStory): string | undefined {
 
 function quoted(text: string): string {
   return code(truncated(text, LONGEST_LINE));
+}
+
+/** Returns a function that updates the run's details in Temporal's UI. When hundreds of steps call it at once, it renders once. */
+export function detailsUpdater(render: () => string): () => void {
+  let isDue = false;
+  return () => {
+    if (isDue) return;
+    isDue = true;
+    void Promise.resolve().then(() => {
+      isDue = false;
+      setCurrentDetails(render());
+    });
+  };
 }

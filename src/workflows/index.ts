@@ -2,5 +2,5 @@ export { deploy } from './deploy.js';
 export { destroy } from './destroy.js';
 export { janitor } from './janitor.js';
 export { notify } from './notify.js';
-export { rollback } from './rollback.js';
+export { rollback } from './deploy.js';
 export { rollout } from './rollout.js';

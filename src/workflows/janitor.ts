@@ -7,9 +7,9 @@ import {
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Cleanup, Scope, Surroundings, WatchedRun } from '../activities/index.js';
-import { code } from '../protocol/markdown.js';
-import { listSome } from '../protocol/text.js';
+import type { Surroundings } from '../activities/index.js';
+import type { Cleanup, Scope, WatchedRun } from '../engine/contract.js';
+import { code, listSome } from '../protocol/text.js';
 import { janitorId, releaseLabel, runSummary, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
 import { local } from './activities.js';
 import { startNotification } from './notify.js';

@@ -10,9 +10,8 @@ import {
 } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import { approveCommand } from '../protocol/approvals.js';
-import type { Notification } from '../protocol/notifications.js';
 import { messageOf } from '../protocol/problems.js';
-import { changeLines } from '../protocol/progress.js';
+import { changeLines, type Notification } from '../protocol/progress.js';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/workflows.js';
 import { titleOf } from './details.js';
 import type { ProgressTracker } from './progress.js';

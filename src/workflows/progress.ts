@@ -1,13 +1,12 @@
 import { defineQuery, isCancellation, log, metricMeter, setHandler, workflowInfo } from '@temporalio/workflow';
-import type { RunOutline, RunRequest } from '../activities/index.js';
+import type { RunOutline, RunRequest } from '../engine/contract.js';
 import type { Approval } from '../protocol/approvals.js';
 import { runErrorIn, StepFailed } from '../protocol/failures.js';
 import { distinct, type Problem } from '../protocol/problems.js';
 import { STAGES, type Progress, type StepProgress, type StepState } from '../protocol/progress.js';
 import { janitorId, PROGRESS_QUERY, releaseLabel, type ReleaseRef, type Verb } from '../protocol/workflows.js';
 import { asCancellation } from './activities.js';
-import { detailsUpdater } from './current-details.js';
-import { detailsOf, type RunStory } from './details.js';
+import { detailsOf, detailsUpdater, type RunStory } from './details.js';
 
 /** What a run tells the outside about itself: the `progress` query, the UI's details, logs and metrics. It decides nothing. */
 export class ProgressTracker {

@@ -1,15 +1,15 @@
 import { CancellationScope, isCancellation, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
-import type { Identity, Preview, RunContext, RunOutcome, RunOutline, RunRequest, Scope } from '../activities/index.js';
+import type { Identity } from '../activities/index.js';
+import type { Preview, RunContext, RunOutcome, RunOutline, RunRequest, Scope } from '../engine/contract.js';
 import { runErrorIn } from '../protocol/failures.js';
-import { resourceIn } from '../protocol/payload.js';
 import { InvalidInput, messageOf } from '../protocol/problems.js';
-import { releaseLabel, runSummary, type Verb } from '../protocol/workflows.js';
+import { releaseLabel, resourceIn, runSummary, type Verb } from '../protocol/workflows.js';
 import { asCancellation, local, regular } from './activities.js';
 import { startJanitor } from './janitor.js';
-import { waitWith } from './long-wait.js';
 import { outcomeOf, type Handlers } from './run-workflow.js';
 import { searchAttributesOf } from './search-attributes.js';
 import { isCurrentRelease } from './versions.js';
+import { waitWith } from './waiting.js';
 
 /** A release, and what a run has decided to do to it. */
 export interface Release extends Handlers {

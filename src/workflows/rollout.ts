@@ -7,19 +7,18 @@ import {
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { RolloutActivities } from '../activities/rollouts.js';
 import { isMapping } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
-import { RolloutFailed, rolloutId, type RolloutProgress } from '../protocol/rollouts.js';
-import { asFailure } from './failures.js';
-import { notifyOfApproval, notifyOfEnd } from './rollouts/notify.js';
-import { runUnderOwnId } from './rollouts/own-id.js';
-import { progressOf } from './rollouts/progress.js';
-import { nextMove } from './rollouts/rules.js';
-import { RolloutRun } from './rollouts/run.js';
-import { initialState, type RolloutState } from './rollouts/state.js';
-import { prepareTargets, unpinTargets } from './rollouts/targets.js';
-import { deployWave, undoWave, watchTargets } from './rollouts/waves.js';
+import { RolloutFailed, rolloutId, type RolloutProgress } from '../rollouts/protocol.js';
+import type { RolloutActivities } from '../rollouts/worker/activities.js';
+import { runUnderOwnId } from '../rollouts/workflow/own-id.js';
+import { notifyOfApproval, notifyOfEnd, progressOf } from '../rollouts/workflow/progress.js';
+import { nextMove } from '../rollouts/workflow/rules.js';
+import { RolloutRun } from '../rollouts/workflow/run.js';
+import { initialState, type RolloutState } from '../rollouts/workflow/state.js';
+import { prepareTargets, unpinTargets } from '../rollouts/workflow/targets.js';
+import { deployWave, undoWave, watchTargets } from '../rollouts/workflow/waves.js';
+import { asFailure } from './activities.js';
 
 /** Takes one change through waves of targets, and takes it back everywhere if it goes wrong. */
 export async function rollout(input: unknown, options?: unknown): Promise<RolloutProgress> {

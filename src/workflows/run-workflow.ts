@@ -1,11 +1,10 @@
 import { isCancellation, workflowInfo } from '@temporalio/workflow';
-import type { RunOutcome } from '../activities/index.js';
+import type { RunOutcome } from '../engine/contract.js';
 import { runErrorIn, Superseded } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
 import { RETURNS_PROGRESS_MEMO } from '../protocol/workflows.js';
-import { asCancellation } from './activities.js';
+import { asCancellation, asFailure } from './activities.js';
 import { Approvals } from './approvals.js';
-import { asFailure } from './failures.js';
 import { Notifier } from './notify.js';
 import { ProgressTracker } from './progress.js';
 

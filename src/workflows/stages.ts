@@ -1,12 +1,12 @@
 import { CancellationScope } from '@temporalio/workflow';
-import type { RunContext } from '../activities/index.js';
+import type { RunContext } from '../engine/contract.js';
 import { STAGES } from '../protocol/progress.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT } from '../protocol/workflows.js';
 import { actionOf, local, regular } from './activities.js';
 import type { LockedRelease, Release } from './release.js';
-import { withTimeout } from './timeout.js';
 import { isCurrentRelease } from './versions.js';
+import { withTimeout } from './waiting.js';
 
 export async function deleteHelpers({ outline: { helpers }, context, progress }: LockedRelease): Promise<void> {
   if (!helpers) return;

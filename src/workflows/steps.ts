@@ -1,12 +1,11 @@
 import { CancellationScope } from '@temporalio/workflow';
-import type { StepAction, StepOutline, StepWork } from '../activities/index.js';
+import type { StepAction, StepOutline, StepWork } from '../engine/contract.js';
 import { inDependencyOrder } from '../plan/graph.js';
 import { count } from '../protocol/text.js';
 import { actionOf, local, regular } from './activities.js';
-import { Needs } from './needs.js';
 import type { LockedRelease } from './release.js';
-import { Slots } from './slots.js';
-import { withTimeout } from './timeout.js';
+import { Needs, Slots } from './scheduling.js';
+import { withTimeout } from './waiting.js';
 
 /** While a local activity runs, no other step's activity can be scheduled, so it does not wait for long. */
 const FIRST_TRY_MS = 250;

@@ -2,13 +2,13 @@ import { compare, wasOverwritten, writes } from '../../src/engine/decide/compare
 import { holdsData, reasonsToKeep } from '../../src/engine/decide/deletion.js';
 import { rollbackTarget, VERB_RULES } from '../../src/engine/decide/goal.js';
 import { decide, isIdle } from '../../src/engine/decide/index.js';
-import { withCompletions } from '../../src/engine/decide/jobs.js';
+import { withCompletions } from '../../src/engine/decide/tasks.js';
 import { outputExpressions, outputsOf } from '../../src/engine/decide/outputs.js';
 import { outlineOf } from '../../src/engine/decide/outline.js';
 import { donorsOf, entriesNotIn, helpersOf, isOurs } from '../../src/engine/decide/ownership.js';
 import { place } from '../../src/engine/decide/placement.js';
 import * as records from '../../src/engine/decide/record.js';
-import { safeOutline, safeProblems } from '../../src/engine/exits.js';
+import { safeOutline, safeProblems } from '../../src/engine/redaction.js';
 import { maskOf } from '../../src/engine/model/mask.js';
 import { emptyPlan, PlanIndex } from '../../src/engine/model/plan-index.js';
 import { readResource } from '../../src/plan/compile.js';

@@ -5,7 +5,7 @@ import { createCodecServer, isLoopback } from '../codec-server.js';
 import type { Flags } from '../flags.js';
 import { listen, parseAddress } from '../listen.js';
 import { interruption } from '../signals.js';
-import { loadTemporalOptions } from '../temporal-options.js';
+import { loadTemporalOptions } from '../connect.js';
 import { note } from '../view/terminal.js';
 
 export async function codecServer({ listen: given = '127.0.0.1:8888', allowOrigin = [] }: Flags): Promise<void> {

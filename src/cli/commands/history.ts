@@ -1,4 +1,4 @@
-import type { RevisionInfo } from '../../client/releases.js';
+import type { RevisionInfo } from '../../inspect/releases.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import { truncated } from '../../protocol/text.js';
 import { clientFor } from '../connect.js';

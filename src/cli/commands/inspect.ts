@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Falsework } from '../../client/client.js';
-import type { ReleaseStatus } from '../../client/releases.js';
+import type { ReleaseStatus } from '../../inspect/releases.js';
 import type { Progress } from '../../protocol/progress.js';
 import { listSome } from '../../protocol/text.js';
 import { releaseLabel } from '../../protocol/workflows.js';

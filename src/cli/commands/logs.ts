@@ -1,4 +1,4 @@
-import type { LogLine } from '../../engine/index.js';
+import type { LogLine } from '../../inspect/logs.js';
 import { clientFor } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { logLine } from '../view/logs.js';

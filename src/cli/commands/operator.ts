@@ -1,6 +1,6 @@
 import { builtInBlueprints } from '../../blueprints/index.js';
 import { withEncryption } from '../../client/encryption.js';
-import { checkCluster } from '../../engine/index.js';
+import { checkCluster } from '../../engine/observe/cluster.js';
 import { Kube } from '../../kube/kube.js';
 import { Operator } from '../../operator/operator.js';
 import { DEFAULT_ACCOUNT } from '../../operator/permissions.js';

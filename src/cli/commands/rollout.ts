@@ -1,8 +1,8 @@
-import type { RolloutHandle } from '../../client/rollouts/handle.js';
-import type { RolloutOptions } from '../../client/rollouts/index.js';
+import type { RolloutHandle } from '../../rollouts/client/handle.js';
+import type { RolloutOptions } from '../../rollouts/client/index.js';
 import { toWire } from '../../protocol/failures.js';
 import { InvalidInput, messageOf } from '../../protocol/problems.js';
-import { RolloutFailed, type RolloutProgress } from '../../protocol/rollouts.js';
+import { RolloutFailed, type RolloutProgress } from '../../rollouts/protocol.js';
 import { count, formatDuration } from '../../protocol/text.js';
 import { clientFor } from '../connect.js';
 import type { Flags } from '../flags.js';

@@ -4,7 +4,7 @@ import type { RunHandle } from '../../client/handle.js';
 import { releaseLabel } from '../../protocol/workflows.js';
 import type { Flags } from '../flags.js';
 import { follow } from '../follow.js';
-import { withRuns } from '../runs.js';
+import { withRuns } from '../connect.js';
 import { note, print } from '../view/terminal.js';
 
 const CANCEL_WAIT_MS = 20_000;

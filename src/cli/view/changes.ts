@@ -1,4 +1,4 @@
-import type { Diff } from '../../client/diff.js';
+import type { Diff } from '../../inspect/diff.js';
 import type { Action } from '../../protocol/workflows.js';
 import { print } from './terminal.js';
 

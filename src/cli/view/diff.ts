@@ -1,4 +1,4 @@
-import type { Diff } from '../../client/diff.js';
+import type { Diff } from '../../inspect/diff.js';
 import { printChanges } from './changes.js';
 import { markdownOf } from './markdown.js';
 import { print, printJson } from './terminal.js';

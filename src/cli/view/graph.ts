@@ -1,4 +1,4 @@
-import { summaryOf } from '../../engine/index.js';
+import { summaryOf } from '../../engine/model/kinds.js';
 import { depthsOf } from '../../plan/graph.js';
 import type { Step } from '../../plan/schema.js';
 import { table } from './terminal.js';

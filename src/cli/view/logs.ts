@@ -1,4 +1,4 @@
-import type { LogLine } from '../../engine/index.js';
+import type { LogLine } from '../../inspect/logs.js';
 
 export function logLine({ step, pod, container, text }: LogLine): string {
   return `[${step} ${pod}/${container}] ${text}`;

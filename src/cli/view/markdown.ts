@@ -1,7 +1,6 @@
-import type { Diff } from '../../client/diff.js';
-import { code, codeBlock } from '../../protocol/markdown.js';
+import type { Diff } from '../../inspect/diff.js';
 import { formatProblem, type Problem } from '../../protocol/problems.js';
-import { count } from '../../protocol/text.js';
+import { code, codeBlock, count } from '../../protocol/text.js';
 import { totalsOf } from './changes.js';
 
 /** GitHub refuses a comment of more than 65,536 characters. */

@@ -1,5 +1,5 @@
 import { runUrl } from '../../client/links.js';
-import type { RevisionInfo } from '../../client/releases.js';
+import type { RevisionInfo } from '../../inspect/releases.js';
 import type { RunRef } from '../../protocol/failures.js';
 import { formatDuration } from '../../protocol/text.js';
 import { oneLine } from './terminal.js';

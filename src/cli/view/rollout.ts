@@ -1,5 +1,5 @@
 import { formatProblem } from '../../protocol/problems.js';
-import { describeTarget, describeWave, type RolloutProgress } from '../../protocol/rollouts.js';
+import { describeTarget, describeWave, type RolloutProgress } from '../../rollouts/protocol.js';
 import { formatDuration } from '../../protocol/text.js';
 import { note, oneLine, paint, table } from './terminal.js';
 

@@ -1,21 +1,20 @@
+import { groupBy } from '../../collections.js';
 import type { ApiError } from '../../kube/errors.js';
 import type { Step } from '../../plan/schema.js';
 import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import { judge } from '../../readiness/index.js';
 import type { Entry } from '../../release/record.js';
 import { wasOverwritten, writes, type Change } from '../decide/compare.js';
-import { groupBy } from '../model/collections.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
 import { isJob, rolls, stepSummary } from '../model/kinds.js';
-import { backEndsAmong, Phase, phaseAt, phasesWithin } from '../model/phases.js';
 import { isHelper, ruleFor } from '../model/plan-index.js';
+import { backEndsAmong, Phase, phaseAt, phasesWithin } from '../model/tiers.js';
 import { notingIn, readLive } from '../observe/live.js';
 import type { Attempt } from './attempt.js';
-import { compareAgain } from './compare.js';
+import { compareAgain, overwritten } from './compare.js';
 import { recordCompletions, startTtl } from './completions.js';
+import { deleteUnplanned } from './delete-objects.js';
 import type { Action } from './index.js';
-import { deleteUnplanned } from './unplanned.js';
-import { overwritten } from './verify.js';
 import { waitForOthers, waitUntilReady, type Target } from './wait.js';
 import { Writer } from './write.js';
 

@@ -5,7 +5,7 @@ import type { Lease } from '../../release/lock.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import type { ActionInput, RunContext } from '../contract.js';
 import { VERB_RULES } from '../decide/goal.js';
-import { safeText } from '../exits.js';
+import { safeText } from '../redaction.js';
 import { confirmLock } from '../lease-renewer.js';
 import { ActionFailure, RECORD_LOST, StillWaiting, type FailureDetail } from '../model/errors.js';
 import type { Masks } from '../model/mask.js';

@@ -1,5 +1,5 @@
 import type { Check } from '../../plan/checks.js';
-import type { Tally } from '../../protocol/checks.js';
+import type { Tally } from '../../protocol/progress.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { measure } from '../checks/measure.js';
 import { describeTally, everyMsOf, hasFailed, hasPassed, NO_MEASUREMENTS, withMeasurement } from '../model/tally.js';

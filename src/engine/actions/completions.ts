@@ -1,10 +1,10 @@
 import { ignoring } from '../../kube/errors.js';
 import { keyOf, refOf, type KubeObject } from '../../protocol/objects.js';
-import { mapConcurrently } from '../concurrency.js';
-import { withCompletions } from '../decide/jobs.js';
+import { mapConcurrently } from '../../collections.js';
+import { withCompletions } from '../decide/tasks.js';
 import { outputsOf, usesMessage } from '../decide/outputs.js';
-import { ttlOf } from '../model/jobs.js';
-import { readTerminationMessage } from '../observe/step-outputs.js';
+import { ttlOf } from '../model/tasks.js';
+import { readTerminationMessage } from '../observe/outputs.js';
 import type { Attempt } from './attempt.js';
 
 export async function recordCompletions(attempt: Attempt, jobs: KubeObject[]): Promise<void> {

@@ -1,12 +1,19 @@
+import { mapConcurrently } from '../../collections.js';
 import { ApiError, hasCode, ignoring } from '../../kube/errors.js';
+import { isDeletedWhen } from '../../plan/phases.js';
 import { keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
-import { mapConcurrently } from '../concurrency.js';
 import { holdsData, reasonsToKeep } from '../decide/deletion.js';
-import { hasSucceeded, outlivesFailure, succeededHookPods, withHookPods } from '../decide/hooks.js';
-import { unrecordedCompletions, withCompletions } from '../decide/jobs.js';
-import { helpersOf } from '../decide/ownership.js';
+import { helpersOf, isOurs } from '../decide/ownership.js';
+import {
+  hasSucceeded,
+  outlivesFailure,
+  succeededHookPods,
+  unrecordedCompletions,
+  withCompletions,
+  withHookPods,
+} from '../decide/tasks.js';
 import { readLive } from '../observe/live.js';
 import { readDependants, readNeighbours } from '../observe/neighbours.js';
 import type { ReleaseAccess } from '../release-access.js';
@@ -78,4 +85,24 @@ export async function deleteHelpers(
 /** A refusal, or a webhook that is down. Other errors pass, and the cleanup is tried again. */
 function isLasting(error: unknown): error is ApiError {
   return error instanceof ApiError && (!error.isTransient || (hasCode(error, 500) && /webhook/.test(error.message)));
+}
+
+/** After a failure, deletes the lasting Jobs whose delete policy asks for that. Nothing depends on this succeeding. */
+export async function deleteFailedHooks(
+  { kube, release }: ReleaseAccess,
+  { objects, jobs }: ReleaseRecord,
+): Promise<void> {
+  const unfinished = Object.entries(jobs).flatMap(([key, { done }]) => (done.length === 0 && objects[key]) || []);
+  try {
+    const failed = [...(await readLive(kube, unfinished)).values()].filter(
+      (job) => isOurs(job, objects[keyOf(job)], release) && isDeletedWhen(job, 'failed') && !hasSucceeded(job),
+    );
+    const kept = reasonsToKeep(failed, { release, neighbours: new Map() });
+    await mapConcurrently(
+      failed.filter((job) => !kept.has(job)),
+      (job) => kube.delete(refOf(job), { uid: job.metadata.uid }),
+    );
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+  }
 }

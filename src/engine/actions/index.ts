@@ -4,10 +4,10 @@ import { apply } from './apply.js';
 import type { Attempt } from './attempt.js';
 import { capture } from './capture.js';
 import { check } from './check.js';
-import { deleteNamespace, prune } from './delete.js';
+import { deleteNamespace, prune } from './prune.js';
 import { render } from './render.js';
 import { recordOutputs } from './outputs.js';
-import { verify } from './verify.js';
+import { verify } from './compare.js';
 
 /** Something that a run does to the cluster. It must be safe to repeat, from any point and on any worker. */
 export interface Action {

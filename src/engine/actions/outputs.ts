@@ -1,6 +1,6 @@
 import { labelOf } from '../../protocol/objects.js';
 import { outputsOf } from '../decide/outputs.js';
-import { readOutput } from '../observe/step-outputs.js';
+import { readOutput } from '../observe/outputs.js';
 import type { Action } from './index.js';
 
 /** Waits until each output of a step has a value, and records it for the steps that use it. */

@@ -9,7 +9,7 @@ import { droppedFrom, withRendering, withSteps } from '../decide/rendering.js';
 import { ActionFailure } from '../model/errors.js';
 import { PlanIndex, type StoredPlan } from '../model/plan-index.js';
 import { discover } from '../observe/goal.js';
-import { readPast } from '../observe/past.js';
+import { readPast } from '../observe/plans.js';
 import type { Attempt } from './attempt.js';
 import type { Action } from './index.js';
 import { waitForOthers } from './wait.js';

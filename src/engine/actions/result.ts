@@ -3,7 +3,7 @@ import { StepFailed, type StepFailure } from '../../protocol/failures.js';
 import { distinct, InvalidInput } from '../../protocol/problems.js';
 import type { ActionInput, ActionResult } from '../contract.js';
 import { GATE_IS_SHUT } from '../decide/gates.js';
-import { safeFailure, safeProblems, safeText } from '../exits.js';
+import { safeFailure, safeProblems, safeText } from '../redaction.js';
 import { ActionFailure, StillWaiting } from '../model/errors.js';
 import { maskOf, type Masks } from '../model/mask.js';
 import { isGate } from '../model/plan-index.js';

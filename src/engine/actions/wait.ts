@@ -7,12 +7,11 @@ import { isPastDeadline, isTakenOnTrust, judge, needsRestart, type Verdict } fro
 import { ActionFailure, Outdated } from '../model/errors.js';
 import { isJob } from '../model/kinds.js';
 import { configOf } from '../model/pod-spec.js';
-import { RelatedReader } from '../observe/related.js';
+import { RelatedReader } from '../observe/live.js';
 import type { Attempt } from './attempt.js';
 import { recordCompletions } from './completions.js';
 import { explain } from './explain.js';
-import { PodMonitor } from './pod-monitor.js';
-import { StuckPodDeleter } from './stuck-pods.js';
+import { PodMonitor, StuckPodDeleter } from './pod-monitor.js';
 import { WatchSet } from './watch-set.js';
 
 export interface Target {

@@ -4,7 +4,7 @@ import type { Watch } from '../../kube/watch.js';
 import type { Subscription } from '../../kube/watches.js';
 import type { KubeObject, ObjectRef } from '../../protocol/objects.js';
 import { LABELS } from '../../release/marks.js';
-import { remembered } from '../model/collections.js';
+import { remembered } from '../../collections.js';
 import type { ReleaseAccess } from '../release-access.js';
 
 /** The watches of one wait. They are shared with every other wait for the same kind and namespace. */

@@ -1,18 +1,17 @@
+import { remembered } from '../../collections.js';
 import type { KubeObject } from '../../protocol/objects.js';
 import { digestOn, isMarkedBy, markedBy } from '../../release/marks.js';
 import type { ReleaseRecord } from '../../release/record.js';
-import { remembered } from '../model/collections.js';
 import { ActionFailure } from '../model/errors.js';
-import { spelledAs } from '../model/fields.js';
-import { hasRun, jobDigest } from '../model/jobs.js';
+import { contains, hasSameContent, isPlainlyIntact, spelledAs } from '../model/fields.js';
 import { isJob } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
+import { hasRun, jobDigest } from '../model/tasks.js';
 import { holdsData } from './deletion.js';
-import { contains, hasSameContent, isPlainlyIntact } from './drift.js';
-import { hasPodRun, isLeftoverHook, isResumed } from './hooks.js';
 import { Manifests } from './manifests.js';
 import { helperRunOf, isBeingAdopted, isOurs, isPreexisting, whyForeign } from './ownership.js';
 import type { DryRuns, Observed } from './snapshot.js';
+import { hasPodRun, isLeftoverHook, isResumed } from './tasks.js';
 
 /** What must be done to one object of the Plan. */
 export interface Change extends PlanItem {

@@ -1,9 +1,9 @@
-import { listIn } from '../../plan/hooks.js';
+import { listIn } from '../../plan/phases.js';
 import { groupKindOf, keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { DATA_KINDS, type DataKind, type ReleaseRef } from '../../protocol/workflows.js';
 import { asksToBeKept, LABELS } from '../../release/marks.js';
-import { groupBy } from '../model/collections.js';
-import { outcomeOf } from '../model/jobs.js';
+import { groupBy } from '../../collections.js';
+import { outcomeOf } from '../model/tasks.js';
 import {
   dataKindOf,
   definedBy,
@@ -14,7 +14,7 @@ import {
   isStatefulSet,
   isVolume,
 } from '../model/kinds.js';
-import { isBuiltIn } from '../model/phases.js';
+import { isBuiltIn } from '../model/tiers.js';
 import { claimsOf } from '../model/pod-spec.js';
 import { deletesItsClaims, isNamedFor } from '../model/stateful-sets.js';
 import { casualtiesOf, mustOutlive, type Cascades } from './cascades.js';

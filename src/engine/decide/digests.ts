@@ -1,10 +1,10 @@
 import { chartsIn, stepBehind } from '../../plan/charts.js';
-import { isForLater } from '../../plan/hooks.js';
+import { isForLater } from '../../plan/phases.js';
 import type { Plan, Step } from '../../plan/schema.js';
 import { keyOf } from '../../protocol/objects.js';
 import { digestOf, type Revision } from '../../release/record.js';
-import { groupBy } from '../model/collections.js';
-import { isHook } from './hooks.js';
+import { groupBy } from '../../collections.js';
+import { isHook } from './tasks.js';
 
 /** The digests that a revision records, so that a later deploy can tell that it is a repeat. */
 export function digestsOf(salt: string, plan: Plan): Required<Pick<Revision, 'essence' | 'charts'>> {

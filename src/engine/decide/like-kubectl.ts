@@ -1,5 +1,5 @@
 import { isMapping, type KubeObject } from '../../protocol/objects.js';
-import { isBuiltIn } from '../model/phases.js';
+import { isBuiltIn } from '../model/tiers.js';
 
 // Server-side apply refuses some manifests that `kubectl apply` accepts. These functions close that gap.
 

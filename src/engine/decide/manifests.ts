@@ -1,12 +1,12 @@
 import { keyOf, type KubeObject } from '../../protocol/objects.js';
 import { ANNOTATIONS, isMarkedBy, markOf } from '../../release/marks.js';
 import { digestOf, type ReleaseRecord } from '../../release/record.js';
-import { remembered } from '../model/collections.js';
-import { jobDigest, withoutTtl } from '../model/jobs.js';
+import { remembered } from '../../collections.js';
+import { jobDigest, withoutTtl } from '../model/tasks.js';
 import { isJob, rolls } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { configOf, type Workload } from '../model/pod-spec.js';
-import { contains } from './drift.js';
+import { contains } from '../model/fields.js';
 import { normalized } from './like-kubectl.js';
 import { withSharedFields } from './shared-fields.js';
 import type { Observed } from './snapshot.js';

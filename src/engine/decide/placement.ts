@@ -4,7 +4,7 @@ import { duplicatesIn, objectPath } from '../../plan/validate.js';
 import { groupKindOf, labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { InvalidInput, type Problem } from '../../protocol/problems.js';
 import { definedBy, isDefinition, type Definition } from '../model/kinds.js';
-import { isBuiltIn } from '../model/phases.js';
+import { isBuiltIn } from '../model/tiers.js';
 
 /** What discovery says of a kind: its scope, or else which kinds its API version does serve. */
 export type Discovered = { namespaced: boolean } | { message: string; served?: string[] };

@@ -1,5 +1,5 @@
-import { hasHookAnnotation, HELM_HOOK, listIn } from '../../plan/hooks.js';
 import { isSecret } from '../../plan/late-values.js';
+import { hasHookAnnotation, HELM_HOOK, listIn } from '../../plan/phases.js';
 import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
@@ -7,14 +7,13 @@ import type { ReleaseRef } from '../../protocol/workflows.js';
 import { markedBy } from '../../release/marks.js';
 import type { Entry } from '../../release/record.js';
 import { isClaim, isNamespace, isStatefulSet } from '../model/kinds.js';
-import { Phase } from '../model/phases.js';
 import { isHelper } from '../model/plan-index.js';
 import { deletesItsClaims, isClaimOf, isNamedFor } from '../model/stateful-sets.js';
+import { Phase } from '../model/tiers.js';
 import { casualtiesOf } from './cascades.js';
 import { liveUsersOf, reasonsToKeep } from './deletion.js';
 import type { Goal } from './goal.js';
-import { entriesNotIn, isOurs, type Entries } from './ownership.js';
-import { isCopy } from './restores.js';
+import { entriesNotIn, isCopy, isOurs, type Entries } from './ownership.js';
 import type { Snapshot } from './snapshot.js';
 
 /** An object of the release that the Plan no longer holds. */

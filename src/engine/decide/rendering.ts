@@ -4,7 +4,7 @@ import { keyOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { isJob } from '../model/kinds.js';
-import { orderOf, phasesWithin } from '../model/phases.js';
+import { orderOf, phasesWithin } from '../model/tiers.js';
 import { isHelper, type PlanIndex } from '../model/plan-index.js';
 import { digestsOf } from './digests.js';
 import type { StepDecision } from './steps.js';

@@ -10,7 +10,7 @@ import { claimsOf } from '../model/pod-spec.js';
 import { deletesItsClaims } from '../model/stateful-sets.js';
 import type { Change } from './compare.js';
 import { holdsData } from './deletion.js';
-import { contains } from './drift.js';
+import { contains } from '../model/fields.js';
 import type { Goal } from './goal.js';
 import type { Entries } from './ownership.js';
 import type { PruneCandidate } from './pruning.js';

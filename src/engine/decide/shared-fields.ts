@@ -1,9 +1,8 @@
 import type { Step } from '../../plan/schema.js';
 import { FIELD_MANAGER, groupKindOf, isMapping, type KubeObject } from '../../protocol/objects.js';
+import { bytesOf, contains } from '../model/fields.js';
 import { isClaim, scales } from '../model/kinds.js';
-import { isBuiltIn } from '../model/phases.js';
-import { bytesOf } from '../model/quantities.js';
-import { contains } from './drift.js';
+import { isBuiltIn } from '../model/tiers.js';
 import type { Observed } from './snapshot.js';
 
 /** The segments of a JSON pointer. `*` stands for every item of a list. */

@@ -1,6 +1,6 @@
 import type { Facts } from '../../plan/blueprint.js';
 import { upstreamOf } from '../../plan/graph.js';
-import { stepsFor } from '../../plan/hooks.js';
+import { stepsFor } from '../../plan/phases.js';
 import { PLAN_API_VERSION, type Plan, type ReadinessRule, type RenderedChart, type Step } from '../../plan/schema.js';
 import { shortDigest } from '../../plan/names.js';
 import { fillOutputs, outputIdsOf, type OutputValues } from '../../plan/step-outputs.js';
@@ -8,7 +8,7 @@ import { objectPath } from '../../plan/validate.js';
 import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { formatPath, type Path, type Problem } from '../../protocol/problems.js';
 import type { ReleaseRef, Verb } from '../../protocol/workflows.js';
-import { remembered } from './collections.js';
+import { remembered } from '../../collections.js';
 
 /** What a revision stores. Every namespaced object in its Plan names its namespace. */
 export interface StoredPlan {

@@ -1,13 +1,18 @@
 import { FIELD_MANAGER, isMapping, type KubeObject } from '../../protocol/objects.js';
+import { readinessOf, troubleOf } from '../../readiness/index.js';
 import { isStatefulSet } from './kinds.js';
 
-type StatefulSet = KubeObject<{
-  replicas?: number;
-  ordinals?: { start?: number };
-  selector?: { matchLabels?: Record<string, string> };
-  volumeClaimTemplates?: { metadata?: { name?: string } }[];
-  persistentVolumeClaimRetentionPolicy?: { whenDeleted?: string; whenScaled?: string };
-}>;
+type StatefulSet = KubeObject<
+  {
+    replicas?: number;
+    ordinals?: { start?: number };
+    selector?: { matchLabels?: Record<string, string> };
+    volumeClaimTemplates?: { metadata?: { name?: string } }[];
+    persistentVolumeClaimRetentionPolicy?: { whenDeleted?: string; whenScaled?: string };
+    updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
+  },
+  { observedGeneration?: number; currentRevision?: string; updateRevision?: string }
+>;
 
 export function deletesItsClaims(object: KubeObject): boolean {
   const policy = (object as StatefulSet).spec?.persistentVolumeClaimRetentionPolicy;
@@ -51,4 +56,23 @@ export function isClaimOf(set: KubeObject, { metadata: claim }: KubeObject): boo
   });
   const hasHadOrdinal = (ordinal >= start && ordinal < start + replicas) || isControllerMade === true;
   return claim.namespace === set.metadata.namespace && isNamedFor(set, claim.name) && hasLabels && hasHadOrdinal;
+}
+
+/**
+ * The pods that block a StatefulSet's update. Its controller waits for a pod to be ready before it replaces any, so
+ * an unready pod of a revision that has been given up holds up the very fix for it.
+ */
+export function stuckPodsOf(object: KubeObject, pods: Iterable<KubeObject>): KubeObject[] {
+  const { metadata, spec, status } = object as StatefulSet;
+  if (!isStatefulSet(object) || !status?.updateRevision || status.observedGeneration !== metadata.generation) return [];
+  if (spec?.updateStrategy?.type === 'OnDelete') return [];
+  return [...pods].filter((pod) => {
+    const { name, labels, ownerReferences, deletionTimestamp } = pod.metadata;
+    const revision = labels?.['controller-revision-hash'];
+    const isHeldBack = Number(name.split('-').at(-1)) < (spec?.updateStrategy?.rollingUpdate?.partition ?? 0);
+    if (!ownerReferences?.some(({ uid }) => uid === metadata.uid) || deletionTimestamp || isHeldBack) return false;
+    if (revision === status.updateRevision || readinessOf(pod).state === 'ready') return false;
+    // A pod of the revision that was serving may only be starting, unless it shows trouble that will not pass.
+    return revision !== status.currentRevision || (troubleOf(pod, [])?.severity ?? 'passing') !== 'passing';
+  });
 }

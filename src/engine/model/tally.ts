@@ -1,5 +1,5 @@
 import type { Check } from '../../plan/checks.js';
-import type { Tally } from '../../protocol/checks.js';
+import type { Tally } from '../../protocol/progress.js';
 import { toMilliseconds } from '../../protocol/text.js';
 import type { Measurement } from '../../readiness/index.js';
 

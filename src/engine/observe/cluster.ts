@@ -1,6 +1,10 @@
-import { hasCode } from '../../kube/errors.js';
+import { hasCode, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
+import type { FactQuery, Facts } from '../../plan/blueprint.js';
+import { isSecret } from '../../plan/late-values.js';
+import type { KubeObject } from '../../protocol/objects.js';
 import { InvalidInput } from '../../protocol/problems.js';
+import type { ReleaseAccess } from '../release-access.js';
 
 const OLDEST_MINOR = 27;
 
@@ -35,4 +39,38 @@ export async function namespaceExists(kube: Kube, name: string): Promise<boolean
     if (hasCode(error, 403)) return true;
     throw error;
   }
+}
+
+export async function readFacts(access: ReleaseAccess, queries: Record<string, FactQuery>): Promise<Facts> {
+  const answers = Object.entries(queries).map(async ([name, query]) => [name, await answer(access, query)] as const);
+  return Object.fromEntries(await Promise.all(answers));
+}
+
+/** Queries come from the worker's own blueprints, never from an input, so the worker may answer cluster-wide ones. */
+async function answer(
+  access: ReleaseAccess,
+  { apiVersion, kind, name, labelSelector, optional, namespace = access.release.namespace }: FactQuery,
+): Promise<KubeObject[]> {
+  try {
+    const { namespaced } = await access.worker.resource({ apiVersion, kind });
+    const kube = namespaced ? access.kube : access.worker;
+    const scope = { apiVersion, kind, namespace };
+    const found =
+      name === undefined ? await kube.list({ ...scope, labelSelector }) : [await kube.get({ ...scope, name })];
+    return found.filter((object) => object !== undefined).map(trimmed);
+  } catch (error) {
+    if (!(error instanceof KindNotServed)) throw error;
+    if (optional) return [];
+    throw new InvalidInput([{ message: `this resource needs to read ${kind} objects, and ${error.message}` }]);
+  }
+}
+
+/** Facts are stored with each revision, so they lose their bulk and their secrets. */
+function trimmed(object: KubeObject): KubeObject {
+  const { managedFields, ...metadata } = object.metadata;
+  if (object.kind === 'Node')
+    return { ...object, metadata, status: { ...(object.status as object), images: undefined } };
+  if (!isSecret(object)) return { ...object, metadata };
+  const data = Object.fromEntries(Object.keys(object.data ?? {}).map((key) => [key, '']));
+  return { ...object, metadata: { ...metadata, annotations: undefined }, data };
 }

@@ -1,15 +1,13 @@
+import { mapConcurrently, remembered } from '../../collections.js';
 import { ApiError, hasCode, ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import type { KubeObject } from '../../protocol/objects.js';
-import { mapConcurrently } from '../concurrency.js';
 import type { Change } from '../decide/compare.js';
 import { clashesBetween } from '../decide/like-kubectl.js';
 import type { DryRun, DryRuns } from '../decide/snapshot.js';
-import { remembered } from '../model/collections.js';
 import type { ReleaseAccess } from '../release-access.js';
-import { immutableCause, isImmutable } from './api-errors.js';
+import { faultsIn, immutableCause, isImmutable, LACKS_PERMISSION } from './api-errors.js';
 import { namespaceExists } from './cluster.js';
-import { faultsIn, LACKS_PERMISSION } from './server-faults.js';
 
 /** An object whose namespace does not exist yet is tried in this one, with a version that only a create accepts. */
 const STAND_IN = { namespace: 'default', resourceVersion: '1' };

@@ -7,7 +7,7 @@ import { groupKindOf, type KubeObject } from '../../protocol/objects.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import type { Verb } from '../../protocol/workflows.js';
 import type { RunRequest } from '../contract.js';
-import { parametersOf } from '../decide/audit.js';
+import { parametersOf } from '../decide/record.js';
 import { expressionProblems } from '../decide/expressions.js';
 import { withGatesOf } from '../decide/gates.js';
 import { rollbackTarget, VERB_RULES, replacingSteps, type Goal, type Source } from '../decide/goal.js';
@@ -16,7 +16,7 @@ import type { Snapshot } from '../decide/snapshot.js';
 import { emptyPlan, PlanIndex, type StoredPlan } from '../model/plan-index.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { isStoredInput, unwrap } from '../request.js';
-import { readFacts } from './facts.js';
+import { readFacts } from './cluster.js';
 import { isBackEndDown } from './live.js';
 
 type Target = Pick<Goal, 'index' | 'source' | 'params' | 'origin' | 'warnings'>;

@@ -1,13 +1,14 @@
+import { groupBy, mapConcurrently, remembered } from '../../collections.js';
 import type { KindRef } from '../../kube/discovery.js';
-import { ApiError, hasCode, KindNotServed } from '../../kube/errors.js';
+import { ApiError, hasCode, ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import { isSecret } from '../../plan/late-values.js';
 import { keyOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import type { Related } from '../../readiness/index.js';
 import { NOT_STORED_DATA } from '../../release/store.js';
-import { mapConcurrently } from '../concurrency.js';
 import type { Live } from '../decide/snapshot.js';
-import { groupBy } from '../model/collections.js';
-import { isBuiltIn } from '../model/phases.js';
+import { isClaim } from '../model/kinds.js';
+import { isBuiltIn } from '../model/tiers.js';
 
 export interface ReadOptions {
   metadataOnly?: boolean;
@@ -69,4 +70,27 @@ export function unlessNotServed(error: unknown): undefined {
 export async function listIn(kube: Kube, kind: KindRef, neighbours: KubeObject[]): Promise<KubeObject[]> {
   const namespaces = new Set(neighbours.map(({ metadata }) => metadata.namespace));
   return (await mapConcurrently(namespaces, (namespace) => kube.list({ ...kind, namespace }))).flat();
+}
+
+/** Reads the other objects that a live object's readiness depends on. */
+export class RelatedReader {
+  private readonly classes = new Map<string, Promise<KubeObject | undefined>>();
+
+  constructor(private readonly kube: Kube) {}
+
+  async read(live: KubeObject): Promise<Related> {
+    if (!isBuiltIn(live.apiVersion))
+      return { now: Date.now(), hasStatusSubresource: await this.kube.hasSubresource(live, 'status') };
+    const name = isClaim(live) && (live as KubeObject<{ storageClassName?: string }>).spec?.storageClassName;
+    if (!name) return {};
+    const ref = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', name };
+    const storageClass = await remembered(this.classes, name, () => this.kube.get(ref).catch(ignoring(403)));
+    // A class that is missing now may be on its way.
+    if (!storageClass) this.classes.delete(name);
+    return { storageClass };
+  }
+
+  async readAll(live: Live): Promise<Map<string, Related>> {
+    return new Map(await Promise.all([...live].map(async ([key, object]) => [key, await this.read(object)] as const)));
+  }
 }

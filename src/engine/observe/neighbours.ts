@@ -1,9 +1,8 @@
+import { mapConcurrently, remembered } from '../../collections.js';
 import { ApiError } from '../../kube/errors.js';
 import type { Kube, Selection } from '../../kube/kube.js';
 import { keyOf, type KubeObject } from '../../protocol/objects.js';
-import { mapConcurrently } from '../concurrency.js';
 import type { Neighbours } from '../decide/snapshot.js';
-import { remembered } from '../model/collections.js';
 import { CLAIM, isClaim, isDefinition, isNamespace, isVolume } from '../model/kinds.js';
 import { unlessNotServed } from './live.js';
 

@@ -1,18 +1,17 @@
+import { mapConcurrently } from '../../collections.js';
 import { ignoring } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import type { Plan } from '../../plan/schema.js';
 import { groupKindOf, groupOf, keyOf, type KubeObject } from '../../protocol/objects.js';
 import type { Revision } from '../../release/record.js';
-import { mapConcurrently } from '../concurrency.js';
-import { capturesFor } from '../decide/captures.js';
 import { configFor } from '../decide/manifests.js';
 import { isTargetOf, mayBeAutoscaled } from '../decide/shared-fields.js';
 import type { Live, Observed } from '../decide/snapshot.js';
-import { sourcesOfValues, Values } from '../decide/values.js';
-import { outcomeOf } from '../model/jobs.js';
+import { capturesFor, sourcesOfValues, Values } from '../decide/values.js';
 import { isAutoscaler, isJob } from '../model/kinds.js';
-import { isBuiltIn } from '../model/phases.js';
 import { PlanIndex, type PlanItem } from '../model/plan-index.js';
+import { outcomeOf } from '../model/tasks.js';
+import { isBuiltIn } from '../model/tiers.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { listIn, readLive } from './live.js';
 

@@ -1,9 +1,8 @@
+import { mapConcurrently } from '../../collections.js';
 import { ignoring, type ApiError } from '../../kube/errors.js';
 import { keyOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { asksToBeKept } from '../../release/marks.js';
 import { Records, type Versioned } from '../../release/records.js';
-import { mapConcurrently } from '../concurrency.js';
-import { capturesFor } from '../decide/captures.js';
 import { holdsData, isConsentedTo } from '../decide/deletion.js';
 import { afterOf } from '../decide/fixed.js';
 import type { Goal } from '../decide/goal.js';
@@ -12,13 +11,13 @@ import { homeOf } from '../decide/pruning.js';
 import { namesakesOf } from '../decide/replacement.js';
 import { mayBeAutoscaled } from '../decide/shared-fields.js';
 import type { Snapshot } from '../decide/snapshot.js';
+import { capturesFor } from '../decide/values.js';
 import { CLAIM, isStatefulSet } from '../model/kinds.js';
 import type { ReleaseAccess } from '../release-access.js';
-import { listIn, notingIn, readLive } from './live.js';
+import { listIn, notingIn, readLive, RelatedReader } from './live.js';
 import { readDependants, readNeighbours } from './neighbours.js';
 import { begunAmong, observeObjects } from './objects.js';
-import { RelatedReader } from './related.js';
-import { readStepOutputs } from './step-outputs.js';
+import { readStepOutputs } from './outputs.js';
 
 /** Reads all that deciding a goal depends on. It writes nothing. */
 export async function takeSnapshot(

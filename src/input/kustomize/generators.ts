@@ -1,5 +1,5 @@
 import type { Parameters } from '../parameters.js';
-import { refusal, type Locator } from '../sourced.js';
+import { refusal, type Locator } from '../../plan/sourced.js';
 
 /** Something that a configMapGenerator or a secretGenerator reads. */
 export interface Source {

@@ -1,11 +1,10 @@
 import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
+import { refusal, type Locator, type Sourced } from '../../plan/sourced.js';
+import { inScratch, ProgramFailed, run } from '../../programs.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import type { Parameters } from '../parameters.js';
-import { ProgramFailed, run } from '../programs.js';
 import type { Reader } from '../reader.js';
-import { inScratch } from '../scratch.js';
-import { refusal, type Locator, type Sourced } from '../sourced.js';
 import { kustomizationIn, Tree } from './tree.js';
 
 export { KUSTOMIZATIONS } from './tree.js';

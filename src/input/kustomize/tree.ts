@@ -10,21 +10,14 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import {
-  decode,
-  MAX_BYTES,
-  ONLY_A_TAG,
-  parseDocuments,
-  toYaml,
-  UNKNOWN_TAG,
-  type Document,
-} from '../../plan/yaml/index.js';
+import { MAX_BYTES } from '../../plan/limits.js';
+import { fromDocument, within } from '../../plan/sourced.js';
+import { decode, ONLY_A_TAG, parseDocuments, toYaml, UNKNOWN_TAG, type Document } from '../../plan/yaml/index.js';
 import { isMapping } from '../../protocol/objects.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import type { Parameters } from '../parameters.js';
 import { unreadable, type Reader } from '../reader.js';
 import { decrypt, isEncrypted, sopsFormatOf } from '../sops.js';
-import { fromDocument, within } from '../sourced.js';
 import { mapTexts, type Use } from './fields.js';
 import { fillEnv, fillLiteral, fillText, valuesOfEnv } from './generators.js';
 

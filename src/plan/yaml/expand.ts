@@ -1,5 +1,5 @@
 import { isMapping } from '../../protocol/objects.js';
-import { MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH, TOO_ALIASED, TOO_DEEP } from './limits.js';
+import { MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH, TOO_ALIASED, TOO_DEEP } from '../limits.js';
 
 /**
  * For kubectl, `<<` overrides the keys above it, so the order of keys matters. Marking each with its offset keeps

@@ -1,5 +1,5 @@
 import type { InvalidInput } from '../../protocol/problems.js';
-import { TOO_DEEP } from './limits.js';
+import { TOO_DEEP } from '../limits.js';
 import type { Excerpt } from './text.js';
 
 /** What pasted or converted text brings with it. The parser stumbles on these, but often further on. */

@@ -1,4 +1,4 @@
-import { MAX_DEPTH, TOO_DEEP } from './limits.js';
+import { MAX_DEPTH, TOO_DEEP } from '../limits.js';
 import type { Parsed } from './load.js';
 import { objectionTo } from './scalars.js';
 import type { Excerpt } from './text.js';

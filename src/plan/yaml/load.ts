@@ -3,7 +3,7 @@ import { isMapping } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { markKey, markMerge, type Expander } from './expand.js';
 import { syntaxRefusal } from './explain.js';
-import { MAX_DEPTH } from './limits.js';
+import { MAX_DEPTH } from '../limits.js';
 import { floatKey, isKnownTag, KUBECTL_SCHEMA, objectionTo, PLAIN_TAG } from './scalars.js';
 import type { Excerpt } from './text.js';
 

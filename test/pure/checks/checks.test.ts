@@ -7,7 +7,7 @@ import {
   passesNeeded,
   withMeasurement,
 } from '../../../src/engine/model/tally.js';
-import { isAllowed } from '../../../src/engine/checks/urls.js';
+import { isAllowed } from '../../../src/engine/checks/requests.js';
 import { checkProblems } from '../../../src/plan/checks.js';
 
 const reply = (body, status = 200) => ({

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { stuckPodsOf } from '../../../src/engine/decide/stuck-pods.js';
+import { stuckPodsOf } from '../../../src/engine/model/stateful-sets.js';
 import { App, claim, deployment, inHome, onClaim, service, statefulSet, step } from './support.js';
 
 const deleting = { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } } };

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { differsOnlyByChance } from '../../../src/input/helm/chance.js';
-import { withoutOverwrites } from '../../../src/input/helm/secrets.js';
+import { differsOnlyByChance } from '../../../src/helm/generated-values.js';
+import { withoutOverwrites } from '../../../src/helm/generated-values.js';
 
 test.each([
   ['nothing', { a: 'x' }, { a: 'x' }, { a: 'x' }, true],

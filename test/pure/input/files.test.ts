@@ -2,9 +2,10 @@ import { symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { afterEach, describe, expect, jest, test } from '@jest/globals';
-import { loadInput, readParams } from '../../../src/input/index.js';
+import { loadInput } from '../../../src/input/load.js';
+import { readParams } from '../../../src/input/values.js';
 import { isPlan } from '../../../src/plan/compile.js';
-import { MAX_BYTES, MAX_OBJECTS } from '../../../src/plan/yaml/index.js';
+import { MAX_BYTES, MAX_OBJECTS } from '../../../src/plan/limits.js';
 import { folderOf, load, manifest, planText } from './support.js';
 
 const plain = (files, paths = ['.']) => load(folderOf(files), paths, { name: 'shop' });

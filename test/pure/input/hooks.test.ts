@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { stepsFor } from '../../../src/plan/hooks.js';
-import { stage } from '../../../src/input/helm/hook-steps.js';
-import { separateHooks } from '../../../src/input/helm/hooks.js';
+import { stepsFor } from '../../../src/plan/phases.js';
+import { stage } from '../../../src/helm/phases.js';
+import { separateHooks } from '../../../src/helm/hooks.js';
 import { folderOf, load } from './support.js';
 
 const object = (kind, name, annotations = {}) => ({

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll } from '@jest/globals';
-import { loadInput } from '../../../src/input/index.js';
+import { loadInput } from '../../../src/input/load.js';
 import { isPlan, readResource } from '../../../src/plan/compile.js';
 import { formatProblem, InvalidInput } from '../../../src/protocol/problems.js';
 

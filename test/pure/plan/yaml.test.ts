@@ -2,7 +2,8 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { load } from 'js-yaml';
 import { stringify } from 'yaml';
-import { MAX_BYTES, MAX_DEPTH, MAX_OBJECTS, parseDocuments, toYaml } from '../../../src/plan/yaml/index.js';
+import { MAX_BYTES, MAX_DEPTH, MAX_OBJECTS } from '../../../src/plan/limits.js';
+import { parseDocuments, toYaml } from '../../../src/plan/yaml/index.js';
 import { formatProblem } from '../../../src/protocol/problems.js';
 import { refusalsOf } from './support.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { groupDiffs } from '../../../src/client/rollouts/diff.js';
-import { parseRollout } from '../../../src/engine/rollouts/request.js';
+import { groupDiffs } from '../../../src/rollouts/client/diff.js';
+import { parseRollout } from '../../../src/rollouts/worker/request.js';
 
 const [a, b] = [
   { name: 'a', namespace: 'a' },

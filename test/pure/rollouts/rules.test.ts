@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { decideUndo } from '../../../src/engine/decide/undo.js';
-import { COMMANDS } from '../../../src/workflows/rollouts/commands.js';
-import { detailsOf, progressOf } from '../../../src/workflows/rollouts/progress.js';
+import { decideUndo } from '../../../src/rollouts/worker/targets.js';
+import { COMMANDS } from '../../../src/rollouts/workflow/commands.js';
+import { detailsOf, progressOf } from '../../../src/rollouts/workflow/progress.js';
 import {
   afterLook,
   failureIn,
@@ -10,7 +10,7 @@ import {
   nextMove,
   opensGate,
   parallelismOf,
-} from '../../../src/workflows/rollouts/rules.js';
+} from '../../../src/rollouts/workflow/rules.js';
 
 const STATES = { '.': 'pending', '>': 'deploying', R: 'ready', F: 'failed', S: 'skipped' };
 const [MINUTE, WEEK] = [60_000, 7 * 86_400_000];

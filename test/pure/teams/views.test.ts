@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { markdownOf } from '../../../src/cli/view/markdown.js';
-import { describeFields } from '../../../src/engine/decide/change-list.js';
+import { describeFields } from '../../../src/engine/decide/preview.js';
 import { spelledAs } from '../../../src/engine/model/fields.js';
 import { maskOf } from '../../../src/engine/model/mask.js';
 import { detailsOf, titleOf } from '../../../src/workflows/details.js';

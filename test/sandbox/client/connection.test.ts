@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { expect, test } from '@jest/globals';
-import { connectTo } from '../../../src/client/connection.js';
+import { connectTo } from '../../../src/client/temporal.js';
 import { env } from '../../support/index.js';
 
 test('waits for a Temporal server that is there, but slow to answer', async () => {

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { readParams } from '../../../src/input/index.js';
+import { readParams } from '../../../src/input/values.js';
 import { folderOf, load, manifest, planText } from '../../pure/input/support.js';
 import { client, configMap, get, plan, temporal, unique } from '../../support/index.js';
 import { chartOf, useOwnPrograms } from '../../support/programs.js';

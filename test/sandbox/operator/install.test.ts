@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from '@jest/globals';
-import { WORKER_RULES } from '../../../src/engine/index.js';
+import { WORKER_RULES } from '../../../src/engine/permissions.js';
 import { refOf } from '../../../src/protocol/objects.js';
-import { freePort } from '../../../src/sandbox/ports.js';
 import { findTool } from '../../../src/sandbox/index.js';
+import { freePort } from '../../../src/sandbox/ports.js';
 import {
   cli,
   configMap,

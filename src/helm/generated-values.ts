@@ -1,0 +1,154 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Kube } from '../kube/kube.js';
+import { isSecret } from '../plan/late-values.js';
+import { hasHookAnnotation, HELM_HOOK, listIn } from '../plan/phases.js';
+import { isMapping, labelOf, type KubeObject } from '../protocol/objects.js';
+import { asStored } from './cluster-view.js';
+import { inNamespace, liveOf } from './history.js';
+import { objectsIn, type Output } from './output.js';
+
+/** A rendered Secret that would overwrite some values of a live one. */
+export interface Overwrite {
+  secret: KubeObject;
+  live: KubeObject;
+  keys: string[];
+}
+
+export async function overwritesAmong(kube: Kube, objects: KubeObject[], namespace: string): Promise<Overwrite[]> {
+  const found = objects.filter(isSecret).map(async (secret) => {
+    const live = await liveOf(kube, inNamespace(secret, namespace));
+    const keys = keysChangedIn(live, secret);
+    return live && keys.length > 0 ? [{ secret, live, keys }] : [];
+  });
+  return (await Promise.all(found)).flat();
+}
+
+export function withLiveValues({ secret, live, keys }: Overwrite): KubeObject {
+  return withData(secret, Object.fromEntries(Object.entries(dataOf(live)).filter(([key]) => keys.includes(key))));
+}
+
+export function keptValuesMessage({ live, keys }: Overwrite): string {
+  return `${labelOf(live)} was there before this install, and keeps its ${keys.join(', ')}; delete it to have it made anew`;
+}
+
+/**
+ * Gives Secrets the values that they have in the cluster: those that the chart made up, as `second` shows, and with
+ * `sparesKept` all those of Secrets that were meant to outlive their release.
+ */
+export function withoutOverwrites(
+  output: Output,
+  second: Output,
+  overwrites: Overwrite[],
+  sparesKept: boolean,
+): { output: Output; warnings: string[] } {
+  const pairs: [string, string][] = [];
+  const warnings: string[] = [];
+  const documents = output.documents.map((document, index) => {
+    const overwrite = overwrites.find(({ secret }) => secret === document.value);
+    if (!overwrite) return document;
+    const { secret, live, keys } = overwrite;
+    const [rendered, again, present] = [secret, objectsIn(second.documents.slice(index, index + 1))[0], live].map(
+      dataOf,
+    );
+    const isSpared = sparesKept && isKept(live);
+    const madeUp = isSpared || !holdsCertificate(secret) ? keys.filter((key) => rendered?.[key] !== again?.[key]) : [];
+    pairs.push(...madeUp.map((key): [string, string] => [rendered?.[key] ?? '', present?.[key] ?? '']));
+    const given = keys.filter((key) => !madeUp.includes(key));
+    if (isSpared && given.length > 0) warnings.push(keptValuesMessage({ ...overwrite, keys: given }));
+    return { ...document, value: withLiveValues({ ...overwrite, keys: isSpared ? keys : madeUp }) };
+  });
+  return { output: withReplaced({ ...output, documents }, pairs), warnings };
+}
+
+// Charts make up passwords, certificates and times. What differs between two renderings of one input is made up.
+
+/** A shorter text could stand somewhere else by coincidence. */
+const SHORTEST_TRACED = 8;
+
+/** Whether `first` differs from `earlier` only where it also differs from `second`, which had the same input. */
+export function differsOnlyByChance(earlier: unknown, first: unknown, second: unknown): boolean {
+  if (isDeepStrictEqual(earlier, first)) return true;
+  if (typeof first !== 'object' || first === null) return typeof earlier === typeof first && first !== second;
+  const [before, now, again] = [earlier, first, second].map((each) => Object(each) as Record<string, unknown>);
+  const keys = Object.keys(first);
+  return (
+    keys.length === Object.keys(before ?? {}).length &&
+    keys.every((key) => differsOnlyByChance(before?.[key], now?.[key], again?.[key]))
+  );
+}
+
+/** A Secret's values, in base64. */
+export function dataOf(secret: KubeObject | undefined): Record<string, string> {
+  const data = secret && asStored(secret).data;
+  return Object.fromEntries(
+    Object.entries(isMapping(data) ? data : {}).filter(
+      (entry): entry is [string, string] => typeof entry[1] === 'string',
+    ),
+  );
+}
+
+/** The keys for which a live Secret has another value than the rendered one. */
+export function keysChangedIn(live: KubeObject | undefined, rendered: KubeObject): string[] {
+  const present = dataOf(live);
+  return Object.entries(dataOf(rendered)).flatMap(([key, value]) =>
+    present[key] !== undefined && present[key] !== value ? [key] : [],
+  );
+}
+
+/** Whether a Secret is meant to outlive its release. */
+export function isKept(secret: KubeObject): boolean {
+  return (
+    hasHookAnnotation(secret) ||
+    listIn(secret, 'helm.sh/resource-policy').includes('keep') ||
+    listIn(secret, 'falsework.dev/keep').includes('true')
+  );
+}
+
+/** Certificates of one rendering belong together, and some are not in Secrets, so none of them can be kept alone. */
+export function holdsCertificate(secret: KubeObject): boolean {
+  return (
+    listIn(secret, HELM_HOOK).length === 0 &&
+    Object.values(dataOf(secret)).some((value) => decoded(value).includes('-----BEGIN CERTIFICATE'))
+  );
+}
+
+/** Sets values, given in base64, each in the field that the Secret has it in. */
+export function withData(secret: KubeObject, values: Record<string, string>): KubeObject {
+  return Object.entries(values).reduce((result, [key, value]) => {
+    const isText = isMapping(result.stringData) && Object.hasOwn(result.stringData, key);
+    const [field, written] = isText ? ['stringData', decoded(value)] : ['data', value];
+    return { ...result, [field]: { ...(result[field] as object), [key]: written } };
+  }, secret);
+}
+
+/** Puts live values where a rendering repeats the ones that it made up, as in a URL or a CA bundle. Both are in base64. */
+export function withReplaced<T>(data: T, pairs: [madeUp: string, live: string][]): T {
+  const traced = pairs
+    .filter(([madeUp]) => decoded(madeUp).length >= SHORTEST_TRACED)
+    .sort(([a], [b]) => b.length - a.length);
+  const inText = (text: string): string =>
+    traced.reduce(
+      (result, [madeUp, live]) => result.split(madeUp).join(live).split(decoded(madeUp)).join(decoded(live)),
+      text,
+    );
+  const visit = (value: unknown): unknown => {
+    if (typeof value === 'string') return inText(value);
+    if (Array.isArray(value)) return value.map(visit);
+    if (!isMapping(value)) return value;
+    const visited = Object.fromEntries(Object.entries(value).map(([key, part]) => [key, visit(part)]));
+    if (!isSecret(value as KubeObject) || !isMapping(value.data)) return visited;
+    const inBase64 = (part: unknown): unknown => {
+      const [before, after] = typeof part === 'string' ? [decoded(part), inText(decoded(part))] : [];
+      return after === undefined || after === before ? part : Buffer.from(after).toString('base64');
+    };
+    return {
+      ...visited,
+      data: Object.fromEntries(Object.entries(value.data).map(([key, part]) => [key, inBase64(part)])),
+    };
+  };
+  return traced.length > 0 ? (visit(data) as T) : data;
+}
+
+function decoded(base64: string): string {
+  return Buffer.from(base64, 'base64').toString();
+}

@@ -1,0 +1,171 @@
+import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { inScratch, ProgramFailed, run } from '../programs.js';
+import { writeChart, type ChartFiles } from './archive.js';
+import { throughGateway, type ClusterView } from './cluster-view.js';
+
+export interface ChartInput {
+  files: ChartFiles;
+  /** Later ones win. */
+  values: unknown[];
+  releaseName: string;
+  namespace: string;
+  /** `helm` on PATH by default. */
+  program?: string;
+  /** What else Helm may know of. A version manager's shim needs the user's own. */
+  env?: NodeJS.ProcessEnv;
+  signal?: AbortSignal;
+}
+
+/** What `.Release` says. */
+export interface ReleaseState {
+  revision: number;
+  isUpgrade: boolean;
+}
+
+export interface RenderedFile {
+  /** As Helm names it: `web/templates/service.yaml`. */
+  path: string;
+  content: Buffer;
+}
+
+const DEADLINE_MS = 120_000;
+const IN_CRDS_FOLDER = /^(charts\/[^/]+\/)*crds\//;
+const IN_TEMPLATES_FOLDER = /^(charts\/[^/]+\/)*templates\//;
+/** Helm runs the deepest template first, and those of one depth in reverse order of their names. */
+const RUNS_FIRST = `templates/${'0/'.repeat(40)}revision.yaml`;
+const RUNS_LAST = 'templates/!notes.yaml';
+
+/** The files in `crds/` of the chart, and of those subcharts that its values enable. */
+export async function definitionsOf(chart: ChartInput, view?: ClusterView): Promise<RenderedFile[]> {
+  if (!Object.keys(chart.files).some((path) => IN_CRDS_FOLDER.test(path))) return [];
+  const files = Object.fromEntries(Object.entries(chart.files).filter(([path]) => !IN_TEMPLATES_FOLDER.test(path)));
+  return helmTemplate({ ...chart, files }, ['--include-crds'], view);
+}
+
+/** Renders a chart's templates and its notes. Without a view of the cluster, `lookup` finds nothing. */
+export async function template(
+  chart: ChartInput,
+  { revision, isUpgrade }: ReleaseState,
+  view?: ClusterView,
+): Promise<{ files: RenderedFile[]; notes: string }> {
+  // `helm template` has no flag for the revision and prints no notes, so two templates of ours see to those.
+  const added = {
+    [RUNS_FIRST]: `{{ $_ := set .Release "Revision" ${revision} }}`,
+    ...(chart.files['templates/NOTES.txt'] && {
+      [RUNS_LAST]: 'text: {{ include (print .Template.BasePath "/NOTES.txt") . | b64enc | quote }}',
+    }),
+  };
+  const encoded = Object.entries(added).map(([path, text]): [string, string] => [
+    path,
+    Buffer.from(text).toString('base64'),
+  ]);
+  const rendered = await helmTemplate(
+    { ...chart, files: { ...chart.files, ...Object.fromEntries(encoded) } },
+    isUpgrade ? ['--is-upgrade'] : [],
+    view,
+  );
+  const notes = rendered.find(({ path }) => path.endsWith(RUNS_LAST));
+  const [, text = ''] = /^text: "(.*)"/m.exec(notes?.content.toString() ?? '') ?? [];
+  return {
+    files: rendered.filter((file) => file !== notes),
+    notes: Buffer.from(text, 'base64').toString().replaceAll('<no value>', '').trim(),
+  };
+}
+
+/**
+ * Runs `helm template` into a folder rather than to its output. Helm then has no manifest to check against the
+ * cluster, where it would refuse objects that lack its ownership marks and kinds that the chart itself defines.
+ */
+async function helmTemplate(chart: ChartInput, given: string[], view?: ClusterView): Promise<RenderedFile[]> {
+  const major = await checkHelm(chart.program);
+  // Values and rendered Secrets lie in this folder for as long as Helm runs.
+  return inScratch('chart', async (scratch) => {
+    const [folder, output] = [join(scratch, 'chart'), join(scratch, 'output')];
+    await Promise.all([writeChart(chart.files, folder), mkdir(output)]);
+    const fileWith = async (name: string, data: unknown): Promise<string> => {
+      await writeFile(join(scratch, name), toYamlSafeJson(data), { mode: 0o600 });
+      return join(scratch, name);
+    };
+    const flags = [
+      ...given,
+      ...flagsOf({ 'output-dir': output, namespace: chart.namespace }),
+      ...(await Promise.all(
+        chart.values.map(async (each, index) => `--values=${await fileWith(`values-${index}.json`, each)}`),
+      )),
+    ];
+    const options = { env: { ...chart.env, ...isolatedIn(scratch) }, signal: chart.signal, timeoutMs: DEADLINE_MS };
+    const helm = (...more: string[]): Promise<unknown> =>
+      run(chart.program ?? 'helm', ['template', ...flags, ...more, '--', chart.releaseName, folder], options);
+    // Without --validate, Helm 3 answers `lookup` from the cluster but makes up its capabilities.
+    const online = ['--dry-run=server', '--disable-openapi-validation', ...(major === 3 ? ['--validate'] : [])];
+    if (view)
+      await throughGateway(view, async (config) =>
+        helm(...online, `--kubeconfig=${await fileWith('kubeconfig', config)}`),
+      );
+    else await helm();
+    return filesIn(output);
+  });
+}
+
+/** Leaves Helm no plugins, caches or settings by which it could reach a cluster. */
+function isolatedIn(scratch: string): NodeJS.ProcessEnv {
+  const settings = Object.keys(process.env).filter((name) => /^HELM_(KUBE|DRIVER)/.test(name));
+  const folders = [
+    'HELM_CACHE_HOME',
+    'HELM_CONFIG_HOME',
+    'HELM_DATA_HOME',
+    'HELM_PLUGINS',
+    'KUBECACHEDIR',
+    'KUBECONFIG',
+  ];
+  return {
+    ...Object.fromEntries(settings.map((name) => [name, undefined])),
+    ...Object.fromEntries(folders.map((name) => [name, join(scratch, name)])),
+    PATH: process.env.PATH,
+  };
+}
+
+/** Helm reads JSON as YAML, which refuses some characters and takes others for line breaks. */
+function toYamlSafeJson(value: unknown): string {
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(value).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape);
+}
+
+async function filesIn(folder: string): Promise<RenderedFile[]> {
+  const files: RenderedFile[] = [];
+  for (const path of (await readdir(folder, { recursive: true })).sort()) {
+    const file = join(folder, path);
+    if ((await stat(file)).isFile()) files.push({ path: path.replaceAll('\\', '/'), content: await readFile(file) });
+  }
+  return files;
+}
+
+/** The first Helm 3 whose `lookup` works in a dry run. */
+const OLDEST_MINOR = 13;
+
+const versions = new Map<string, string>();
+
+/** The major version of Helm. One that is too old is refused. */
+export async function checkHelm(program = 'helm'): Promise<number> {
+  const key = `${program} ${process.env.PATH}`;
+  const version = versions.get(key) ?? (await versionOf(program));
+  const [major = 0, minor = 0] = (/(\d+)\.(\d+)/.exec(version) ?? []).slice(1).map(Number);
+  if (major < 3 || (major === 3 && minor < OLDEST_MINOR))
+    throw new ProgramFailed(`this needs Helm 3.${OLDEST_MINOR} or later, and the helm on PATH is ${version}`);
+  versions.set(key, version);
+  return major;
+}
+
+async function versionOf(program: string): Promise<string> {
+  const printed = await run(program, ['version', '--short']).catch((error: unknown) =>
+    // Helm 2 fails without its server, unless it is asked only about itself.
+    run(program, ['version', '--short', '--client']).catch(() => Promise.reject(error as Error)),
+  );
+  return /v?\d+\.\d+[\w.-]*/.exec(printed.toString())?.[0] ?? 'of an unknown version';
+}
+
+/** With `=`, a value that starts with a dash stays a value. */
+export function flagsOf(flags: Record<string, string | undefined>): string[] {
+  return Object.entries(flags).flatMap(([name, value]) => (value ? [`--${name}=${value}`] : []));
+}

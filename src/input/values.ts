@@ -1,0 +1,36 @@
+import { merged } from '../plan/merging.js';
+import { leavesOf, type DecryptedValue } from '../plan/parameters.js';
+import { UNKNOWN_TAG } from '../plan/yaml/index.js';
+import { isMapping } from '../protocol/objects.js';
+import { InvalidInput } from '../protocol/problems.js';
+import { Reader } from './reader.js';
+import { refusal } from '../plan/sourced.js';
+
+/** Reads `--values FILE` and `--set name=value`. Maps merge, later values win, and `--set` wins over any file. */
+export async function readParams(flags: { set: string[]; values: string[] }): Promise<Record<string, unknown>> {
+  let fromFiles: Record<string, unknown> = {};
+  const decrypted = new Set<string>();
+  for (const file of flags.values) {
+    const reader = new Reader();
+    const documents = await (file === '-' ? reader.stdin() : reader.file(file, (problem) => problem));
+    const tag = reader.warnings.find(({ message }) => message === UNKNOWN_TAG);
+    if (tag)
+      throw new InvalidInput([{ ...tag, message: 'a parameter takes no YAML tag; quote text that starts with "!"' }]);
+    for (const value of reader.decrypted) decrypted.add(value);
+    for (const { value, locate } of documents) {
+      if (!isMapping(value)) throw refusal(locate, 'must be a mapping of parameter names to values');
+      fromFiles = merged(fromFiles, value) as typeof fromFiles;
+    }
+  }
+  const entries = Object.entries(fromFiles).map(([name, value]): [string, unknown] => [
+    name,
+    leavesOf(value).some((leaf) => decrypted.has(leaf)) ? ({ decrypted: value } satisfies DecryptedValue) : value,
+  ]);
+  for (const [index, setting] of flags.set.entries()) {
+    const equals = setting.indexOf('=');
+    // The text is not quoted, because it may be a password whose name was forgotten.
+    if (equals < 1) throw new InvalidInput([{ message: `--set takes NAME=VALUE, and number ${index + 1} does not` }]);
+    entries.push([setting.slice(0, equals), setting.slice(equals + 1)]);
+  }
+  return Object.fromEntries(entries);
+}

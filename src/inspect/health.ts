@@ -1,0 +1,73 @@
+import { restoredKeys } from '../engine/decide/ownership.js';
+import { isJob, summaryOf } from '../engine/model/kinds.js';
+import { isHelper, PlanIndex, ruleFor, type PlanItem, type StoredPlan } from '../engine/model/plan-index.js';
+import { hasRun, jobDigest } from '../engine/model/tasks.js';
+import { notingIn, readLive, RelatedReader } from '../engine/observe/live.js';
+import { readMasks } from '../engine/observe/secrets.js';
+import { safeText } from '../engine/redaction.js';
+import type { ReleaseAccess } from '../engine/release-access.js';
+import type { ApiError } from '../kube/errors.js';
+import { inDependencyOrder } from '../plan/graph.js';
+import { isSecret, valuesOfSecret } from '../plan/late-values.js';
+import { labelOf, refOf } from '../protocol/objects.js';
+import { judge, type Verdict } from '../readiness/index.js';
+import type { ReleaseRecord, Revision } from '../release/record.js';
+
+const RESTORED = 'has a new UID, as after a restore from backup; deploy with --adopt to go on with it';
+
+export interface StepHealth {
+  name: string;
+  summary: string;
+  ready: number;
+  total: number;
+  /** The objects that are not ready. */
+  unready: (Verdict & { object: string })[];
+}
+
+/** How a revision's lasting objects are now. */
+export async function readHealth(
+  access: ReleaseAccess,
+  record: ReleaseRecord,
+  revision: Revision,
+): Promise<StepHealth[]> {
+  const index = new PlanIndex(await access.store.get<StoredPlan>(revision.plan)).withOutputs(record.outputs);
+  const steps = inDependencyOrder([...index.steps.values()]).filter(
+    (step) => !isHelper(step) && !step.hook && step.objects.length > 0,
+  );
+  const unreadable = new Map<string, ApiError>();
+  const refs = steps.flatMap((step) => step.objects.map(refOf));
+  const live = await readLive(access.kube, refs, { anyVersion: true, onUnreadable: notingIn(unreadable) });
+  const related = await new RelatedReader(access.worker).readAll(live);
+  const masks = await readMasks(
+    access,
+    index,
+    record.revisions,
+    [...live.values()].filter(isSecret).flatMap(valuesOfSecret),
+  );
+  const restored = new Set(restoredKeys(record.objects, live, access.release));
+  const verdictOn = ({ key, step, object }: PlanItem): Verdict => {
+    const found = live.get(key);
+    if (isJob(object) && hasRun(record.jobs[key], jobDigest(record, object)))
+      return { state: 'ready', message: 'completed' };
+    if (!found) return { state: 'waiting', message: unreadable.get(key)?.message ?? 'does not exist' };
+    if (restored.has(key)) return { state: 'waiting', message: RESTORED };
+    return step.wait === false
+      ? { state: 'ready', message: 'exists' }
+      : judge(found, ruleFor(step, found), related.get(key));
+  };
+  return steps.map((step) => {
+    const unready = index
+      .itemsOf(step)
+      .map((item) => ({ object: labelOf(item.object), ...verdictOn(item) }))
+      .filter(({ state }) => state !== 'ready')
+      .map((each) => ({ ...each, object: masks.parameters(each.object), message: safeText(each.message, masks.text) }));
+    const total = step.objects.length;
+    return {
+      name: step.name,
+      summary: masks.parameters(summaryOf(step.objects)),
+      ready: total - unready.length,
+      total,
+      unready,
+    };
+  });
+}

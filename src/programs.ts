@@ -1,0 +1,68 @@
+import { execFile } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { mkdtemp, realpath } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { MAX_BYTES, TOO_LARGE } from './plan/limits.js';
+import { formatDuration } from './protocol/text.js';
+
+export class ProgramFailed extends Error {}
+
+export interface RunOptions {
+  /** This process's own by default. */
+  env?: NodeJS.ProcessEnv;
+  signal?: AbortSignal;
+  timeoutMs?: number;
+}
+
+/** Runs the user's own program from PATH, with no shell, and returns what it printed. */
+export function run(
+  program: string,
+  args: string[],
+  { env = process.env, signal, timeoutMs }: RunOptions = {},
+): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const options = {
+      encoding: 'buffer',
+      maxBuffer: MAX_BYTES,
+      env,
+      signal,
+      timeout: timeoutMs,
+      killSignal: 'SIGKILL',
+    } as const;
+    const child = execFile(program, args, options, (error, stdout, stderr) => {
+      if (!error) return resolve(stdout);
+      if (signal?.aborted) return reject(signal.reason as Error);
+      if (error.code === 'ENOENT') return reject(new ProgramFailed(`this needs ${program}, which is not on PATH`));
+      if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return reject(new ProgramFailed(TOO_LARGE));
+      if (error.killed && timeoutMs)
+        return reject(new ProgramFailed(`${program} did not end within ${formatDuration(timeoutMs)}`));
+      const cause = complaintIn(stderr.toString()) || `it ended with ${error.signal ?? error.code}`;
+      reject(new ProgramFailed(`${program} failed: ${cause}`));
+    });
+    child.stdin?.end();
+  });
+}
+
+/** Drops the warnings before the error, and advice about flags that the user cannot pass. */
+function complaintIn(stderr: string): string {
+  const start = Math.max(0, stderr.search(/^error: /im));
+  return stderr
+    .slice(start)
+    .replace(/^error: /i, '')
+    .replace(/^Use --debug flag.*$/m, '')
+    .trim();
+}
+
+/** Lends a folder that only its owner can enter, and removes it even if the process exits meanwhile. */
+export async function inScratch<T>(purpose: string, work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await realpath(await mkdtemp(join(tmpdir(), `falsework-${purpose}-`)));
+  const remove = (): void => rmSync(folder, { recursive: true, force: true });
+  process.once('exit', remove);
+  try {
+    return await work(folder);
+  } finally {
+    process.off('exit', remove);
+    remove();
+  }
+}

@@ -1,0 +1,107 @@
+import pLimit from 'p-limit';
+import { hasCharts } from '../../client/renderings.js';
+import { located } from '../../engine/request.js';
+import { InvalidInput, type Problem } from '../../protocol/problems.js';
+import { byTargets } from '../protocol.js';
+import { sharedPlaces, type Rollout, type Target } from '../schema.js';
+import type { LoadedRollout } from './load.js';
+import type { Contexts, LoadedTarget, SharedOptions } from './targets.js';
+
+const AT_ONCE = 16;
+/** Half of a Temporal payload. The Rollout's progress needs the rest. */
+const LARGEST_INPUT = 2 ** 20;
+
+/** Does something for every target, and then refuses with the problems of all of them. */
+export async function forEachTarget<Item extends { target: Target }, Result>(
+  items: Item[],
+  task: (item: Item, index: number) => Promise<Result>,
+): Promise<Result[]> {
+  const limit = pLimit(AT_ONCE);
+  const outcomes = await Promise.allSettled(items.map((item, index) => limit(task, item, index)));
+  const problems = outcomes.flatMap((outcome, index): [string, Problem[]][] => {
+    if (outcome.status === 'fulfilled') return [];
+    if (!(outcome.reason instanceof InvalidInput)) throw outcome.reason;
+    return [[items[index]?.target.name ?? '', outcome.reason.problems]];
+  });
+  if (problems.length > 0) throw new InvalidInput(byTargets(problems));
+  return outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
+}
+
+export async function loadTargets(
+  contexts: Contexts,
+  given: LoadedRollout,
+  options: SharedOptions,
+  defaultQueue: string,
+): Promise<LoadedTarget[]> {
+  const items = given.rollout.spec.targets.map((target) => ({ target }));
+  const targets = await forEachTarget(items, (_item, index) => contexts.load(given, index, options));
+  const places = targets.map(({ target: { name, taskQueue = defaultQueue }, loaded }) => ({
+    name,
+    taskQueue,
+    namespace: loaded.reading.release.namespace,
+  }));
+  const clashes = [...sharedPlaces(places)];
+  if (clashes.length > 0) throw located(new InvalidInput(clashes), given.locate);
+  return targets;
+}
+
+/** Stores each target's input in its cluster. The Rollout that it returns holds no secret, and names no file. */
+export async function storeInputs({ spec, ...rollout }: Rollout, targets: LoadedTarget[]): Promise<Rollout> {
+  const reachable = targets.filter(({ context }) => !context.outage);
+  // Storing makes the namespace and the record of a first install, and a refused Rollout is to leave nothing behind.
+  const isFirst = await forEachTarget(reachable, async ({ context, loaded, request }) => {
+    const { records } = context.cluster.access(loaded.reading.release, request.options.serviceAccount);
+    return !(await records.read()).version;
+  });
+  if (isFirst.includes(true))
+    await forEachTarget(reachable, ({ context, request }) => context.previews.dryRun(request));
+
+  const resolved = await forEachTarget(targets, (each) => resolve(each, targets));
+  const prepared = { ...rollout, spec: { ...spec, source: undefined, ...withSharedSource(resolved) } };
+  if (JSON.stringify(prepared).length <= LARGEST_INPUT) return prepared;
+  const message =
+    'the inputs of the unreachable targets do not fit a workflow; reach their clusters, or leave them out';
+  throw new InvalidInput([{ message }]);
+}
+
+/** A prepared Rollout as it is compared with one that runs, which the same command then attaches to. */
+export async function identityOf(prepared: Rollout, targets: LoadedTarget[]): Promise<Rollout> {
+  const compared = await forEachTarget(targets, async ({ context, loaded, request }, index) => {
+    const target = prepared.spec.targets[index] as Target;
+    if (context.outage || !hasCharts(loaded.resource)) return target;
+    const digest = await context.inputs.digestOfRequest(loaded, request.options.serviceAccount);
+    return { ...target, input: { digest } };
+  });
+  return { ...prepared, spec: { ...prepared.spec, targets: compared } };
+}
+
+async function resolve({ target, context, loaded, request }: LoadedTarget, all: LoadedTarget[]): Promise<Target> {
+  const { params, ...options } = target.options ?? {};
+  const known = {
+    ...target,
+    namespace: loaded.reading.release.namespace,
+    params: undefined,
+    input: undefined,
+    options,
+  };
+  if (!context.outage) {
+    const input = await context.inputs.store(loaded, { serviceAccount: request.options.serviceAccount });
+    const cluster = request.options.cluster ?? (await context.cluster.identity());
+    return { ...known, input: { ...input }, options: { ...options, cluster } };
+  }
+  // Without its cluster's identity, only its queue keeps it from being deployed to another cluster.
+  const sharesQueue = all.some((other) => other.target.taskQueue === target.taskQueue && other.context !== context);
+  if (target.context && (!target.taskQueue || sharesQueue) && !request.options.cluster)
+    return { ...known, unavailable: `it has no task queue of its own, and ${context.outage}` };
+  if (context.inputs.fitsHistory(loaded)) return { ...known, input: loaded.resource, params: loaded.params };
+  return { ...known, unavailable: `its input is large or holds secrets, and could not be stored: ${context.outage}` };
+}
+
+/** Inputs that could not be stored travel in the workflow. They mostly differ only in their namespace. */
+function withSharedSource(targets: Target[]): Pick<Rollout['spec'], 'source' | 'targets'> {
+  const source = targets.find(({ input }) => input && input.kind !== 'StoredInput')?.input;
+  const contentOf = (resource: Target['input']): string =>
+    JSON.stringify({ ...resource, metadata: { ...(resource?.metadata as object), namespace: undefined } });
+  const isShared = ({ input }: Target): boolean => Boolean(source) && contentOf(input) === contentOf(source);
+  return { source, targets: targets.map((target) => (isShared(target) ? { ...target, input: undefined } : target)) };
+}

@@ -1,0 +1,89 @@
+import { readRollout, selects, sharedPlaces, type Rollout, type Target } from '../schema.js';
+import { PLAN_API_VERSION } from '../../plan/schema.js';
+import { isMapping } from '../../protocol/objects.js';
+import { InvalidInput, type Path } from '../../protocol/problems.js';
+import type { RolloutRequest, TargetRequest } from '../protocol.js';
+import { toMilliseconds } from '../../protocol/text.js';
+import type { DeployOptions } from '../../protocol/workflows.js';
+import { isStoredInput, located, parseRequest, splitPayload, unwrap } from '../../engine/request.js';
+
+/** Checks a `rollout` workflow's arguments, which may have been typed by hand. */
+export function parseRollout(payload: unknown, second: unknown, taskQueue: string): RolloutRequest {
+  const { target: input, options: given } = splitPayload('rollout', payload, second);
+  const options = deployOptionsIn(given, ['options']);
+  const { resource, locate } = unwrap(input);
+  try {
+    return requestOf(readRollout(resource), options, taskQueue);
+  } catch (error) {
+    throw located(error, locate);
+  }
+}
+
+/** The namespace of a target that the client has not resolved. */
+function namespaceOf({ metadata, spec: { source } }: Rollout, target: Target): string {
+  const resource = target.input ?? source;
+  const own = isMapping(resource) && isMapping(resource.metadata) ? resource.metadata.namespace : undefined;
+  return target.namespace ?? metadata.namespace ?? (typeof own === 'string' ? own : 'default');
+}
+
+function requestOf(rollout: Rollout, { dryRun, ...shared }: DeployOptions, defaultQueue: string): RolloutRequest {
+  const { name } = rollout.metadata;
+  const { source, waves, onFailure } = rollout.spec;
+  if (typeof source === 'string')
+    refuse(
+      ['spec', 'source'],
+      'a worker reads no files; put the Plan here, or start from what "falsework input" prints',
+    );
+  if (isStoredInput(source)) refuse(['spec', 'source'], 'a stored input is for one release; use "falsework input"');
+
+  const targets = rollout.spec.targets.map((target, index): TargetRequest => {
+    const own = targetOptionsOf(target, index);
+    const params = { ...shared.params, ...own.params };
+    return {
+      name: target.name,
+      wave: waves.find((wave) => selects(wave, target))?.name ?? '',
+      release: { name, namespace: namespaceOf(rollout, target) },
+      taskQueue: target.taskQueue ?? defaultQueue,
+      options: { ...shared, ...own, params: Object.keys(params).length > 0 ? params : undefined },
+      input: target.input,
+      unavailable: target.unavailable,
+    };
+  });
+  const clashes = [...sharedPlaces(targets.map((target) => ({ ...target, namespace: target.release.namespace })))];
+  if (clashes.length > 0) throw new InvalidInput(clashes);
+  return {
+    name,
+    source,
+    targets,
+    waves: waves.map(({ name, approval, maxParallel, maxFailures, bake }) => ({
+      name,
+      needsApproval: approval,
+      maxParallel,
+      maxFailures,
+      bakeMs: toMilliseconds(bake),
+    })),
+    onFailure,
+    isDryRun: dryRun ?? false,
+  };
+}
+
+/** A target's own deploy options, with its parameters among them. */
+export function targetOptionsOf({ options, params }: Target, index: number): DeployOptions {
+  const path = ['spec', 'targets', index, 'options'];
+  const own = deployOptionsIn(options, path);
+  if (own.dryRun !== undefined) refuse([...path, 'dryRun'], 'is for a whole Rollout, and not for one target');
+  return { ...own, params: { ...own.params, ...params } };
+}
+
+function deployOptionsIn(given: unknown, at: Path): DeployOptions {
+  try {
+    return parseRequest('deploy', { apiVersion: PLAN_API_VERSION, kind: 'Plan', metadata: { name: 'any' } }, given)
+      .options;
+  } catch (error) {
+    throw located(error, ({ path = [], message }) => ({ path: [...at, ...path.slice(1)], message }));
+  }
+}
+
+function refuse(path: Path, message: string): never {
+  throw new InvalidInput([{ path, message }]);
+}
