@@ -8,18 +8,19 @@ import { formatDuration } from './protocol/text.js';
 
 export class ProgramFailed extends Error {}
 
-export interface RunOptions {
+export interface ProgramOptions {
   /** This process's own by default. */
   env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
   timeoutMs?: number;
+  memoryMb?: number;
 }
 
-/** Runs the user's own program from PATH, with no shell, and returns what it printed. */
+/** Runs a program from PATH, and returns what it printed. */
 export function run(
   program: string,
   args: string[],
-  { env = process.env, signal, timeoutMs }: RunOptions = {},
+  { env = process.env, signal, timeoutMs, memoryMb }: ProgramOptions = {},
 ): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const options = {
@@ -30,16 +31,28 @@ export function run(
       timeout: timeoutMs,
       killSignal: 'SIGKILL',
     } as const;
-    const child = execFile(program, args, options, (error, stdout, stderr) => {
-      if (!error) return resolve(stdout);
-      if (signal?.aborted) return reject(signal.reason as Error);
-      if (error.code === 'ENOENT') return reject(new ProgramFailed(`this needs ${program}, which is not on PATH`));
-      if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return reject(new ProgramFailed(TOO_LARGE));
-      if (error.killed && timeoutMs)
-        return reject(new ProgramFailed(`${program} did not end within ${formatDuration(timeoutMs)}`));
-      const cause = complaintIn(stderr.toString()) || `it ended with ${error.signal ?? error.code}`;
-      reject(new ProgramFailed(`${program} failed: ${cause}`));
-    });
+    // Node cannot set a child's limits. The shell's script is fixed, and takes the command as its arguments.
+    const limited =
+      memoryMb && process.platform === 'linux'
+        ? ['-c', `ulimit -d ${memoryMb * 1024}; exec "$0" "$@"`, program]
+        : undefined;
+    const child = execFile(
+      limited ? '/bin/sh' : program,
+      [...(limited ?? []), ...args],
+      options,
+      (error, stdout, stderr) => {
+        if (!error) return resolve(stdout);
+        if (signal?.aborted) return reject(signal.reason as Error);
+        if (error.code === 'ENOENT') return reject(new ProgramFailed(`this needs ${program}, which is not on PATH`));
+        if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return reject(new ProgramFailed(TOO_LARGE));
+        if (error.killed && timeoutMs)
+          return reject(new ProgramFailed(`${program} did not end within ${formatDuration(timeoutMs)}`));
+        if (limited && /^(fatal error|runtime).*(out of memory|cannot allocate)/m.test(stderr.toString()))
+          return reject(new ProgramFailed(`${program} needs more than ${memoryMb} MB of memory`));
+        const cause = complaintIn(stderr.toString()) || `it ended with ${error.signal ?? error.code}`;
+        reject(new ProgramFailed(`${program} failed: ${cause}`));
+      },
+    );
     child.stdin?.end();
   });
 }

@@ -5,7 +5,7 @@ import { withEncryption } from './client/encryption.js';
 import { temporalClient, temporalSettings, unreachable, type TemporalOptions } from './client/temporal.js';
 import { Engine } from './engine/engine.js';
 import { checkCluster } from './engine/observe/cluster.js';
-import { renderAgain } from './helm/render-again.js';
+import { HelmRenderer } from './helm/renderer.js';
 import type { KubeconfigSource } from './kube/credentials.js';
 import { Kube } from './kube/kube.js';
 import type { Blueprint } from './plan/blueprint.js';
@@ -27,8 +27,8 @@ export interface WorkerOptions extends KubeconfigSource, TemporalOptions {
   maxRequests?: number;
   /** Checks may fetch only URLs that lie under these. None by default. */
   allowedUrls?: string[];
-  /** Lets it run Helm, to render charts again once their needs are met: the one on PATH, or one that this finds. */
-  helm?: boolean | (() => Promise<string>);
+  /** The Helm that renders charts: the one on PATH by default, or a path, or a way to find it. `false` refuses charts. */
+  helm?: boolean | string | (() => Promise<string>);
   /** Your own, such as for tracing. */
   interceptors?: WorkerInterceptors;
   /** A webhook, such as Slack's, that is told of requests for approval and of how runs end. */
@@ -77,10 +77,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     allowedUrls,
     blueprints: [...blueprints, ...builtInBlueprints],
     lookUp,
-    renderChart: helm
-      ? async (chart, steps, cluster) =>
-          renderAgain(chart, steps, { ...cluster, program: helm === true ? undefined : await helm() })
-      : undefined,
+    renderer: new HelmRenderer({ helm }),
   });
   const worker = await Worker.create({
     connection,

@@ -22,17 +22,15 @@ async function attempt<T>(step: string | undefined, task: Task<T>, pace: Pace): 
   if (context.info.isLocal) return task({}).catch(translate);
 
   const heartbeats = new Heartbeats(context, pace);
-  const controller = new AbortController();
-  for (const signal of [context.cancellationSignal, heartbeats.firstMinute.signal])
-    signal.addEventListener('abort', () => controller.abort(signal.reason));
+  const signal = AbortSignal.any([context.cancellationSignal, heartbeats.firstMinute.signal]);
   try {
     context.cancellationSignal.throwIfAborted();
     return await task({
-      signal: controller.signal,
+      signal,
       report: (reason, isTiming) => heartbeats.report({ step, reason }, isTiming),
     });
   } catch (error) {
-    if (controller.signal.aborted && !context.cancellationSignal.aborted)
+    if (signal.aborted && !context.cancellationSignal.aborted)
       return { stillWaiting: heartbeats.details?.reason ?? '' };
     if (isTransient(error)) context.heartbeat({ step, reason: `retrying: ${error.message}` } satisfies Heartbeat);
     if (!context.cancellationSignal.aborted) return translate(error);

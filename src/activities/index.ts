@@ -1,7 +1,8 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { apply } from '../engine/actions/apply.js';
-import { ACTIONS, type Action } from '../engine/actions/index.js';
+import type { Action } from '../engine/actions/attempt.js';
+import { ACTIONS } from '../engine/actions/index.js';
 import type {
   ActionInput,
   ActionResult,
@@ -15,7 +16,7 @@ import type {
   WatchedRun,
 } from '../engine/contract.js';
 import type { Engine } from '../engine/engine.js';
-import { isStoredInput, parseRequest, releaseIn } from '../engine/request.js';
+import { isStoredInput, parseRequest, releaseIn, splitPayload } from '../engine/request.js';
 import type { Approval } from '../protocol/approvals.js';
 import type { RunRef } from '../protocol/failures.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
@@ -74,7 +75,7 @@ export interface Identity extends Omit<RunRequest, 'input'>, Surroundings {
 
 /** The names are those that the history shows. */
 export interface Activities {
-  identify(verb: Verb, target: unknown, options: unknown): Promise<Identity | Refusal>;
+  identify(verb: Verb, payload: unknown, second: unknown): Promise<Identity | Refusal>;
   preview(request: RunRequest): Promise<Preview>;
   checkIfUnchanged(request: RunRequest): Promise<RunOutline | undefined>;
   open(request: RunRequest, run: RunRef, phase?: WaitPhase): Promise<RunOutline | WaitGoesOn>;
@@ -139,11 +140,11 @@ export function createActivities(dependencies: Dependencies): object {
   const unregistered = (input: ActionInput): Promise<unknown> => {
     const { activityType } = Context.current().info;
     if (FIRST_APPLY.test(activityType)) return activityOf(apply)(input);
-    // Retryable, since a newer worker on the queue may know it.
-    throw ApplicationFailure.retryable(`this worker has no activity "${activityType}"; upgrade it`, 'Transient');
+    throw ApplicationFailure.nonRetryable(`this worker has no activity "${activityType}"`, 'InternalError');
   };
   const actions = Object.fromEntries(ACTIONS.map((action) => [action.activity, activityOf(action)]));
-  return { ...activities, ...actions, default: unregistered };
+  // The runs of 0.2.0 ask for a decision by this name.
+  return { ...activities, ...actions, renderChart: actions.decide, default: unregistered };
 }
 
 async function identify(
@@ -162,7 +163,8 @@ async function identify(
   try {
     const input = resourceIn(first);
     const inputBytes = Number(isStoredInput(input) && input.bytes) || 0;
-    return { ...parseRequest(verb, first, second), ...surroundings, runId: currentActivity().runId, inputBytes };
+    const { target, options } = splitPayload(verb, first, second);
+    return { ...parseRequest(verb, target, options), ...surroundings, runId: currentActivity().runId, inputBytes };
   } catch (error) {
     if (!(error instanceof InvalidInput)) throw error;
     return { ...surroundings, release: releaseIn(verb, first), problems: error.problems.slice(0, MOST_PROBLEMS) };

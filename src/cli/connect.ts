@@ -32,7 +32,7 @@ export async function workerOptionsOf(flags: Flags): Promise<WorkerOptions> {
     ...(await clientOptionsOf(flags)),
     maxRequests: flags.maxRequests,
     allowedUrls: flags.allowUrl,
-    helm: flags.helm ?? flags.embedded,
+    helm: flags.helm,
     interceptors,
   };
 }

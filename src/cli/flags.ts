@@ -1,9 +1,13 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { DURATION_PATTERN } from '../protocol/text.js';
-import { DATA_KINDS, DEFAULT_TASK_QUEUE, type DataKind, type RunOptions } from '../protocol/workflows.js';
+import { z } from 'zod';
+import { declarationsFor, dnsLabel, duration, type OptionDeclaration, type Options } from '../protocol/options.js';
+import { DEFAULT_TASK_QUEUE, type Verb } from '../protocol/workflows.js';
 
-/** Every flag of every command, as commander names it. */
-export interface Flags {
+/** Every flag of every command, as commander names it. Those that are options of a run are declared with these. */
+export interface Flags extends Pick<
+  Options,
+  'timeout' | 'ifBusy' | 'dryRun' | 'keepObjects' | 'serviceAccount' | 'revision'
+> {
   kubeconfig?: string;
   context?: string;
   namespace?: string;
@@ -19,28 +23,17 @@ export interface Flags {
   replace?: boolean;
   protect?: boolean;
   blueprint?: string[];
-  timeout?: string;
-  ifBusy?: RunOptions['ifBusy'];
-  dryRun?: boolean;
+
   detach?: boolean;
   yes?: boolean;
-  delete?: DataKind[];
-  unfix?: string[];
-  skipGates?: string;
-  keepRevisions?: number;
-  adopt?: boolean;
-  takeFrom?: string[];
-  refresh?: boolean;
-  rerun?: string[];
-  rollbackOnFailure?: boolean;
+
   exitCode?: boolean;
-  keepObjects?: boolean;
-  skipHooks?: boolean;
+
   retireHelm?: boolean;
-  helm?: boolean;
+  helm?: boolean | string;
   chart?: string;
   repository?: string;
-  deleteNamespace?: boolean;
+
   maxRequests?: number;
   logFormat?: 'text' | 'json';
   logLevel?: 'debug' | 'info' | 'warn' | 'error';
@@ -50,7 +43,7 @@ export interface Flags {
   imageRoot?: string;
   kinds?: string[];
   namespaces?: string[];
-  serviceAccount?: string;
+
   interval?: string;
   retryAfter?: string;
   worker?: boolean;
@@ -59,10 +52,9 @@ export interface Flags {
   allowUrl?: string[];
   rollback?: boolean;
   clusters?: number;
-  note?: string;
-  commit?: string;
+
   logs?: boolean;
-  revision?: number;
+
   comment?: string;
   out?: string;
   diff?: { from?: number; to: number };
@@ -75,15 +67,13 @@ export function positiveInteger(text: string): number {
   return Number(text);
 }
 
-export function duration(text: string): string {
-  if (!DURATION_PATTERN.test(text)) throw new InvalidArgumentError('It must be a duration such as 90s, 10m or 1h30m.');
-  return text;
-}
-
-export function dnsLabel(text: string): string {
-  if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text))
-    throw new InvalidArgumentError('It must be up to 63 lower-case letters, digits and dashes.');
-  return text;
+export function validated(schema: z.ZodType): (text: string) => string {
+  return (text) => {
+    const [issue] = schema.safeParse(text).error?.issues ?? [];
+    if (issue)
+      throw new InvalidArgumentError(issue.message.startsWith('must') ? `It ${issue.message}.` : `${issue.message}.`);
+    return text;
+  };
 }
 
 /** Else `--note --dry-run`, with the note forgotten, would deploy. */
@@ -130,52 +120,50 @@ export const allowUrl = flag('--allow-url <url>', 'let checks fetch what lies un
     return [...earlier, url];
   },
 );
-export const deleteData = commaList(
-  '--delete <kinds>',
-  `also delete what is otherwise kept: ${DATA_KINDS.join(', ')}`,
-  DATA_KINDS,
-);
-export const unfix = repeatable('--unfix <name>', 'allow a fixed value to change');
-export const skipGates = flag('--skip-gates <reason>', 'update workloads without asking whether that is safe');
-export const adoptRestored = flag('--adopt', 'go on with objects that a restore from backup has given new UIDs');
-export const keepRevisions = flag('--keep-revisions <count>', '10 by default').argParser(positiveInteger);
 
 export const source = [
   flag('--name <name>', "the release's name; plain manifests need one"),
   repeatable('--set <name=value>', 'set a parameter'),
   repeatable('--values <file>', 'set parameters from a YAML file'),
   flag('--no-wait', 'for plain manifests: do not wait until they are ready'),
-  flag('--grace <duration>', 'for plain manifests: how long a crash loop is tolerated').argParser(duration),
+  flag('--grace <duration>', 'for plain manifests: how long a crash loop is tolerated').argParser(validated(duration)),
   flag('--replace', 'for plain manifests: recreate an object to change an immutable field'),
   flag('--protect', 'for plain manifests: refuse later deploys that would delete them'),
   blueprint,
   ...release,
 ];
 
-export const comparison = [
-  flag('--adopt', 'take over objects that belong to no release, or were restored from a backup'),
-  repeatable('--take-from <release>', "take over another release's objects"),
-  flag('--refresh', 'capture files again'),
-  repeatable('--rerun <step>', "run a step's completed Jobs again"),
-  deleteData,
-  unfix,
-  skipGates,
-  flag('-y, --yes', 'confirm the deletion of most of the release'),
-];
+/** The flags of a run's options. A list is given by repeating its flag, or with commas if it has choices. */
+export function ofOptions(verb: Verb, isWanted: (declaration: OptionDeclaration) => unknown = () => true): Option[] {
+  return declarationsFor(verb).flatMap(([, declaration]) => {
+    const { schema, flag: usage } = declaration;
+    if (!usage || !isWanted(declaration)) return [];
+    if (schema instanceof z.ZodEnum) return flag(...usage).choices(schema.options as string[]);
+    if (schema instanceof z.ZodArray)
+      return schema.element instanceof z.ZodEnum
+        ? commaList(...usage, schema.element.options as string[])
+        : repeatable(...usage);
+    return schema instanceof z.ZodBoolean
+      ? flag(...usage)
+      : flag(...usage).argParser<unknown>(schema instanceof z.ZodNumber ? positiveInteger : validated(schema));
+  });
+}
+
+/** The options of a run that its flags have set. */
+export function optionsIn(flags: Flags, verb: Verb): Options {
+  const given = declarationsFor(verb).flatMap(([name, { flag: usage }]): [string, unknown][] =>
+    usage ? [[name, Reflect.get(flags, flag(...usage).attributeName())]] : [],
+  );
+  return Object.fromEntries(given.filter(([, value]) => value !== undefined));
+}
 
 export const run = [
   output('text', 'json'),
-  flag('--timeout <duration>', 'for deletions, and steps that set none; 10m by default').argParser(duration),
-  flag('--if-busy <action>', 'if another run holds the release').choices(['fail', 'wait', 'supersede']),
-  flag('--service-account <name>', "act as this account of the release's namespace"),
-  flag('--note <text>', 'why, for the history'),
-  flag('--dry-run', 'list what would be done, and write nothing'),
   flag('--detach', 'start the run, and do not wait for it').conflicts('embedded'),
   embedded,
   taskQueue,
 ];
 
-export const commit = flag('--commit <id>', "for the history; by default that of the files' git checkout");
 export const diffFormats = output('text', 'json', 'summary', 'markdown');
 
 export const approval = [
@@ -195,14 +183,16 @@ export const history = [
 export const account = flag(
   '--service-account <name>',
   'the account that resources act as, in their own namespace; falsework-deployer by default',
-).argParser(dnsLabel);
+).argParser(validated(dnsLabel));
 
 export const operator = [
   flag('--kinds <kinds>', 'to serve; by default those whose CRD came from "falsework crds"').argParser(names(String)),
-  flag('--namespaces <names>', 'to serve; all by default').argParser(names(dnsLabel)),
+  flag('--namespaces <names>', 'to serve; all by default').argParser(names(validated(dnsLabel))),
   account,
-  flag('--interval <duration>', 'between repairs of drift; 10m by default').argParser(duration),
-  flag('--retry-after <duration>', 'after a failure, and doubled after each; 10s by default').argParser(duration),
+  flag('--interval <duration>', 'between repairs of drift; 10m by default').argParser(validated(duration)),
+  flag('--retry-after <duration>', 'after a failure, and doubled after each; 10s by default').argParser(
+    validated(duration),
+  ),
 ];
 
 /** An empty list is refused, since an unset shell variable must not come to mean "all". */
@@ -233,7 +223,8 @@ export const service = [
   flag('--max-requests <count>', 'the most requests in flight to the API server; 16 by default').argParser(
     positiveInteger,
   ),
-  flag('--helm', 'run the helm on PATH, to render a chart again once its needs are met'),
+  flag('--helm [path]', 'the program that renders charts; the helm on PATH by default'),
+  flag('--no-helm', 'refuse Plans that have charts'),
   flag('--log-format <format>', 'text on a terminal, else json').choices(['text', 'json']),
   flag('--log-level <level>', 'info by default').choices(['debug', 'info', 'warn', 'error']),
   flag('--health <host:port>', 'serve /healthz and /readyz'),

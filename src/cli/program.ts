@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { Command, type Option } from 'commander';
+import { packaged } from '../packaged.js';
+import { dnsLabel, duration } from '../protocol/options.js';
+import { InvalidInput } from '../protocol/problems.js';
 import { addCompletion } from './completion.js';
 import * as flags from './flags.js';
 import { commaList, flag, output } from './flags.js';
-import { packaged } from '../packaged.js';
-import { InvalidInput } from '../protocol/problems.js';
 
 type Action = (...args: never[]) => Promise<void>;
 
@@ -49,14 +50,12 @@ export function createProgram(): Command {
     [
       ...flags.source,
       ...flags.run,
-      ...flags.comparison,
+      ...flags.ofOptions('deploy'),
       flag('--retire-helm', "after success, delete Helm's own records of the Plan's charts").conflicts([
         'detach',
         'dryRun',
       ]),
-      flag('--rollback-on-failure', 'return to the last good revision if a step fails'),
-      flags.keepRevisions,
-      flags.commit,
+
       flags.allowUrl,
       flag('--logs', 'follow the logs of its Jobs').conflicts(['detach', 'dryRun']),
     ],
@@ -65,31 +64,13 @@ export function createProgram(): Command {
   command(
     'rollback <name> [revision]',
     'return to a revision, by default the last good one',
-    [
-      ...flags.release,
-      ...flags.run,
-      flags.deleteData,
-      flags.adoptRestored,
-      flags.unfix,
-      flags.skipGates,
-      flags.keepRevisions,
-      flag('-y, --yes', 'accepted for scripts; a rollback asks for no confirmation'),
-    ],
+    [...flags.release, ...flags.run, ...flags.ofOptions('rollback')],
     async () => (await change()).rollback,
   );
   command(
     'destroy <name>',
     "delete a release's objects, and keep those that hold data",
-    [
-      ...flags.release,
-      ...flags.run,
-      flags.deleteData,
-      flags.adoptRestored,
-      flag('--delete-namespace', "also delete the release's namespace, with all that is in it"),
-      flag('--skip-hooks', 'run no delete hooks'),
-      flag('--keep-objects', 'forget the release, and delete nothing'),
-      flag('-y, --yes', 'do not ask first'),
-    ],
+    [...flags.release, ...flags.run, ...flags.ofOptions('destroy'), flag('-y, --yes', 'do not ask first')],
     async () => (await change()).destroy,
   );
   const steering = [...flags.release, flags.taskQueue, flags.embedded];
@@ -118,11 +99,10 @@ export function createProgram(): Command {
     'show what a deploy would change',
     [
       ...flags.source,
-      ...flags.comparison,
+      ...flags.ofOptions('deploy', ({ isCompared }) => isCompared),
       flags.diffFormats,
       flag('--exit-code', 'exit with 1 if anything would change'),
       flag('--out <file>', 'save the change, for deploy to make exactly'),
-      flags.commit,
     ],
     orRollout('diff', async () => (await preview()).diff),
   );
@@ -187,7 +167,11 @@ export function createProgram(): Command {
   command(
     'test <name>',
     "run a release's test hooks",
-    [...flags.release, json, flag('--timeout <duration>', 'for each test; 10m by default').argParser(flags.duration)],
+    [
+      ...flags.release,
+      json,
+      flag('--timeout <duration>', 'for each test; 10m by default').argParser(flags.validated(duration)),
+    ],
     async () => (await charts()).test,
   );
   command('notes <name>', "show the notes of a release's charts", flags.release, async () => (await charts()).notes);
@@ -219,7 +203,9 @@ export function createProgram(): Command {
     'role <kind...>',
     'print the account and Roles that let a namespace deploy these kinds',
     [
-      flag('-n, --namespace <name>', 'where they are deployed').argParser(flags.dnsLabel).makeOptionMandatory(),
+      flag('-n, --namespace <name>', 'where they are deployed')
+        .argParser(flags.validated(dnsLabel))
+        .makeOptionMandatory(),
       flags.account,
       flag('--worker', "also bind the in-cluster worker's own account, for deploys without the operator"),
       flags.blueprint,

@@ -1,3 +1,4 @@
+import type { Abilities } from '../engine/contract.js';
 import type { Source } from '../engine/decide/goal.js';
 import { isStoredInput, parseRequest } from '../engine/request.js';
 import type { Charts } from '../helm/client.js';
@@ -9,16 +10,14 @@ import type { Blueprint } from '../plan/blueprint.js';
 import { PLAN_API_VERSION, type Step } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
+import type { DeployOptions, DestroyOptions, RollbackOptions } from '../protocol/options.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { deployResultOf, destroyResultOf } from '../protocol/results.js';
 import {
   releaseLabel,
   type DeployInput,
-  type DeployOptions,
   type DeployResult,
-  type DestroyOptions,
   type DestroyResult,
-  type RollbackOptions,
   type StoredInput,
   type Verb,
 } from '../protocol/workflows.js';
@@ -29,8 +28,7 @@ import { NotFound } from './errors.js';
 import type { RunHandle } from './handle.js';
 import { canBeDefaults, Inputs, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
 import { readLogs, type LogOptions } from './logs.js';
-import { Previews, type Request } from './previews.js';
-import { hasCharts } from './renderings.js';
+import { abilitiesOf, Previews, type Request } from './previews.js';
 import type { RunsOptions } from './runs.js';
 import { withoutSecrets, type SavedDiff } from './saved-diff.js';
 import { runOptionsOf, Starter, type StartOptions } from './starter.js';
@@ -48,6 +46,7 @@ const asGiven = (problem: Problem): Problem => problem;
 export class Falsework {
   readonly rollouts: Rollouts;
   private readonly cluster: ClusterAccess;
+  private readonly abilities: Abilities;
   private readonly inputs: Inputs;
   private readonly previews: Previews;
   private readonly releases: Releases;
@@ -55,8 +54,9 @@ export class Falsework {
 
   constructor(options: ClientOptions) {
     this.cluster = new ClusterAccess({ kubeconfig: options.kubeconfig, context: options.context });
-    this.inputs = new Inputs(this.cluster, options.blueprints);
-    this.previews = new Previews(this.cluster, options.blueprints);
+    this.abilities = abilitiesOf(options);
+    this.inputs = new Inputs(this.cluster, this.abilities);
+    this.previews = new Previews(this.cluster, this.abilities);
     this.releases = new Releases(this.cluster);
     this.starter = new Starter(this.cluster, options);
     this.rollouts = new Rollouts(
@@ -93,7 +93,8 @@ export class Falsework {
     const [commit] = await asking;
     const { params, ...given } = deployOptionsOf(loaded, request);
     const options = { ...given, commit: given.commit ?? (loaded.files && commit) };
-    if (this.inputs.fitsHistory(loaded))
+    // Telling whether a chart's values are secret takes a rendering, so they are stored wherever they can be.
+    if (!(loaded.reading.hasCharts && this.cluster.optional) && (await this.inputs.fitsHistory(loaded)))
       return this.starter.start(
         'deploy',
         loaded.resource,
@@ -105,7 +106,7 @@ export class Falsework {
     // Storing is a write, and a first deploy that is refused is to leave nothing behind.
     const access = this.cluster.optional && this.cluster.access(loaded.reading.release, options.serviceAccount);
     const isFirst = access && !(await access.records.read()).version;
-    if (isFirst && (loaded.reading.secrets.length > 0 || hasCharts(loaded.resource)))
+    if (isFirst && (loaded.reading.secrets.length > 0 || loaded.reading.hasCharts))
       await this.previews.dryRun(deployRequestOf(loaded, request));
     return this.starter.start(
       'deploy',
@@ -150,7 +151,7 @@ export class Falsework {
   async input(source: DeploySource, options: SourceOptions = {}): Promise<{ input: DeployInput; warnings: Problem[] }> {
     const loaded = await this.inputs.load(source, options);
     const { resource, params = {}, reading, warnings } = loaded;
-    const isInline = this.inputs.fitsHistory(loaded) && canBeDefaults(resource, params);
+    const isInline = canBeDefaults(resource, params) && (await this.inputs.fitsHistory(loaded));
     if (!isInline || reading.problems.length > 0 || Object.keys(reading.queries).length === 0)
       await this.inputs.check(loaded);
     return { input: isInline ? withDefaults(resource, params) : await this.inputs.store(loaded), warnings };
@@ -159,11 +160,9 @@ export class Falsework {
   /** The steps and their objects. Charts are rendered without the cluster. */
   async render(source: DeploySource, options: SourceOptions = {}): Promise<{ steps: Step[]; warnings: Problem[] }> {
     const loaded = await this.inputs.load(source, options, { isOffline: true });
-    const { plan, warnings } = await this.inputs.compile(loaded);
-    return {
-      steps: await renderSteps(plan, this.cluster),
-      warnings: [...loaded.warnings, ...warnings.map(loaded.locate)],
-    };
+    const { plan, warnings } = await this.inputs.render(loaded);
+    const shown = await renderSteps(plan, this.cluster, loaded.hidden);
+    return { steps: shown.steps, warnings: [...loaded.warnings, ...warnings, ...shown.warnings] };
   }
 
   /** What a deploy would change, with secrets masked. It writes nothing. */
@@ -177,7 +176,7 @@ export class Falsework {
   async saveDiff(source: DeploySource, request: DeployRequest = {}): Promise<SavedDiff> {
     const loaded = await this.inputs.load(source, request);
     const { files, reading, warnings } = loaded;
-    const { diff, review } = await this.previews.diff(deployRequestOf(loaded, request));
+    const { diff, review, secrets } = await this.previews.diff(deployRequestOf(loaded, request));
     const { params, by, note, commit, ...options } = deployOptionsOf(loaded, request);
     const reviewed = review();
     return {
@@ -187,13 +186,13 @@ export class Falsework {
       commit: commit ?? (files && (await commitOf(files))),
       diff: { ...diff, warnings: [...warnings, ...diff.warnings] },
       options: { ...options, cluster: options.cluster ?? (await this.cluster.identity()), reviewed },
-      ...withoutSecrets(loaded, reviewed.salt),
+      ...withoutSecrets(loaded, reviewed.salt, secrets),
     };
   }
 
   /** Notes, tests, and moving in from Helm. */
   async charts(): Promise<Charts> {
-    return new (await import('../helm/client.js')).Charts(this.cluster);
+    return new (await import('../helm/client.js')).Charts(this.cluster, this.abilities);
   }
 
   status(release: ReleaseName): Promise<ReleaseStatus> {
@@ -246,7 +245,7 @@ export class Falsework {
   ): Promise<ApprovalReply> {
     const [run] = await this.requireRunning(release);
     const names = (await run.progress().catch(() => undefined))?.steps.map(({ name }) => name);
-    if (names?.length && !names.includes(step))
+    if (names?.length && !names.some((name) => [name, `${name}.gate`].includes(step)))
       throw new InvalidInput([{ message: `the run has no step named "${step}"${suggestion(step, names)}` }]);
     return run.approve({ step, revision, comment, by: by ?? (await this.cluster.user()) });
   }

@@ -8,10 +8,9 @@ import {
   type WorkflowExecutionDescription,
   type WorkflowHandle,
 } from '@temporalio/client';
-import { located, type Locate } from '../engine/request.js';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import { runErrorIn } from '../protocol/failures.js';
-import type { Problem } from '../protocol/problems.js';
+import { located, type Locate, type Problem } from '../protocol/problems.js';
 import type { Heartbeat, Progress } from '../protocol/progress.js';
 import { APPROVE_SIGNAL, APPROVE_UPDATE, PROGRESS_QUERY, type ReleaseRef } from '../protocol/workflows.js';
 import { Stopped } from './errors.js';
@@ -91,12 +90,8 @@ export class RunHandle<Result> {
     await this.handle.cancel();
   }
 
-  /** Sends the signal, which needs no worker and cannot be refused. Without a name, approves the steps that are waiting. */
-  approve(step?: string): Promise<void>;
-  /** Sends the update, and throws `InvalidInput` if the run refuses it. If no worker answers, it sends the signal. */
-  approve(request: ApprovalRequest): Promise<ApprovalReply>;
-  async approve(request?: string | ApprovalRequest): Promise<ApprovalReply | void> {
-    if (typeof request !== 'object') return this.handle.signal<string[]>(APPROVE_SIGNAL, ...(request ? [request] : []));
+  /** Without a step, approves those that are waiting. Throws `InvalidInput` if the run refuses. */
+  async approve(request: ApprovalRequest = {}): Promise<ApprovalReply> {
     try {
       const update = (): Promise<ApprovalReply> =>
         this.handle.executeUpdate<ApprovalReply, [ApprovalRequest]>(APPROVE_UPDATE, { args: [request] });

@@ -1,22 +1,27 @@
+import type { Abilities } from '../engine/contract.js';
 import { expressionProblems } from '../engine/decide/expressions.js';
 import type { Source } from '../engine/decide/goal.js';
+import { masksOf } from '../engine/model/mask.js';
 import { readFacts } from '../engine/observe/cluster.js';
-import { readPast } from '../engine/observe/plans.js';
+import { PlanRenderer } from '../engine/observe/render.js';
 import { whileServerAnswers } from '../engine/outages.js';
-import { isStoredInput, located, type Locate } from '../engine/request.js';
+import { safeProblems } from '../engine/redaction.js';
+import { isStoredInput } from '../engine/request.js';
 import { loadInput, type Input, type InputSource, type StepSettings } from '../input/load.js';
-import { concealed } from '../inspect/render.js';
-import type { Blueprint } from '../plan/blueprint.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
-import { PLAN_API_VERSION } from '../plan/schema.js';
+import { isSecret } from '../plan/late-values.js';
+import { bytesOf } from '../plan/limits.js';
+import { objectsOf } from '../plan/phases.js';
+import { PLAN_API_VERSION, type Plan, type Step } from '../plan/schema.js';
+import { duplicatesIn, idleRulesIn } from '../plan/validate.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
-import { InvalidInput, type Problem } from '../protocol/problems.js';
+import type { DeployOptions } from '../protocol/options.js';
+import { InvalidInput, located, refuseAny, type Locate, type Problem } from '../protocol/problems.js';
 import { toMilliseconds } from '../protocol/text.js';
-import { DEFAULT_TIMEOUT, releaseLabel, type DeployOptions, type StoredInput } from '../protocol/workflows.js';
+import { DEFAULT_TIMEOUT, releaseLabel, type StoredInput } from '../protocol/workflows.js';
 import { digestOf } from '../release/record.js';
 import type { Versioned } from '../release/records.js';
 import type { ClusterAccess } from './cluster.js';
-import { hasCharts, withoutRenderings } from './renderings.js';
 import { isSavedDiff, readSavedDiff, withSecrets } from './saved-diff.js';
 
 /** Files and folders, or a resource: an object or a string of YAML. */
@@ -38,15 +43,13 @@ export interface Loaded extends Source {
   reading: Reading;
   warnings: Problem[];
   locate: Locate;
-  /** Values that `compile` hides, because the Plan is only to be shown. */
+  /** Values that `render` hides. */
   hidden?: string[];
   /** The files that the user named, if the input was read from them. */
   files?: string[];
   /** Set for a stored input or a saved diff, whose parameters are settled and which may bring options. */
   settled?: DeployOptions;
 }
-
-const HIDDEN = 'values from SOPS files, and those of all Secrets, are shown as ***, so this cannot be applied';
 
 /** An input is in the history twice, and the UI shows it whole. */
 const LARGEST_INLINE = 128 * 1024;
@@ -55,7 +58,7 @@ const LARGEST_INLINE = 128 * 1024;
 export class Inputs {
   constructor(
     private readonly cluster: ClusterAccess,
-    private readonly blueprints: Blueprint[],
+    private readonly abilities: Abilities,
   ) {}
 
   async load(source: DeploySource, options: SourceOptions, { isOffline = false } = {}): Promise<Loaded> {
@@ -68,31 +71,25 @@ export class Inputs {
     const { decrypted, warnings, locate } = input;
     try {
       const prepared = await this.prepared(input.resource, options.params);
-      if (prepared) return { ...prepared, warnings, hidden: isOffline ? prepared.reading.secrets : undefined };
+      if (prepared) return { ...prepared, warnings, hidden: prepared.reading.secrets };
       const [{ resource }, { params }] = [input, options];
-      const reading = readResource(resource, this.blueprints, params);
-      return { resource, params, warnings, locate, reading, files, hidden: isOffline ? decrypted : undefined };
+      const reading = readResource(resource, this.abilities.blueprints, params);
+      return { resource, params, warnings, locate, reading, files, hidden: decrypted };
     } catch (error) {
       throw located(error, locate);
     }
   }
 
   /** Needs a cluster only if the resource asks for facts. */
-  async compile({ reading, locate, hidden = [] }: Loaded): Promise<Compiled> {
+  async compile({ reading, locate }: Loaded): Promise<Compiled> {
     try {
       const asks = Object.keys(reading.queries).length > 0;
       if (asks && !this.cluster.optional && reading.problems.length > 0) throw new InvalidInput(reading.problems);
       const compiled = reading.compile(
         asks ? await readFacts(this.cluster.access(reading.release), reading.queries) : {},
       );
-      const problems = expressionProblems(compiled.plan);
-      if (problems.length > 0) throw new InvalidInput(problems);
-      if (hidden.length === 0) return compiled;
-      return {
-        ...compiled,
-        plan: concealed(compiled.plan, hidden),
-        warnings: [...compiled.warnings, { message: HIDDEN }],
-      };
+      refuseAny(expressionProblems(compiled.plan));
+      return compiled;
     } catch (error) {
       throw located(error, locate);
     }
@@ -104,13 +101,43 @@ export class Inputs {
     if (this.cluster.optional || Object.keys(queries).length === 0 || problems.length > 0) await this.compile(loaded);
   }
 
-  fitsHistory({ resource, params, reading }: Loaded): boolean {
-    // A chart's values and notes may hold passwords that no Secret spells out.
-    return (
-      reading.secrets.length === 0 &&
-      !hasCharts(resource) &&
-      JSON.stringify([resource, params]).length <= LARGEST_INLINE
-    );
+  /** The Plan with its charts rendered as installs, without the cluster. */
+  async render(loaded: Loaded): Promise<{ plan: Plan; warnings: Problem[] }> {
+    const compiled = await this.compile(loaded);
+    try {
+      const renderer = new PlanRenderer(this.abilities.renderer, compiled.handwritten ? compiled.plan : undefined);
+      const { plan, warnings, failures } = await renderer.render(compiled.plan, { outputs: {}, isWanted: () => true });
+      const masks = masksOf({ secrets: compiled.secrets, secretParameters: [] }, []);
+      refuseAny(
+        safeProblems(
+          [...failures.values()].flatMap(({ problems }) => problems),
+          masks,
+        ),
+      );
+      refuseAny(duplicatesIn(plan, renderer.placeOf));
+      const unrendered = plan.spec.steps
+        .filter(({ isPostponed }) => isPostponed)
+        .map((step) => ({
+          path: renderer.placeOf(step),
+          message: "its chart uses another step's output, so it is rendered only in a deploy, and left out here",
+        }));
+      const idle = unrendered.length > 0 ? unrendered : idleRulesIn(plan, renderer.placeOf);
+      return { plan, warnings: [...compiled.warnings, ...warnings, ...idle].map(loaded.locate) };
+    } catch (error) {
+      throw located(error, loaded.locate);
+    }
+  }
+
+  /** Whether an input is small, and spells out no secret. A chart's values count as secret if it makes a Secret. */
+  async fitsHistory(loaded: Loaded): Promise<boolean> {
+    const { resource, params, reading } = loaded;
+    if (reading.secrets.length > 0 || bytesOf([resource, params]) > LARGEST_INLINE) return false;
+    if (!reading.hasCharts) return true;
+    const rendered = await this.render(loaded).catch((error: unknown) => {
+      if (!(error instanceof InvalidInput)) throw error;
+    });
+    const isPublic = (step: Step): boolean => !step.chart || (!step.isPostponed && !objectsOf(step).some(isSecret));
+    return rendered?.plan.spec.steps.every(isPublic) ?? false;
   }
 
   async store(
@@ -138,12 +165,6 @@ export class Inputs {
     };
   }
 
-  /** Stays the same when a chart is rendered again. It is salted like a stored input's, so call it after `store`. */
-  async digestOfRequest({ resource, params, reading }: Loaded, serviceAccount?: string): Promise<string> {
-    const { record } = await this.cluster.access(reading.release, serviceAccount).records.read();
-    return digestOf(record.salt, [withoutRenderings(resource), params]);
-  }
-
   private read(
     source: InputSource,
     { name, namespace, params, step }: SourceOptions,
@@ -156,8 +177,7 @@ export class Inputs {
       params,
       step,
       defaultNamespace: kube?.defaultNamespace,
-      isResource: (type) => isPlan(type) || blueprintFor(type, this.blueprints) !== undefined,
-      cluster: kube && !isOffline ? { kube, pastOf: (release) => readPast(this.cluster.access(release)) } : undefined,
+      isResource: (type) => isPlan(type) || blueprintFor(type, this.abilities.blueprints) !== undefined,
     });
   }
 
@@ -165,9 +185,9 @@ export class Inputs {
   private async prepared(
     given: KubeObject,
     params: Record<string, unknown> = {},
-  ): Promise<Omit<Loaded, 'warnings'> | undefined> {
-    const loaded = ({ resource, params }: Source, settled: DeployOptions): Omit<Loaded, 'warnings'> => {
-      const reading = readResource(resource, this.blueprints, params);
+  ): Promise<Omit<Loaded, 'warnings' | 'hidden'> | undefined> {
+    const loaded = ({ resource, params }: Source, settled: DeployOptions): Omit<Loaded, 'warnings' | 'hidden'> => {
+      const reading = readResource(resource, this.abilities.blueprints, params);
       const [made, asked] = [releaseLabel(reading.release), releaseLabel(this.cluster.refer(given.metadata))];
       if (made !== asked)
         throw new InvalidInput([{ message: `this ${given.kind} was made for ${made}, not for ${asked}` }]);
@@ -194,7 +214,7 @@ export function canBeDefaults(resource: KubeObject, params: Record<string, unkno
   });
 }
 
-/** A Plan whose parameters have these values as their defaults, for where there is no second argument to pass them in. */
+/** A Plan whose parameters have these values as their defaults, so that it needs no options. */
 export function withDefaults(resource: KubeObject, params: Record<string, unknown> = {}): KubeObject {
   const { spec } = resource as KubeObject<{ parameters?: Record<string, object> }>;
   const set = Object.entries(params).map(([name, value]): [string, object] => [

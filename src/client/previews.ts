@@ -1,17 +1,18 @@
 import { randomBytes } from 'node:crypto';
-import type { Preview, RunRequest } from '../engine/contract.js';
+import type { Abilities, Preview, RunRequest } from '../engine/contract.js';
 import { reviewOf } from '../engine/decide/review.js';
 import { checkCluster } from '../engine/observe/cluster.js';
-import { preview } from '../engine/open.js';
+import { preview, problemsOf } from '../engine/open.js';
 import { planRun } from '../engine/planner.js';
 import { safePlannedSteps, safeProblems } from '../engine/redaction.js';
 import type { ReleaseAccess } from '../engine/release-access.js';
-import { located, parseRequest, type Locate } from '../engine/request.js';
-import { comparableSteps, uncheckedIn, type Diff } from '../inspect/diff.js';
-import type { Blueprint } from '../plan/blueprint.js';
-import type { Problem } from '../protocol/problems.js';
+import { parseRequest } from '../engine/request.js';
+import { HelmRenderer } from '../helm/renderer.js';
+import type { Diff } from '../inspect/diff.js';
+import type { Reviewed } from '../protocol/options.js';
+import { located, type Locate, type Problem } from '../protocol/problems.js';
 import { count, listSome } from '../protocol/text.js';
-import type { Reviewed, Verb } from '../protocol/workflows.js';
+import type { Verb } from '../protocol/workflows.js';
 import type { ClusterAccess } from './cluster.js';
 
 export interface Request {
@@ -22,35 +23,47 @@ export interface Request {
   locate: Locate;
 }
 
+/** A client decides a run as a worker does. It runs the user's own Helm, in the user's environment. */
+export function abilitiesOf({ blueprints }: Pick<Abilities, 'blueprints'>): Abilities {
+  return { blueprints, renderer: new HelmRenderer({ env: process.env }) };
+}
+
 /** Plans a run in this process. That writes nothing, so it needs neither Temporal nor a worker. */
 export class Previews {
   constructor(
     private readonly cluster: ClusterAccess,
-    private readonly blueprints: Blueprint[],
+    private readonly abilities: Abilities,
   ) {}
 
   async dryRun(given: Request): Promise<Preview> {
-    const found = await this.planning(given, (access, request) => preview(access, request, this.blueprints));
+    const found = await this.planning(given, (access, request) => preview(access, request, this.abilities));
     return { ...found, warnings: found.warnings.map(given.locate) };
   }
 
-  /** `review` names the change, for a diff that is to be saved. */
-  diff(given: Request): Promise<{ diff: Diff; review: () => Reviewed }> {
+  /** `review` names the change, and `secrets` are its secret values, for a diff that is to be saved. */
+  diff(given: Request): Promise<{ diff: Diff; review: () => Reviewed; secrets: string[] }> {
     return this.planning(given, async (access, request) => {
       await checkCluster(access.worker, request.options.cluster);
-      const planning = planRun(access, request, { blueprints: this.blueprints, isThorough: true, mayOnlyRead: true });
-      const [{ withDiffs }, planned] = await Promise.all([import('../inspect/diff.js'), planning]);
+      const planning = planRun(access, request, { ...this.abilities, isThorough: true, mayOnlyRead: true });
+      const [{ withDiffs, comparableSteps, uncheckedIn }, planned] = await Promise.all([
+        import('../inspect/diff.js'),
+        planning,
+      ]);
       const { goal, snapshot, decision, masks } = planned;
       const steps = withDiffs(safePlannedSteps(await comparableSteps(access, planned), masks), masks.text);
       const unchecked = uncheckedIn(planned).map(masks.parameters);
       const diff = {
-        changed: steps.some(({ changes }) => changes.some(({ action }) => action !== 'keep')),
+        changed: steps.some(({ changes, unknown }) => unknown ?? changes.some(({ action }) => action !== 'keep')),
         steps,
-        problems: safeProblems(decision.problems.map(given.locate), masks),
+        problems: safeProblems(problemsOf(planned).map(given.locate), masks),
         warnings: [...safeProblems(decision.warnings.map(given.locate), masks), ...uncheckedWarnings(unchecked)],
         ...(unchecked.length > 0 && { unchecked }),
       };
-      return { diff, review: () => reviewOf(goal, snapshot, decision, randomBytes(16).toString('hex')) };
+      return {
+        diff,
+        secrets: goal.index.stored.secrets,
+        review: () => reviewOf(goal, snapshot, decision, randomBytes(16).toString('hex')),
+      };
     });
   }
 

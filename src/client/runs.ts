@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
-import { shortDigest } from '../plan/names.js';
 import type { RunRef } from '../protocol/failures.js';
+import type { RunOptions } from '../protocol/options.js';
 import {
   DEFAULT_TASK_QUEUE,
   payloadOf,
@@ -10,9 +10,9 @@ import {
   RETURNS_PROGRESS_MEMO,
   WORKFLOW_TASK_TIMEOUT_MS,
   type ReleaseRef,
-  type RunOptions,
   type Verb,
 } from '../protocol/workflows.js';
+import { digestOf } from '../release/record.js';
 import { NotFound, Unavailable } from './errors.js';
 import { RunHandle, type Origin } from './handle.js';
 import { runUrl } from './links.js';
@@ -156,12 +156,12 @@ export class Runs {
   }
 }
 
-/** The same for the same request, whoever makes it, and the same as earlier releases made it. */
+/** The same for the same request, whoever makes it. */
 export function workflowIdOf(
   { verb, release, target, options: { by, commit, note, ...options } }: Start,
   taskQueue: string,
 ): string {
-  return `${idPrefixOf(release)}${verb}.${shortDigest(JSON.stringify([taskQueue, [target, options]]))}`;
+  return `${idPrefixOf(release)}${verb}.${digestOf(taskQueue, [target, options]).slice(0, 8)}`;
 }
 
 /** Lets a release's runs be found on a server that lacks our search attribute. Neither name can hold a dot. */

@@ -2,13 +2,14 @@ import * as z from 'zod';
 import type { Source } from '../engine/decide/goal.js';
 import { slowDigestOf } from '../engine/decide/review.js';
 import { maskOf } from '../engine/model/mask.js';
+import { mayMakeSecrets } from '../helm/archive.js';
 import type { Diff } from '../inspect/diff.js';
 import { parse } from '../plan/issues.js';
 import { isSecret } from '../plan/late-values.js';
-import { dnsLabel, PLAN_API_VERSION } from '../plan/schema.js';
+import { PLAN_API_VERSION, type Chart } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
+import { dnsLabel, type DeployOptions } from '../protocol/options.js';
 import { formatPath, InvalidInput, type Path } from '../protocol/problems.js';
-import type { DeployOptions } from '../protocol/workflows.js';
 import type { Loaded } from './inputs.js';
 
 const path = z.array(z.union([z.string(), z.int()]));
@@ -43,13 +44,9 @@ export function readSavedDiff(resource: unknown): SavedDiff {
 
 /** Takes every secret out of a source, and leaves a digest of it. */
 export function withoutSecrets(
-  {
-    resource,
-    params = {},
-    files = [],
-    reading: { secrets },
-  }: Pick<Loaded, 'resource' | 'params' | 'files' | 'reading'>,
+  { resource, params = {}, files = [] }: Pick<Loaded, 'resource' | 'params' | 'files'>,
   salt: string,
+  secrets: string[],
 ): Pick<SavedDiff, 'source' | 'secrets' | 'files'> {
   const digestOf = digestsWith(salt);
   const [mask, exact] = [maskOf(secrets), new Set(secrets)];
@@ -66,8 +63,11 @@ export function withoutSecrets(
     taken.push({ path: at, digest: digestOf(value) });
     return null;
   };
+  // A chart may build its Secrets from any of its values and files, so if it may make one, none of them is kept.
+  const isChartWithSecrets = (value: unknown, at: Path): boolean =>
+    at.at(-1) === 'chart' && at.at(-3) === 'steps' && mayMakeSecrets(value as Chart);
   const strip = (value: unknown, at: Path, isInSecret = false): unknown => {
-    if (holdsSecret(value, isInSecret) || (secrets.length > 0 && hidesSecrets(at))) return take(value, at);
+    if (holdsSecret(value, isInSecret) || isChartWithSecrets(value, at)) return take(value, at);
     if (Array.isArray(value)) return value.map((item, index) => strip(item, [...at, index]));
     if (!isMapping(value)) return value;
     const stripField = (key: string, field: unknown): unknown => {
@@ -133,17 +133,9 @@ export async function withSecrets(
     });
     return [];
   });
-  const hasChart = leavesOf(source.resource).some((each) => isMapping(each) && isMapping(each.rendered));
-  if (changed.length > 0 && hasChart)
-    changed.push('if a chart generates a new password each time it is rendered, give it one as a value');
+
   refuseAny(changed);
   return filled;
-}
-
-/** What is stored of a chart holds its secrets in base64, or in a digest that is quick to guess from. */
-function hidesSecrets(at: Path): boolean {
-  const [, , steps, , field, part] = at;
-  return steps === 'steps' && field === 'rendered' && ['digest', 'output', 'source'].includes(String(part));
 }
 
 /** One secret may stand in many places, and each digest takes a while. */

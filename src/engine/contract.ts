@@ -1,20 +1,16 @@
+import { Kube } from '../kube/kube.js';
+import type { Blueprint } from '../plan/blueprint.js';
+import type { Occasion } from '../plan/phases.js';
+import type { Lookup, Plan, Rendering, Step } from '../plan/schema.js';
 import type { RunRef, StepFailure } from '../protocol/failures.js';
+import type { KubeObject } from '../protocol/objects.js';
+import type { Options } from '../protocol/options.js';
 import type { Problem } from '../protocol/problems.js';
 import type { ChangeList } from '../protocol/progress.js';
-import type {
-  DeployInput,
-  DeployOptions,
-  DestroyOptions,
-  PlannedStep,
-  ReleaseRef,
-  RollbackOptions,
-  Verb,
-} from '../protocol/workflows.js';
+import type { DeployInput, PlannedStep, ReleaseRef, Verb } from '../protocol/workflows.js';
 import type { Outcome } from '../release/record.js';
 
 // These types are in workflow histories. Their fields keep their names, and new ones must be optional.
-
-export type Options = DeployOptions & RollbackOptions & DestroyOptions;
 
 /** Which release a call is about, and as whom it acts. */
 export interface Scope {
@@ -29,18 +25,16 @@ export interface RunRequest {
   options: Options;
   /** For a deploy. */
   input?: DeployInput;
-  /** Absent if the workflow is the first release's, which runs only the actions that it knew. */
-  runsActions?: true;
 }
 
 /** Given to every activity of a run that holds its release. Any worker can read the rest from the cluster. */
 export interface RunContext extends Scope {
-  verb: Verb;
+  verb: Occasion;
   runId: string;
   revision: number;
   /** The store digest of the Plan. A destroy has one only if there are onDestroy steps to run. */
   plan?: string;
-  /** A destroy in a namespace that is being deleted, where no Lease can be made. */
+  /** A test, or a destroy in a namespace that is being deleted, where no Lease can be made. */
   unlocked?: true;
   keepObjects?: true;
   /** The release's namespace is deleted only if nothing else has moved into it. */
@@ -62,8 +56,11 @@ export interface StepWork {
   timeoutMs: number;
   /** The prompt, which may be empty. */
   approval?: string;
+  /** What follows the step's phases. */
+  lastActions?: StepAction[];
   /** Absent in the histories of the first release, where the fields below say the same. */
   actions?: StepAction[];
+
   isHelper?: true;
   isLarge?: true;
   filesToCapture?: number;
@@ -78,6 +75,8 @@ export interface StepOutline {
   precedesDeletion?: true;
   /** Absent if the step is unchanged and ready. */
   work?: StepWork;
+  /** They run after the step's own actions, and one of them bears its name. */
+  phases?: StepOutline[];
 }
 
 /** What a workflow needs to know of a decision. It holds names, counts and a few masked fields, and no object. */
@@ -126,6 +125,8 @@ export interface ActionResult {
   warnings?: Problem[];
   /** Objects that were to be deleted, and turned out to be needed. */
   kept?: string[];
+  /** From a step that was decided as it started. */
+  decided?: Pick<RunOutline, 'helpers' | 'leaving' | 'changes'> & { phases: StepOutline[] };
 }
 
 export interface RunOutcome extends Scope {
@@ -165,3 +166,62 @@ export interface CallOptions {
 /** Whether a run that holds a lock is still there. `unknown` is a run on another Temporal. */
 export type RunState = 'open' | 'cleaning-up' | 'closed' | 'unknown';
 export type RunLookup = (run: Pick<RunRef, 'temporalNamespace' | 'workflowId' | 'runId'>) => Promise<RunState>;
+
+/** What a release has deployed before. With the live objects, it decides between an install and an upgrade. */
+export interface Past {
+  /** The number that the release's next revision gets. */
+  nextRevision: number;
+  /** The Plan of the last revision, however that ended. */
+  last?: Plan;
+  /** The Plan of the last revision that succeeded. */
+  good?: Plan;
+}
+
+export interface RenderContext {
+  /** The release's. */
+  namespace: string;
+  /** Fills in outputs. All that the step's chart uses are known. */
+  fill<T>(data: T): T;
+  /** What the run first made of the step, if this is the second time. */
+  first?: Rendering;
+  /** Absent if the Plan is only to be shown. */
+  cluster?: {
+    kube: Kube;
+    signal?: AbortSignal;
+    past(): Promise<Past>;
+    /** The CRDs of the steps that this one needs. */
+    definitions: KubeObject[];
+    /** For the renderer to remember discovery in, while one run is decided. */
+    discovery: Map<string, Promise<unknown>>;
+  };
+}
+
+export interface RenderWarning {
+  message: string;
+  object?: KubeObject;
+}
+
+export interface Rendered {
+  step: Step;
+  warnings: RenderWarning[];
+  templateOf?(object: KubeObject): string | undefined;
+  /** The chart refused, perhaps for what it had looked up. Paths start at the chart. */
+  failure?: { problems: Problem[]; lookups: Lookup[] };
+}
+
+/** Makes a step's phases, from its chart or its manifests. Both calls throw `InvalidInput` if it takes no charts. */
+export interface Renderer {
+  render(step: Step, context: RenderContext): Promise<Rendered>;
+  /** The step with the phases that it last had, for while its chart cannot be rendered. */
+  postpone(step: Step, context: RenderContext): Promise<Step>;
+  /** Whether the cluster would give the same answers now. */
+  isCurrent(lookups: Lookup[], kube: Kube): Promise<boolean>;
+}
+
+/** What the process that decides a run has, and was told that it may do. */
+export interface Abilities {
+  blueprints: Blueprint[];
+  renderer: Renderer;
+  /** Checks may fetch only URLs that lie under these. A client does not know them. */
+  allowedUrls?: string[];
+}

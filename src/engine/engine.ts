@@ -2,22 +2,19 @@ import { once, setMaxListeners } from 'node:events';
 import { LRUCache } from 'lru-cache';
 import { ApiError } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
-import type { Blueprint } from '../plan/blueprint.js';
-import { chartsIn } from '../plan/charts.js';
 import type { Approval } from '../protocol/approvals.js';
 import { Busy, StepFailed, Superseded, type RunRef } from '../protocol/failures.js';
 import { refOf } from '../protocol/objects.js';
-import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { InvalidInput, located, type Problem } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT } from '../protocol/workflows.js';
 import { storedDataOf } from '../release/record.js';
-import { Attempt, type RunCache } from './actions/attempt.js';
+import { Attempt, type Action } from './actions/attempt.js';
 import { deleteHelpers } from './actions/helpers.js';
-import type { Action } from './actions/index.js';
-import type { RenderChart } from './actions/render.js';
 import { resultOf } from './actions/result.js';
 import type {
+  Abilities,
   ActionInput,
   ActionResult,
   CallOptions,
@@ -31,26 +28,22 @@ import type {
   WatchedRun,
 } from './contract.js';
 import { withApproval } from './decide/record.js';
-import { safeProblems } from './redaction.js';
 import { finalize } from './finalize.js';
 import { confirmLock, LeaseRenewer } from './lease-renewer.js';
 import type { Masks } from './model/mask.js';
-import { emptyPlan, isHelper, PlanIndex, type StoredPlan } from './model/plan-index.js';
+import { emptyPlan, isHelper, PlanIndex } from './model/plan-index.js';
 import { readOutputs } from './observe/outputs.js';
 import { readMasks } from './observe/secrets.js';
 import { open, openRepeat, preview } from './open.js';
 import { whileServerAnswers } from './outages.js';
+import { safeProblems } from './redaction.js';
 import { ReleaseAccess } from './release-access.js';
-import { isStoredInput, located, unwrap } from './request.js';
+import { isStoredInput, unwrap } from './request.js';
+import { RunCache } from './run-cache.js';
 
-export interface EngineOptions {
+export interface EngineOptions extends Abilities {
   kube: Kube;
-  blueprints: Blueprint[];
   lookUp: RunLookup;
-  /** Checks may fetch only URLs that lie under these. */
-  allowedUrls?: string[];
-  /** Without it, this worker runs no program. */
-  renderChart?: RenderChart;
 }
 
 /** Well within a workflow task, of which a local activity is part. */
@@ -71,15 +64,13 @@ export class Engine {
   }
 
   preview(request: RunRequest, call: CallOptions): Promise<Preview> {
-    return this.planning(request, call, (access) =>
-      preview(access, request, this.options.blueprints, this.options.allowedUrls),
-    );
+    return this.planning(request, call, (access) => preview(access, request, this.options));
   }
 
   /** Gives up at once if it meets anything unusual, which `open` will then meet too. */
   openRepeat(request: RunRequest): Promise<RunOutline | undefined> {
     const call = { signal: AbortSignal.timeout(REPEAT_MS) };
-    const trying = this.planning(request, call, (access) => openRepeat(access, request, this.options.blueprints));
+    const trying = this.planning(request, call, (access) => openRepeat(access, request, this.options));
     return trying.catch(() => undefined);
   }
 
@@ -137,9 +128,10 @@ export class Engine {
   }
 
   readOutputs(context: RunContext, call: CallOptions): Promise<Record<string, unknown>> {
-    return this.ending(context, call, STAGES.outputs, async (access) =>
-      readOutputs(access, (await this.cacheOf(access, context)).index, await this.masksOf(access, context)),
-    );
+    return this.ending(context, call, STAGES.outputs, async (access) => {
+      const { index, record } = await this.currentOf(access, context);
+      return readOutputs(access, index, record.revisions);
+    });
   }
 
   /** Returns warnings. It cannot be cancelled, so it takes only `report` from the call. */
@@ -148,7 +140,7 @@ export class Engine {
     const { ticket: context, outcome, runId } = end;
     // Once the lock is gone the run has been finalized, and its stored Plan may have been collected.
     const isOpen = context && outcome === 'succeeded' && (this.runs.has(runId) || (await access.lock.heldBy(runId)));
-    const cached = isOpen ? await this.cacheOf(access, context).catch(unlessCollected) : undefined;
+    const cached = isOpen ? await this.currentOf(access, context).catch(unlessCollected) : undefined;
     const { warnings } = await finalize(access, end, cached?.index);
     this.runs.delete(runId);
     return warnings;
@@ -188,7 +180,7 @@ export class Engine {
   }
 
   private async masksOf(access: ReleaseAccess, context: RunContext): Promise<Masks> {
-    const { index, record } = await this.cacheOf(access, context);
+    const { index, record } = await this.currentOf(access, context);
     return readMasks(access, index, record.revisions);
   }
 
@@ -226,22 +218,20 @@ export class Engine {
 
   private async cacheOf(access: ReleaseAccess, context: RunContext): Promise<RunCache> {
     const known = this.runs.get(context.runId);
-    // Until its charts are rendered again, any worker may replace the run's Plan.
-    if (known && !chartsIn(known.index.plan).some(({ source }) => source)) return known;
+    if (known) return known;
     // A run that has lost its lock should be told that, and not that its data has been collected.
     if (!context.unlocked) await access.lock.confirm(context.runId);
-    const { record } = await access.records.read();
-    const plan =
-      context.plan && (record.revisions.find(({ run }) => run.runId === context.runId)?.plan ?? context.plan);
-    if (known && (record.openedBy !== context.runId || plan === (known.plan ?? context.plan))) return known;
-    const stored = plan ? await access.store.get<StoredPlan>(plan) : emptyPlan(context.release);
-    const cached = {
-      record,
-      plan,
-      index: new PlanIndex(stored, false, { verb: context.verb, replacing: context.replacing }),
-    };
+    const cached = await RunCache.read(access, context);
     this.runs.set(context.runId, cached);
     return cached;
+  }
+
+  /** The run's Plan, with all that has been rendered and recorded. */
+  private async currentOf(access: ReleaseAccess, context: RunContext): Promise<Pick<RunCache, 'index' | 'record'>> {
+    const cached = await this.cacheOf(access, context);
+    if (cached.isFinal) return cached;
+    const { record } = await access.records.read();
+    return { record, index: await cached.indexAt(access.store, record) };
   }
 }
 

@@ -26,10 +26,9 @@ export class LeaseRenewer {
 
   async during<T>(context: RunContext, call: CallOptions, task: (access: ReleaseAccess) => Promise<T>): Promise<T> {
     const controller = new AbortController();
-    const { signal } = controller;
+    const signal = AbortSignal.any([controller.signal, ...(call.signal ? [call.signal] : [])]);
     setMaxListeners(0, signal);
-    const relay = (): void => controller.abort(call.signal?.reason);
-    call.signal?.addEventListener('abort', relay);
+
     // Checks do not overlap, so they cannot pile up on a slow server. The task meets other errors in its own requests.
     let checking: Promise<unknown> | undefined;
     const check = (): void => {
@@ -48,7 +47,6 @@ export class LeaseRenewer {
       throw error;
     } finally {
       clearInterval(timer);
-      call.signal?.removeEventListener('abort', relay);
     }
   }
 

@@ -36,5 +36,6 @@ export const WORKER_RULES: Rule[] = [
   { apiGroups: [''], resources: ['nodes'], verbs: ['list'] },
   { apiGroups: ['storage.k8s.io'], resources: ['storageclasses'], verbs: ['get'] },
   { apiGroups: ['apiextensions.k8s.io'], resources: ['customresourcedefinitions'], verbs: ['get'] },
+  // For the NodePool blueprint.
   { apiGroups: ['apps.openyurt.io'], resources: ['nodepools'], verbs: ['list'] },
 ];

@@ -1,18 +1,20 @@
-import type { Blueprint } from '../plan/blueprint.js';
 import { isSecret, valuesOfSecret } from '../plan/late-values.js';
-import { actionsOf } from './actions/index.js';
+import type { Versioned } from '../release/records.js';
 import { urlProblems } from './checks/requests.js';
-import type { RunRequest } from './contract.js';
+import type { Abilities, RunOutline, RunRequest } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { decide, type Decision } from './decide/index.js';
-import { outlineOf, sizeProblems } from './decide/outline.js';
+import { outlineOf, type ActionsOf } from './decide/outline.js';
+import { changeListOf, detailedSteps } from './decide/preview.js';
 import { reviewProblems } from './decide/review.js';
 import type { DryRuns, Snapshot } from './decide/snapshot.js';
+import { NO_UNKNOWNS } from './decide/unknowns.js';
 import type { Masks } from './model/mask.js';
 import { dryRun } from './observe/dry-runs.js';
-import { readGoal } from './observe/goal.js';
+import { readGoal, type Known } from './observe/goal.js';
 import { readMasks, readOwnersSecrets } from './observe/secrets.js';
 import { takeSnapshot } from './observe/snapshot.js';
+import { safeOutline, safePlannedSteps } from './redaction.js';
 import type { ReleaseAccess } from './release-access.js';
 
 export interface PlannedRun {
@@ -24,43 +26,81 @@ export interface PlannedRun {
   masks: Masks;
 }
 
-export interface PlanningOptions {
-  blueprints: Blueprint[];
+export interface PlanningOptions extends Abilities {
   runId?: string;
   /** Tries every write, as a diff needs. */
   isThorough?: boolean;
   /** A write that the caller may not make is then left unchecked, and is no problem. */
   mayOnlyRead?: boolean;
-  /** What the worker lets checks fetch. A client does not know. */
-  allowedUrls?: string[];
 }
 
-/** Observes and decides, until the API server has tried every write that the decision rests on. It writes nothing. */
+/** Observes and decides a whole run. It writes nothing. */
 export async function planRun(
   access: ReleaseAccess,
   request: RunRequest,
-  { blueprints, runId, isThorough, mayOnlyRead, allowedUrls }: PlanningOptions,
+  options: PlanningOptions,
 ): Promise<PlannedRun> {
-  const current = await access.records.read();
-  const history = current.record.revisions.filter(({ run }) => run.runId !== runId);
-  const goal = await readGoal(access, request, { ...current, history }, blueprints);
-  const snapshot = await takeSnapshot(access, goal, { ...current, history, runId });
+  const { runId, allowedUrls } = options;
+  const known = knownTo(runId, await access.records.read());
+  const goalWith = await readGoal(access, request, known, options);
+  const unknowns = { ...NO_UNKNOWNS, outputs: new Set(request.options.reviewed?.unknownOutputs) };
+
+  let planned = await settle(access, await goalWith(unknowns), known, options);
+  while (isOutdated(planned)) planned = await settle(access, await goalWith(planned.decision.unknowns), known, options);
+
+  const { goal, snapshot, decision } = planned;
+  const problems = [
+    ...reviewProblems(goal, snapshot, decision),
+    ...(allowedUrls && goal.isNewInput ? urlProblems(goal.index.plan, allowedUrls) : []),
+    ...decision.problems,
+  ];
+  return { ...planned, decision: { ...decision, problems } };
+}
+
+export function knownTo(runId: string | undefined, current: Versioned): Versioned & Known & { runId?: string } {
+  return { ...current, runId, history: current.record.revisions.filter(({ run }) => run.runId !== runId) };
+}
+
+/** Decides a goal again and again, until no more turns out to be unknown, and the API server has tried every write. */
+export async function settle(
+  access: ReleaseAccess,
+  goal: Goal,
+  known: ReturnType<typeof knownTo>,
+  { isThorough, mayOnlyRead }: Pick<PlanningOptions, 'isThorough' | 'mayOnlyRead'> = {},
+): Promise<PlannedRun> {
+  const snapshot = await takeSnapshot(access, goal, known);
   const live = [...snapshot.live.values()];
   const liveSecrets = [...live.filter(isSecret).flatMap(valuesOfSecret), ...(await readOwnersSecrets(access, live))];
-  const masks = await readMasks(access, goal.index, history, liveSecrets);
+  const masks = await readMasks(access, goal.index, known.history, liveSecrets);
+
   for (let dryRuns: DryRuns = new Map(); ;) {
     const decision = decide(goal, snapshot, dryRuns, { isThorough });
-    // A dry run may have found that an output will change, and its users were tried with the old value.
-    if ([...decision.unknown].some((key) => dryRuns.has(key))) {
-      dryRuns = new Map([...dryRuns].filter(([key]) => !decision.unknown.has(key)));
-      continue;
-    }
-    if (decision.untried.length === 0) {
-      const urls = allowedUrls && goal.isNewInput ? urlProblems(goal.index.plan, allowedUrls) : [];
-      const size = sizeProblems(outlineOf(goal, decision, actionsOf));
-      const problems = [...reviewProblems(goal, snapshot, decision), ...urls, ...size, ...decision.problems];
-      return { goal, snapshot, dryRuns, decision: { ...decision, problems }, masks };
-    }
-    dryRuns = new Map([...dryRuns, ...(await dryRun(access, decision.untried, mayOnlyRead))]);
+    const planned = { goal, snapshot, dryRuns, decision, masks };
+    if (isOutdated(planned)) return planned;
+    if (decision.unknowns.steps.size > goal.unknowns.steps.size) goal = { ...goal, unknowns: decision.unknowns };
+    else if (decision.untried.length === 0) return planned;
+    else dryRuns = new Map([...dryRuns, ...(await dryRun(access, decision.untried, mayOnlyRead))]);
   }
+}
+
+/** Whether the goal was made with an output, or a rendering, that the decision has found to be not final. */
+function isOutdated({ goal: { index }, decision: { unknowns } }: PlannedRun): boolean {
+  const { outputs, postponed } = unknowns;
+  return (
+    [...outputs].some((id) => Object.hasOwn(index.outputs, id)) ||
+    [...postponed].some((name) => !index.step(name).isPostponed)
+  );
+}
+
+/** What the workflow is told of a decision, masked. */
+export function outlineFor(
+  { goal, decision, dryRuns, masks }: PlannedRun,
+  actionsOf: ActionsOf,
+  more: Partial<RunOutline> = {},
+): RunOutline {
+  const gated = new Set(decision.steps.flatMap(({ step, asksApproval }) => (asksApproval ? step.name : [])));
+  const changes = changeListOf(safePlannedSteps(detailedSteps(goal, decision, dryRuns), masks), gated, masks.text);
+  const rollbackTo = goal.restoresRevision && goal.origin?.number;
+  const outline = { ...outlineOf(goal, decision, actionsOf), changes, rollbackTo };
+  return safeOutline({ ...outline, ...more, warnings: [...(more.warnings ?? []), ...outline.warnings] }, masks);
 }

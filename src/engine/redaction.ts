@@ -2,12 +2,13 @@ import type { StepFailure } from '../protocol/failures.js';
 import type { Problem } from '../protocol/problems.js';
 import { truncated } from '../protocol/text.js';
 import type { PlannedStep } from '../protocol/workflows.js';
-import type { RunOutline, StepOutline } from './contract.js';
+import type { RunOutline, StepAction, StepOutline } from './contract.js';
 import { maskData, type Mask, type Masks } from './model/mask.js';
 
 // All text leaves the engine through these functions, which hide secret values and bound its length.
 
 const LONGEST_TEXT = 4000;
+const SHORTEST_SECRET_OUTPUT = 6;
 
 export function safeText(text: string, mask: Mask): string {
   return truncated(mask(text), LONGEST_TEXT);
@@ -35,8 +36,10 @@ export function safeFailure(
   };
 }
 
-export function safeOutputs(outputs: Record<string, unknown>, { parameters }: Masks): Record<string, unknown> {
-  return Object.fromEntries(Object.entries(outputs).map(([name, value]) => [name, maskData(value, parameters)]));
+export function safeOutputs(outputs: Record<string, unknown>, { text, parameters }: Masks): Record<string, unknown> {
+  // A port is often in a Secret too, and is no secret for that.
+  const mask: Mask = (value) => (value.length < SHORTEST_SECRET_OUTPUT ? parameters(value) : text(value));
+  return Object.fromEntries(Object.entries(outputs).map(([name, value]) => [name, maskData(value, mask)]));
 }
 
 /** The names of steps and activities are left as they are, since the workflow goes by them. */
@@ -66,15 +69,22 @@ export function safePlannedSteps<Step extends PlannedStep>(steps: Step[], { text
   }));
 }
 
-function safeStep({ summary, work, ...step }: StepOutline, { text, parameters }: Masks): StepOutline {
-  const summarized = <T extends { summary: string }>(each: T): T => ({ ...each, summary: parameters(each.summary) });
-  if (!work) return summarized({ ...step, summary });
-  const actions = work.actions?.map((action) =>
-    summarized({ ...action, ...(action.firstTry && { firstTry: summarized(action.firstTry) }) }),
-  );
+function safeStep({ summary, work, phases, ...step }: StepOutline, masks: Masks): StepOutline {
+  const summarized = <T extends { summary: string }>(each: T): T => ({
+    ...each,
+    summary: masks.parameters(each.summary),
+  });
+  const safeAction = (action: StepAction): StepAction =>
+    summarized({ ...action, firstTry: action.firstTry && summarized(action.firstTry) });
   return summarized({
     ...step,
     summary,
-    work: { ...work, actions, ...(work.approval && { approval: safeText(work.approval, text) }) },
+    phases: phases?.map((phase) => safeStep(phase, masks)),
+    work: work && {
+      ...work,
+      actions: work.actions?.map(safeAction),
+      lastActions: work.lastActions?.map(safeAction),
+      approval: work.approval && safeText(work.approval, masks.text),
+    },
   });
 }

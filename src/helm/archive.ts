@@ -7,6 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { extract } from 'tar-stream';
 import { MAX_BYTES, TOO_LARGE } from '../plan/limits.js';
+import type { Chart } from '../plan/schema.js';
 import { inScratch, ProgramFailed, run } from '../programs.js';
 import { checkHelm, flagsOf } from './template.js';
 
@@ -22,7 +23,7 @@ export interface ChartSource {
   local?: string;
 }
 
-const PACKED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;
+export const PACKED_SUBCHART = /(^|\/)charts\/[^/]+\.tgz$/;
 const LOOPBACK_REGISTRY = /^oci:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?\//;
 
 /** Gets a chart with the user's own Helm, which has their logins and repositories and knows `.helmignore`. */
@@ -53,7 +54,9 @@ async function filesInArchive(archive: Readable, budget = { bytes: MAX_BYTES }):
       if ((budget.bytes -= size) < 0) throw new ProgramFailed(`the chart ${TOO_LARGE}`);
       const content = await buffer(entry as AsyncIterable<Buffer>);
       const path = name.slice(name.indexOf('/') + 1);
-      if (type !== 'file') continue;
+      if (type === 'directory') continue;
+      if (type !== 'file' || name.split('/').includes('..'))
+        throw new ProgramFailed(`the chart's archive holds ${name}, which is a link or lies outside it`);
       if (!PACKED_SUBCHART.test(path)) files.push([path, content.toString('base64')]);
       else {
         const inner = Object.entries(await filesInArchive(Readable.from(content), budget));
@@ -79,4 +82,11 @@ export async function writeChart(files: ChartFiles, folder: string): Promise<voi
     if (!existsSync(dirname(file))) await mkdir(dirname(file), { recursive: true });
     await writeFile(file, Buffer.from(content, 'base64'));
   }
+}
+
+/** Whether any of a chart's templates mentions a Secret's kind. */
+export function mayMakeSecrets({ files = {} }: Chart): boolean {
+  return Object.values(files).some((content) =>
+    /kind["']?: *["']?Secret\b/.test(Buffer.from(content, 'base64').toString()),
+  );
 }

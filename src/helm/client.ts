@@ -1,52 +1,53 @@
 import type { ClusterAccess, ReleaseName } from '../client/cluster.js';
-import { NotFound } from '../client/errors.js';
-import { runTests, type TestOptions, type TestResult } from '../client/test-hooks.js';
-import { maskOf } from '../engine/model/mask.js';
-import type { StoredPlan } from '../engine/model/plan-index.js';
-import { chartsIn } from '../plan/charts.js';
+import type { Abilities } from '../engine/contract.js';
+import { chartsDigestOf } from '../engine/decide/digests.js';
+import { emptyPlan } from '../engine/model/plan-index.js';
+import { readIndex, readPlan } from '../engine/observe/plans.js';
+import { readMasks } from '../engine/observe/secrets.js';
+import { runTests, type TestOptions, type TestResult } from '../engine/test-hooks.js';
+import { readRelease } from '../inspect/releases.js';
 import { refOf } from '../protocol/objects.js';
-import { InvalidInput } from '../protocol/problems.js';
-import { releaseLabel } from '../protocol/workflows.js';
-import type { Revision } from '../release/record.js';
+import { refuse } from '../protocol/problems.js';
 import { helmRecordsOf, importRelease, type ImportOptions } from './helm-releases.js';
 import { decodeOutput } from './output.js';
 
 /** What Helm's users expect of a release, besides deploying it. None of it needs Temporal. */
 export class Charts {
-  constructor(private readonly cluster: ClusterAccess) {}
+  constructor(
+    private readonly cluster: ClusterAccess,
+    private readonly abilities: Abilities,
+  ) {}
 
   /** Each chart's NOTES.txt as the present revision rendered it, with secret values masked. */
   async notes(release: ReleaseName): Promise<{ step: string; text: string }[]> {
-    const { plan, secrets } = (await this.present(release)).stored;
-    const mask = maskOf(
-      secrets,
-      plan.spec.steps.flatMap(({ objects }) => objects.map(({ metadata }) => metadata.name)),
-    );
-    return chartsIn(plan)
-      .map(({ step, output }) => ({ step, text: mask(decodeOutput(output).notes) }))
-      .filter(({ text }) => text !== '');
-  }
-
-  /** A cheap way to tell that there are no notes: only records of format 2 hold charts. */
-  async mayHaveNotes(release: ReleaseName): Promise<boolean> {
-    return (
-      this.cluster.optional !== undefined && (await this.cluster.access(release).records.read()).record.format === 2
-    );
+    const access = this.cluster.access(release);
+    const { record, last } = await readRelease(access);
+    if (last.charts === chartsDigestOf(record.salt, emptyPlan(access.release).plan)) return [];
+    const index = await readIndex(access.store, record, last);
+    const { text: mask } = await readMasks(access, index, record.revisions);
+    return index.plan.spec.steps.flatMap(({ name, rendering }) => {
+      const notes = rendering?.output && decodeOutput(rendering.output).notes;
+      return notes ? { step: name, text: mask(notes) } : [];
+    });
   }
 
   /** Runs the test hooks that the present revision recorded, and stops at the first that fails. */
   async test(release: ReleaseName, options: TestOptions = {}): Promise<TestResult[]> {
-    return runTests(this.cluster.access(release), (await this.present(release)).stored, options);
+    const access = this.cluster.access(release);
+    const { record, last } = await readRelease(access);
+    return runTests(access, record, await readIndex(access.store, record, last, 'test'), options, this.abilities);
   }
 
   /** Deletes Helm's own history of the release's charts, and returns the Helm releases that had one. */
   async retireHelm(release: ReleaseName): Promise<string[]> {
-    const { revision, stored } = await this.present(release);
-    if (revision.outcome !== 'succeeded')
-      throw new InvalidInput([{ message: `Helm's records stay, since revision ${revision.number} has not succeeded` }]);
+    const access = this.cluster.access(release);
+    const { last } = await readRelease(access);
+    if (last.outcome !== 'succeeded') refuse(`Helm's records stay, since revision ${last.number} has not succeeded`);
     const { kube } = this.cluster;
     const retired: string[] = [];
-    for (const chart of chartsIn(stored.plan)) {
+    for (const chart of (await readPlan(access.store, last)).plan.spec.steps.flatMap(
+      ({ rendering }) => rendering ?? [],
+    )) {
       const records = await helmRecordsOf(kube, chart);
       for (const { secret } of records) await kube.delete(refOf(secret), { uid: secret.metadata.uid });
       if (records.length > 0) retired.push(`${chart.namespace}/${chart.releaseName}`);
@@ -58,12 +59,5 @@ export class Charts {
   import(helmRelease: ReleaseName, options: ImportOptions = {}): Promise<string[]> {
     const { name: releaseName, namespace } = this.cluster.refer(helmRelease);
     return importRelease(this.cluster.kube, { releaseName, namespace }, options);
-  }
-
-  private async present(release: ReleaseName): Promise<{ revision: Revision; stored: StoredPlan }> {
-    const access = this.cluster.access(release);
-    const revision = (await access.records.read()).record.revisions.at(-1);
-    if (!revision) throw new NotFound(`There is no release ${releaseLabel(access.release)}.`);
-    return { revision, stored: await access.store.get<StoredPlan>(revision.plan) };
   }
 }

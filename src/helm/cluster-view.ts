@@ -2,10 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { remembered } from '../collections.js';
+import { isDefinition } from '../engine/model/kinds.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
-import { isSecret, KNOWN_AFTER_DEPLOY, lateValuesOf, withoutKeys, withValues } from '../plan/late-values.js';
-import { groupOf, isMapping, type KubeObject } from '../protocol/objects.js';
+import { shortDigest } from '../plan/names.js';
+import { NOTHING_FOUND, type Lookup } from '../plan/schema.js';
+import { groupOf, type KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
 
 interface ApiResource {
@@ -28,70 +31,52 @@ type Definition = KubeObject<{
 
 /** A group version, and then perhaps a namespace, a resource and a name. */
 const API_PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?)?$/;
-const DISCOVERY_PATH = /^\/(version|api|api\/v1|apis|apis\/[^/]+\/[^/]+)$/;
 
-/** What a chart sees: the cluster, and in it the objects that will have been made by the time that its own are. */
+/** What a chart sees: the cluster, and the kinds that will have been defined by the time that its objects are made. */
 export class ClusterView {
   private readonly defined: (ApiResource & { groupVersion: string })[];
 
   constructor(
     readonly kube: Kube,
-    /** Each names its namespace, whether its kind has one or not. */
-    private readonly planned: KubeObject[] = [],
-    private readonly answers = new Map<string, Promise<unknown>>(),
+    private readonly definitions: KubeObject[] = [],
+    /** Each Helm asks for all of discovery, so that is read once. */
+    private readonly discovery = new Map<string, Promise<unknown>>(),
+    /** What has been asked of objects, by path. */
+    readonly lookups = new Map<string, Lookup>(),
   ) {
-    this.defined = planned
-      .filter(({ kind }) => kind === 'CustomResourceDefinition')
-      .flatMap((each) => resourcesDefinedBy(each as Definition));
+    this.defined = definitions.filter(isDefinition).flatMap((each) => resourcesDefinedBy(each as Definition));
   }
 
-  with(planned: KubeObject[]): ClusterView {
-    return new ClusterView(this.kube, [...this.planned, ...planned], this.answers);
-  }
-
-  /** The same, with stand-ins for the values that only the deploy will make. Nothing if there are no such values. */
-  withStandIns(): ClusterView | undefined {
-    if (this.planned.every((object) => lateValuesOf(object).length === 0)) return undefined;
-    const filled = this.planned.map((object) =>
-      withValues(
-        object,
-        lateValuesOf(object).map(([key]) => [key, KNOWN_AFTER_DEPLOY]),
-      ),
-    );
-    return new ClusterView(this.kube, filled, this.answers);
+  with(definitions: KubeObject[]): ClusterView {
+    return new ClusterView(this.kube, [...this.definitions, ...definitions], this.discovery, this.lookups);
   }
 
   /** Answers a GET, or throws `ApiError`. Nothing but discovery, objects and their lists can be read. */
   async get(path: string): Promise<unknown> {
     if (path === '/apis') return this.groups();
-    if (path === '/version' || path === '/api') return this.live(path);
+    if (path === '/version' || path === '/api') return this.discover(path);
     const [, core, grouped, namespace, plural, name] = API_PATH.exec(path) ?? [];
-    const groupVersion = core ?? grouped;
-    if (!groupVersion) throw notFound();
-    if (!plural) return this.resources(groupVersion);
+    const apiVersion = core ?? grouped;
+    if (!apiVersion) throw notFound();
+    const list = await this.resources(apiVersion);
 
-    const live = await this.live<{ items?: KubeObject[] }>(path).catch(ignoring(404));
-    if (live && name) return live;
-    const resource = (await this.resources(groupVersion)).resources.find((each) => each.name === plural);
-    if (!resource) throw notFound();
-    const items = live?.items ?? [];
-    const isLive = ({ metadata }: KubeObject): boolean =>
-      items.some(
-        (each) =>
-          each.metadata.name === metadata.name &&
-          (!resource.namespaced || each.metadata.namespace === metadata.namespace),
-      );
-    const coming = this.planned
-      .filter((each) => each.apiVersion === groupVersion && each.kind === resource.kind && !isLive(each))
-      .filter(({ metadata }) => (!namespace || metadata.namespace === namespace) && (!name || metadata.name === name))
-      .map(asStored);
-    if (!name) return { apiVersion: groupVersion, kind: `${resource.kind}List`, ...live, items: [...items, ...coming] };
-    if (!coming[0]) throw notFound();
-    return coming[0];
+    if (!plural && list.resources.length > 0) return list;
+    const kind = list.resources.find((each) => each.name === plural)?.kind;
+    if (!kind) throw notFound();
+
+    const found = await this.kube.getPath<KubeObject & { items?: KubeObject[] }>(path).catch(ignoring(404));
+    const objects = (name ? [found ?? []].flat() : (found?.items ?? [])).map(({ metadata, ...content }) => {
+      const { resourceVersion, managedFields, ...marks } = metadata;
+      return [marks, content];
+    });
+    const answer = objects.length > 0 ? shortDigest(JSON.stringify(objects), 32) : NOTHING_FOUND;
+    this.lookups.set(path, { path, answer, apiVersion, kind, namespace, name });
+    if (name && !found) throw notFound();
+    return found ?? { apiVersion, kind: `${kind}List`, items: [] };
   }
 
   private async groups(): Promise<unknown> {
-    const list = await this.live<{ groups: ApiGroup[] }>('/apis');
+    const list = await this.discover<{ groups: ApiGroup[] }>('/apis');
     const groups = new Map(list.groups.map((group) => [group.name, group]));
     for (const { groupVersion } of this.defined) {
       const name = groupOf(groupVersion);
@@ -105,20 +90,16 @@ export class ClusterView {
 
   private async resources(groupVersion: string): Promise<{ resources: ApiResource[] }> {
     const path = groupVersion === 'v1' ? '/api/v1' : `/apis/${groupVersion}`;
-    const served = (await this.live<{ resources: ApiResource[] }>(path).catch(ignoring(404)))?.resources ?? [];
+    const served = (await this.discover<{ resources: ApiResource[] }>(path).catch(ignoring(404)))?.resources ?? [];
     const coming = this.defined
       .filter((each) => each.groupVersion === groupVersion && served.every(({ name }) => name !== each.name))
       .map(({ name, kind, namespaced }) => ({ name, kind, namespaced, singularName: '', verbs: ['get', 'list'] }));
-    if (served.length + coming.length === 0) throw notFound();
     const list = { apiVersion: 'v1', kind: 'APIResourceList', groupVersion, resources: [...served, ...coming] };
     return list;
   }
 
-  /** Each Helm asks for all of discovery, so that is read once. */
-  private live<T>(path: string): Promise<T> {
-    const answer = this.answers.get(path) ?? this.kube.getPath(path);
-    if (DISCOVERY_PATH.test(path)) this.answers.set(path, answer);
-    return answer as Promise<T>;
+  private discover<T>(path: string): Promise<T> {
+    return remembered(this.discovery, path, () => this.kube.getPath(path)) as Promise<T>;
   }
 }
 
@@ -133,21 +114,6 @@ function resourcesDefinedBy({ spec }: Definition): (ApiResource & { groupVersion
   return versions
     .filter((each) => each?.served)
     .map((each) => ({ groupVersion: `${group}/${each.name}`, name, kind, namespaced: scope !== 'Cluster' }));
-}
-
-/** An object as the API server would return it, less the values that are not known yet. */
-export function asStored(object: KubeObject): KubeObject {
-  const known = withoutKeys(
-    object,
-    lateValuesOf(object).map(([key]) => key),
-  );
-  const { stringData, ...rest } = known;
-  if (!isSecret(known) || !isMapping(stringData)) return known;
-  const encoded = Object.entries(stringData as Record<string, string | null>).map(([key, text]): [string, string] => [
-    key,
-    Buffer.from(String(text ?? '')).toString('base64'),
-  ]);
-  return { ...rest, data: { ...(known.data as object), ...Object.fromEntries(encoded) } };
 }
 
 /**

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Kube } from '../kube/kube.js';
-import { isSecret } from '../plan/late-values.js';
-import { hasHookAnnotation, HELM_HOOK, listIn } from '../plan/phases.js';
+import { asStored, isSecret } from '../plan/late-values.js';
 import { isMapping, labelOf, type KubeObject } from '../protocol/objects.js';
-import { asStored } from './cluster-view.js';
-import { inNamespace, liveOf } from './history.js';
-import { objectsIn, type Output } from './output.js';
+import { asksToBeKept } from '../release/marks.js';
+import { foreignMarksOn } from './annotations.js';
+import type { ChartOutput } from './output.js';
+
+// Charts make up passwords, certificates and times. What differs between two renderings of one input is made up.
 
 /** A rendered Secret that would overwrite some values of a live one. */
 export interface Overwrite {
@@ -14,9 +14,13 @@ export interface Overwrite {
   keys: string[];
 }
 
-export async function overwritesAmong(kube: Kube, objects: KubeObject[], namespace: string): Promise<Overwrite[]> {
+/** `find` gives the Secret that is there, or that has been decided on. */
+export async function overwritesAmong(
+  objects: KubeObject[],
+  find: (secret: KubeObject) => Promise<KubeObject | undefined>,
+): Promise<Overwrite[]> {
   const found = objects.filter(isSecret).map(async (secret) => {
-    const live = await liveOf(kube, inNamespace(secret, namespace));
+    const live = await find(secret);
     const keys = keysChangedIn(live, secret);
     return live && keys.length > 0 ? [{ secret, live, keys }] : [];
   });
@@ -36,20 +40,18 @@ export function keptValuesMessage({ live, keys }: Overwrite): string {
  * `sparesKept` all those of Secrets that were meant to outlive their release.
  */
 export function withoutOverwrites(
-  output: Output,
-  second: Output,
+  output: ChartOutput,
+  second: ChartOutput,
   overwrites: Overwrite[],
   sparesKept: boolean,
-): { output: Output; warnings: string[] } {
+): { output: ChartOutput; warnings: string[] } {
   const pairs: [string, string][] = [];
   const warnings: string[] = [];
   const documents = output.documents.map((document, index) => {
     const overwrite = overwrites.find(({ secret }) => secret === document.value);
     if (!overwrite) return document;
     const { secret, live, keys } = overwrite;
-    const [rendered, again, present] = [secret, objectsIn(second.documents.slice(index, index + 1))[0], live].map(
-      dataOf,
-    );
+    const [rendered, again, present] = [secret, second.documents[index]?.value, live].map(dataOf);
     const isSpared = sparesKept && isKept(live);
     const madeUp = isSpared || !holdsCertificate(secret) ? keys.filter((key) => rendered?.[key] !== again?.[key]) : [];
     pairs.push(...madeUp.map((key): [string, string] => [rendered?.[key] ?? '', present?.[key] ?? '']));
@@ -59,8 +61,6 @@ export function withoutOverwrites(
   });
   return { output: withReplaced({ ...output, documents }, pairs), warnings };
 }
-
-// Charts make up passwords, certificates and times. What differs between two renderings of one input is made up.
 
 /** A shorter text could stand somewhere else by coincidence. */
 const SHORTEST_TRACED = 8;
@@ -97,17 +97,13 @@ export function keysChangedIn(live: KubeObject | undefined, rendered: KubeObject
 
 /** Whether a Secret is meant to outlive its release. */
 export function isKept(secret: KubeObject): boolean {
-  return (
-    hasHookAnnotation(secret) ||
-    listIn(secret, 'helm.sh/resource-policy').includes('keep') ||
-    listIn(secret, 'falsework.dev/keep').includes('true')
-  );
+  return foreignMarksOn(secret).hook !== undefined || asksToBeKept(secret);
 }
 
 /** Certificates of one rendering belong together, and some are not in Secrets, so none of them can be kept alone. */
 export function holdsCertificate(secret: KubeObject): boolean {
   return (
-    listIn(secret, HELM_HOOK).length === 0 &&
+    !foreignMarksOn(secret).hook?.outlivesRelease &&
     Object.values(dataOf(secret)).some((value) => decoded(value).includes('-----BEGIN CERTIFICATE'))
   );
 }

@@ -1,78 +1,65 @@
-import { hasHookAnnotation } from '../plan/phases.js';
-import type { Step } from '../plan/schema.js';
-import type { KubeObject } from '../protocol/objects.js';
-import type { Problem } from '../protocol/problems.js';
-import { Reader } from '../input/reader.js';
+import { groupBy } from '../collections.js';
+import type { RenderWarning } from '../engine/contract.js';
+import { parse } from '../plan/issues.js';
+import { manifestSchema } from '../plan/schema.js';
+import { flattenLists, fromDocument } from '../plan/sourced.js';
+import { parseDocuments } from '../plan/yaml/index.js';
+import { UNKNOWN_TAG } from '../plan/yaml/load.js';
+import { keyOf, type KubeObject } from '../protocol/objects.js';
+import { formatProblem } from '../protocol/problems.js';
+import { withFixedNames } from './annotations.js';
 import type { RenderedFile } from './template.js';
-import { isObject } from './hooks.js';
 
-/** One document that Helm rendered. It need not be a well-formed object. */
-export interface Document {
+/** One document that Helm rendered. */
+export interface ChartDocument {
   /** Helm's name for its template. */
   path: string;
-  value: unknown;
+  value: KubeObject;
 }
 
 /** What a chart's templates made. A revision stores this, so that a repeat deploys the same bytes. */
-export interface Output {
-  documents: Document[];
+export interface ChartOutput {
+  documents: ChartDocument[];
   notes: string;
 }
 
 /** In base64, so that nothing in it is taken for a placeholder. */
-export function encodeOutput(output: Output): string {
+export function encodeOutput(output: ChartOutput): string {
   return Buffer.from(JSON.stringify(output)).toString('base64');
 }
 
-export function decodeOutput(text: string): Output {
-  return JSON.parse(Buffer.from(text, 'base64').toString()) as Output;
+export function decodeOutput(text: string): ChartOutput {
+  return JSON.parse(Buffer.from(text, 'base64').toString()) as ChartOutput;
 }
 
-export function documentsIn(
-  files: RenderedFile[],
-  nameOf: (path: string) => string,
-  warnings: Problem[] = [],
-): Document[] {
-  const reader = new Reader();
-  const documents = files.flatMap(({ path, content }) =>
-    reader.rendered(content, nameOf(path)).map(({ value }) => ({ path, value })),
-  );
-  warnings.push(...reader.warnings);
-  // They are compared with stored ones, which have been JSON.
-  return JSON.parse(JSON.stringify(documents)) as Document[];
+/** Where a template is within its chart. Helm puts the chart's name before that. */
+export function fileOf({ path }: Pick<ChartDocument, 'path'>): string {
+  return path.slice(path.indexOf('/') + 1);
 }
 
-export function objectsIn(documents: { value: unknown }[]): KubeObject[] {
-  return documents.flatMap(({ value }) => {
-    const sourced = { value, locate: (problem: Problem) => problem };
-    return isObject(sourced) ? [sourced.value] : [];
+/** Throws `InvalidInput`, with paths that start at the chart. */
+export function documentsIn(files: RenderedFile[], warnings: RenderWarning[]): ChartDocument[] {
+  return files.flatMap(({ path, content }) => {
+    const documents = parseDocuments(content, `${path} (rendered)`);
+    const tags = documents.flatMap((each) => each.warnings).filter(({ message }) => message === UNKNOWN_TAG);
+    warnings.push(...tags.map((tag) => ({ message: formatProblem(tag) })));
+    // They are compared with stored ones, which have been JSON.
+    const values = flattenLists(documents.map(fromDocument)).map(({ value }): unknown =>
+      JSON.parse(JSON.stringify(value)),
+    );
+    for (const value of withFixedNames(values)) parse(manifestSchema, value, ['files', fileOf({ path })]);
+    return values.map((value) => ({ path, value: value as KubeObject }));
   });
 }
 
-/** The first release of Falsework stored no output. Its steps hold the objects, with a namespace and a mark added. */
-export function outputAsIn(steps: Step[], { documents, notes }: Output): Output {
-  const stored = steps.flatMap(({ objects }) => objects);
-  const asDeployed = (document: Document): Document => {
-    const [object] = objectsIn([document]);
-    if (!object) return document;
-    const { name, namespace, annotations } = object.metadata;
-    const found = stored.find(
-      ({ kind, metadata }) =>
-        kind === object.kind &&
-        metadata.name === name &&
-        (!namespace || !metadata.namespace || metadata.namespace === namespace),
-    );
-    // A revision holds only the hooks that it ran.
-    if (!found) return hasHookAnnotation(object) ? document : { ...document, value: null };
-    const { 'falsework.dev/keep': mark, ...others } = found.metadata.annotations ?? {};
-    const metadata = {
-      ...found.metadata,
-      namespace,
-      annotations: mark && !annotations?.['falsework.dev/keep'] ? others : found.metadata.annotations,
-    };
-    return JSON.parse(
-      JSON.stringify({ ...document, value: { ...found, metadata: { ...object.metadata, ...metadata } } }),
-    ) as Document;
-  };
-  return { documents: documents.map(asDeployed), notes };
+export function objectsAmong(documents: ChartDocument[]): KubeObject[] {
+  return documents.map(({ value }) => value);
+}
+
+/** Subcharts often ship one CRD each. As under Helm, the copy nearest to the parent chart counts. */
+export function withoutCopies(definitions: ChartDocument[], templates: ChartDocument[]): ChartDocument[] {
+  const depthOf = ({ path }: ChartDocument): number => path.split('/charts/').length;
+  const all = [...templates, ...definitions.toSorted((a, b) => depthOf(a) - depthOf(b))];
+  const firstCopies = new Set([...groupBy(all, ({ value }) => keyOf(value)).values()].map(([first]) => first));
+  return definitions.filter((document) => firstCopies.has(document));
 }

@@ -1,132 +1,190 @@
-import { isDeletedWhen } from '../plan/phases.js';
+import { isDeepStrictEqual } from 'node:util';
+import { groupBy } from '../collections.js';
+import type { RenderWarning } from '../engine/contract.js';
+import { isDefinition } from '../engine/model/kinds.js';
 import { safeName } from '../plan/names.js';
-import { keyOf, type KubeObject } from '../protocol/objects.js';
-import type { Sourced } from '../plan/sourced.js';
-import type { Fields } from '../input/steps.js';
-import { isObject, kept, type Hook, type Origin } from './hooks.js';
+import { isForLater } from '../plan/phases.js';
+import type { HookEvent, Phase, Step } from '../plan/schema.js';
+import { inNamespace, keyOf, type KubeObject } from '../protocol/objects.js';
+import { hasPods } from '../readiness/current-pods.js';
+import { runsOnce } from '../readiness/custom.js';
+import { ANNOTATIONS } from '../release/marks.js';
+import { foreignMarksOn, hasKeepPolicy, hookMarksOn, syncWaveOf, type Dialect, type HookMarks } from './annotations.js';
 
 /** `resume` is the rest of an install that did not succeed. */
-export type Action = 'install' | 'resume' | 'upgrade';
+export type HelmAction = 'install' | 'resume' | 'upgrade';
 
-/** Objects that are applied together, apart from a step's own. */
-export interface Stage {
-  /** What follows the step's name. */
-  suffix: string;
-  fields: Fields;
-  objects: Sourced[];
+export interface Contents {
+  dialect: Dialect;
+  action: HelmAction;
+  namespace: string;
+  objects: KubeObject[];
+  /** From a chart's `crds/` folders. */
+  definitions?: KubeObject[];
 }
 
-export interface Staging {
-  before: Stage[];
-  own: Sourced[];
-  after: Stage[];
-  /** Argo CD's Sync hooks, each of which runs beside its wave. */
-  beside: (Stage & { wave: number })[];
-  /** Each runs in its own order, and no deploy runs any. */
-  later: Record<'preRollback' | 'postRollback' | 'delete' | 'test', Stage[]>;
-}
+type Settings = Pick<Phase, 'hook' | 'run' | 'temporary' | 'onDestroy'>;
+type Stage = Omit<Phase, 'order'>;
 
-interface Placed extends Sourced {
-  weight: number;
+interface Hook extends HookMarks {
+  object: KubeObject;
+  /** It runs to completion, as a Job does. */
   runs: boolean;
-  fields: Fields;
+  /** It is deleted after a success. */
+  goes: boolean;
+  settings?: Settings;
 }
 
-/** Arranges hooks around the other objects. */
-export function stage(
-  hooks: Hook[],
-  others: Sourced[],
-  action: Action,
-  namespace: string,
-  origin: Origin = 'chart',
-): Staging {
-  const key = (object: KubeObject): string =>
-    keyOf({ ...object, metadata: { ...object.metadata, namespace: object.metadata.namespace || namespace } });
-  const regular = new Map(others.filter(isObject).map((object) => [key(object.value), object]));
-  const moved = new Set<Sourced>();
+/** Stages that run side by side, and the weight or wave of their hooks. */
+type Level = { weight: number; stages: Stage[] };
 
-  /** The stages of events that one run goes through. */
-  const stagesOf = (events: string[], placed: (hook: Hook, event: string) => Placed[]): Stage[][] => {
+/** Puts a step's objects in phases: CRDs, hooks, its own objects wave by wave, and hooks again. */
+export function phasesFor(step: Step, contents: Contents): { phases: Phase[]; warnings: RenderWarning[] } {
+  const { dialect, action, definitions = [] } = contents;
+  const { hooks, others, warnings } = separateHooks(contents);
+  const arrangement = new Arrangement(hooks, others, contents);
+  const verb = action === 'upgrade' ? 'upgrade' : 'install';
+  const [before = [], sync = [], after = []] = arrangement.levelsOf(`pre-${verb}`, 'sync', `post-${verb}`);
+  // A step that a run makes and deletes again is never rolled back or uninstalled.
+  const later = (...events: HookEvent[]): Level[][] =>
+    step.temporary || step.onDestroy ? [] : arrangement.levelsOf(...events);
+  const [preRollback = [], postRollback = []] = later('pre-rollback', 'post-rollback');
+
+  const comeFirst = before.length > 0 && definitions.length > 0;
+  const own = [...(comeFirst ? [] : definitions), ...others.filter((object) => !arrangement.moved.has(object))];
+  const waves = groupBy(own, (object) => (dialect === 'manifests' && !step.capture ? syncWaveOf(object) : 0));
+  const lastWave = own.length > 0 ? Math.max(...waves.keys()) : 0;
+  const numbers = [...new Set([...waves.keys(), lastWave, ...sync.map(({ weight }) => weight)])].sort((a, b) => a - b);
+  const waveOf = (wave: number): Stage[] => [
+    ...(waves.has(wave) || wave === lastWave
+      ? [{ name: wave === lastWave ? '' : `wave.${wave}`, objects: waves.get(wave) ?? [] }]
+      : []),
+    ...sync.flatMap(({ weight, stages }) => (weight === wave ? stages : [])),
+  ];
+  const stagesOf = (...levels: Level[][]): Stage[][] => levels.flat().map(({ stages }) => stages);
+  const levels = [
+    ...(comeFirst ? [[{ name: 'crds', objects: definitions }]] : []),
+    ...stagesOf(before, preRollback),
+    ...numbers.map(waveOf),
+    ...stagesOf(after, postRollback, ...later('pre-delete', 'post-delete'), ...later('test')),
+  ];
+  return { phases: levels.flatMap((stages, order) => stages.map((stage) => ({ ...stage, order }))), warnings };
+}
+
+/** Parts hooks, in the order in which they run, from the other objects. */
+function separateHooks({ objects, dialect }: Contents): {
+  hooks: Hook[];
+  others: KubeObject[];
+  warnings: RenderWarning[];
+} {
+  const [hooks, others, warnings]: [Hook[], KubeObject[], RenderWarning[]] = [[], [], []];
+  for (const object of objects) {
+    const marks = hookMarksOn(object, dialect);
+    if (!marks) {
+      others.push(dialect === 'chart' && hasKeepPolicy(object) ? kept(object) : object);
+      continue;
+    }
+    warnings.push(...marks.unknownEvents.map((word) => ({ object, message: `Falsework runs no "${word}" hooks` })));
+    const goes = !isDefinition(object) && foreignMarksOn(object).hook?.isDeletedIfSucceeded === true;
+    hooks.push({ ...marks, object, runs: runsOnce(object), goes });
+  }
+  const byName = ({ object: a }: Hook, { object: b }: Hook): number =>
+    Number(a.metadata.name > b.metadata.name) - Number(a.metadata.name < b.metadata.name);
+  const byRuns = (a: Hook, b: Hook): number => Number(a.runs) - Number(b.runs);
+  const [first, second] =
+    dialect === 'manifests' && hooks.some(({ isArgos }) => isArgos) ? [byRuns, byName] : [byName, byRuns];
+  return { hooks: hooks.sort((a, b) => a.weight - b.weight || first(a, b) || second(a, b)), others, warnings };
+}
+
+class Arrangement {
+  /** The ordinary objects that come early, in place of a hook that repeats them. */
+  readonly moved = new Set<KubeObject>();
+  private readonly ordinary: Map<string, KubeObject>;
+
+  constructor(
+    private readonly hooks: Hook[],
+    others: KubeObject[],
+    private readonly contents: Contents,
+  ) {
+    this.ordinary = new Map(others.map((object) => [keyOf(inNamespace(object, contents.namespace)), object]));
+  }
+
+  /** The levels of each of the events that one run goes through. */
+  levelsOf(...events: HookEvent[]): Level[][] {
     const taken = new Set<string>();
-    const place = (hook: Hook, event: string): Placed[] => {
-      const id = key(hook.value);
-      const twin = event === 'post-delete' ? undefined : regular.get(id);
-      const repeats = taken.has(id);
-      taken.add(id);
+    const place = (hook: Hook, event: HookEvent): Hook[] => {
+      const key = keyOf(inNamespace(hook.object, this.contents.namespace));
+      const twin = event === 'post-delete' ? undefined : this.ordinary.get(key);
+      const repeats = taken.has(key);
+      taken.add(key);
       // An object is in a run once. A Job runs again under another name; anything else is still there.
-      if (hook.runs && (repeats || twin)) return placed(renamed(hook, event), event);
-      if (!twin) return repeats ? [] : placed(hook, event);
+      if (hook.runs && (repeats || twin)) return this.settled(renamed(hook, event), event);
+      if (!twin) return repeats ? [] : this.settled(hook, event);
       if (repeats || !/^pre-(install|upgrade)$/.test(event)) return [];
       // Charts repeat an account or a Secret as a hook to have it early, so the lasting one comes early instead.
-      moved.add(twin);
-      return [{ ...twin, weight: hook.weight, runs: false, fields: {} }];
+      this.moved.add(twin);
+      return [{ ...hook, object: twin }];
     };
-    return events.map((event) => {
-      const due = hooks.filter((hook) => hook.events.includes(event));
-      return group(
-        due.flatMap((hook) => place(hook, event)),
+    return events.map((event) =>
+      inLevels(
+        this.hooks.flatMap((hook) => (hook.events.includes(event) ? place(hook, event) : [])),
         event,
-      );
-    });
-  };
-  const verb = action === 'upgrade' ? 'upgrade' : 'install';
-  const forDeploy = (hook: Hook, event: string): Placed[] => [asDeployHook(hook, event, action, origin)];
-  const [before = [], sync = [], after = []] = stagesOf([`pre-${verb}`, 'sync', `post-${verb}`], forDeploy);
-  const [preRollback = [], postRollback = []] = stagesOf(['pre-rollback', 'post-rollback'], asLaterHook);
-  return {
-    before,
-    own: others.filter((object) => !moved.has(object)),
-    after,
-    beside: sync.map((each) => ({ ...each, wave: (each.objects[0] as Placed).weight })),
-    later: {
-      preRollback,
-      postRollback,
-      delete: stagesOf(['pre-delete', 'post-delete'], asLaterHook).flat(),
-      test: stagesOf(['test'], asLaterHook).flat(),
-    },
-  };
+      ),
+    );
+  }
+
+  /** Says when a hook runs, and how long it stays. */
+  private settled(hook: Hook, event: HookEvent): Hook[] {
+    const { object, runs, goes } = hook;
+    const isFor = (verb: string): boolean => hook.events.some((each) => each === 'sync' || each.endsWith(`-${verb}`));
+    if (isForLater({ hook: event })) {
+      // What the install left in place is still there, and must not go with this run's helpers.
+      if (!runs && !goes && isFor('install')) return [];
+      return [
+        {
+          ...hook,
+          settings: { hook: event, run: 'always', [event.endsWith('-delete') ? 'onDestroy' : 'temporary']: true },
+        },
+      ];
+    }
+    const occasional: Settings = { hook: event, ...(this.contents.action !== 'resume' && { run: 'always' }) };
+    if (goes || object.kind === 'Pod') return [{ ...hook, settings: { ...occasional, temporary: true } }];
+    // What every deploy applies is ordinary configuration: a change to it is a change to the release.
+    const settings = !runs && isFor('install') && isFor('upgrade') ? undefined : occasional;
+    // Helm never deletes these. Manifests get no mark, since releases that hold them already would change by it.
+    const isReplaced = runs && (isFor('upgrade') || foreignMarksOn(object).hook?.isDeletedIfFailed);
+    return [{ ...hook, object: this.contents.dialect === 'chart' && !isReplaced ? kept(object) : object, settings }];
+  }
+}
+
+/** Helm's hooks go in turn, and Argo CD's of one wave together, after their configuration. */
+function inLevels(hooks: Hook[], event: HookEvent): Level[] {
+  const levels: Level[] = [];
+  let count = 0;
+  for (const [index, hook] of hooks.entries()) {
+    const [previous, level] = [hooks[index - 1], levels.at(-1)];
+    const isSameWeight = previous?.weight === hook.weight;
+    const last = level?.stages.at(-1);
+    if (last && isSameWeight && !hook.runs && !previous.runs && isDeepStrictEqual(previous.settings, hook.settings)) {
+      last.objects.push(hook.object);
+      continue;
+    }
+    const stage = { name: `${event}.${++count}`, ...hook.settings, objects: [hook.object] };
+    const isAtWork = level?.stages.some(({ objects }) => objects.some((each) => runsOnce(each) || hasPods(each)));
+    if (isSameWeight && hook.isArgos && previous.isArgos && isAtWork) level?.stages.push(stage);
+    else levels.push({ weight: hook.weight, stages: [stage] });
+  }
+  return levels;
 }
 
 function renamed(hook: Hook, event: string): Hook {
-  const { metadata } = hook.value;
+  const { metadata } = hook.object;
   const name = safeName(`${metadata.name}-${event.split('-')[0]}`);
-  return { ...hook, value: { ...hook.value, metadata: { ...metadata, name } } };
+  return { ...hook, object: { ...hook.object, metadata: { ...metadata, name } } };
 }
 
-function asDeployHook(hook: Hook, event: string, action: Action, origin: Origin): Placed {
-  const { value, runs, goes } = hook;
-  const wait = runs ? {} : { wait: false };
-  const occasional = { hook: event, ...(action !== 'resume' && { run: 'always' }), ...wait };
-  // Only a Job can be run again in place, so a Pod has to go each time.
-  if (goes || value.kind === 'Pod') return { ...hook, fields: { ...occasional, temporary: true } };
-
-  // What every deploy applies is ordinary configuration: a change to it is a change to the release.
-  const fields = !runs && isFor(hook, 'install') && isFor(hook, 'upgrade') ? wait : occasional;
-  // Helm never deletes these. Manifests get no mark, since releases that hold them already would change by it.
-  const stays = origin === 'chart' && !(runs && (isFor(hook, 'upgrade') || isDeletedWhen(value, 'failed')));
-  return { ...hook, value: stays ? kept(value) : value, fields };
-}
-
-function asLaterHook(hook: Hook, event: string): Placed[] {
-  // What the install left in place is still there, and must not go with this run's helpers.
-  if (!hook.runs && !hook.goes && isFor(hook, 'install')) return [];
-  const lifetime = event.endsWith('-delete') ? { onDestroy: true } : { temporary: true };
-  return [{ ...hook, fields: { hook: event, run: 'always', ...lifetime, ...(!hook.runs && { wait: false }) } }];
-}
-
-function isFor({ events }: Hook, verb: 'install' | 'upgrade'): boolean {
-  return events.some((event) => event === 'sync' || event.endsWith(`-${verb}`));
-}
-
-/** Helm runs hooks one by one. Neighbours that it would not wait for may as well be applied together. */
-function group(hooks: Placed[], event: string): Stage[] {
-  const stages: Stage[] = [];
-  hooks.forEach((hook, index) => {
-    const previous = hooks[index - 1];
-    const alike = previous?.weight === hook.weight && JSON.stringify(previous.fields) === JSON.stringify(hook.fields);
-    if (!alike || hook.runs || previous.runs)
-      stages.push({ suffix: `${event}.${stages.length + 1}`, fields: hook.fields, objects: [] });
-    stages.at(-1)?.objects.push(hook);
-  });
-  return stages;
+/** Marks an object to stay when it leaves the release. */
+function kept(object: KubeObject): KubeObject {
+  const annotations = { ...object.metadata.annotations, [ANNOTATIONS.keep]: 'true' };
+  return { ...object, metadata: { ...object.metadata, annotations } };
 }

@@ -1,7 +1,11 @@
 import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { availableParallelism } from 'node:os';
+import { basename, join, normalize } from 'node:path';
+import pLimit from 'p-limit';
+import { decode } from '../plan/yaml/text.js';
 import { inScratch, ProgramFailed, run } from '../programs.js';
-import { writeChart, type ChartFiles } from './archive.js';
+import { messageOf } from '../protocol/problems.js';
+import { PACKED_SUBCHART, writeChart, type ChartFiles } from './archive.js';
 import { throughGateway, type ClusterView } from './cluster-view.js';
 
 export interface ChartInput {
@@ -10,8 +14,7 @@ export interface ChartInput {
   values: unknown[];
   releaseName: string;
   namespace: string;
-  /** `helm` on PATH by default. */
-  program?: string;
+  program: string;
   /** What else Helm may know of. A version manager's shim needs the user's own. */
   env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
@@ -29,7 +32,9 @@ export interface RenderedFile {
   content: Buffer;
 }
 
-const DEADLINE_MS = 120_000;
+const LIMITS = { timeoutMs: 120_000, memoryMb: 1024 };
+const inTurn = pLimit(Math.min(4, availableParallelism()));
+const STANDARD_SCHEMA = /^https?:\/\/json-schema\.org\/(schema|draft-0[467]\/schema|draft\/20(19-09|20-12)\/schema)#?$/;
 const IN_CRDS_FOLDER = /^(charts\/[^/]+\/)*crds\//;
 const IN_TEMPLATES_FOLDER = /^(charts\/[^/]+\/)*templates\//;
 /** Helm runs the deepest template first, and those of one depth in reverse order of their names. */
@@ -40,6 +45,8 @@ const RUNS_LAST = 'templates/!notes.yaml';
 export async function definitionsOf(chart: ChartInput, view?: ClusterView): Promise<RenderedFile[]> {
   if (!Object.keys(chart.files).some((path) => IN_CRDS_FOLDER.test(path))) return [];
   const files = Object.fromEntries(Object.entries(chart.files).filter(([path]) => !IN_TEMPLATES_FOLDER.test(path)));
+  // The templates check the values, with a `forEach` item filled in.
+  delete files['values.schema.json'];
   return helmTemplate({ ...chart, files }, ['--include-crds'], view);
 }
 
@@ -80,9 +87,9 @@ export async function template(
 async function helmTemplate(chart: ChartInput, given: string[], view?: ClusterView): Promise<RenderedFile[]> {
   const major = await checkHelm(chart.program);
   // Values and rendered Secrets lie in this folder for as long as Helm runs.
-  return inScratch('chart', async (scratch) => {
+  return inTurn(inScratch<RenderedFile[]>, 'chart', async (scratch: string) => {
     const [folder, output] = [join(scratch, 'chart'), join(scratch, 'output')];
-    await Promise.all([writeChart(chart.files, folder), mkdir(output)]);
+    await Promise.all([writeChart(selfContained(chart.files), folder), mkdir(output)]);
     const fileWith = async (name: string, data: unknown): Promise<string> => {
       await writeFile(join(scratch, name), toYamlSafeJson(data), { mode: 0o600 });
       return join(scratch, name);
@@ -94,9 +101,9 @@ async function helmTemplate(chart: ChartInput, given: string[], view?: ClusterVi
         chart.values.map(async (each, index) => `--values=${await fileWith(`values-${index}.json`, each)}`),
       )),
     ];
-    const options = { env: { ...chart.env, ...isolatedIn(scratch) }, signal: chart.signal, timeoutMs: DEADLINE_MS };
+    const options = { env: { ...chart.env, ...isolatedIn(scratch) }, signal: chart.signal, ...LIMITS };
     const helm = (...more: string[]): Promise<unknown> =>
-      run(chart.program ?? 'helm', ['template', ...flags, ...more, '--', chart.releaseName, folder], options);
+      run(chart.program, ['template', ...flags, ...more, '--', chart.releaseName, folder], options);
     // Without --validate, Helm 3 answers `lookup` from the cluster but makes up its capabilities.
     const online = ['--dry-run=server', '--disable-openapi-validation', ...(major === 3 ? ['--validate'] : [])];
     if (view)
@@ -106,6 +113,29 @@ async function helmTemplate(chart: ChartInput, given: string[], view?: ClusterVi
     else await helm();
     return filesIn(output);
   });
+}
+
+/** A values schema may refer to files and URLs, which Helm would follow. Without the reference, that part accepts anything. */
+function selfContained(files: ChartFiles): ChartFiles {
+  const isOutward = (key: string, value: unknown): boolean =>
+    typeof value === 'string' &&
+    (key === '$schema'
+      ? !STANDARD_SCHEMA.test(value)
+      : /^\$(r|dynamicR|recursiveR)ef$/.test(key) && !value.startsWith('#'));
+  const contained = (path: string, content: string): string => {
+    if (PACKED_SUBCHART.test(path)) throw new ProgramFailed(`the chart's file ${path} is an archive within it`);
+    const text = basename(path).toLowerCase() === 'values.schema.json' && decode(Buffer.from(content, 'base64')).trim();
+    if (!text) return content;
+    try {
+      const schema: unknown = JSON.parse(text, (key, value: unknown) => (isOutward(key, value) ? undefined : value));
+      return Buffer.from(JSON.stringify(schema)).toString('base64');
+    } catch (error) {
+      throw new ProgramFailed(`the chart's ${path} is not JSON: ${messageOf(error)}`);
+    }
+  };
+  return Object.fromEntries(
+    Object.entries(files).map(([path, content]) => [path, contained(normalize(path), content)]),
+  );
 }
 
 /** Leaves Helm no plugins, caches or settings by which it could reach a cluster. */
@@ -152,7 +182,9 @@ export async function checkHelm(program = 'helm'): Promise<number> {
   const version = versions.get(key) ?? (await versionOf(program));
   const [major = 0, minor = 0] = (/(\d+)\.(\d+)/.exec(version) ?? []).slice(1).map(Number);
   if (major < 3 || (major === 3 && minor < OLDEST_MINOR))
-    throw new ProgramFailed(`this needs Helm 3.${OLDEST_MINOR} or later, and the helm on PATH is ${version}`);
+    throw new ProgramFailed(
+      `this needs Helm 3.${OLDEST_MINOR} or later, and ${program === 'helm' ? 'the helm on PATH' : program} is ${version}`,
+    );
   versions.set(key, version);
   return major;
 }

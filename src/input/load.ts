@@ -1,7 +1,4 @@
 import { dirname, resolve } from 'node:path';
-import { expand } from '../helm/index.js';
-import type { Kube } from '../kube/kube.js';
-import type { Past } from '../plan/charts.js';
 import { decryptedAmong } from '../plan/parameters.js';
 import { PLAN_API_VERSION, type StepInput } from '../plan/schema.js';
 import { refusal, type Locator, type Sourced } from '../plan/sourced.js';
@@ -11,7 +8,36 @@ import { listSome } from '../protocol/text.js';
 import { readPath } from './files.js';
 import { Parameters } from './parameters.js';
 import { Reader, STDIN } from './reader.js';
-import { locatorOf, resolvePlan, stepOf } from './steps.js';
+import { gatherPlan, locatorOf, ofManifests, stepOf } from './steps.js';
+
+export type InputSource = { files: string[] } | { resource: unknown; baseDir?: string };
+
+/** What plain manifests may set of the one step that they become. */
+export type StepSettings = Pick<StepInput, 'wait' | 'grace' | 'replace' | 'protect'>;
+
+export interface InputOptions {
+  /** Overrides `metadata.name`. Plain manifests need it. */
+  name?: string;
+  /** Overrides `metadata.namespace`. */
+  namespace?: string;
+  /** For a resource that names no namespace. */
+  defaultNamespace?: string;
+  params?: Record<string, unknown>;
+  step?: StepSettings;
+  /** Whether this is a Plan or a blueprint's kind, rather than a plain manifest. */
+  isResource(object: { apiVersion: string; kind: string }): boolean;
+}
+
+export interface Input {
+  /** Complete in itself: it names nothing that a worker would have to read. It is not yet validated. */
+  resource: KubeObject;
+  /** The values that came from SOPS files. */
+  decrypted: string[];
+  /** Already located. */
+  warnings: Problem[];
+  /** Turns a problem with a path into `resource` into one that points at what the user wrote. */
+  locate: (problem: Problem) => Problem;
+}
 
 type Entry = Sourced & { file?: string };
 
@@ -33,22 +59,13 @@ async function read(reader: Reader, source: InputSource, options: InputOptions):
   const entry = resourceAmong(entries, options);
   if (entry && Object.keys(options.step ?? {}).length > 0)
     throw refusal(entry.locate, 'the flags for a step are for plain manifests; in a Plan, set them on its steps');
-  let resource = entry ? named(entry, options) : await planOfManifests(reader, entries, options);
+  let resource = entry ? named(entry, options) : planOfManifests(entries, options);
 
   if (entry && resource.value.apiVersion === PLAN_API_VERSION && resource.value.kind === 'Plan') {
     const baseDir = 'files' in source ? dirname(entry.file ?? '.') : (source.baseDir ?? '.');
-    const { params, cluster } = options;
     reader.discount();
-    const { name, namespace = '' } = resource.value.metadata;
-    const files = { baseDir, planFile: entry.file, rootFile: entry.file && resolve(entry.file) };
-    resource = await resolvePlan(resource, {
-      reader,
-      ...files,
-      params,
-      cluster,
-      release: { name, namespace },
-      namespace,
-    });
+    const context = { reader, baseDir, planFile: entry.file, within: [entry.file && resolve(entry.file)] };
+    resource = await gatherPlan(resource, context, options.params);
   }
   const locate = (problem: Problem): Problem => (problem.file || !problem.path ? problem : resource.locate(problem));
   const { value } = resource;
@@ -130,11 +147,7 @@ function named({ value, locate }: Sourced, options: InputOptions): Sourced<KubeO
   };
 }
 
-async function planOfManifests(
-  reader: Reader,
-  objects: Sourced[],
-  options: InputOptions,
-): Promise<Sourced<KubeObject>> {
+function planOfManifests(objects: Sourced[], options: InputOptions): Sourced<KubeObject> {
   const [first] = objects;
   if (options.name === undefined && first) {
     const { apiVersion, kind } = kindOf(first);
@@ -143,55 +156,7 @@ async function planOfManifests(
     throw refusal(first.locate, `${what} is neither a Plan nor a blueprint's kind; ${advice}`);
   }
   const pathless: Locator = ({ message }) => ({ message });
-  const release = { name: options.name ?? '', namespace: options.namespace ?? options.defaultNamespace ?? 'default' };
-  const context = {
-    reader,
-    parameters: new Parameters({}),
-    baseDir: '.',
-    release,
-    namespace: release.namespace,
-    cluster: options.cluster,
-  };
-  const drafts = await expand(
-    [{ fields: { name: 'manifests', ...options.step }, objects, locate: pathless, hasManifests: true }],
-    context,
-  );
+  const drafts = [ofManifests({ fields: { name: 'manifests', ...options.step }, objects, locate: pathless })];
   const plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', spec: { steps: drafts.map(stepOf) } };
   return named({ value: plan, locate: locatorOf(drafts, pathless) }, options);
-}
-
-export type InputSource = { files: string[] } | { resource: unknown; baseDir?: string };
-
-export interface ClusterAccess {
-  kube: Kube;
-  pastOf(release: { name: string; namespace: string }): Promise<Past>;
-}
-
-/** What plain manifests may set of the one step that they become. */
-export type StepSettings = Pick<StepInput, 'wait' | 'grace' | 'replace' | 'protect'>;
-
-export interface InputOptions {
-  /** Overrides `metadata.name`. Plain manifests need it. */
-  name?: string;
-  /** Overrides `metadata.namespace`. */
-  namespace?: string;
-  /** For a resource that names no namespace. */
-  defaultNamespace?: string;
-  params?: Record<string, unknown>;
-  step?: StepSettings;
-  /** Whether this is a Plan or a blueprint's kind, rather than a plain manifest. */
-  isResource(object: { apiVersion: string; kind: string }): boolean;
-  /** The cluster to render charts against. Without it they are rendered offline. */
-  cluster?: ClusterAccess;
-}
-
-export interface Input {
-  /** Complete in itself: it names no file, kustomization or chart. It is not yet validated. */
-  resource: KubeObject;
-  /** The values that came from SOPS files. */
-  decrypted: string[];
-  /** Already located. */
-  warnings: Problem[];
-  /** Turns a problem with a path into `resource` into one that points at what the user wrote. */
-  locate: (problem: Problem) => Problem;
 }

@@ -34,7 +34,7 @@ export class Parameters {
 
   /** A module may be handed a reference to a Secret. */
   fillForModule<T>(data: T, locate: Locator): T {
-    return locating(locate, () => substitute(data, this.all, { limit: this.limit }));
+    return locating(locate, () => substitute(data, this.all, { limit: this.limit, fit: (value) => value }));
   }
 
   fill<T>(data: T, locate: Locator): T {
@@ -47,11 +47,16 @@ export class Parameters {
     return locating(locate, () => substitute(data, values, { onUndeclared, limit: this.limit }));
   }
 
+  /** Like `fill` and `escape`, but a reference to a Secret is left for the worker. */
+  fillKnown<T>(data: T, locate: Locator): T {
+    return this.escape(locating(locate, () => substitute(data, this.known, { limit: this.limit })));
+  }
+
   /** Keeps the worker from substituting again in what was made from substituted values. */
   escape<T>(data: T): T {
     const json = JSON.stringify(data);
     const escaped = json.replace(/\$\{params\.([\w-]+)((?:\.[\w-]+)*)\}/g, (match, name: string, fields: string) =>
-      this.all.has(name) && (!fields || typeof this.known.get(name) === 'object') ? `$${match}` : match,
+      this.known.has(name) && (!fields || typeof this.known.get(name) === 'object') ? `$${match}` : match,
     );
     return escaped === json ? data : (JSON.parse(escaped) as T);
   }

@@ -1,6 +1,6 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
-import { MAX_BYTES, MAX_OBJECTS, TOO_LARGE, TOO_MANY } from '../plan/limits.js';
+import { MAX_BYTES, MAX_OBJECTS, SizeLimit, TOO_LARGE, TOO_MANY } from '../plan/limits.js';
 import { flattenLists, fromDocument, fromRendering, refusal, type Locator, type Sourced } from '../plan/sourced.js';
 import { decode, parseDocuments, UNKNOWN_TAG } from '../plan/yaml/index.js';
 import { InvalidInput, messageOf, type Problem } from '../protocol/problems.js';
@@ -14,11 +14,12 @@ export class Reader {
   readonly warnings: Problem[] = [];
   /** The values that SOPS files held. */
   readonly decrypted = new Set<string>();
+  readonly limit = new SizeLimit();
   private bytes = 0;
   private objects = 0;
 
   get isPastLimits(): boolean {
-    return this.bytes > MAX_BYTES || this.objects > MAX_OBJECTS;
+    return this.bytes > MAX_BYTES || this.objects > MAX_OBJECTS || this.limit.hasTooManySteps;
   }
 
   /** `namedAt` is where the user named the file, which is the place to blame if it cannot be read. */
@@ -97,7 +98,7 @@ export class Reader {
     return Buffer.concat(chunks);
   }
 
-  private charge(bytes: number, file: string): void {
+  charge(bytes: number, file: string): void {
     this.bytes += bytes;
     if (this.bytes > MAX_BYTES) throw new InvalidInput([{ file, message: TOO_LARGE }]);
   }

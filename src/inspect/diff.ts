@@ -2,15 +2,16 @@ import { createTwoFilesPatch } from 'diff';
 import { detailedSteps, type DetailedChange, type DetailedStep } from '../engine/decide/preview.js';
 import { contentOf, spelledAs, within } from '../engine/model/fields.js';
 import { maskData, MASKED, type Mask } from '../engine/model/mask.js';
-import type { StoredPlan } from '../engine/model/plan-index.js';
+import { findPlan } from '../engine/observe/plans.js';
 import type { PlannedRun } from '../engine/planner.js';
 import type { ReleaseAccess } from '../engine/release-access.js';
 import { isSecret, KNOWN_AFTER_DEPLOY } from '../plan/late-values.js';
+import { objectsIn } from '../plan/phases.js';
 import { toYaml } from '../plan/yaml/index.js';
 import { isMapping, keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
 import type { Problem } from '../protocol/problems.js';
 import type { PlannedChange, PlannedStep } from '../protocol/workflows.js';
-import { ANNOTATIONS, LABELS } from '../release/marks.js';
+import { BOOKKEEPING } from '../release/marks.js';
 
 export interface Diff {
   /** Whether a deploy would write or delete anything. */
@@ -23,26 +24,14 @@ export interface Diff {
   unchecked?: string[];
 }
 
-/** Our marks, and annotations that others keep up. kubectl's holds a copy of the object, secrets and all. */
-const HIDDEN = [
-  LABELS.release,
-  LABELS.releaseNamespace,
-  ANNOTATIONS.digest,
-  ANNOTATIONS.configDigest,
-  'deployment.kubernetes.io/revision',
-  'deprecated.daemonset.template.generation',
-  'kubectl.kubernetes.io/last-applied-configuration',
-];
-
 export function withDiffs(steps: DetailedStep[], mask: Mask): Diff['steps'] {
   return steps.map((step) => ({ ...step, changes: step.changes.map((change) => drawn(change, mask)) }));
 }
 
 function drawn({ before, after, ...change }: DetailedChange, mask: Mask): PlannedChange & { diff?: string } {
   if (!after) return change;
-  // A replacement starts from nothing, so the defaults that the server gave the old object are no difference.
-  const old = before && (change.action === 'replace' ? (within(before, after) as KubeObject) : before);
-  const [from, to] = [textOf(old, after, 'before', mask), textOf(after, old, 'after', mask)];
+
+  const [from, to] = [textOf(before, after, 'before', mask), textOf(after, before, 'after', mask)];
   const patch = createTwoFilesPatch('', '', from, to, '', '', { context: 3, timeout: 2000 });
   const hunks = patch?.slice(patch.search(/^@@|$(?![^])/m));
   return { ...change, diff: hunks ?? '(too different to compare line by line)\n' };
@@ -97,7 +86,7 @@ function maskedData(
 }
 
 function visible(marks: Record<string, string> = {}): Record<string, string> | undefined {
-  const entries = Object.entries(marks ?? {}).filter(([key]) => !HIDDEN.includes(key));
+  const entries = Object.entries(marks ?? {}).filter(([key]) => !BOOKKEEPING.includes(key));
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
@@ -116,16 +105,19 @@ export async function comparableSteps(
   { goal, snapshot, decision, dryRuns }: PlannedRun,
 ): Promise<DetailedStep[]> {
   const steps = detailedSteps(goal, decision, dryRuns);
+  // A replacement starts from nothing, so the defaults that the server gave the old object are no difference either.
   const isUntried = ({ action, after }: DetailedChange): boolean =>
-    (action === 'update' || action === 'adopt') && after !== undefined && !dryRuns.get(keyOf(after))?.result;
+    after !== undefined && (action === 'replace' || (action !== 'create' && !dryRuns.get(keyOf(after))?.result));
   if (!steps.some(({ changes }) => changes.some(isUntried))) return steps;
 
   const last = snapshot.history.at(-1);
-  const stored = last && (await access.store.find<StoredPlan>(last.plan));
-  const written = new Map(stored?.plan.spec.steps.flatMap(({ objects }) => objects.map((each) => [keyOf(each), each])));
+  const stored = last && (await findPlan(access.store, last));
+  const written = new Map(stored && objectsIn(stored.plan).map((each) => [keyOf(each), each]));
   const cut = (change: DetailedChange): DetailedChange => {
     const { before, after } = change;
     if (!before || !after || !isUntried(change)) return change;
+    // What an adoption removes is in no Plan, so all of such an object is compared.
+    if (change.action === 'adopt') return { ...change, before: spelledAs(before, after) as KubeObject };
     const earlier = written.get(keyOf(after));
     // The server keeps a Secret's `stringData` in `data`.
     return {

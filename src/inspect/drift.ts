@@ -1,11 +1,12 @@
-import { FIELD_MANAGER, keyOf, labelOf } from '../protocol/objects.js';
-import type { Revision } from '../release/record.js';
 import { describeFields } from '../engine/decide/preview.js';
 import { isHook } from '../engine/decide/tasks.js';
 import { isJob } from '../engine/model/kinds.js';
 import { isHelper } from '../engine/model/plan-index.js';
 import { planRun } from '../engine/planner.js';
 import type { ReleaseAccess } from '../engine/release-access.js';
+import { HelmRenderer } from '../helm/renderer.js';
+import { FIELD_MANAGER, keyOf, labelOf } from '../protocol/objects.js';
+import type { Revision } from '../release/record.js';
 import { comparableSteps } from './diff.js';
 
 /** An object that is no longer as its revision wrote it. */
@@ -22,7 +23,11 @@ export interface Drift {
 /** Plans a return to the present revision, so that drift is exactly what a deploy would repair. It writes nothing. */
 export async function readDrift(access: ReleaseAccess, { number }: Revision): Promise<Drift[]> {
   const request = { verb: 'rollback', release: access.release, options: { revision: number } } as const;
-  const planned = await planRun(access, request, { blueprints: [], mayOnlyRead: true });
+  const planned = await planRun(access, request, {
+    blueprints: [],
+    renderer: new HelmRenderer({ helm: false }),
+    mayOnlyRead: true,
+  });
   const { decision, snapshot, masks } = planned;
   const details = (await comparableSteps(access, planned)).flatMap(({ changes }) => changes);
   const byKey = new Map(details.flatMap((each) => (each.after ? [[keyOf(each.after), each]] : [])));
@@ -30,15 +35,15 @@ export async function readDrift(access: ReleaseAccess, { number }: Revision): Pr
     .flatMap(({ changes }) => changes)
     .filter(({ step, object }) => !isHelper(step) && !isJob(object) && !isHook(step, object))
     // What only follows another object's repair has not been changed.
-    .filter(({ key, action }) => action === 'create' || !decision.unknown.has(key));
-  return lasting.flatMap(({ key, step, object, action, note, live }): Drift[] => {
+    .filter(({ key, action }) => action === 'create' || !planned.goal.index.unknown.has(key));
+  return lasting.flatMap(({ key, step, object, action, hasDrifted, live }): Drift[] => {
     const subject = { step: step.name, object: masks.parameters(labelOf(object)) };
     if (action === 'create' && snapshot.record.objects[key]?.uid)
       return [{ ...subject, state: 'deleted', fields: [], managers: [] }];
     const { before, after } = byKey.get(key) ?? {};
     // An object that a failed revision never reached differs too, but nobody has changed it.
-    const hasDrifted = note === 'drifted' || snapshot.history.at(-1)?.outcome === 'succeeded';
-    if (!hasDrifted || !before || !after) return [];
+    const isDrift = hasDrifted ?? snapshot.history.at(-1)?.outcome === 'succeeded';
+    if (!isDrift || !before || !after) return [];
     const others = live?.metadata.managedFields?.filter(
       ({ manager, subresource }) => manager !== FIELD_MANAGER && subresource !== 'status',
     );

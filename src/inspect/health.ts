@@ -1,13 +1,13 @@
 import { restoredKeys } from '../engine/decide/ownership.js';
 import { isJob, summaryOf } from '../engine/model/kinds.js';
-import { isHelper, PlanIndex, ruleFor, type PlanItem, type StoredPlan } from '../engine/model/plan-index.js';
-import { hasRun, jobDigest } from '../engine/model/tasks.js';
+import { isHelper, ruleFor, type PlanItem } from '../engine/model/plan-index.js';
+import { hasRun, taskDigest } from '../engine/model/tasks.js';
 import { notingIn, readLive, RelatedReader } from '../engine/observe/live.js';
+import { readIndex } from '../engine/observe/plans.js';
 import { readMasks } from '../engine/observe/secrets.js';
 import { safeText } from '../engine/redaction.js';
 import type { ReleaseAccess } from '../engine/release-access.js';
 import type { ApiError } from '../kube/errors.js';
-import { inDependencyOrder } from '../plan/graph.js';
 import { isSecret, valuesOfSecret } from '../plan/late-values.js';
 import { labelOf, refOf } from '../protocol/objects.js';
 import { judge, type Verdict } from '../readiness/index.js';
@@ -30,10 +30,8 @@ export async function readHealth(
   record: ReleaseRecord,
   revision: Revision,
 ): Promise<StepHealth[]> {
-  const index = new PlanIndex(await access.store.get<StoredPlan>(revision.plan)).withOutputs(record.outputs);
-  const steps = inDependencyOrder([...index.steps.values()]).filter(
-    (step) => !isHelper(step) && !step.hook && step.objects.length > 0,
-  );
+  const index = await readIndex(access.store, record, revision);
+  const steps = [...index.steps.values()].filter((step) => !isHelper(step) && !step.hook && step.objects.length > 0);
   const unreadable = new Map<string, ApiError>();
   const refs = steps.flatMap((step) => step.objects.map(refOf));
   const live = await readLive(access.kube, refs, { anyVersion: true, onUnreadable: notingIn(unreadable) });
@@ -47,7 +45,7 @@ export async function readHealth(
   const restored = new Set(restoredKeys(record.objects, live, access.release));
   const verdictOn = ({ key, step, object }: PlanItem): Verdict => {
     const found = live.get(key);
-    if (isJob(object) && hasRun(record.jobs[key], jobDigest(record, object)))
+    if (isJob(object) && hasRun(record.jobs[key], taskDigest(record, object)))
       return { state: 'ready', message: 'completed' };
     if (!found) return { state: 'waiting', message: unreadable.get(key)?.message ?? 'does not exist' };
     if (restored.has(key)) return { state: 'waiting', message: RESTORED };

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import { inDependencyOrder } from '../plan/graph.js';
-import { isSecret } from '../plan/late-values.js';
-import { isMapping, labelOf, type KubeObject } from '../protocol/objects.js';
-import { STAGES } from '../protocol/progress.js';
-import type { Revision } from '../release/record.js';
 import type { DetailedChange, DetailedStep } from '../engine/decide/preview.js';
-import type { Masks } from '../engine/model/mask.js';
 import { stepSummary, summaryOf } from '../engine/model/kinds.js';
-import { emptyPlan, PlanIndex, type PlanItem, type StoredPlan } from '../engine/model/plan-index.js';
+import type { Masks } from '../engine/model/mask.js';
+import { emptyPlan, PlanIndex, type PlanItem } from '../engine/model/plan-index.js';
+import { readPlan } from '../engine/observe/plans.js';
 import { readMasks } from '../engine/observe/secrets.js';
 import type { ReleaseAccess } from '../engine/release-access.js';
+import { asStored, isSecret, lateValuesOf, withValues } from '../plan/late-values.js';
+import { labelOf, type KubeObject } from '../protocol/objects.js';
+import { STAGES } from '../protocol/progress.js';
+import type { Revision } from '../release/record.js';
 
 /** How the Plans of two revisions differ. It reads no live object. Without `from`, everything is new. */
 export async function compareRevisions(
@@ -19,16 +19,16 @@ export async function compareRevisions(
   to: Revision,
 ): Promise<{ steps: DetailedStep[]; masks: Masks }> {
   const read = async (revision?: Revision): Promise<PlanIndex> =>
-    new PlanIndex(revision ? await access.store.get<StoredPlan>(revision.plan) : emptyPlan(access.release));
+    new PlanIndex(revision ? await readPlan(access.store, revision) : emptyPlan(access.release));
   const [earlier, later] = await Promise.all([read(from), read(to)]);
   const changeOf = ({ key, object }: PlanItem): DetailedChange[] => {
     const old = earlier.items.get(key)?.object;
-    const [before, after] = [old && asStored(old), asStored(object)];
+    const [before, after] = [old && asCompared(old), asCompared(object)];
     return isDeepStrictEqual(before, after)
       ? []
       : [{ action: before ? 'update' : 'create', object: labelOf(object), before, after }];
   };
-  const steps = inDependencyOrder([...later.steps.values()]).map((step) => ({
+  const steps = [...later.steps.values()].map((step) => ({
     name: step.name,
     needs: step.needs,
     summary: stepSummary(step),
@@ -41,11 +41,7 @@ export async function compareRevisions(
 }
 
 /** A Secret with all its values in `data`, where a diff says which of them changed. */
-function asStored(object: KubeObject): KubeObject {
-  const { stringData, data, ...rest } = object;
-  if (!isSecret(object) || !isMapping(stringData)) return object;
-  const encode = (value: unknown): string =>
-    Buffer.from(typeof value === 'string' ? value : JSON.stringify(value)).toString('base64');
-  const encoded = Object.entries(stringData).map(([key, value]): [string, string] => [key, encode(value)]);
-  return { ...rest, data: { ...(data as object), ...Object.fromEntries(encoded) } };
+function asCompared(object: KubeObject): KubeObject {
+  const late = lateValuesOf(object).map(([key, value]): [string, string] => [key, JSON.stringify(value)]);
+  return isSecret(object) ? asStored(withValues(object, late)) : object;
 }

@@ -1,16 +1,18 @@
 import { createInterface } from 'node:readline';
 import type { V1ContainerStatus, V1LabelSelector, V1PodStatus } from '@kubernetes/client-node';
+import { isJob } from '../engine/model/kinds.js';
+import { PlanIndex, type PlanItem } from '../engine/model/plan-index.js';
+import { configOf } from '../engine/model/pod-spec.js';
+import { readIndex } from '../engine/observe/plans.js';
+import { readMasks, readSecretValues } from '../engine/observe/secrets.js';
+import type { ReleaseAccess } from '../engine/release-access.js';
 import { ApiError, hasCode } from '../kube/errors.js';
 import { isSecret } from '../plan/late-values.js';
+import { isNamedIn } from '../plan/phases.js';
 import { suggestion } from '../plan/suggest.js';
 import { refOf, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, messageOf } from '../protocol/problems.js';
 import type { ReleaseRecord, Revision } from '../release/record.js';
-import { isJob } from '../engine/model/kinds.js';
-import { PlanIndex, type PlanItem, type StoredPlan } from '../engine/model/plan-index.js';
-import { configOf } from '../engine/model/pod-spec.js';
-import type { ReleaseAccess } from '../engine/release-access.js';
-import { readMasks, readSecretValues } from '../engine/observe/secrets.js';
 
 export interface LogLine {
   step: string;
@@ -43,7 +45,7 @@ export async function followLogs(
   revision: Revision,
   request: LogRequest,
 ): Promise<void> {
-  const index = new PlanIndex(await access.store.get<StoredPlan>(revision.plan));
+  const index = await readIndex(access.store, record, revision);
   const workloads = workloadsOf(index, request.step);
   const namespaces = new Set(workloads.map(({ object }) => object.metadata.namespace));
   const subscriptions = [...namespaces].map((namespace) =>
@@ -61,7 +63,7 @@ export async function followLogs(
     const query = {
       container,
       follow,
-      sinceTime: isTask(object) ? undefined : revision.startedAt.replace(/\.\d+/, ''),
+      sinceTime: isJobOrPod(object) ? undefined : revision.startedAt.replace(/\.\d+/, ''),
     };
     for (let [attempt, said] = [1, 0]; ; attempt++) {
       try {
@@ -118,13 +120,13 @@ export async function followLogs(
 function workloadsOf({ items, steps }: PlanIndex, step: string | undefined): PlanItem[] {
   if (step !== undefined && !steps.has(step))
     throw new InvalidInput([{ message: `the release has no step named "${step}"${suggestion(step, steps.keys())}` }]);
-  const hasPods = (object: KubeObject): boolean => isTask(object) || selectorOf(object).length > 0;
+  const hasPods = (object: KubeObject): boolean => isJobOrPod(object) || selectorOf(object).length > 0;
   return [...items.values()].filter((item) =>
-    step ? item.step.name === step && hasPods(item.object) : isTask(item.object),
+    step ? isNamedIn([step], item.step) && hasPods(item.object) : isJobOrPod(item.object),
   );
 }
 
-function isTask(object: KubeObject): boolean {
+function isJobOrPod(object: KubeObject): boolean {
   return isJob(object) || (object.apiVersion === 'v1' && object.kind === 'Pod');
 }
 
@@ -138,7 +140,7 @@ function isPodOf(workload: KubeObject, { metadata }: Pod): boolean {
   if (metadata.namespace !== namespace) return false;
   if (isJob(workload))
     return metadata.ownerReferences?.some((owner) => owner.kind === 'Job' && owner.name === name) ?? false;
-  return isTask(workload)
+  return isJobOrPod(workload)
     ? metadata.name === name
     : selectorOf(workload).every(([key, value]) => metadata.labels?.[key] === value);
 }

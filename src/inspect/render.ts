@@ -1,20 +1,28 @@
 import type { ClusterAccess } from '../client/cluster.js';
 import { kindsDefinedIn } from '../engine/decide/placement.js';
-import { MASKED, maskOf } from '../engine/model/mask.js';
+import { maskData, MASKED, maskOf } from '../engine/model/mask.js';
 import { readCapturedValues } from '../engine/observe/objects.js';
 import { ApiError } from '../kube/errors.js';
-import { inDependencyOrder } from '../plan/graph.js';
+import { flattened, inDependencyOrder } from '../plan/graph.js';
 import { isSecret, KNOWN_AFTER_DEPLOY, lateValuesOf, withValues } from '../plan/late-values.js';
-import { isForLater, without } from '../plan/phases.js';
+import { isForLater, mapObjects, objectsIn, phasesOf, withSteps } from '../plan/phases.js';
 import type { Plan, Step } from '../plan/schema.js';
 import { groupKindOf, isMapping, type KubeObject } from '../protocol/objects.js';
+import type { Problem } from '../protocol/problems.js';
 
 /** Built-in kinds without a namespace. A deploy asks the cluster, but rendering may have none. */
 const CLUSTER_WIDE =
   /^(Namespace|Node|PersistentVolume|Cluster\w+|\w+Class|CSI(Driver|Node)|VolumeAttachment|CustomResourceDefinition|APIService|\w+WebhookConfiguration|\w+AdmissionPolicy(Binding)?|FlowSchema|PriorityLevelConfiguration|CertificateSigningRequest)$/;
 
+const HIDDEN = 'values from SOPS files, and those of all Secrets, are shown as ***, so this cannot be applied';
+
 /** A Plan's steps in order, with each object as it would be sent, less our marks. No deploy sends delete hooks or tests. */
-export async function renderSteps(plan: Plan, cluster: ClusterAccess): Promise<Step[]> {
+export async function renderSteps(
+  given: Plan,
+  cluster: ClusterAccess,
+  hidden: string[] = [],
+): Promise<{ steps: Step[]; warnings: Problem[] }> {
+  const plan = hidden.length > 0 ? concealed(given, hidden) : given;
   const defined = kindsDefinedIn(plan);
   const withCaptured = await capturedValues(plan, cluster);
   const render = (object: KubeObject, step: Step): KubeObject => {
@@ -24,10 +32,13 @@ export async function renderSteps(plan: Plan, cluster: ClusterAccess): Promise<S
     const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
     return isNamespaced ? { ...filled, metadata: { ...filled.metadata, namespace } } : filled;
   };
-  return inDependencyOrder(without(plan.spec.steps, isForLater)).map((step) => ({
+  const sequences = plan.spec.steps.map((step) => ({ ...step, phases: phasesOf(step, (phase) => !isForLater(phase)) }));
+  // A chart's values and output may hold what is hidden.
+  const steps = inDependencyOrder(flattened(sequences)).map(({ chart, rendering, ...step }) => ({
     ...step,
     objects: step.objects.map((each) => render(each, step)),
   }));
+  return { steps, warnings: hidden.length > 0 ? [{ message: HIDDEN }] : [] };
 }
 
 /** Fills in the files that an earlier deploy captured, if the cluster is at hand. */
@@ -43,28 +54,39 @@ async function capturedValues(
 }
 
 /** A Plan to show, without what was decrypted for it. A chart may encode a value at will, so every Secret is hidden. */
-export function concealed(plan: Plan, decrypted: string[]): Plan {
-  const names = plan.spec.steps.flatMap(({ objects }) => objects.map(({ metadata }) => metadata.name));
-  const mask = maskOf(decrypted, names);
+function concealed(plan: Plan, decrypted: string[]): Plan {
+  const mask = maskOf(
+    decrypted,
+    objectsIn(plan).map(({ metadata }) => metadata.name),
+  );
   const exact = new Set(decrypted);
-
-  const hide = (value: unknown, hidesAll = false): unknown => {
-    if (Array.isArray(value)) return value.map((item) => hide(item));
-    if (isMapping(value))
-      return Object.fromEntries(Object.entries(value).map(([key, part]) => [mask(key), hide(part, hidesAll)]));
-    if (typeof value !== 'string' && typeof value !== 'number') return value;
-    if (hidesAll || exact.has(String(value))) return MASKED;
-    return typeof value === 'string' ? mask(value) : value;
-  };
+  const hide = (value: unknown): unknown => maskData(value, (text) => (exact.has(text) ? MASKED : mask(text)));
+  const hideAll = (data: unknown): unknown =>
+    isMapping(data)
+      ? Object.fromEntries(
+          Object.entries(data).map(([key, value]) => [mask(key), isMapping(value) ? hide(value) : MASKED]),
+        )
+      : data;
   const conceal = (object: KubeObject): KubeObject => {
-    const { apiVersion, kind, metadata, ...content } = object;
-    const { name, namespace, ...marks } = metadata;
+    const {
+      apiVersion,
+      kind,
+      metadata: { name, namespace, ...marks },
+      ...content
+    } = object;
     const fields = Object.entries(content).map(([key, value]): [string, unknown] => [
       key,
-      hide(value, isSecret(object) && (key === 'data' || key === 'stringData')),
+      (isSecret(object) && /^(d|stringD)ata$/.test(key) ? hideAll : hide)(value),
     ]);
-    return { apiVersion, kind, metadata: { ...metadata, ...(hide(marks) as object) }, ...Object.fromEntries(fields) };
+    return {
+      apiVersion,
+      kind,
+      metadata: { ...object.metadata, ...(hide(marks) as object) },
+      ...Object.fromEntries(fields),
+    };
   };
-  const steps = plan.spec.steps.map((step) => ({ ...step, objects: step.objects.map(conceal) }));
-  return { ...plan, spec: { ...plan.spec, steps } };
+  return withSteps(
+    plan,
+    plan.spec.steps.map((step) => mapObjects(step, (objects) => objects.map(conceal))),
+  );
 }

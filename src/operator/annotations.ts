@@ -1,6 +1,6 @@
 import type { KubeObject } from '../protocol/objects.js';
+import { DATA_KINDS, type DataKind, type DeployOptions, type DestroyOptions } from '../protocol/options.js';
 import { InvalidInput } from '../protocol/problems.js';
-import { DATA_KINDS, type DataKind, type DeployOptions, type DestroyOptions } from '../protocol/workflows.js';
 
 /** What a resource may ask for. None of it names an account, a namespace or a release. */
 const PREFIX = 'falsework.dev/';

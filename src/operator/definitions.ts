@@ -7,6 +7,7 @@ export const DEFINITION = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'Custom
 export const OUR_DEFINITION = 'falsework.dev/definition';
 
 const OPEN = { 'x-kubernetes-preserve-unknown-fields': true };
+
 const COLUMNS = [
   { name: 'Phase', type: 'string', jsonPath: '.status.phase' },
   { name: 'Ready', type: 'string', jsonPath: '.status.ready' },
@@ -39,14 +40,15 @@ export function definitionOf(kind: Kind): KubeObject {
 
 /**
  * A schema's fields and descriptions, for `kubectl explain`, without its constraints. The server must pass on
- * what was written: a parameter may stand for a number, a blueprint may correct a field, and a typo that was pruned
+ * what was written: a parameter may stand for a number or a list, a blueprint may correct a field, and a typo that was pruned
  * would be deployed as an omission.
  */
-function outlineOf(schema: unknown): object {
+function outlineOf(schema: unknown, isRoot = true): object {
   const { type, description, properties, items } = isMapping(schema) ? schema : {};
-  const node = { description, nullable: true, ...OPEN };
-  if (type === 'array') return { ...node, type, items: outlineOf(items) };
+
+  const node = { description, nullable: true, ...OPEN, ...(isRoot && { type }) };
+  if (type === 'array') return { ...node, items: outlineOf(items, false) };
   if (type !== 'object' || !isMapping(properties)) return node;
-  const fields = Object.entries(properties).map(([name, field]) => [name, outlineOf(field)] as const);
-  return { ...node, type, properties: Object.fromEntries(fields) };
+  const fields = Object.entries(properties).map(([name, field]) => [name, outlineOf(field, false)] as const);
+  return { ...node, properties: Object.fromEntries(fields) };
 }

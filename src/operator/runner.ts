@@ -4,13 +4,14 @@ import type { StartOptions } from '../client/starter.js';
 import { ignoring } from '../kube/errors.js';
 import { approveCommand } from '../protocol/approvals.js';
 import { refOf } from '../protocol/objects.js';
+import type { RunOptions } from '../protocol/options.js';
 import { formatProblem, messageOf } from '../protocol/problems.js';
 import type { Progress } from '../protocol/progress.js';
 import { listSome } from '../protocol/text.js';
-import type { DeployResult, DestroyResult, RunOptions } from '../protocol/workflows.js';
+import type { DeployResult, DestroyResult } from '../protocol/workflows.js';
 import { holderOf } from '../release/lock.js';
-import { lastRunOf, withOutcome, nextRun, type RunAnnotation } from './last-run.js';
-import { summarizeError, isPermanent } from './errors.js';
+import { isPermanent, summarizeError } from './errors.js';
+import { lastRunOf, nextRun, withOutcome, type RunAnnotation } from './last-run.js';
 import type { Resource } from './resource.js';
 
 type Result = Partial<DeployResult & DestroyResult>;

@@ -1,10 +1,10 @@
 import * as z from 'zod';
+import { duration } from '../protocol/options.js';
 import type { Path, Problem } from '../protocol/problems.js';
-import { DURATION_PATTERN, toMilliseconds } from '../protocol/text.js';
+import { toMilliseconds } from '../protocol/text.js';
 
 // The Plan's schema imports this file, so these cannot come from there.
 const text = z.string().min(1);
-const duration = z.string('must be a duration such as 90s, 10m or 1h30m').regex(DURATION_PATTERN);
 const label = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be lower-case letters, digits and dashes');
 const secret = z.strictObject({ secretKeyRef: z.strictObject({ name: text, key: text }) });
 const verdict = z.enum(['fail', 'pass']);

@@ -1,17 +1,20 @@
 import * as z from 'zod';
 import { isMapping } from '../protocol/objects.js';
-import { formatPath, InvalidInput, messageOf, type Problem } from '../protocol/problems.js';
+import { dnsLabel } from '../protocol/options.js';
+import { formatPath, InvalidInput, messageOf, refuseAny, type Problem } from '../protocol/problems.js';
+import { upgradeInput } from '../release/upgrade.js';
 import type { Blueprint, FactQuery, Facts, StatusContext } from './blueprint.js';
 import { readPlanPart, type Nesting, type Part } from './compose.js';
 import { fanOut, unknownLabelsIn, unknownPlaceholdersIn } from './fan-out.js';
 import { isWithin, parse, salvage, withLaterProblems } from './issues.js';
 import { secretValuesOf } from './late-values.js';
 import { leftoversIn } from './leftovers.js';
+import { bytesOf, SizeLimit } from './limits.js';
 import type { Composition } from './modules.js';
-import { dnsLabel, PLAN_API_VERSION, planSchema, type Plan } from './schema.js';
+import { PLAN_API_VERSION, planSchema, type Plan } from './schema.js';
 import { asPlainText, linkOutputs } from './step-outputs.js';
 import { suggestion } from './suggest.js';
-import { duplicatesIn, idleRulesIn, problemsIn, problemsWithItems } from './validate.js';
+import { duplicatesIn, placesIn, problemsIn, problemsWithItems } from './validate.js';
 
 export interface Compiled {
   plan: Plan;
@@ -30,6 +33,8 @@ export interface Reading {
   secrets: string[];
   /** Those of `secrets` that are parameters, or were decrypted. */
   secretParameters?: string[];
+  /** A chart's values and notes may hold passwords that no Secret spells out. */
+  hasCharts?: boolean;
   /** What is wrong so far. `compile` throws these, along with what the facts show. */
   problems: Problem[];
   compile(facts: Facts): Compiled;
@@ -66,7 +71,7 @@ export function blueprintFor(resource: { apiVersion: string; kind: string }, all
 
 /** Reads a Plan or a blueprint's resource. Throws `InvalidInput`. */
 export function readResource(input: unknown, blueprints: Blueprint[], params: Record<string, unknown> = {}): Reading {
-  const resource = envelopeOf(input);
+  const resource = envelopeOf(upgradeInput(input));
   if (!isPlan(resource)) return readWithBlueprint(resource, blueprints, params);
   const read = (module: unknown, given: Record<string, unknown>, nesting: Nesting): Part => {
     const inner = envelopeOf(module);
@@ -78,7 +83,8 @@ export function readResource(input: unknown, blueprints: Blueprint[], params: Re
     };
     return { ...reading, compose };
   };
-  return readPlan(resource, read(resource, asPlainText(params), { read, depth: 0 }));
+  const limit = new SizeLimit(bytesOf(resource.spec));
+  return readPlan(resource, read(resource, asPlainText(params), { read, depth: 0, limit }));
 }
 
 function readPlan(resource: Envelope, part: Part): Reading {
@@ -116,19 +122,15 @@ function readPlan(resource: Envelope, part: Part): Reading {
     queries: { ...part.queries, ...(mayFanOut && { nodes: { apiVersion: 'v1', kind: 'Node' } }) },
     secrets,
     secretParameters: [...(part.secretParameters ?? []), ...decrypted],
+    hasCharts: part.hasCharts,
     problems: early?.problems ?? part.problems,
     compile(facts) {
       const { nodes = [] } = facts;
       const checked = early ?? check(facts);
       const plan = fanOut(checked.plan, nodes);
-      refuseAny([...checked.problems, ...duplicatesIn(plan)]);
+      refuseAny([...checked.problems, ...duplicatesIn(plan, placesIn(plan))]);
       refuseAny(problemsWithItems(plan));
-      const warnings = [
-        ...checked.warnings,
-        ...unknownPlaceholdersIn(checked.plan),
-        ...unknownLabelsIn(plan, nodes),
-        ...idleRulesIn(plan),
-      ];
+      const warnings = [...checked.warnings, ...unknownPlaceholdersIn(checked.plan), ...unknownLabelsIn(plan, nodes)];
       return { plan, warnings, handwritten: true, secrets: [...new Set([...secrets, ...secretValuesOf(plan)])] };
     },
   };
@@ -187,7 +189,7 @@ function checkBlueprintPlan(candidate: unknown, blueprint: Blueprint): Plan {
   try {
     // The round trip drops fields that a blueprint left undefined, as storing the Plan will.
     const plan = parse(planSchema, JSON.parse(JSON.stringify(candidate))) as Plan;
-    refuseAny([...problemsIn(plan), ...duplicatesIn(plan)]);
+    refuseAny([...problemsIn(plan), ...duplicatesIn(plan, placesIn(plan))]);
     return plan;
   } catch (error) {
     if (!(error instanceof InvalidInput)) throw error;
@@ -215,8 +217,4 @@ function unknownKind({ apiVersion, kind }: Envelope, blueprints: Blueprint[]): I
 
 function releaseOf({ metadata: { name, namespace } }: Envelope): Reading['release'] {
   return { name, namespace };
-}
-
-function refuseAny(problems: Problem[]): void {
-  if (problems.length > 0) throw new InvalidInput(problems);
 }

@@ -2,15 +2,15 @@ import * as z from 'zod';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
 import type { FactQuery, Facts } from './blueprint.js';
-import { holds } from './parameters.js';
-import { without } from './phases.js';
+import { without } from './graph.js';
 import { parse, salvage, withLaterProblems } from './issues.js';
 import { secretValuesOf } from './late-values.js';
 import { leftoversIn } from './leftovers.js';
-import { embed, MAX_MODULE_DEPTH, moduleProblems, type Composition } from './modules.js';
-import { isSecretRef, resolveParameters, secretsAmong, substitute } from './parameters.js';
-import { planSchema, type Plan, type Step } from './schema.js';
-import { bytesOf, SizeLimit } from './limits.js';
+import { MAX_MODULE_DEPTH, SizeLimit } from './limits.js';
+import { withoutNulls } from './merging.js';
+import { embed, moduleProblems, type Composition } from './modules.js';
+import { holds, isSecretRef, resolveParameters, secretsAmong, substitute } from './parameters.js';
+import { gatheredPlanSchema, type Plan, type Step } from './schema.js';
 import { seenFromModule } from './step-outputs.js';
 import { suggestion } from './suggest.js';
 
@@ -19,6 +19,7 @@ export interface Part {
   queries: Record<string, FactQuery>;
   secrets: string[];
   secretParameters?: string[];
+  hasCharts?: boolean;
   problems: Problem[];
   /** Throws `InvalidInput` if a blueprint refuses its facts. */
   compose(facts: Facts): Composition;
@@ -29,7 +30,7 @@ export interface Nesting {
   read(resource: KubeObject, params: Record<string, unknown>, nesting: Nesting): Part;
   depth: number;
   /** One for the whole input, so that modules cannot multiply it. */
-  limit?: SizeLimit;
+  limit: SizeLimit;
 }
 
 /** Fills in a Plan's parameters, leaves out the steps whose `when` is false, and reads the modules of the others. */
@@ -41,24 +42,27 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
     const message = `"${name}" is not a declared parameter, so it stays as it is${suggestion(name, values.keys())}`;
     warnings.push({ path, message });
   };
-  const limit = nesting.limit ?? (values.size > 0 ? new SizeLimit(bytesOf(spec)) : undefined);
+  const { limit } = nesting;
   // A module has parameters of its own, so its text is kept from ours.
   const { outer, inlined } = withoutModules(spec);
-  const checked = salvage(planSchema, { ...resource, ...substitute({ spec: outer }, values, { onUndeclared, limit }) });
+  const filled = substitute({ spec: outer }, values, { onUndeclared, limit, fit });
+  const checked = salvage(gatheredPlanSchema, { ...resource, ...filled });
   const written = checked.value as Plan;
+  limit.addSteps(written.spec.steps.length);
   const leftovers = leftoversIn(written.spec, ['spec']);
   const misplaced = written.spec.steps.flatMap((step, index) => at(pathOf(index), moduleProblems(step)));
 
   const isComposed = written.spec.steps.some(({ when, plan }) => when !== undefined || plan !== undefined);
-  const all = written.spec.steps.map((step, index) =>
-    isComposed || nesting.depth > 0 ? { ...step, writtenAt: pathOf(index) } : step,
-  );
+  const all = written.spec.steps.map((step, index) => ({
+    ...step,
+    ...((isComposed || nesting.depth > 0) && { writtenAt: pathOf(index) }),
+    ...(step.chart && { chart: { releaseName: step.name, ...step.chart } }),
+  }));
   const skipped = all.filter(({ when }, index) => !holds(when, values, [...pathOf(index), 'when']));
   const modules = new Map<string, Module>();
   for (const [index, step] of all.entries()) {
     const inline = inlined.get(index);
-    if (inline && !skipped.includes(step))
-      modules.set(step.name, readModule(step, inline, written.metadata, { ...nesting, limit }));
+    if (inline && !skipped.includes(step)) modules.set(step.name, readModule(step, inline, written.metadata, nesting));
   }
   const parts = [...modules.values()].map(({ part }) => part);
   const secretParameters = [
@@ -69,6 +73,7 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
     queries: Object.fromEntries([...modules].flatMap(([name, module]) => queriesOf(name, module))),
     secrets: [...secretValuesOf(written), ...secretParameters, ...parts.flatMap(({ secrets }) => secrets)],
     secretParameters,
+    hasCharts: all.some(({ chart }) => chart) || parts.some(({ hasCharts }) => hasCharts),
     problems: [
       ...withLaterProblems(checked.problems, [...misplaced, ...leftovers.problems]),
       ...[...modules.values()].flatMap(({ path, part }) => at(path, part.problems)),
@@ -95,6 +100,14 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
       };
     },
   };
+}
+
+/** A null is passed on to a chart or a module, where it removes a default too. */
+function fit(value: unknown, path: Path, name: string): unknown {
+  const field = path[1] === 'steps' ? path[3] : undefined;
+  if (field === 'chart' && isSecretRef(value))
+    throw new InvalidInput([{ path, message: `"${name}" refers to a Secret, which a chart cannot take as a value` }]);
+  return field === 'chart' || field === 'params' ? value : (withoutNulls(value) ?? undefined);
 }
 
 interface Module {

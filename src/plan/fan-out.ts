@@ -1,8 +1,9 @@
 import type { KubeObject } from '../protocol/objects.js';
-import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { InvalidInput, located, type Problem } from '../protocol/problems.js';
 import { bytesOf, MAX_OBJECTS, SizeLimit, TOO_MANY } from './limits.js';
 import { safeName } from './names.js';
-import { substitute } from './parameters.js';
+import { substitute, type ParameterValue } from './parameters.js';
+import { mapObjects, objectsOf } from './phases.js';
 import type { Plan, Step } from './schema.js';
 import { suggestion } from './suggest.js';
 import { stepPath } from './validate.js';
@@ -22,25 +23,32 @@ export function fanOut(plan: Plan, nodes: KubeObject[]): Plan {
     const { nodeLabel: label = '', items } = step.forEach;
     const values = items ?? [...new Set(nodes.flatMap((node) => node.metadata.labels?.[label] ?? []))].sort();
     const path = [...stepPath(step, index), 'forEach'];
-    count += values.length * step.objects.length;
+    count += values.length * objectsOf(step).length;
     if (count > MAX_OBJECTS) throw new InvalidInput([{ path, message: `with forEach expanded, ${TOO_MANY}` }]);
-    limit.add((values.length - 1) * bytesOf(step.objects), path);
-
+    limit.add((values.length - 1) * bytesOf(objectsOf(step)), path);
     const inStep = { add: (bytes: number) => limit.add(bytes, path) };
-    const objects = values.flatMap((value) => {
-      const name = safeName(typeof value === 'object' ? value.name : String(value), EACH_NAME_LENGTH);
-      try {
-        return substitute(step.objects, new Map(Object.entries({ value, name })), { scope: 'each', limit: inStep });
-      } catch (error) {
-        if (!(error instanceof InvalidInput)) throw error;
-        throw new InvalidInput(
-          error.problems.map(({ message }) => ({ path, message: items ? `in item ${name}, ${message}` : message })),
-        );
-      }
-    });
-    return { ...step, objects };
+    const each = values.map((value) => ({
+      value,
+      name: safeName(typeof value === 'object' ? value.name : String(value), EACH_NAME_LENGTH),
+    }));
+    const repeated = (objects: KubeObject[]): KubeObject[] =>
+      each.flatMap((item) => {
+        try {
+          return withItem(objects, item, inStep);
+        } catch (error) {
+          throw located(error, ({ message }) => ({
+            path,
+            message: items ? `in item ${item.name}, ${message}` : message,
+          }));
+        }
+      });
+    return { ...mapObjects(step, repeated), ...(step.chart && { chart: { ...step.chart, each } }) };
   };
   return { ...plan, spec: { ...plan.spec, steps: plan.spec.steps.map(expand) } };
+}
+
+export function withItem<T>(data: T, item: Record<string, ParameterValue>, limit?: Pick<SizeLimit, 'add'>): T {
+  return substitute(data, new Map(Object.entries(item)), { scope: 'each', limit, fit: (value) => value });
 }
 
 /** The last such node may have left, or the label may be misspelt. */

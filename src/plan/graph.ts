@@ -54,3 +54,27 @@ export function upstreamOf(nodes: readonly GraphNode[], name: string): Set<strin
   for (const need of upstream) for (const next of needs.get(need) ?? []) upstream.add(next);
   return upstream;
 }
+
+/** Leaves some nodes out. Those that needed one inherit its needs. */
+export function without<Node extends GraphNode>(nodes: Node[], isLeftOut: (node: Node) => boolean): Node[] {
+  const leftOut = new Map(nodes.filter(isLeftOut).map(({ name, needs }) => [name, needs]));
+  return nodes
+    .filter(({ name }) => !leftOut.has(name))
+    .map((node) => {
+      if (!node.needs.some((need) => leftOut.has(need))) return node;
+      const needs = new Set(node.needs);
+      for (const need of needs) for (const inherited of leftOut.get(need) ?? []) needs.add(inherited);
+      return { ...node, needs: [...needs].filter((need) => !leftOut.has(need)) };
+    });
+}
+
+/** Replaces each node by its phases. The first ones get its needs, and whoever needed it needs the last ones. */
+export function flattened<Phase extends GraphNode>(nodes: readonly (GraphNode & { phases: Phase[] })[]): Phase[] {
+  const lastOf = (phases: Phase[]): string[] =>
+    phases.map(({ name }) => name).filter((name) => !phases.some(({ needs }) => needs.includes(name)));
+  const ends = new Map(nodes.map(({ name, phases }) => [name, lastOf(phases)]));
+  return nodes.flatMap((node) => {
+    const needs = node.needs.flatMap((need) => ends.get(need) ?? need);
+    return node.phases.map((phase) => (phase.needs.length > 0 ? phase : { ...phase, needs }));
+  });
+}

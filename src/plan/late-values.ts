@@ -1,4 +1,5 @@
 import { isMapping, type KubeObject } from '../protocol/objects.js';
+import { objectsIn } from './phases.js';
 import type { CapturedFile, LateValue, Plan } from './schema.js';
 
 /** What `render` and `diff` show for a value that needs the cluster or a helper. */
@@ -46,8 +47,21 @@ export function valuesOfSecret({ data, stringData }: KubeObject): string[] {
 export function secretValuesOf(plan: Plan): string[] {
   const settingsOf = (value: LateValue): string[] =>
     Object.values((value as Partial<CapturedFile>).captured?.settings ?? {}).filter((each) => typeof each === 'string');
-  return plan.spec.steps
-    .flatMap((step) => step.objects.filter(isSecret))
+  return objectsIn(plan)
+    .filter(isSecret)
     .flatMap((secret) => [...valuesOfSecret(secret), ...lateValuesOf(secret).flatMap(([, value]) => settingsOf(value))])
     .filter(Boolean);
+}
+
+/** A Secret with its texts in `data`, as the server stores it. What is no text stays in `stringData`. */
+export function asStored(secret: KubeObject): KubeObject {
+  const { stringData, ...rest } = secret;
+  if (!isSecret(secret) || !isMapping(stringData)) return secret;
+  const data = { ...(secret.data as object) } as Record<string, unknown>;
+  const others: Record<string, unknown> = {};
+  for (const [key, value] of Object.entries(stringData)) {
+    if (typeof value === 'string' || value === null) data[key] = Buffer.from(value ?? '').toString('base64');
+    else others[key] = value;
+  }
+  return { ...rest, data, ...(Object.keys(others).length > 0 && { stringData: others }) };
 }

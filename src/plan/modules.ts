@@ -1,10 +1,9 @@
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import type { Path, Problem } from '../protocol/problems.js';
 import { lateValuesOf, withValues } from './late-values.js';
+import { mapObjects } from './phases.js';
 import type { PlanSpec, Step } from './schema.js';
 import { seenFromParent } from './step-outputs.js';
-
-export const MAX_MODULE_DEPTH = 8;
 
 const MODULE_FIELDS = ['name', 'description', 'needs', 'namespace', 'when', 'plan', 'params', 'objects', 'writtenAt'];
 
@@ -39,13 +38,11 @@ export function embed(parent: Step, module: Composition, namespace: string | und
   ]);
   const { steps: own, outputs, fixed } = seenFromParent(module.spec, parent.name, declaring);
 
-  const steps = own.map(({ needs, objects, rendered, ...step }): Step => ({
-    ...placed(step),
+  const steps = own.map((step): Step => ({
+    ...placed(mapObjects(step, (objects) => objects.map((object) => withLateValues(object, prefixed, placed)))),
     name: prefixed(step.name),
     writtenAt: within(step.writtenAt),
-    needs: needs.length > 0 || step.onDestroy ? needs.map(prefixed) : parent.needs,
-    objects: objects.map((object) => withLateValues(object, prefixed, placed)),
-    ...(rendered && { rendered: { ...rendered, step: prefixed(rendered.step), links: rendered.links.map(prefixed) } }),
+    needs: step.needs.length > 0 || step.onDestroy ? step.needs.map(prefixed) : parent.needs,
   }));
   const awaited = steps.filter(({ onDestroy }) => !onDestroy).map(({ name }) => name);
   const { name, description } = parent;

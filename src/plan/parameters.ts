@@ -114,7 +114,7 @@ function convert(raw: unknown, { type, secret }: Parameter): ParameterValue | un
   // A module may be given another step's output, whose type is not known yet.
   if ((secret && isSecretRef(raw)) || hasReference(raw)) return raw as ParameterValue;
   if (type === 'array') return Array.isArray(raw) ? raw : undefined;
-  if (type === 'object') return isMapping(raw) ? (withoutNulls(raw) as ParameterValue) : undefined;
+  if (type === 'object') return isMapping(raw) ? raw : undefined;
   // A number is not taken for a string: YAML has already turned the tag 1.10 into 1.1.
   if (type === 'string') return typeof raw === 'string' ? raw : undefined;
   if (type === 'boolean') return [true, false].find((value) => raw === value || raw === String(value));
@@ -129,6 +129,8 @@ export interface SubstituteOptions {
   onUndeclared?: (name: string, path: Path) => void;
   /** Told of how much each value adds. */
   limit?: Pick<SizeLimit, 'add'>;
+  /** What a value becomes in its place. By default, a null in a map removes its key. */
+  fit?: (value: unknown, path: Path, name: string) => unknown;
 }
 
 /**
@@ -146,10 +148,11 @@ export function substitute<T>(data: T, values: ParameterValues, options: Substit
     if (root === undefined && !fields) options.onUndeclared?.(name, path);
     if (root === undefined || (fields && (typeof root !== 'object' || isSecretRef(root)))) return undefined;
     if (escape) return match?.slice(1);
-    const value = fields.split('.').slice(1).reduce(fieldOf, root);
+    const found = fields.split('.').slice(1).reduce(fieldOf, root);
+    const value = options.fit ? options.fit(found, path, name) : (withoutNulls(found) ?? undefined);
     if (value === undefined) throw new InvalidInput([{ path, message: `"${name}" has no field "${fields.slice(1)}"` }]);
-    if (!sizes.has(value)) sizes.set(value, bytesOf(value));
-    options.limit?.add((sizes.get(value) ?? 0) - (match?.length ?? 0), path);
+    if (!sizes.has(found)) sizes.set(found, bytesOf(value));
+    options.limit?.add((sizes.get(found) ?? 0) - (match?.length ?? 0), path);
     return value;
   };
 
@@ -192,9 +195,13 @@ export function holds(when: string | boolean | undefined, values: ParameterValue
   };
   const fault = overParameters.check(when);
   if (fault) refuse(`is not valid CEL: ${fault}`);
+  const early = [...values].find(
+    ([name, value]) => new RegExp(`params\\W+${name}(?![\\w-])`).test(when) && hasReference(JSON.stringify(value)),
+  );
+  if (early) refuse(`must be known before the deploy, and "${early[0]}" is another step's output`);
   let value: unknown;
   try {
-    value = overParameters.evaluate(when, { params: Object.fromEntries(values) });
+    value = overParameters.evaluate(when, { params: withoutNulls(Object.fromEntries(values)) });
   } catch (error) {
     refuse(`has no value: ${messageOf(error)}`);
   }

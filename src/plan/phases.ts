@@ -1,32 +1,23 @@
 import type { KubeObject } from '../protocol/objects.js';
 import type { Verb } from '../protocol/workflows.js';
-import type { Step } from './schema.js';
+import type { GraphNode } from './graph.js';
+import type { Phase, Plan, Step } from './schema.js';
 
-export const HELM_HOOK = 'helm.sh/hook';
-export const ARGO_HOOK = 'argocd.argoproj.io/hook';
+// A step with hooks or sync waves runs in phases. The engine treats each phase as a small step, within its own.
 
-/** What a step is run by. */
+/** What a step or a phase is run by. */
 export type Occasion = Verb | 'test';
 
-/** The items of an annotation that is a list with commas, in lower case. */
-export function listIn({ metadata }: KubeObject, annotation: string): string[] {
-  const words = String(metadata.annotations?.[annotation] ?? '').split(',');
-  return words.map((word) => word.trim().toLowerCase()).filter(Boolean);
+/** A step with the phases that one run goes through. Most steps are their own only phase. */
+export interface Sequence extends GraphNode {
+  phases: Step[];
 }
 
-export function hasHookAnnotation(object: KubeObject): boolean {
-  return [HELM_HOOK, ARGO_HOOK].some((annotation) => listIn(object, annotation).length > 0);
+/** The step that the user wrote. */
+export function ownerOf({ name, phaseOf }: Pick<Step, 'name' | 'phaseOf'>): string {
+  return phaseOf ?? name;
 }
 
-/** Whether a hook asks to be deleted after this outcome, in Helm's words or in Argo CD's. */
-export function isDeletedWhen(hook: KubeObject, outcome: 'succeeded' | 'failed'): boolean {
-  return (
-    listIn(hook, `${HELM_HOOK}-delete-policy`).includes(`hook-${outcome}`) ||
-    listIn(hook, `${ARGO_HOOK}-delete-policy`).includes(`hook${outcome}`)
-  );
-}
-
-/** The one occasion that a hook's step is for. Other steps have none of their own. */
 export function occasionOf({ hook }: Pick<Step, 'hook'>): Occasion | undefined {
   if (hook === undefined || hook === 'test') return hook;
   if (hook.endsWith('-delete')) return 'destroy';
@@ -34,26 +25,72 @@ export function occasionOf({ hook }: Pick<Step, 'hook'>): Occasion | undefined {
 }
 
 /** A hook that no deploy runs: it is only recorded, for a later rollback, destroy or test. */
-export function isForLater(step: Pick<Step, 'hook'>): boolean {
-  return (occasionOf(step) ?? 'deploy') !== 'deploy';
+export function isForLater(phase: Pick<Step, 'hook'>): boolean {
+  return (occasionOf(phase) ?? 'deploy') !== 'deploy';
 }
 
-/** The steps of a Plan that a verb runs. */
-export function stepsFor(verb: Verb, steps: Step[]): Step[] {
-  if (verb === 'destroy') return steps.filter(({ onDestroy }) => onDestroy);
-  return without(steps, (step) => step.onDestroy === true || (occasionOf(step) ?? verb) !== verb);
+export function objectsOf({ objects, phases = [] }: Step): KubeObject[] {
+  return [...objects, ...phases.flatMap((phase) => phase.objects)];
 }
 
-/** Leaves some steps out. Those that needed one inherit its needs. */
-export function without(steps: Step[], isLeftOut: (step: Step) => boolean): Step[] {
-  const leftOut = new Map(steps.filter(isLeftOut).map(({ name, needs }) => [name, needs]));
-  return steps
-    .filter(({ name }) => !leftOut.has(name))
-    .map((step) => {
-      if (!step.needs.some((need) => leftOut.has(need))) return step;
-      const needs = new Set(step.needs);
-      // A Set's iterator also visits what is added on the way.
-      for (const need of needs) for (const inherited of leftOut.get(need) ?? []) needs.add(inherited);
-      return { ...step, needs: [...needs].filter((need) => !leftOut.has(need)) };
-    });
+export function objectsIn({ spec }: Plan): KubeObject[] {
+  return spec.steps.flatMap(objectsOf);
+}
+
+export function withSteps(plan: Plan, steps: Step[]): Plan {
+  return { ...plan, spec: { ...plan.spec, steps } };
+}
+
+/** Changes a step's own objects, and those of each phase. */
+export function mapObjects(step: Step, change: (objects: KubeObject[]) => KubeObject[]): Step {
+  const phases = step.phases?.map((phase) => ({ ...phase, objects: change(phase.objects) }));
+  return { ...step, objects: change(step.objects), ...(phases && { phases }) };
+}
+
+/** Some of a step's phases as steps, each of which needs those just before it. */
+export function phasesOf({ phases, ...step }: Step, isWanted: (phase: Phase) => boolean = () => true): Step[] {
+  if (!phases) return [{ ...step, needs: [] }];
+  const { namespace, forEach, temporary, onDestroy, readiness, timeout, grace, replace, ignore } = step;
+  const { run, wait, rollout, protect } = step;
+  const ofAll = { namespace, forEach, temporary, onDestroy, readiness, timeout, grace, replace, ignore };
+  const wanted = phases.filter(isWanted);
+  const nameOf = ({ name }: Phase): string => (name ? `${step.name}.${name}` : step.name);
+  return wanted.map((phase) => {
+    const { order, objects, ...fields } = phase;
+    const previous = wanted.findLast((each) => each.order < order)?.order;
+    const place = {
+      name: nameOf(phase),
+      needs: wanted.filter((each) => each.order === previous).map(nameOf),
+      phaseOf: step.name,
+    };
+    if (!phase.name) return { ...step, ...place, objects: [...step.objects, ...objects] };
+    const inherited = phase.hook ? ofAll : { ...ofAll, run, wait, rollout, protect };
+    return { ...inherited, ...fields, ...place, objects, ...(run === 'beforeUpdate' && { run }) };
+  });
+}
+
+/** What runs on an occasion. Delete hooks and tests run without the step that they belong to. */
+export function sequencesFor(occasion: Occasion, steps: Step[]): Sequence[] {
+  const sequenceOf = (step: Step, own: Occasion): Sequence => ({
+    name: step.name,
+    needs: step.needs,
+    phases: phasesOf(step, (phase) => (occasionOf(phase) ?? own) === own),
+  });
+  if (occasion === 'deploy' || occasion === 'rollback')
+    return steps.filter(({ onDestroy }) => !onDestroy).map((step) => sequenceOf(step, occasion));
+  const hooks = steps
+    .flatMap((step) => (step.phases ? phasesOf(step, (phase) => occasionOf(phase) === occasion) : []))
+    .map(({ name, needs, phaseOf, ...hook }) => ({ name, needs, phases: [{ ...hook, name, needs: [] }] }));
+  const farewells = steps.filter(({ onDestroy }) => onDestroy && occasion === 'destroy');
+  return [...farewells.map((step) => sequenceOf(step, 'deploy')), ...hooks];
+}
+
+/** Whether a step's phases have yet to be made, from its chart or its manifests. */
+export function needsRendering({ chart, fromManifests }: Step): boolean {
+  return chart?.files !== undefined || fromManifests === true;
+}
+
+/** A step's name stands for all its phases. */
+export function isNamedIn(names: string[] | undefined, step: Step): boolean {
+  return [step.name, ownerOf(step)].some((name) => names?.includes(name));
 }

@@ -1,15 +1,11 @@
 import * as z from 'zod';
 import type { KubeObject } from '../protocol/objects.js';
+import { dnsLabel, duration } from '../protocol/options.js';
 import type { Path } from '../protocol/problems.js';
-import { DURATION_PATTERN } from '../protocol/text.js';
 import { checkSchema } from './checks.js';
 
 export const PLAN_API_VERSION = 'falsework.dev/v1';
 
-export const dnsLabel = z
-  .string()
-  .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be up to 63 lower-case letters, digits and dashes');
-export const duration = z.string('must be a duration such as 90s, 10m or 1h30m').regex(DURATION_PATTERN);
 const text = z.string().min(1);
 const stepName = z.string().regex(/^\w[\w.-]{0,99}$/, 'must be up to 100 letters, digits, dots and dashes');
 const parameterName = z.string().regex(/^[A-Za-z_][\w-]*$/, 'must be named with letters, digits, _ and -');
@@ -52,7 +48,7 @@ export const lateValueSchema = z.union([capturedFile, secretRef, generatedValue]
 
 const NO_NAME = 'is required; generateName cannot be used, since a retry must find the same object';
 
-const manifest = z.looseObject({
+export const manifestSchema = z.looseObject({
   apiVersion: text,
   kind: text,
   metadata: z.looseObject({
@@ -70,48 +66,6 @@ export const chartSchema = z.strictObject({
   releaseName: text.optional().describe("The chart's .Release.Name; the step's name by default"),
   valuesFiles: z.array(text).optional(),
   values: z.record(z.string(), z.unknown()).optional(),
-});
-
-export const HOOK_EVENTS = [
-  'pre-install',
-  'post-install',
-  'pre-upgrade',
-  'post-upgrade',
-  'pre-rollback',
-  'post-rollback',
-  'pre-delete',
-  'post-delete',
-  'sync',
-  'test',
-] as const;
-
-/** What a revision remembers of a chart. */
-const renderedChart = z.strictObject({
-  step: stepName,
-  /** The steps that the chart became. */
-  links: z.array(stepName),
-  /** How many of its own step's objects, counted from the end, came from its templates. */
-  ownObjects: z.int().min(0),
-  releaseName: text,
-  namespace: dnsLabel,
-  /** Of its files and values. */
-  digest: text,
-  revision: z.int(),
-  /** Its next `.Release.Revision`, less the release's next revision. */
-  revisionOffset: z.int(),
-  isUpgrade: z.boolean(),
-  /** What its templates made and its notes, as JSON in base64. */
-  output: text,
-  /** Present until a worker renders it again: its files in base64, and its values, of which later ones win. */
-  source: z
-    .strictObject({
-      files: z.record(z.string(), z.string()),
-      values: z.array(z.unknown()),
-      /** A digest of the values that it was rendered with, if they use other steps' outputs. */
-      renderedWith: text.optional(),
-      isRequired: z.boolean().optional(),
-    })
-    .optional(),
 });
 
 const readinessRule = z.strictObject({
@@ -135,12 +89,11 @@ export const stepSchema = z.strictObject({
     .describe('CEL over `params`. If it is false, the step counts as absent'),
   namespace: dnsLabel.optional().describe("For objects that name none; the release's by default"),
 
-  objects: z.array(manifest).default([]),
+  objects: z.array(manifestSchema).default([]),
   files: z.array(text).optional().describe('Manifest files and folders, relative to the Plan'),
   kustomize: text.optional().describe('A kustomization folder, relative to the Plan'),
   chart: chartSchema.optional(),
-  rendered: renderedChart.optional().describe('Set by the client in place of `chart`'),
-  hook: z.enum(HOOK_EVENTS).optional().describe('Set by the client on the steps that it makes of hooks'),
+
   forEach: z
     .strictObject({ nodeLabel: text.optional(), items: z.array(item).optional() })
     .refine(
@@ -207,6 +160,72 @@ export const stepSchema = z.strictObject({
   protect: z.boolean().optional().describe("Refuses any deploy that would delete or replace this step's objects"),
 });
 
+export const HOOK_EVENTS = [
+  'pre-install',
+  'post-install',
+  'pre-upgrade',
+  'post-upgrade',
+  'pre-rollback',
+  'post-rollback',
+  'pre-delete',
+  'post-delete',
+  'sync',
+  'test',
+] as const;
+
+/** Some of a step's objects, which are applied and awaited apart from the others. */
+const phaseSchema = stepSchema
+  .pick({ objects: true, temporary: true, onDestroy: true, run: true, waitFor: true })
+  .extend({
+    /** What follows the step's name, as in `web.pre-install.1`. Empty for the step's own objects. */
+    name: z.string(),
+    /** Phases of one order run side by side. */
+    order: z.int(),
+    hook: z.enum(HOOK_EVENTS).optional(),
+  });
+
+/** A question that a chart asked the cluster. Without a kind, it asked which APIs are served. */
+const lookupSchema = objectRef.partial().extend({ namespace: text.optional(), path: text, answer: text });
+
+export const NOTHING_FOUND = 'nothing';
+
+/** What a revision remembers of a chart. */
+const renderingSchema = z.strictObject({
+  releaseName: text,
+  namespace: dnsLabel,
+  /** Of its files and values. */
+  digest: text,
+  revision: z.int(),
+  /** Its next `.Release.Revision`, less the release's next revision. */
+  revisionOffset: z.int(),
+  isUpgrade: z.boolean(),
+  /** What its templates made and its notes, as JSON in base64. */
+  output: text.optional(),
+  lookups: z.array(lookupSchema).optional(),
+  /** The CRDs that it leaves to any other step that has them. */
+  shared: z.array(text).optional(),
+});
+
+/** A step with what the client has gathered for it, and what the engine has made of that. Nobody writes these by hand. */
+const gatheredStepSchema = stepSchema.extend({
+  chart: chartSchema
+    .extend({
+      /** In base64, by their path within the chart. */
+      files: z.record(z.string(), z.string()).optional(),
+      /** What its `valuesFiles` held. */
+      valuesOfFiles: z.array(z.record(z.string(), z.unknown())).optional(),
+      /** The items of the step's `forEach`. */
+      each: z.array(z.strictObject({ value: item, name: text })).optional(),
+    })
+    .optional(),
+  /** Its objects were read from files, so their hooks and sync waves count. */
+  fromManifests: z.boolean().optional(),
+  phases: z.array(phaseSchema).optional(),
+  rendering: renderingSchema.optional(),
+  /** Its chart cannot be rendered yet. Its phases are those of an earlier revision, and are never written. */
+  isPostponed: z.boolean().optional(),
+});
+
 export const parameterSchema = z.strictObject({
   type: z.enum(['string', 'integer', 'number', 'boolean', 'array', 'object']).default('string'),
   default: z.union([scalar, z.array(z.unknown()), z.record(z.string(), z.unknown())]).optional(),
@@ -239,6 +258,10 @@ export const planSchema = z.strictObject({
   status: z.unknown().optional(),
 });
 
+export const gatheredPlanSchema = planSchema.extend({
+  spec: planSpecSchema.extend({ steps: z.array(gatheredStepSchema) }),
+});
+
 type WithObjects<T> = Omit<T, 'objects'> & { objects?: KubeObject[] };
 
 /** A step as people and blueprints write it. */
@@ -246,19 +269,27 @@ export type StepInput = WithObjects<z.input<typeof stepSchema>>;
 export type PlanSpecInput = Omit<z.input<typeof planSpecSchema>, 'steps'> & { steps: StepInput[] };
 export type PlanInput = Omit<z.input<typeof planSchema>, 'spec'> & { spec: PlanSpecInput };
 
+export type HookEvent = (typeof HOOK_EVENTS)[number];
+export type Phase = Omit<z.output<typeof phaseSchema>, 'objects'> & { objects: KubeObject[] };
+
 /** A step once it is validated, with its defaults. */
-export type Step = Omit<z.output<typeof stepSchema>, 'objects'> & {
+export type Step = Omit<z.output<typeof gatheredStepSchema>, 'objects' | 'phases'> & {
   objects: KubeObject[];
+  phases?: Phase[];
   /** Where it stands in the input, if modules or conditions have moved it. */
   writtenAt?: Path;
   /** The step that bears a module's name. It needs the module's steps, and has its outputs. */
   endsModule?: true;
+  /** These two are set on a phase that `phasesOf` has made into a step. */
+  phaseOf?: string;
+  hook?: HookEvent;
 };
 export type PlanSpec = Omit<z.output<typeof planSpecSchema>, 'steps'> & { steps: Step[] };
 export type Plan = Omit<z.output<typeof planSchema>, 'spec'> & { spec: PlanSpec };
 
-export type Chart = z.output<typeof chartSchema>;
-export type RenderedChart = z.output<typeof renderedChart>;
+export type Chart = NonNullable<Step['chart']>;
+export type Rendering = z.output<typeof renderingSchema>;
+export type Lookup = z.output<typeof lookupSchema>;
 export type Output = z.output<typeof output>;
 export type Parameter = z.output<typeof parameterSchema>;
 export type ReadinessRule = z.output<typeof readinessRule>;

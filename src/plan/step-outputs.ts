@@ -1,6 +1,7 @@
 import { isMapping } from '../protocol/objects.js';
 import type { Path, Problem } from '../protocol/problems.js';
 import { KNOWN_AFTER_DEPLOY } from './late-values.js';
+import { bytesOf, SizeLimit } from './limits.js';
 import type { Step } from './schema.js';
 import { suggestion } from './suggest.js';
 import { stepPath } from './validate.js';
@@ -9,7 +10,7 @@ import { stepPath } from './validate.js';
 export type OutputValues = Record<string, unknown>;
 
 /** `${steps.STEP.NAME}`. While modules are read, carets say how many Plans further out the step is. */
-const REFERENCE = /(\$?)\$\{steps\.(\^*[\w.-]+)\.([\w-]+)\}/g;
+export const REFERENCE = /(\$?)\$\{steps\.(\^*[\w.-]+)\.([\w-]+)\}/g;
 /** Stands in a user's own text while a Plan is composed, so that the text is not taken for a reference. */
 const INERT = '${\u{F0000}steps.';
 /** Kubernetes allows only text in these. */
@@ -48,24 +49,11 @@ export function seenFromParent<T>(data: T, prefix: string, declaring: ReadonlySe
   return mapText(data, (text) => text.replace(REFERENCE, rename));
 }
 
-/** The outputs of a whole release, by the names that they have inside the modules `within`, outermost first. */
-export function outputsSeenFrom(within: string[], values: OutputValues): OutputValues {
-  const named = Object.entries(values).flatMap(([id, value]) =>
-    [...within.keys(), within.length].flatMap((depth) => {
-      const prefix = within
-        .slice(0, depth)
-        .map((name) => `${name}.`)
-        .join('');
-      return id.startsWith(prefix)
-        ? [['^'.repeat(within.length - depth) + id.slice(prefix.length), value] as const]
-        : [];
-    }),
+/** The step that declares each output, by `STEP.NAME`. */
+export function outputIdsOf(steps: Step[]): Map<string, string> {
+  return new Map(
+    steps.flatMap(({ name, outputs = {} }) => Object.keys(outputs).map((output) => [`${name}.${output}`, name])),
   );
-  return Object.fromEntries(named);
-}
-
-export function outputIdsOf(steps: Step[]): Set<string> {
-  return new Set(steps.flatMap(({ name, outputs = {} }) => Object.keys(outputs).map((output) => `${name}.${output}`)));
 }
 
 /** Makes each step need those whose outputs it uses, and checks that those exist. */
@@ -88,7 +76,7 @@ export function linkOutputs(
         else if (declared.length === 0)
           warnings.push({
             ...at,
-            message: `no step "${from}" declares outputs, so \${steps.${from}.${name}} stays as it is${suggestion(`${from}.${name}`, ids)}`,
+            message: `no step "${from}" declares outputs, so \${steps.${from}.${name}} stays as it is${suggestion(`${from}.${name}`, ids.keys())}`,
           });
         else if (!declared.includes(name))
           problems.push({ ...at, message: `step "${from}" has no output "${name}"${suggestion(name, declared)}` });
@@ -112,12 +100,14 @@ export function linkOutputs(
 /** Fills in the outputs that are known. Alone a reference keeps its type, except where Kubernetes allows only text. */
 export function fillOutputs<T>(
   data: T,
-  ids: ReadonlySet<string>,
+  ids: ReadonlyMap<string, string>,
   values: OutputValues,
-): { filled: T; isKnown: boolean } {
-  let isKnown = true;
+  limit?: SizeLimit,
+): { filled: T; used: string[]; isKnown: boolean } {
+  const used = new Set<string>();
   const valueOf = (id: string): unknown => {
-    isKnown &&= Object.hasOwn(values, id);
+    used.add(id);
+    limit?.add(bytesOf(values[id]), ['spec', 'steps']);
     return Object.hasOwn(values, id) ? values[id] : KNOWN_AFTER_DEPLOY;
   };
   const asText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
@@ -131,11 +121,11 @@ export function fillOutputs<T>(
     });
   };
   const filled = ids.size > 0 ? mapText(data, fill) : data;
-  return { filled, isKnown };
+  return { filled, used: [...used], isKnown: [...used].every((id) => Object.hasOwn(values, id)) };
 }
 
 /** The fields of a step that say which objects and steps it has to do with. */
 function isIdentity(path: Path): boolean {
   const inObject = path[0] === 'objects' && /^(apiVersion|kind|metadata\.name(space)?)$/.test(path.slice(2).join('.'));
-  return inObject || path[0] === 'outputs' || path.includes('secretKeyRef');
+  return inObject || path.join('.') === 'chart.releaseName' || path[0] === 'outputs' || path.includes('secretKeyRef');
 }

@@ -1,4 +1,4 @@
-export interface Rendering {
+export interface Template {
   variables?: Record<string, string>;
   settings?: Record<string, string>;
   required?: { oneOf: string[]; reason: string }[];
@@ -11,8 +11,10 @@ export class TemplateError extends Error {
 }
 
 /** Fills in a captured file's `${variables}`, then overwrites or appends its top-level settings. */
-export function renderTemplate(template: string, rendering: Rendering): string {
-  const { variables, settings = {}, required = [], separator = '=' } = rendering;
+export function renderTemplate(
+  template: string,
+  { variables, settings = {}, required = [], separator = '=' }: Template,
+): string {
   const lines = template.split('\n').map((line, index) => (variables ? fill(line, index + 1, variables) : line));
   for (const [key, value] of Object.entries(settings)) {
     // A file saved by an editor, or `echo` piped into a Secret, ends in a line break that is not part of the value.

@@ -2,14 +2,12 @@ import { keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
 import { checkProblems } from './checks.js';
 import { findCycle, upstreamOf } from './graph.js';
-import { isForLater, occasionOf } from './phases.js';
 import { parse } from './issues.js';
 import { isSecret, lateFieldOf, lateValuesOf } from './late-values.js';
+import { MAX_OBJECTS, MAX_STEPS, TOO_MANY, TOO_MANY_STEPS } from './limits.js';
+import { isForLater, needsRendering, objectsIn, objectsOf, occasionOf, ownerOf, phasesOf } from './phases.js';
 import { capturedFile, generatedValue, secretRef, type LateValue, type Plan, type Step } from './schema.js';
 import { suggestion } from './suggest.js';
-
-/** Keeps the longest history well within Temporal's 51,200 events. */
-export const MAX_STEPS = 2000;
 
 const CLIENT_SIDE_FIELDS = ['files', 'kustomize', 'chart', 'plan'] as const;
 const LATE_VALUE_SCHEMAS = { captured: capturedFile, secretKeyRef: secretRef, generate: generatedValue };
@@ -17,7 +15,7 @@ const LATE_VALUE_SCHEMAS = { captured: capturedFile, secretKeyRef: secretRef, ge
 /** What the schema cannot see: how the parts of a Plan refer to each other. */
 export function problemsIn(plan: Plan): Problem[] {
   const { steps } = plan.spec;
-  if (steps.length > MAX_STEPS) return [{ path: ['spec', 'steps'], message: `holds more than ${MAX_STEPS} steps` }];
+  if (steps.length > MAX_STEPS) return [{ path: ['spec', 'steps'], message: TOO_MANY_STEPS }];
   const byName = new Map(steps.toReversed().map((step) => [step.name, step]));
   const within = (path: Path, problems: Iterable<Problem>): Problem[] =>
     [...problems].map((problem) => ({ ...problem, path: [...path, ...(problem.path ?? [])] }));
@@ -25,41 +23,72 @@ export function problemsIn(plan: Plan): Problem[] {
     ...steps.flatMap((step, index) => within(stepPath(step, index), stepProblems(step, byName))),
     ...cycleProblems(steps),
     ...outputProblems(plan),
-    ...chartCollisions(steps),
+    ...chartCollisions(plan),
   ];
 }
 
 /** Objects that appear twice. One that names no namespace is taken to be in its step's. */
-export function duplicatesIn(plan: Plan): Problem[] {
+export function duplicatesIn(plan: Plan, placeOf: PlaceOf): Problem[] {
   const firstSteps = new Map<string, string>();
-  return plan.spec.steps.flatMap((step, stepIndex) =>
-    step.objects.flatMap((object, index) => {
-      const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
-      // An object may be a hook of several occasions, since no run goes through more than one.
-      const occasion = isForLater(step) ? occasionOf(step) : '';
-      const key = `${occasion} ${keyOf({ ...object, metadata: { ...object.metadata, namespace } })}`;
-      const first = firstSteps.get(key);
-      if (first === undefined) firstSteps.set(key, step.name);
-      const message = `${labelOf(object)} appears twice; it is first in step "${first}"`;
-      return first === undefined ? [] : [{ path: objectPath(step, stepIndex, index), message }];
-    }),
-  );
+  // A hook may repeat an ordinary object, until it is put in a phase. A postponed chart's objects give way to any other.
+  const steps = plan.spec.steps.filter(({ fromManifests }) => !fromManifests);
+  return steps
+    .flatMap((step) => phasesOf(step.isPostponed ? { ...step, phases: undefined } : step))
+    .flatMap((step) =>
+      step.objects.flatMap((object) => {
+        const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
+        // An object may be a hook of several occasions, since no run goes through more than one.
+        const occasion = isForLater(step) ? occasionOf(step) : '';
+        const key = `${occasion} ${keyOf({ ...object, metadata: { ...object.metadata, namespace } })}`;
+        const first = firstSteps.get(key);
+        if (first === undefined) firstSteps.set(key, step.name);
+        const message = `${labelOf(object)} appears twice; it is first in step "${first}"`;
+        return first === undefined ? [] : [{ path: placeOf(step, object) ?? placeOf(step), message }];
+      }),
+    );
 }
 
-/** A rule that judges nothing is likely misspelt. A chart's hooks share their step's rules, so any step may match. */
-export function idleRulesIn({ spec: { steps } }: Plan): Problem[] {
-  const objects = steps.flatMap((step) => step.objects);
+/** What only shows once the charts are rendered, and the hooks are in their phases. */
+export function problemsInPhases({ spec: { steps } }: Plan, placeOf: PlaceOf): Problem[] {
+  const byName = new Map(steps.map((step) => [step.name, step]));
+  const rendered = steps.filter(({ phases, isPostponed }) => phases && !isPostponed);
+  const phases = rendered.flatMap((step) => phasesOf(step));
+  const problems = rendered.flatMap((step) => [
+    ...[...captureProblems(step)].map(({ message }) => ({ path: placeOf(step), message })),
+    ...objectsOf(step).flatMap((object) =>
+      [...lateValueProblemsIn({ ...step, objects: [object] }, byName)].map(({ path = [], message }) => ({
+        path: placeOf(step, object)?.concat(path.slice(2)) ?? placeOf(step),
+        message,
+      })),
+    ),
+  ]);
+  for (const phase of phases.filter((each) => each.name !== each.phaseOf && byName.has(each.name)))
+    problems.push({
+      path: placeOf(phase),
+      message: `one of its phases is named "${phase.name}", and so is another step`,
+    });
+  const isTooLong = steps.length - rendered.length + phases.length > MAX_STEPS;
+  const isTooLarge = steps.flatMap(objectsOf).length > MAX_OBJECTS;
+  return isTooLong || isTooLarge
+    ? [{ path: ['spec', 'steps'], message: isTooLong ? TOO_MANY_STEPS : TOO_MANY }]
+    : problems;
+}
+
+/** A rule that judges nothing is likely misspelt. */
+export function idleRulesIn(plan: Plan, placeOf: PlaceOf): Problem[] {
+  const objects = objectsIn(plan);
   const kinds = new Set(objects.map(({ kind }) => kind));
   const names = new Set(objects.map(({ metadata }) => metadata.name));
   const told = new Set<string>();
-  return steps.flatMap((step, stepIndex) =>
+  return plan.spec.steps.flatMap((step) =>
     (step.readiness ?? []).flatMap((rule, index) =>
       (['kind', 'name'] as const).flatMap((field) => {
         const [word, known] = [rule[field], field === 'kind' ? kinds : names];
         if (word === undefined || known.has(word) || told.has(word)) return [];
         told.add(word);
         const message = `no object has the ${field} "${word}", so this rule judges nothing${suggestion(word, known)}`;
-        return [{ path: [...stepPath(step, stepIndex), 'readiness', index, field], message }];
+        const path = placeOf(step);
+        return path ? [{ path: [...path, 'readiness', index, field], message }] : [];
       }),
     ),
   );
@@ -69,9 +98,27 @@ export function stepPath({ writtenAt }: Step, index: number): Path {
   return writtenAt ?? ['spec', 'steps', index];
 }
 
-/** Where an object stands in the Plan as it was written. A step that fans out holds more than its source. */
-export function objectPath(step: Step, stepIndex: number, index: number, field: Path = []): Path {
-  return [...stepPath(step, stepIndex), ...(step.forEach ? [] : ['objects', index, ...field])];
+/** Where a step stands in the input, or one of its objects. Nothing if the user did not write it there. */
+export type PlaceOf = (step: Step, object?: KubeObject) => Path | undefined;
+
+/** The template that a chart's object came from. */
+export type TemplateOf = (step: string, object: KubeObject) => string | undefined;
+
+export function placesIn({ spec: { steps } }: Plan, templateOf?: TemplateOf): PlaceOf {
+  return (step, object) => {
+    const at = steps.findIndex(({ name }) => name === ownerOf(step));
+    const written = steps[at];
+    if (!written || !object) return written && stepPath(written, at);
+    const { name, namespace } = object.metadata;
+    const isSame = ({ kind, metadata }: KubeObject): boolean =>
+      kind === object.kind && metadata.name === name && (!namespace || (metadata.namespace ?? namespace) === namespace);
+    const { objects } = written;
+    const index = objects.includes(object) ? objects.indexOf(object) : objects.findLastIndex(isSame);
+    // A step that fans out holds more than its source.
+    if (index >= 0) return written.forEach ? undefined : [...stepPath(written, at), 'objects', index];
+    const template = templateOf?.(written.name, object);
+    return template ? [...stepPath(written, at), 'chart', 'files', template] : undefined;
+  };
 }
 
 function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem> {
@@ -82,7 +129,9 @@ function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem>
     if (!need) yield { path, message: `no step is named "${name}"${suggestion(name, steps.keys())}` };
     else if (!need.onDestroy !== !step.onDestroy) yield { path, message: 'onDestroy steps may need only each other' };
   }
-  const sources = CLIENT_SIDE_FIELDS.filter((field) => step[field] !== undefined);
+  const sources = CLIENT_SIDE_FIELDS.filter(
+    (field) => step[field] !== undefined && !(field === 'chart' && step.chart?.files),
+  );
   for (const field of sources) {
     yield {
       path: [field],
@@ -90,18 +139,21 @@ function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem>
     };
   }
   const hasPurpose = step.waitFor?.length || step.approval || step.checks || step.outputs || step.endsModule;
-  if (sources.length + step.objects.length === 0 && !hasPurpose) {
+  if (sources.length + step.objects.length === 0 && !hasPurpose && !needsRendering(step) && !step.phases) {
     yield { message: 'the step is empty: give it objects, files, kustomize, chart, waitFor, checks or approval' };
   }
   yield* checkProblems(step);
-  const names = step.objects.map((object) => object.metadata.name);
-  if (step.capture && sources.length === 0 && !names.includes(step.capture.from)) {
-    const hint = suggestion(step.capture.from, names);
-    yield { path: ['capture', 'from'], message: `the step has no object named "${step.capture.from}"${hint}` };
-  }
+  if (sources.length === 0 && !step.chart) yield* captureProblems(step);
   if (step.capture && step.onDestroy) yield { path: ['capture'], message: 'an onDestroy step cannot capture files' };
   if (step.run === 'beforeUpdate') yield* gateProblems(step, steps);
   yield* lateValueProblemsIn(step, steps);
+}
+
+function* captureProblems(step: Step): Generator<Problem> {
+  const names = objectsOf(step).map((object) => object.metadata.name);
+  if (!step.capture || names.includes(step.capture.from)) return;
+  const hint = suggestion(step.capture.from, names);
+  yield { path: ['capture', 'from'], message: `the step has no object named "${step.capture.from}"${hint}` };
 }
 
 /** A gate is left out of most runs, so nothing may rest on it but the order. */
@@ -192,15 +244,16 @@ function* outputProblems({ spec }: Plan): Generator<Problem> {
   }
 }
 
-/** Two uses of a module would otherwise pass for one Helm release. */
-function* chartCollisions(steps: Step[]): Generator<Problem> {
+/** Two uses of a module would otherwise pass for one chart. */
+function* chartCollisions({ metadata, spec: { steps } }: Plan): Generator<Problem> {
   const firstSteps = new Map<string, string>();
   for (const [index, step] of steps.entries()) {
-    if (!step.rendered) continue;
-    const { releaseName, namespace } = step.rendered;
-    const first = firstSteps.get(`${namespace}/${releaseName}`);
+    if (!step.chart) continue;
+    const { releaseName } = step.chart;
+    const id = `${step.namespace ?? metadata.namespace}/${releaseName}`;
+    const first = firstSteps.get(id);
     const message = `the chart of step ${first} has the releaseName "${releaseName}" too, in the same namespace`;
-    if (first === undefined) firstSteps.set(`${namespace}/${releaseName}`, step.rendered.step);
+    if (first === undefined) firstSteps.set(id, step.name);
     else if (step.writtenAt?.includes('plan') || first.includes('.')) yield { path: stepPath(step, index), message };
   }
 }

@@ -81,3 +81,16 @@ export function labelOf(target: ObjectRef | KubeObject): string {
 export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
+
+/** Gives a namespace to an object that names none. */
+export function inNamespace(object: KubeObject, namespace: string): KubeObject {
+  return { ...object, metadata: { ...object.metadata, namespace: object.metadata.namespace || namespace } };
+}
+
+/** The groups that the API server itself serves. Others under `k8s.io` are custom. */
+const BUILT_IN_GROUP =
+  /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
+
+export function isBuiltIn(apiVersion: string): boolean {
+  return BUILT_IN_GROUP.test(groupOf(apiVersion));
+}

@@ -53,3 +53,17 @@ export function distinct(warnings: Problem[]): Problem[] {
   for (const warning of warnings) if (!byMessage.has(warning.message)) byMessage.set(warning.message, warning);
   return [...byMessage.values()].slice(0, MOST_WARNINGS);
 }
+
+export function refuseAny(problems: Problem[]): void {
+  if (problems.length > 0) throw new InvalidInput(problems);
+}
+
+export function refuse(message: string, path?: Path): never {
+  throw new InvalidInput([{ ...(path && { path }), message }]);
+}
+
+export type Locate = (problem: Problem) => Problem;
+
+export function located(error: unknown, locate: Locate): unknown {
+  return error instanceof InvalidInput ? new InvalidInput(error.problems.map(locate)) : error;
+}

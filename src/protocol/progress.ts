@@ -23,10 +23,15 @@ export interface ListedChange extends PlannedChange {
   fields?: string[];
 }
 
+/** The list is in the history, which is not to grow with a release's size. */
+export const MOST_LISTED_CHANGES = 40;
+
 /** What a run changes, with secrets masked. */
 export interface ChangeList {
   listed: ListedChange[];
   total: number;
+  /** The steps that are decided only when they start, and why. */
+  unknown?: { step: string; because: string }[];
 }
 
 export interface Progress {
@@ -48,7 +53,7 @@ export interface Heartbeat {
   reason: string;
 }
 
-/** Stages that follow the Plan's steps. A Plan's own names cannot start with a bracket. */
+/** Stages that follow the Plan's steps. A Plan's own names cannot start with a bracket, so none is mistaken for these. */
 export const STAGES = {
   helpers: '(helpers)',
   verify: '(verify)',
@@ -59,13 +64,18 @@ export const STAGES = {
   record: '(record)',
 } as const;
 
+export function isStage(name: string): boolean {
+  return Object.values<string>(STAGES).includes(name);
+}
+
 export function changeLines({ changes }: Progress): string[] {
-  const { listed = [], total = 0 } = changes ?? {};
+  const { listed = [], total = 0, unknown = [] } = changes ?? {};
   const lines = listed.flatMap(({ step, action, object, note, fields = [] }) => [
     `${step}: ${action} ${object}${note ? ` (${note})` : ''}`,
     ...fields.map((field) => `    ${field}`),
   ]);
-  return total > listed.length ? [...lines, `and ${total - listed.length} more`] : lines;
+  if (total > listed.length) lines.push(`and ${total - listed.length} more`);
+  return [...lines, ...unknown.map(({ step, because }) => `${step}: decided when it starts, since ${because}`)];
 }
 
 /** The measurements of one check so far. */

@@ -1,4 +1,5 @@
 import { isMapping } from './objects.js';
+import type { DeployOptions, RollbackOptions, RunOptions } from './options.js';
 import type { Problem } from './problems.js';
 
 export const DEFAULT_TASK_QUEUE = 'falsework';
@@ -35,86 +36,10 @@ export interface StoredInput {
 /** A Plan or a blueprint's resource, as an object or as YAML; or a reference to a stored one. */
 export type DeployInput = object | string;
 
-/** What is never deleted unless the user names it. */
-export const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds'] as const;
-export type DataKind = (typeof DATA_KINDS)[number];
-
-/** Who started a run, and why. It is recorded as reported, and is no part of a workflow's ID. */
-export interface Authorship {
-  by?: string;
-  /** The git commit of the input. */
-  commit?: string;
-  note?: string;
-}
-
-/** Names the change that a saved diff showed. */
-export interface Reviewed {
-  /** The revision that the release had, or 0. */
-  revision: number;
-  salt: string;
-  digest: string;
-}
-
-export interface RunOptions extends Authorship {
-  /** What to do if another run holds the release. `fail` by default, but `supersede` for a rollback. */
-  ifBusy?: 'fail' | 'wait' | 'supersede';
-  /** For deletions, and for steps that set no timeout. `10m` by default. */
-  timeout?: string;
-  /** Reports what would be done, and writes nothing. */
-  dryRun?: boolean;
-  /** The UID of the intended cluster's `kube-system`. A worker on another cluster refuses the run. */
-  cluster?: string;
-  /** An account in the release's namespace, which the worker impersonates for every call. */
-  serviceAccount?: string;
-  alsoDelete?: DataKind[];
-  /** Goes on with objects that a restore from backup has given new UIDs. A deploy also takes over those of no release. */
-  adopt?: boolean;
-}
-
-export interface ChangeOptions extends RunOptions {
-  /** Names of fixed values that this run may change or drop. */
-  unfix?: string[];
-  /** 10 by default. The last good revision is kept in any case. */
-  keepRevisions?: number;
-  /** Runs no `beforeUpdate` step, as to ship a fix to a system that is unhealthy. The history keeps this reason. */
-  skipGates?: string;
-}
-
-export interface DeployOptions extends ChangeOptions {
-  params?: Record<string, unknown>;
-  /** Releases, as `name` or `namespace/name`, whose objects this one may take over. */
-  takeFrom?: string[];
-  /** Captures files again, although their helper is unchanged. */
-  refresh?: boolean;
-  /** Steps whose Jobs run again, although they have completed. */
-  rerun?: string[];
-  rollbackOnFailure?: boolean;
-  /** Confirms a deploy that deletes most of the release. */
-  allowMassPrune?: boolean;
-  /** From a saved diff: the deploy is refused unless it makes just that change. */
-  reviewed?: Reviewed;
-}
-
-export interface RollbackOptions extends ChangeOptions {
-  /** By default the last good revision before the present one. */
-  revision?: number;
-  /** Refuses the rollback unless this is still the present revision. */
-  from?: number;
-}
-
-export interface DestroyOptions extends RunOptions {
-  /** Forgets the release and deletes none of its objects. */
-  keepObjects?: boolean;
-  /** Runs none of the delete hooks of charts and manifests. */
-  skipHooks?: boolean;
-  /** Also deletes the release's namespace, with all that is in it. */
-  deleteNamespace?: boolean;
-}
-
-export type Action = 'create' | 'update' | 'replace' | 'adopt' | 'delete' | 'keep';
+export type ChangeAction = 'create' | 'update' | 'replace' | 'adopt' | 'delete' | 'keep';
 
 export interface PlannedChange {
-  action: Action;
+  action: ChangeAction;
   /** Such as `Deployment shop/web`. */
   object: string;
   note?: string;
@@ -127,6 +52,8 @@ export interface PlannedStep {
   changes: PlannedChange[];
   /** Changes left out of the list, to keep a large result within Temporal's limits. */
   omitted?: number;
+  /** Why it is decided only when it starts. It may then change more or less than is listed. */
+  unknown?: string;
 }
 
 export interface DeployResult {
@@ -154,6 +81,11 @@ export interface DestroyResult {
   warnings?: Problem[];
   /** After a dry run. */
   steps?: PlannedStep[];
+}
+
+/** The options of a rollback that undoes a deploy, which acts where and as whom that deploy did. */
+export function undoOptionsOf({ cluster, serviceAccount, timeout, keepRevisions, by }: DeployOptions): RollbackOptions {
+  return { cluster, serviceAccount, timeout, keepRevisions, by, ifBusy: 'wait' };
 }
 
 export function janitorId(runId: string): string {

@@ -1,4 +1,4 @@
-import { groupOf, type KubeObject } from '../protocol/objects.js';
+import { isBuiltIn, type KubeObject } from '../protocol/objects.js';
 import { signsOf } from './signs.js';
 import { because, behind, conditionIf, conditionOf, statusOf, type Related } from './status.js';
 import { failed, ready, TAKEN_ON_TRUST, waiting, type Verdict } from './verdict.js';
@@ -9,15 +9,11 @@ export const FIRST_STATUS_MS = 10_000;
 /** Conditions that sum up an object's health. The first one present decides, unless something contradicts it. */
 const SUMMARIES = ['Ready', 'Available', 'Succeeded', 'Programmed', 'Healthy'];
 
-/** The groups that the API server itself serves. Others under `k8s.io` are custom. */
-const BUILT_IN_GROUP =
-  /^([a-z]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
-
 /** Judges a kind without a rule of its own. */
 export function byConvention(object: KubeObject, related: Related): Verdict {
   const verdict = byStatus(object);
   if (verdict) return verdict;
-  if (BUILT_IN_GROUP.test(groupOf(object.apiVersion))) return ready('exists');
+  if (isBuiltIn(object.apiVersion)) return ready('exists');
   return awaitingStatus(object, related) ?? ready(TAKEN_ON_TRUST);
 }
 

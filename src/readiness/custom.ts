@@ -1,4 +1,4 @@
-import { groupOf, type KubeObject } from '../protocol/objects.js';
+import { groupKindOf, groupOf, type KubeObject } from '../protocol/objects.js';
 import { byConvention, byStatus } from './conventions.js';
 import { attempt, quote } from './expressions.js';
 import { KNOWN_KINDS, READY, type KnownKind } from './known-kinds.js';
@@ -30,6 +30,12 @@ export function byKnownKind(object: KubeObject, related: Related): Verdict {
       ? 'its controller has not yet written a status'
       : `${quote(rule.ready)} is not yet true`,
   );
+}
+
+/** Whether objects of a kind do their work once, as a Job does. */
+export function runsOnce(object: KubeObject): boolean {
+  if (['Job.batch', 'Pod'].includes(groupKindOf(object))) return true;
+  return KNOWN_KINDS.some((kind) => kind.runsToCompletion && covers(kind, object));
 }
 
 function covers({ group, kinds }: KnownKind, { apiVersion, kind }: KubeObject): boolean {

@@ -7,3 +7,5 @@ export { creationTroubleOf, troubleOf, type Trouble } from './trouble.js';
 export { isTakenOnTrust, type Verdict } from './verdict.js';
 export { isPastDeadline, needsRestart } from './workloads.js';
 export { faultInPass, jsonIn, judgeReply, type Measurement, type Reply } from './measurements.js';
+
+export { runsOnce } from './custom.js';

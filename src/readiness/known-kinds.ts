@@ -7,6 +7,8 @@ export interface KnownKind {
   ready?: string;
   /** Only for what the controller will not mend by itself. */
   failed?: string;
+  /** It does its work once, and must be made anew to do it again. */
+  runsToCompletion?: true;
 }
 
 const condition = (type: string, status = 'True'): string =>
@@ -38,7 +40,16 @@ export const KNOWN_KINDS: KnownKind[] = [
     kinds: ['AnalysisRun', 'Experiment'],
     ready: oneOf('phase', 'Successful'),
     failed: oneOf('phase', 'Failed', 'Error'),
+    runsToCompletion: true,
   },
+  {
+    group: 'argoproj.io',
+    kinds: ['Workflow'],
+    ready: oneOf('phase', 'Succeeded'),
+    failed: oneOf('phase', 'Failed', 'Error'),
+    runsToCompletion: true,
+  },
+  { group: 'tekton.dev', kinds: ['TaskRun', 'PipelineRun'], ready: condition('Succeeded'), runsToCompletion: true },
   {
     group: 'flagger.app',
     kinds: ['Canary'],

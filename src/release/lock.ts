@@ -9,6 +9,7 @@ export type Lease = KubeObject<{ holderIdentity: string; leaseDurationSeconds: n
 
 const HOLDER = 'falsework.dev/holder';
 const WANTED_BY = 'falsework.dev/wanted-by';
+const QUEUED = 'queued.falsework.dev/';
 const LEASE_SECONDS = 30;
 const RENEW_AFTER_MS = 8000;
 
@@ -73,6 +74,12 @@ export class Lock {
     await this.kube.patch(this.ref, 'merge', { metadata }).catch(ignoring(404, 409, 422));
   }
 
+  /** Tells the others who wait for this Lease that the run waits too. */
+  async queue(lease: Lease, run: RunRef): Promise<void> {
+    const metadata = { uid: lease.metadata.uid, annotations: { [QUEUED + run.runId]: JSON.stringify(run) } };
+    await this.kube.patch(this.ref, 'merge', { metadata }).catch(ignoring(404, 409, 422));
+  }
+
   async drop({ metadata: { uid } }: Lease): Promise<void> {
     await this.kube.delete(this.ref, { uid }).catch(ignoring(409));
   }
@@ -99,6 +106,12 @@ export function holderOf(lease: Lease): RunRef {
 /** The workflow that has asked the holder to stop, if one has. */
 export function wantedBy(lease: Lease): string | undefined {
   return lease.metadata.annotations?.[WANTED_BY];
+}
+
+export function queuedFor({ metadata: { annotations = {} } }: Lease): RunRef[] {
+  return Object.entries(annotations).flatMap(([key, run]) =>
+    key.startsWith(QUEUED) ? (JSON.parse(run) as RunRef) : [],
+  );
 }
 
 export function hasExpired(lease: Lease): boolean {

@@ -1,3 +1,4 @@
+import { foreignMarksOn, PREDECESSORS } from '../helm/annotations.js';
 import type { KubeObject } from '../protocol/objects.js';
 import type { ReleaseRef } from '../protocol/workflows.js';
 
@@ -42,6 +43,21 @@ export function digestOn({ metadata }: KubeObject): string | undefined {
   return metadata.annotations?.[ANNOTATIONS.digest];
 }
 
-export function asksToBeKept({ metadata: { annotations = {} } }: KubeObject): boolean {
-  return annotations[ANNOTATIONS.keep] === 'true' || annotations['helm.sh/resource-policy'] === 'keep';
+/** Whether an annotation says that an object is to outlive its release. */
+export function asksToBeKept(object: KubeObject): boolean {
+  return object.metadata.annotations?.[ANNOTATIONS.keep] === 'true' || foreignMarksOn(object).isKept;
 }
+
+export { foreignMarksOn, PREDECESSORS };
+
+/** Our own marks, and annotations that others keep up, which no diff shows. kubectl's holds a copy of the object, secrets and all. */
+export const BOOKKEEPING: string[] = [
+  LABELS.release,
+  LABELS.releaseNamespace,
+  LABELS.run,
+  ANNOTATIONS.digest,
+  ANNOTATIONS.configDigest,
+  'deployment.kubernetes.io/revision',
+  'deprecated.daemonset.template.generation',
+  'kubectl.kubernetes.io/last-applied-configuration',
+];

@@ -1,13 +1,14 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import type { FixedValue } from '../plan/schema.js';
+import type { Facts } from '../plan/blueprint.js';
+import type { FixedValue, Plan, Step } from '../plan/schema.js';
 import type { Approval } from '../protocol/approvals.js';
-import type { Tally } from '../protocol/progress.js';
 import type { RunRef } from '../protocol/failures.js';
-import { isMapping, type ObjectRef } from '../protocol/objects.js';
-import type { Authorship } from '../protocol/workflows.js';
+import { isMapping, type KubeObject, type ObjectRef } from '../protocol/objects.js';
+import type { Authorship, Options } from '../protocol/options.js';
+import type { Tally } from '../protocol/progress.js';
 
-/** A record has format 2 once its release uses a Plan field that format 1's workers would ignore. */
-export const RECORD_FORMATS = [1, 2] as const;
+/** Of records and stored Plans. `upgrade.ts` reads the earlier ones. */
+export const RECORD_FORMAT = 3;
 
 export type Outcome = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'superseded' | 'interrupted';
 
@@ -39,16 +40,35 @@ export interface Revision extends Authorship {
   source: string;
   /** A digest of what lasts in the Plan. Deploys that agree on it are repeats. */
   essence: string;
-  /** A digest of the charts' inputs and revisions. The first release had none. */
+  /** A digest of the charts' inputs and revisions. */
   charts?: string;
-  /** The keys of the hook Pods that succeeded. */
-  hookPods?: string[];
+  /** By step: the store digest of a chart that was rendered when its step started. It replaces that step of the Plan. */
+  renderings?: Record<string, string>;
   /** By step: a digest of what the files were captured from, and their store digest. */
   captures: Record<string, { from: string; files: string }>;
   /** Its Plan holds no secret value, so masking need not read it. */
   isPublic?: true;
   /** The store digest of the objects that this revision adopted, as they were before, by key. */
   adopted?: string;
+}
+
+/** What a revision stores. Every namespaced object in its Plan names its namespace. */
+export interface StoredPlan {
+  format: typeof RECORD_FORMAT;
+  plan: Plan;
+  /** The kind of the resource that it was compiled from. */
+  kind: string;
+  facts: Facts;
+  secrets: string[];
+  /** Those of `secrets` that may have been written into any object. */
+  secretParameters?: string[];
+}
+
+/** What a revision stores of a chart that was rendered when its step started. */
+export interface StoredRendering extends Pick<StoredPlan, 'secrets'> {
+  step: Step;
+  /** The objects that it adopted, as they were before, by key. */
+  adopted?: Record<string, KubeObject>;
 }
 
 /** An object that the release has made, or is about to. */
@@ -81,6 +101,7 @@ export interface Entry extends ObjectRef {
   makesWayFor?: string;
 }
 
+/** What is known of a task: a Job, or a hook that runs to completion. */
 export interface JobMark {
   /** Digests of the specs that count as having run. */
   done: string[];
@@ -104,7 +125,7 @@ export type FixedEntry = FixedValue & { holds?: true };
 
 /** All that is known about a release. Objects and Jobs are keyed by `keyOf`. */
 export interface ReleaseRecord {
-  format: (typeof RECORD_FORMATS)[number];
+  format: typeof RECORD_FORMAT;
   /** Keys every digest, so that none betrays a weak password. */
   salt: string;
   /** The run that opened the record last. */
@@ -127,27 +148,38 @@ export interface ReleaseRecord {
   passwords?: Record<string, string>;
   /** The measurements of the last run that had checks, by `STEP/CHECK`. */
   checks?: { runId: string; tallies: Record<string, Tally> };
-  /** Set while a Rollout is under way. Its input stays in the store, and the revision before its own on record. */
+  /** Keeps an input in the store, and on record the revision before those of the workflows whose IDs start so. */
   pin?: { idPrefix: string; input?: string };
   /** The steps' outputs, by `STEP.NAME`. During a run, those that it has yet to read are absent. */
   outputs?: Record<string, unknown>;
+  /** Those that were read from a hook, which a later deploy may not run again, by the output and its object. */
+  hookOutputs?: Record<string, unknown>;
+  /** What the run that opened the record last needs in order to decide a step as it starts. */
+  deciding?: { options: Options; undecided: string[]; decided: string[] };
 }
 
 export function emptyRecord(): ReleaseRecord {
   const salt = randomBytes(32).toString('base64');
-  return { format: 1, salt, revisions: [], objects: {}, jobs: {}, helpers: [], fixed: [] };
+  return { format: RECORD_FORMAT, salt, revisions: [], objects: {}, jobs: {}, helpers: [], fixed: [] };
 }
 
 export function lastGood(revisions: Revision[]): Revision | undefined {
   return revisions.findLast((revision) => revision.outcome === 'succeeded');
 }
 
+/** The last good revision before the first of the workflows whose IDs start with `idPrefix`. */
+export function revisionBefore(revisions: Revision[], idPrefix: string): Revision | undefined {
+  const first = revisions.findIndex(({ run }) => run.workflowId.startsWith(idPrefix));
+  return first < 0 ? undefined : lastGood(revisions.slice(0, first));
+}
+
 export function storedDataOf({ revisions, pin }: Pick<ReleaseRecord, 'revisions' | 'pin'>): Set<string> {
   return new Set([
     ...(pin?.input ? [pin.input] : []),
-    ...revisions.flatMap(({ plan, source, captures, adopted }) => [
+    ...revisions.flatMap(({ plan, source, captures, adopted, renderings = {} }) => [
       plan,
       source,
+      ...Object.values(renderings),
       ...(adopted ? [adopted] : []),
       ...Object.values(captures).map(({ files }) => files),
     ]),

@@ -6,7 +6,8 @@ import { InvalidInput } from '../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { LABELS } from './marks.js';
 import { pack, unpack, type DataSecret } from './packing.js';
-import { emptyRecord, RECORD_FORMATS, type ReleaseRecord } from './record.js';
+import { emptyRecord, type ReleaseRecord } from './record.js';
+import { upgradeRecord } from './upgrade.js';
 
 const SECRET_TYPE = 'falsework.dev/release';
 
@@ -93,7 +94,5 @@ async function open(secret: DataSecret, release: ReleaseRef): Promise<ReleaseRec
     ]);
   };
   const record = await unpack<ReleaseRecord>([secret]).catch(() => refuse('is damaged or is not ours.'));
-  if (!RECORD_FORMATS.includes(record.format))
-    refuse(`has format ${String(record.format)}. Upgrade Falsework to open it.`);
-  return record;
+  return upgradeRecord(record) ?? refuse(`has format ${String(record.format)}. Upgrade Falsework to open it.`);
 }

@@ -1,8 +1,9 @@
-import type { Tally } from '../protocol/progress.js';
 import { isMapping } from '../protocol/objects.js';
+import type { DeployOptions } from '../protocol/options.js';
 import { formatProblem, type Problem } from '../protocol/problems.js';
+import type { Tally } from '../protocol/progress.js';
 import { formatDuration, listSome } from '../protocol/text.js';
-import type { DeployOptions, ReleaseRef } from '../protocol/workflows.js';
+import type { ReleaseRef } from '../protocol/workflows.js';
 
 /** Each is both a signal and an update. An update can refuse, and replies. */
 export const ROLLOUT_COMMANDS = ['approve', 'pause', 'resume', 'skip', 'undo'] as const;

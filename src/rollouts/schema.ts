@@ -1,9 +1,10 @@
 import * as z from 'zod';
-import { isMapping } from '../protocol/objects.js';
-import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
 import { parse } from '../plan/issues.js';
-import { dnsLabel, duration, PLAN_API_VERSION } from '../plan/schema.js';
+import { PLAN_API_VERSION } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
+import { isMapping } from '../protocol/objects.js';
+import { dnsLabel, duration } from '../protocol/options.js';
+import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
 
 /** These keep a Rollout's state within one Temporal payload, and its children within Temporal's limit. */
 const MOST = { targets: 1000, waves: 100, parallel: 500 };

@@ -5,21 +5,16 @@ import {
   CancelledFailure,
   proxyActivities,
   proxyLocalActivities,
-  sleep,
   type RetryPolicy,
 } from '@temporalio/workflow';
 import type { ActionActivity, Activities } from '../activities/index.js';
 import { runErrorIn, toWire } from '../protocol/failures.js';
-import { isCurrentRelease } from './versions.js';
 
 /** No limit on attempts, since each dead worker uses one up. What cannot succeed is marked as not retryable. */
 const retry: RetryPolicy = { initialInterval: 100, maximumInterval: 1000 };
 const cancellationType = ActivityCancellationType.WAIT_CANCELLATION_COMPLETED;
 /** How long a dead worker holds up an activity. */
 const HEARTBEAT_TIMEOUT_MS = 3000;
-/** What the first release's worker says of a record of format 2, and of a stage that it takes for a step. */
-const OLD_WORKER = /has format 2\. Upgrade Falsework|^the stored Plan has no step named "\(/;
-const MOST_OLD_WORKERS = 100;
 const FOR_EVER_MS = 10 * 365 * 86_400_000;
 
 export interface RegularOptions {
@@ -42,7 +37,7 @@ export function regular(
     activityId,
   }: RegularOptions = {},
 ): Activities {
-  const activities = proxyActivities<Activities>({
+  return proxyActivities<Activities>({
     activityId,
     summary: brief(summary),
     scheduleToCloseTimeout: Math.max(1, timeoutMs),
@@ -50,7 +45,6 @@ export function regular(
     retry,
     cancellationType: isAbandoned ? ActivityCancellationType.TRY_CANCEL : cancellationType,
   });
-  return retriedOnOldWorkers(activities);
 }
 
 /** For what is short: a tenth of the cost, and one event. Retries add events, so they grow rare. */
@@ -76,28 +70,6 @@ export function actionOf(activities: Activities, name: string): ActionActivity {
 export function asCancellation(error: unknown): unknown {
   const wasAskedToStop = error instanceof ActivityFailure && error.retryState === 'CANCEL_REQUESTED';
   return wasAskedToStop ? new CancelledFailure('cancelled') : error;
-}
-
-/**
- * During an upgrade, a worker of the first release may be given work that it does not know. It fails before it writes,
- * and the work is offered again. A local activity needs none of this, since it runs on the workflow's own worker.
- */
-function retriedOnOldWorkers(activities: Activities): Activities {
-  if (!isCurrentRelease()) return activities;
-  const retried =
-    (name: string) =>
-    async (...args: unknown[]): Promise<unknown> => {
-      for (let attempt = 1; ; attempt++) {
-        try {
-          return await (Reflect.get(activities, name) as (...args: unknown[]) => Promise<unknown>)(...args);
-        } catch (error) {
-          const isOldWorker = error instanceof ActivityFailure && OLD_WORKER.test(error.cause?.message ?? '');
-          if (!isOldWorker || attempt === MOST_OLD_WORKERS) throw error;
-          await sleep(attempt * 100);
-        }
-      }
-    };
-  return new Proxy(activities, { get: (_target, name: string) => retried(name) });
 }
 
 /** The server refuses a summary of more than 400 bytes. */

@@ -1,6 +1,6 @@
 import type { ApprovalRequest } from '../protocol/approvals.js';
 import { isMapping } from '../protocol/objects.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { refuse } from '../protocol/problems.js';
 import { listSome, truncated } from '../protocol/text.js';
 
 /** What a run knows once it has compared its input with the cluster. */
@@ -39,6 +39,14 @@ export function readApproval(given: unknown): ApprovalRequest {
   return request;
 }
 
+/** `web.gate` names the approval of step `web`, which comes before all its phases. */
+export function withStepOf(request: ApprovalRequest, gates: Gates | undefined): ApprovalRequest {
+  const step = gates?.steps.includes(request.step ?? '')
+    ? undefined
+    : gates?.gated.find((name) => `${name}.gate` === request.step);
+  return step ? { ...request, step } : request;
+}
+
 /** Refuses an approval that is not for this run. Without `gates`, only what is waiting can be told. */
 export function checkApproval({ step, revision }: ApprovalRequest, gates: Gates | undefined, waiting: string[]): void {
   if (gates && revision !== undefined && revision !== gates.revision)
@@ -56,8 +64,4 @@ export function checkApproval({ step, revision }: ApprovalRequest, gates: Gates 
 
 function quoted(name: string): string {
   return JSON.stringify(truncated(name, 253));
-}
-
-function refuse(message: string): never {
-  throw new InvalidInput([{ message }]);
 }

@@ -4,7 +4,7 @@ import type { Approval, ApprovalReply, ApprovalRequest } from '../protocol/appro
 import { messageOf } from '../protocol/problems.js';
 import { APPROVE_SIGNAL, APPROVE_UPDATE } from '../protocol/workflows.js';
 import { asFailure, local } from './activities.js';
-import { APPROVAL_USAGE, checkApproval, readApproval, type Gates } from './approval-rules.js';
+import { APPROVAL_USAGE, checkApproval, readApproval, withStepOf, type Gates } from './approval-rules.js';
 import type { ProgressTracker } from './progress.js';
 import { isCurrentRelease } from './versions.js';
 import { waitWith } from './waiting.js';
@@ -22,7 +22,8 @@ export class Approvals {
   constructor(private readonly progress: ProgressTracker) {
     setHandler(defineUpdate<ApprovalReply, [unknown]>(APPROVE_UPDATE), (given) => this.onUpdate(given), {
       description: `Approves a step, and replies. Takes ${APPROVAL_USAGE}`,
-      validator: (given) => refusing(() => checkApproval(readApproval(given), this.gates, [...this.waiting])),
+      validator: (given) =>
+        refusing(() => checkApproval(withStepOf(readApproval(given), this.gates), this.gates, [...this.waiting])),
     });
     setHandler(defineSignal<[unknown]>(APPROVE_SIGNAL), (given) => this.onSignal(given), {
       description: 'The same as the update of that name, but it cannot refuse or reply',
@@ -31,7 +32,11 @@ export class Approvals {
 
   plan({ revision, steps }: RunOutline): void {
     const gated = steps.filter(({ work }) => work?.approval !== undefined);
-    this.gates = { revision, steps: steps.map(({ name }) => name), gated: gated.map(({ name }) => name) };
+    this.gates = {
+      revision,
+      steps: steps.flatMap((step) => step.phases ?? step).map(({ name }) => name),
+      gated: gated.map(({ name }) => name),
+    };
     for (const request of this.early.splice(0)) this.onSignal(request);
   }
 
@@ -79,8 +84,9 @@ export class Approvals {
     }
   }
 
-  private accept(request: ApprovalRequest): ApprovalReply {
+  private accept(given: ApprovalRequest): ApprovalReply {
     const { gates, waiting } = this;
+    const request = withStepOf(given, gates);
     checkApproval(request, gates, [...waiting]);
     // Without a name it covers only what is waiting now, never a question that has not been asked.
     const steps = request.step === undefined ? [...waiting] : [request.step];

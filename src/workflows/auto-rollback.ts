@@ -3,7 +3,13 @@ import { runErrorIn, StepFailed } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
 import { listSome } from '../protocol/text.js';
-import { payloadOf, releaseLabel, WORKFLOW_TASK_TIMEOUT_MS, type ReleaseRef } from '../protocol/workflows.js';
+import {
+  payloadOf,
+  releaseLabel,
+  undoOptionsOf,
+  WORKFLOW_TASK_TIMEOUT_MS,
+  type ReleaseRef,
+} from '../protocol/workflows.js';
 import type { rollback } from './deploy.js';
 import type { Release } from './release.js';
 import { isCurrentRelease } from './versions.js';
@@ -23,8 +29,6 @@ export async function autoRollback(release: Release, error: unknown): Promise<ne
 }
 
 async function rollBack({ request: { release, options }, outline }: Release): Promise<string> {
-  const { cluster, serviceAccount, timeout, keepRevisions, by } = options;
-  const settings = { from: outline.revision, ifBusy: 'wait', cluster, serviceAccount, timeout, keepRevisions } as const;
   const note = `automatic, because revision ${outline.revision} failed`;
   try {
     const {
@@ -33,8 +37,7 @@ async function rollBack({ request: { release, options }, outline }: Release): Pr
       kept,
       warnings = [],
     } = await executeChild<typeof rollback>('rollback', {
-      // Workers are upgraded before clients, so once a client names its user, no worker needs two arguments.
-      args: by ? [payloadOf('rollback', release, { ...settings, by, note }) as ReleaseRef] : [release, settings],
+      args: [payloadOf('rollback', release, { ...undoOptionsOf(options), from: outline.revision, note }) as ReleaseRef],
       workflowId: `${workflowInfo().workflowId}.rollback`,
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,

@@ -1,18 +1,16 @@
 import { executeChild, ParentClosePolicy, type ChildWorkflowOptions } from '@temporalio/workflow';
 import { runErrorIn } from '../protocol/failures.js';
+import type { DeployOptions, DestroyOptions, RollbackOptions } from '../protocol/options.js';
 import {
   DEFAULT_TASK_QUEUE,
   isResourceWithOptions,
   payloadOf,
   WORKFLOW_TASK_TIMEOUT_MS,
   type DeployInput,
-  type DeployOptions,
   type DeployResult,
-  type DestroyOptions,
   type DestroyResult,
   type ReleaseRef,
   type ResourceWithOptions,
-  type RollbackOptions,
   type Verb,
 } from '../protocol/workflows.js';
 import type { RolloutProgress } from '../rollouts/protocol.js';

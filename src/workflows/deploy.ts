@@ -1,14 +1,14 @@
 import { deployResultOf } from '../protocol/results.js';
-import type { DeployInput, DeployOptions, DeployResult, ReleaseRef, RollbackOptions } from '../protocol/workflows.js';
+import type { DeployInput, DeployResult, ReleaseRef } from '../protocol/workflows.js';
 import { autoRollback } from './auto-rollback.js';
 import { openRelease, withLock, type Release } from './release.js';
 import { runWorkflow } from './run-workflow.js';
 import { deleteHelpers, prune, readOutputs, verify } from './stages.js';
 import { runSteps } from './steps.js';
 
-export function deploy(input: DeployInput, options?: DeployOptions): Promise<DeployResult> {
+export function deploy(input: DeployInput, second?: unknown): Promise<DeployResult> {
   return runWorkflow(async (run) => {
-    const release = await openRelease(run, 'deploy', input, options); // validate, compare, lock
+    const release = await openRelease(run, 'deploy', input, second); // validate, compare, lock
     return converge(release).catch((error: unknown) => autoRollback(release, error));
   });
 }
@@ -29,6 +29,6 @@ export async function converge(release: Release): Promise<DeployResult> {
 }
 
 /** Deploys the Plan of an earlier revision. */
-export function rollback(target: ReleaseRef, options?: RollbackOptions): Promise<DeployResult> {
-  return runWorkflow(async (run) => converge(await openRelease(run, 'rollback', target, options)));
+export function rollback(target: ReleaseRef, second?: unknown): Promise<DeployResult> {
+  return runWorkflow(async (run) => converge(await openRelease(run, 'rollback', target, second)));
 }

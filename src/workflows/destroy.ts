@@ -1,13 +1,13 @@
 import { destroyResultOf } from '../protocol/results.js';
-import type { DestroyOptions, DestroyResult, ReleaseRef } from '../protocol/workflows.js';
+import type { DestroyResult, ReleaseRef } from '../protocol/workflows.js';
 import { openRelease, withLock } from './release.js';
 import { runWorkflow } from './run-workflow.js';
 import { deleteHelpers, deleteNamespace, deleteObjects } from './stages.js';
 import { runSteps } from './steps.js';
 
-export function destroy(target: ReleaseRef, options?: DestroyOptions): Promise<DestroyResult> {
+export function destroy(target: ReleaseRef, second?: unknown): Promise<DestroyResult> {
   return runWorkflow(async (run) => {
-    const release = await openRelease(run, 'destroy', target, options);
+    const release = await openRelease(run, 'destroy', target, second);
     await withLock(release, async (locked) => {
       try {
         const { steps } = locked.outline;

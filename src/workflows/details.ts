@@ -1,8 +1,9 @@
 import { setCurrentDetails } from '@temporalio/workflow';
 import { approveCommand, type Approval } from '../protocol/approvals.js';
-import { changeLines, STAGES, type Progress, type StepProgress } from '../protocol/progress.js';
+import type { Authorship } from '../protocol/options.js';
+import { changeLines, isStage, STAGES, type Progress, type StepProgress } from '../protocol/progress.js';
 import { code, codeBlock, truncated } from '../protocol/text.js';
-import { releaseLabel, type Authorship, type Verb } from '../protocol/workflows.js';
+import { releaseLabel, type Verb } from '../protocol/workflows.js';
 
 /** What a run's page says, beyond its progress. */
 export interface RunStory extends Authorship {
@@ -71,7 +72,7 @@ function promptOf({ name, reason }: StepProgress, { release, revision }: Progres
 function stepsOf(steps: StepProgress[], story: RunStory): string {
   if (steps.length === 0) return '';
   const rank = ({ name, state }: StepProgress): number =>
-    ['approval', 'failed'].includes(state) ? 0 : name.startsWith('(') ? 1 : state === 'running' ? 2 : 3;
+    ['approval', 'failed'].includes(state) ? 0 : isStage(name) ? 1 : state === 'running' ? 2 : 3;
   const shown = new Set(steps.toSorted((a, b) => rank(a) - rank(b)).slice(0, MOST_STEPS));
   const rows = steps.filter((step) => shown.has(step)).map((step) => rowOf(step, story));
   const isWaiting = steps.some(({ state }) => state === 'running');
@@ -87,7 +88,7 @@ function rowOf({ name, state, summary, reason }: StepProgress, { waits, approval
   const isDeletion = DELETING.includes(name) && !(keepsObjects && name === STAGES.delete);
   const words: Partial<Record<StepProgress['state'], string>> = {
     approval: 'waiting for approval',
-    ...(name.startsWith('(') && { ready: isDeletion ? 'deleted' : 'done' }),
+    ...(isStage(name) && { ready: isDeletion ? 'deleted' : 'done' }),
   };
   const why = state === 'running' ? waits.get(name) : state === 'failed' ? reason : undefined;
   const approval = approvals.get(name);

@@ -1,9 +1,10 @@
 import { defineQuery, isCancellation, log, metricMeter, setHandler, workflowInfo } from '@temporalio/workflow';
-import type { RunOutline, RunRequest } from '../engine/contract.js';
+import type { ActionResult, RunOutline, RunRequest, StepOutline } from '../engine/contract.js';
+import { flattened } from '../plan/graph.js';
 import type { Approval } from '../protocol/approvals.js';
 import { runErrorIn, StepFailed } from '../protocol/failures.js';
 import { distinct, type Problem } from '../protocol/problems.js';
-import { STAGES, type Progress, type StepProgress, type StepState } from '../protocol/progress.js';
+import { MOST_LISTED_CHANGES, STAGES, type Progress, type StepProgress, type StepState } from '../protocol/progress.js';
 import { janitorId, PROGRESS_QUERY, releaseLabel, type ReleaseRef, type Verb } from '../protocol/workflows.js';
 import { asCancellation } from './activities.js';
 import { detailsOf, detailsUpdater, type RunStory } from './details.js';
@@ -17,7 +18,10 @@ export class ProgressTracker {
     warnings: [],
   };
   readonly story: RunStory = { verb: 'deploy', waits: new Map(), approvals: new Map() };
+  /** Of the steps that were decided as they started. */
+  private readonly phases = new Map<string, StepOutline[]>();
   private readonly steps = new Map<string, StepProgress>();
+  private layOut = (): void => undefined;
   private readonly describe = detailsUpdater(() => detailsOf(this.progress, this.story));
 
   constructor() {
@@ -45,14 +49,25 @@ export class ProgressTracker {
   plan({ verb, release }: RunRequest, outline: RunOutline): void {
     const stage = (name: string, summary: string | false | undefined): StepProgress[] =>
       summary ? [{ name, needs: [], summary, state: 'pending' }] : [];
-    this.progress.steps = [
-      ...stage(STAGES.delete, verb === 'destroy' && outline.leaving),
-      ...outline.steps.map(({ work, ...step }): StepProgress => ({ ...step, state: work ? 'pending' : 'unchanged' })),
-      ...stage(STAGES.helpers, outline.helpers),
-      ...stage(STAGES.prune, verb !== 'destroy' && outline.leaving),
-      ...stage(STAGES.namespace, outline.deletesNamespace && `Namespace ${release.namespace}`),
-    ];
-    for (const step of this.progress.steps) this.steps.set(step.name, step);
+    const rowOf = ({ work, phases, ...step }: StepOutline): StepProgress => ({
+      ...step,
+      state: work ? 'pending' : 'unchanged',
+    });
+    const rowsOf = (step: StepOutline): StepProgress[] =>
+      (this.phases.get(step.name) ?? step.phases ?? [{ ...step, needs: [] }]).map(rowOf);
+    this.layOut = () => {
+      const rows = [
+        ...stage(STAGES.delete, verb === 'destroy' && outline.leaving),
+        ...flattened(outline.steps.map((step) => ({ ...step, phases: rowsOf(step) }))),
+        ...stage(STAGES.helpers, outline.helpers),
+        ...stage(STAGES.prune, verb !== 'destroy' && outline.leaving),
+        ...stage(STAGES.namespace, outline.deletesNamespace && `Namespace ${release.namespace}`),
+      ];
+      for (const row of rows)
+        this.steps.set(row.name, Object.assign(this.steps.get(row.name) ?? row, { needs: row.needs }));
+      this.progress.steps = [...new Set(rows.flatMap(({ name }) => this.steps.get(name) ?? []))];
+    };
+    this.layOut();
     if (outline.ticket)
       this.story.janitor = { workflowId: janitorId(outline.ticket.runId), namespace: workflowInfo().namespace };
     this.progress.reason = undefined;
@@ -60,18 +75,46 @@ export class ProgressTracker {
     this.enter('running');
   }
 
-  /** Keeps the state of a step or a stage in line with how its work goes. */
-  async track(name: string, work: () => Promise<unknown>): Promise<void> {
+  /** Shows a step as it was decided when it started. */
+  replan(step: string, { phases, changes }: NonNullable<ActionResult['decided']>): void {
+    const earlier = this.steps.get(step);
+    this.phases.set(step, phases);
+    for (const { name } of phases) this.steps.delete(name);
+    if (earlier)
+      this.steps.set(step, Object.assign(earlier, { summary: phases.find(({ name }) => name === step)?.summary }));
+    const known = this.progress.changes;
+    if (known) {
+      const others = known.listed.filter((change) => !phases.some(({ name }) => name === change.step));
+      const own = (changes?.listed ?? []).filter(({ object }) => !others.some((each) => each.object === object));
+      const total = known.total - known.listed.length + others.length + own.length;
+      this.progress.changes = {
+        listed: [...others, ...own].slice(0, MOST_LISTED_CHANGES),
+        total,
+        unknown: known.unknown?.filter((each) => each.step !== step),
+      };
+    }
+    this.layOut();
+  }
+
+  /** Keeps the state of a step or a stage in line with how its work goes. If phases follow, one of them takes over its row. */
+  async track(name: string, work: () => Promise<unknown>, hasPhases = (): boolean => false): Promise<void> {
     this.set(name, 'running');
     try {
       await work();
-      this.set(name, 'ready');
+      if (hasPhases())
+        Object.assign(this.steps.get(name) ?? {}, { state: 'pending', reason: undefined, startedAt: undefined });
+      else this.set(name, 'ready');
     } catch (error) {
       const known = runErrorIn(error);
       if (known instanceof StepFailed) this.set(name, 'failed', known.failure.cause);
       else this.set(name, known || isCancellation(asCancellation(error)) ? 'stopped' : 'failed');
       throw error;
     }
+  }
+
+  /** For a step without work. Its row is pending only if it was that of a step with phases. */
+  skip(name: string): void {
+    Object.assign(this.steps.get(name) ?? {}, { state: 'unchanged' });
   }
 
   enter(phase: Progress['phase']): void {

@@ -31,7 +31,8 @@ const LARGEST_QUICK_CHECK = 2 ** 20;
 /** Validates a request and compares it with the cluster. If there is work to do, the release is then locked. */
 export async function openRelease(handlers: Handlers, verb: Verb, first: unknown, second: unknown): Promise<Release> {
   const { progress, approvals, notifier } = handlers;
-  const runsActions = isCurrentRelease() || undefined;
+  // The marker is the first thing in a history.
+  isCurrentRelease();
   const identity = await local('Read the request').identify(verb, first, second);
   const options = 'options' in identity ? identity.options : {};
   progress.begin(verb, identity.release, options);
@@ -44,7 +45,7 @@ export async function openRelease(handlers: Handlers, verb: Verb, first: unknown
   if ('problems' in identity) throw new InvalidInput(identity.problems);
 
   const input = verb === 'deploy' ? (resourceIn(first) as object) : undefined;
-  const request = { verb, release: identity.release, options, input, runsActions };
+  const request = { verb, release: identity.release, options, input };
   const run = { ...handlers, request, runId: identity.runId ?? workflowInfo().runId };
   const label = releaseLabel(request.release);
   if (options.dryRun) {

@@ -21,12 +21,12 @@ import { deployWave, undoWave, watchTargets } from '../rollouts/workflow/waves.j
 import { asFailure } from './activities.js';
 
 /** Takes one change through waves of targets, and takes it back everywhere if it goes wrong. */
-export async function rollout(input: unknown, options?: unknown): Promise<RolloutProgress> {
+export async function rollout(input: unknown, second?: unknown): Promise<RolloutProgress> {
   const root = CancellationScope.current();
   try {
-    const state = await stateFrom(input, options);
+    const state = await stateFrom(input, second);
     if (workflowInfo().workflowId !== rolloutId(state.name) && !state.isDryRun)
-      return await runUnderOwnId(state.name, [input, options]);
+      return await runUnderOwnId(state.name, input);
     const run = new RolloutRun(state);
     root.cancelRequested.catch(() => run.cancel());
     await CancellationScope.nonCancellable(() => rollOut(run));
@@ -53,7 +53,7 @@ async function rollOut(run: RolloutRun): Promise<void> {
   await notifyOfEnd(state);
 }
 
-async function stateFrom(input: unknown, options: unknown): Promise<RolloutState> {
+async function stateFrom(input: unknown, second: unknown): Promise<RolloutState> {
   const { continuedFromExecutionRunId, taskQueue, runId, startTime, memo } = workflowInfo();
   if (isMapping(input) && 'continued' in input) {
     if (continuedFromExecutionRunId) return input.continued as RolloutState;
@@ -62,7 +62,7 @@ async function stateFrom(input: unknown, options: unknown): Promise<RolloutState
     ]);
   }
   const activities = proxyLocalActivities<RolloutActivities>({ startToCloseTimeout: '1 minute' });
-  const request = await activities.readRollout(input, options, taskQueue);
+  const request = await activities.readRollout(input, second, taskQueue);
   if (typeof memo?.by === 'string') for (const target of request.targets) target.options.by ??= memo.by;
   // The start of a run's ID is its time, and the end is random.
   return initialState(request, runId.slice(-12), startTime.getTime());

@@ -1,4 +1,6 @@
+import { condition } from '@temporalio/workflow';
 import type { GraphNode } from '../plan/graph.js';
+import { isCurrentRelease, passPacingMarker } from './versions.js';
 
 /** Lets each step wait for the steps that it needs, with one promise. Give it the steps in dependency order. */
 export class Needs {
@@ -29,9 +31,6 @@ export class Needs {
   }
 }
 
-import { condition } from '@temporalio/workflow';
-import { isCurrentRelease, isPaced } from './versions.js';
-
 /** Far below the 2,000 pending activities at which Temporal would stall the run. */
 const MOST_IN_FLIGHT = 250;
 /** Starting a step takes the workflow milliseconds, and hundreds at once take a busy worker too long. */
@@ -47,7 +46,8 @@ export class Slots {
   private left = 0;
 
   constructor(steps: number) {
-    this.isPaced = steps > MOST_APPLYING && isCurrentRelease() && isPaced();
+    this.isPaced = steps > MOST_APPLYING && isCurrentRelease();
+    if (this.isPaced) passPacingMarker();
   }
 
   get free(): number {

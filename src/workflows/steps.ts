@@ -1,5 +1,5 @@
 import { CancellationScope } from '@temporalio/workflow';
-import type { StepAction, StepOutline, StepWork } from '../engine/contract.js';
+import type { ActionResult, StepAction, StepOutline, StepWork } from '../engine/contract.js';
 import { inDependencyOrder } from '../plan/graph.js';
 import { count } from '../protocol/text.js';
 import { actionOf, local, regular } from './activities.js';
@@ -44,39 +44,63 @@ export async function runSteps(release: LockedRelease, steps = release.outline.s
   if (errors.length > 0) throw errors[0];
 }
 
-// Steps run side by side, so an `await` added here can reorder their activities, and break the replay of open runs.
-async function runStep(
-  { name, summary, work }: StepOutline,
-  { context, progress, approvals, notifier }: LockedRelease,
-  slots: Slots,
-): Promise<void> {
-  if (!work) return;
+async function runStep(step: StepOutline, release: LockedRelease, slots: Slots): Promise<void> {
+  const { name, summary, work } = step;
+  if (!work) return release.progress.skip(name);
+  const { context, progress, approvals, notifier } = release;
   const input = { ticket: context, step: name };
-  await progress.track(name, async () => {
-    if (work.approval !== undefined) {
-      progress.set(name, 'approval', work.approval || undefined);
-      await approvals.of(name, context, () => notifier.ask(name, work.approval));
+  let { phases } = step;
+
+  // Steps run side by side, so an `await` added here can reorder their activities, and break the replay of open runs.
+  const perform = async (actions: StepAction[], approval?: string): Promise<void> => {
+    if (approval !== undefined) {
+      progress.set(name, 'approval', approval || undefined);
+      await approvals.of(name, context, () => notifier.ask(name, approval));
       progress.set(name, 'running');
     }
-    for (const action of work.actions ?? actionsOfFirstRelease(name, summary, work)) {
+    for (const action of actions) {
       const { firstTry } = action;
       const attempt =
         firstTry &&
         actionOf((firstTry.isLarge || slots.isCrowded ? regular : local)(firstTry.summary), firstTry.activity);
       // A try that throws keeps its slot, since it stops the whole run.
       slots.applying++;
-      const result = attempt && (await attempt({ ...input, patienceMs: FIRST_TRY_MS }));
+      let result = attempt && (await attempt({ ...input, patienceMs: FIRST_TRY_MS }));
       slots.applying--;
       progress.warn(result?.warnings);
       if (result?.waiting)
         progress.wait(name, [result.waiting.object, result.waiting.cause].filter(Boolean).join(': '));
       if (!result || result.waiting)
-        await withTimeout(action, { ...input, applied: result?.applied }, work.timeoutMs, progress);
+        result = await withTimeout(action, { ...input, applied: result?.applied }, work.timeoutMs, progress);
+      if (result.decided) phases = takeDecision(release, name, result.decided, result.kept);
     }
-  });
+  };
+  const actions = work.actions ?? actionsOfFirstRelease(name, summary, work);
+  await progress.track(
+    name,
+    () => perform(actions, work.approval),
+    () => phases !== undefined,
+  );
+  if (!phases) return;
+  await runSteps(release, phases);
+  if (work.lastActions?.length) await progress.track(name, () => perform(work.lastActions ?? []));
 }
 
-/** The first release's outlines list no actions: every step is applied, and some then capture files. */
+/** A step that is decided as it starts may have other phases, helpers and objects to prune than the run first saw. */
+function takeDecision(
+  { outline, progress }: LockedRelease,
+  step: string,
+  decided: NonNullable<ActionResult['decided']>,
+  kept: string[] = [],
+): StepOutline[] {
+  outline.helpers ??= decided.helpers;
+  outline.leaving = decided.leaving ?? outline.leaving;
+  outline.kept = [...new Set([...outline.kept, ...kept])];
+  progress.replan(step, decided);
+  return decided.phases;
+}
+
+/** 0.1.0's outlines list no actions: every step is applied, and some then capture files. */
 function actionsOfFirstRelease(
   name: string,
   summary: string,

@@ -7,9 +7,9 @@ import { toWire } from '../../protocol/failures.js';
 import { isMapping } from '../../protocol/objects.js';
 import { InvalidInput, messageOf } from '../../protocol/problems.js';
 import { count } from '../../protocol/text.js';
-import { releaseLabel, type DeployResult, type DestroyResult, type RunOptions } from '../../protocol/workflows.js';
+import { releaseLabel, type DeployResult, type DestroyResult } from '../../protocol/workflows.js';
 import { clientFor, sourceOptionsOf, withRuns } from '../connect.js';
-import type { Flags } from '../flags.js';
+import { optionsIn, type Flags } from '../flags.js';
 import { follow, type Say } from '../follow.js';
 import { printChanges, printList } from '../view/changes.js';
 import { logLine } from '../view/logs.js';
@@ -17,8 +17,7 @@ import { note, print, printJson, warn } from '../view/terminal.js';
 import { afterDeploy } from './charts.js';
 
 export async function deploy(files: string[], flags: Flags): Promise<void> {
-  const { rollbackOnFailure, keepRevisions } = flags;
-  const request = { ...(await deployRequestOf(flags)), ...runOptionsOf(flags), rollbackOnFailure, keepRevisions };
+  const request = { ...(await deployRequestOf(flags)), ...startOptionsOf(flags) };
   await reporting(flags, async () => {
     const client = await clientFor(flags);
     if (flags.dryRun) return printDryRun(await client.deploy({ files }, request), flags);
@@ -36,12 +35,10 @@ export async function deploy(files: string[], flags: Flags): Promise<void> {
 export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
   if (revision !== undefined && !/^[1-9]\d*$/.test(revision))
     throw new InvalidInput([{ message: `a revision is a number from 1 up, and "${revision}" is not` }]);
-  const { namespace, unfix, skipGates, keepRevisions } = flags;
+  const { namespace } = flags;
   const request = {
-    ...runOptionsOf(flags),
-    unfix,
-    skipGates,
-    keepRevisions,
+    ...optionsIn(flags, 'rollback'),
+    ...startOptionsOf(flags),
     revision: revision ? Number(revision) : undefined,
   };
   await reporting(flags, async () => {
@@ -53,8 +50,8 @@ export async function rollback(name: string, revision: string | undefined, flags
 }
 
 export async function destroy(name: string, flags: Flags): Promise<void> {
-  const { namespace, keepObjects, deleteNamespace, skipHooks } = flags;
-  const request = { ...runOptionsOf(flags), keepObjects, deleteNamespace, skipHooks };
+  const { namespace } = flags;
+  const request = { ...optionsIn(flags, 'destroy'), ...startOptionsOf(flags) };
   const preview = async (client: Falsework): Promise<DestroyResult> =>
     client.destroy({ name, namespace }, { ...request, dryRun: true });
   await reporting(flags, async () => {
@@ -69,34 +66,11 @@ export async function destroy(name: string, flags: Flags): Promise<void> {
 }
 
 export async function deployRequestOf(flags: Flags): Promise<DeployRequest> {
-  const { adopt, takeFrom, refresh, rerun, unfix, skipGates } = flags;
-  return {
-    ...(await sourceOptionsOf(flags)),
-    adopt,
-    takeFrom,
-    refresh,
-    rerun,
-    unfix,
-    skipGates,
-    commit: flags.commit,
-    alsoDelete: flags.delete,
-    allowMassPrune: flags.yes,
-  };
+  return { ...(await sourceOptionsOf(flags)), ...optionsIn(flags, 'deploy') };
 }
 
-function runOptionsOf(flags: Flags): RunOptions & StartOptions {
-  const { timeout, dryRun, ifBusy, serviceAccount, adopt, note } = flags;
-  return {
-    timeout,
-    dryRun,
-    ifBusy,
-    serviceAccount,
-    adopt,
-    note,
-    alsoDelete: flags.delete,
-    skipWorkerCheck: flags.embedded,
-    returnsProgress: !flags.detach,
-  };
+function startOptionsOf({ embedded, detach }: Flags): StartOptions {
+  return { skipWorkerCheck: embedded, returnsProgress: !detach };
 }
 
 /** Returns false if there is nothing to ask about. */

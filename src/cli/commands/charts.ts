@@ -1,5 +1,6 @@
 import type { Falsework } from '../../client/client.js';
 import type { ReleaseName } from '../../client/cluster.js';
+import { KubeconfigError } from '../../kube/errors.js';
 import { messageOf } from '../../protocol/problems.js';
 import { clientFor } from '../connect.js';
 import type { Flags } from '../flags.js';
@@ -37,11 +38,10 @@ export async function afterDeploy(
   isChanged: boolean,
   flags: Flags,
 ): Promise<void> {
-  if (isChanged && flags.output !== 'json') {
-    const show = async (): Promise<unknown> =>
-      (await (await client.charts()).mayHaveNotes(release)) && printNotes(client, release);
-    await show().catch((error: unknown) => warn([{ message: `no notes are shown: ${messageOf(error)}` }]));
-  }
+  const warnUnlessOffline = (error: unknown): void => {
+    if (!(error instanceof KubeconfigError)) warn([{ message: `no notes are shown: ${messageOf(error)}` }]);
+  };
+  if (isChanged && flags.output !== 'json') await printNotes(client, release).catch(warnUnlessOffline);
   if (!flags.retireHelm) return;
   const retired = await (await client.charts()).retireHelm(release);
   note(

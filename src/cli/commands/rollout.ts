@@ -1,9 +1,8 @@
-import type { RolloutHandle } from '../../rollouts/client/handle.js';
-import type { RolloutOptions } from '../../rollouts/client/index.js';
 import { toWire } from '../../protocol/failures.js';
 import { InvalidInput, messageOf } from '../../protocol/problems.js';
-import { RolloutFailed, type RolloutProgress } from '../../rollouts/protocol.js';
 import { count, formatDuration } from '../../protocol/text.js';
+import type { RolloutHandle } from '../../rollouts/client/handle.js';
+import { RolloutFailed, type RolloutProgress } from '../../rollouts/protocol.js';
 import { clientFor } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { followRollout } from '../follow-rollout.js';
@@ -16,9 +15,9 @@ import { deployRequestOf } from './change.js';
 const RELEASE_ONLY = ['embedded', 'logs', 'out', 'revision', 'diff', 'all'] as const;
 
 export async function deploy(files: string[], flags: Flags): Promise<void> {
-  if (flags.dryRun) return diff(files, flags);
+  if (flags.dryRun) return diff(files, { ...flags, dryRun: undefined });
   try {
-    const run = await (await rolloutsFor(flags)).start({ files }, await optionsOf(flags));
+    const run = await (await rolloutsFor(flags)).start({ files }, await deployRequestOf(flags));
     const { name, workflowId, url, isAttached } = run.info;
     note(
       `Rolling out ${name}${isAttached ? ', attached to a run that is under way' : ''}: ${url ?? `workflow ${workflowId}`}`,
@@ -37,7 +36,7 @@ export async function deploy(files: string[], flags: Flags): Promise<void> {
 }
 
 export async function diff(files: string[], flags: Flags): Promise<void> {
-  const result = await (await rolloutsFor(flags)).diff({ files }, await optionsOf(flags));
+  const result = await (await rolloutsFor(flags)).diff({ files }, await deployRequestOf(flags));
   warn(result.warnings);
   warn(result.unreachable.map(({ target, reason }) => ({ message: `target ${target} was not compared: ${reason}` })));
   if (flags.output === 'json') printJson(result);
@@ -53,7 +52,7 @@ export async function diff(files: string[], flags: Flags): Promise<void> {
 }
 
 export async function input(files: string[], flags: Flags): Promise<void> {
-  const prepared = await (await rolloutsFor(flags)).prepare({ files }, await optionsOf(flags));
+  const prepared = await (await rolloutsFor(flags)).prepare({ files }, await deployRequestOf(flags));
   warn(prepared.warnings);
   printJson(prepared.input);
 }
@@ -126,20 +125,6 @@ function nameIn(given: string): string {
   const [, name] = /^rollout\/(.+)$/.exec(given) ?? [];
   if (!name) throw new InvalidInput([{ message: `only a Rollout takes this command; name it as rollout/${given}` }]);
   return name;
-}
-
-async function optionsOf(flags: Flags): Promise<RolloutOptions> {
-  const { timeout, ifBusy, serviceAccount, rollbackOnFailure, keepRevisions, note, commit } = flags;
-  return {
-    ...(await deployRequestOf(flags)),
-    timeout,
-    ifBusy,
-    serviceAccount,
-    rollbackOnFailure,
-    keepRevisions,
-    note,
-    commit,
-  };
 }
 
 function printProgress(progress: RolloutProgress, { output }: Flags): void {

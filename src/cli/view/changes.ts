@@ -1,5 +1,6 @@
 import type { Diff } from '../../inspect/diff.js';
-import type { Action } from '../../protocol/workflows.js';
+import { count } from '../../protocol/text.js';
+import type { ChangeAction } from '../../protocol/workflows.js';
 import { print } from './terminal.js';
 
 const STYLES = {
@@ -14,8 +15,10 @@ const LINE_STYLES: Record<string, 'green' | 'red' | 'dim'> = { '+': 'green', '-'
 
 /** Prints what a run would do, step by step, with each object's diff if there is one. */
 export function printChanges(steps: Diff['steps']): void {
-  for (const { name, needs, changes, omitted } of steps.filter(({ changes }) => changes.length > 0)) {
+  for (const { name, needs, changes, omitted, unknown } of steps) {
+    if (changes.length === 0 && !unknown) continue;
     print(needs.length > 0 ? `${name} (after ${needs.join(', ')})` : name, 'bold');
+    if (unknown) print(`  unknown: it is decided when it starts, since ${unknown}`, 'yellow');
     for (const { action, object, note, diff = '' } of changes) {
       print(`  ${action.padEnd(7)} ${object}${note ? `: ${note}` : ''}`, STYLES[action]);
       for (const line of diff.split('\n').filter(Boolean)) print(`    ${line}`, LINE_STYLES[line.charAt(0)]);
@@ -27,13 +30,16 @@ export function printChanges(steps: Diff['steps']): void {
 
 /** `1 to create, 2 to update.` */
 export function totalsOf(steps: Diff['steps']): string {
-  const totals = new Map<Action, number>();
+  const totals = new Map<ChangeAction, number>();
   for (const { action } of steps.flatMap(({ changes }) => changes)) totals.set(action, (totals.get(action) ?? 0) + 1);
   const unlisted = steps.reduce((sum, { omitted = 0 }) => sum + omitted, 0);
-  const rest = unlisted > 0 ? `, and ${unlisted} more changes that are not listed` : '';
-  return totals.size > 0
-    ? `${[...totals].map(([action, amount]) => `${amount} to ${action}`).join(', ')}${rest}.`
-    : 'Nothing would change.';
+  const unknown = steps.filter(({ unknown }) => unknown).length;
+  const parts = [
+    ...[...totals].map(([action, amount]) => `${amount} to ${action}`),
+    ...(unknown > 0 ? [`${count(unknown, 'step')} known after deploy`] : []),
+    ...(unlisted > 0 ? [`and ${unlisted} more changes that are not listed`] : []),
+  ];
+  return parts.length > 0 ? `${parts.join(', ')}.` : 'Nothing would change.';
 }
 
 export function printList(title: string, items: string[] = []): void {

@@ -18,6 +18,10 @@ export function markdownOf({ steps, problems, warnings }: Diff, title: string): 
     `### ${code(title)}: ${totalsOf(steps)}`,
     ...list('The deploy would be refused', problems),
     ...list('Warnings', warnings),
+    ...list(
+      'Decided when they start',
+      steps.flatMap(({ name, unknown }) => (unknown ? { message: `${name}: ${unknown}` } : [])),
+    ),
   ];
   let room = LONGEST - head.join('\n\n').length;
   const fits = (text: string): boolean => (room -= text.length + 2) >= 0;

@@ -1,4 +1,4 @@
-import type { Progress, StepProgress } from '../../protocol/progress.js';
+import { isStage, type Progress, type StepProgress } from '../../protocol/progress.js';
 import { formatDuration } from '../../protocol/text.js';
 import { table } from './terminal.js';
 
@@ -24,9 +24,9 @@ export function criticalPath(steps: StepProgress[]): Set<string> {
       if (!byName.get(name)?.endedAt) for (const need of byName.get(name)?.needs ?? []) names.add(need);
     return [...names].flatMap((name) => byName.get(name) ?? []);
   };
-  const isStage = ({ name }: StepProgress): boolean => name.startsWith('(');
-  const path = new Set(steps.filter(isStage).map(({ name }) => name));
-  for (let step = latest(steps.filter((each) => !isStage(each))); step; step = latest(upstream(step)))
+
+  const path = new Set(steps.map(({ name }) => name).filter(isStage));
+  for (let step = latest(steps.filter(({ name }) => !isStage(name))); step; step = latest(upstream(step)))
     path.add(step.name);
   return path;
 }

@@ -6,20 +6,18 @@ import { judge } from '../../readiness/index.js';
 import type { Entry } from '../../release/record.js';
 import { wasOverwritten, writes, type Change } from '../decide/compare.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
-import { isJob, rolls, stepSummary } from '../model/kinds.js';
+import { rolls, stepSummary } from '../model/kinds.js';
 import { isHelper, ruleFor } from '../model/plan-index.js';
-import { backEndsAmong, Phase, phaseAt, phasesWithin } from '../model/tiers.js';
+import { isTask } from '../model/tasks.js';
+import { backEndsAmong, Tier, tierAt, tiersWithin } from '../model/tiers.js';
 import { notingIn, readLive } from '../observe/live.js';
-import type { Attempt } from './attempt.js';
+import { sizeOf, type Action, type Attempt } from './attempt.js';
 import { compareAgain, overwritten } from './compare.js';
 import { recordCompletions, startTtl } from './completions.js';
 import { deleteUnplanned } from './delete-objects.js';
-import type { Action } from './index.js';
-import { waitForOthers, waitUntilReady, type Target } from './wait.js';
+import { waitForOthers, waitUntilReady, type WaitTarget } from './wait.js';
 import { Writer } from './write.js';
 
-/** More objects than this take too long for a local activity. */
-const LARGE_STEP = 50;
 /** A back end that needs its own webhook or APIService to become ready gets it after this long. */
 const BACK_END_PATIENCE_MS = 30_000;
 
@@ -30,11 +28,16 @@ export const apply: Action = {
     const what = `${step.name}: ${stepSummary(step)}`;
     // The UI's timeline shows a local activity's name and not its summary, so the step is in the name.
     const [activity, verb] = isHelper(step) ? ['createHelper', 'Create helper'] : ['apply', 'Apply'];
-    const firstTry = { activity: `${activity} ${step.name}`, summary: `${verb} ${what}` };
-    const isLarge = step.objects.length > LARGE_STEP;
-    return { summary: `Wait for ${what}`, firstTry: isLarge ? { ...firstTry, isLarge } : firstTry };
+    return {
+      summary: `Wait for ${what}`,
+      firstTry: { activity: `${activity} ${step.name}`, summary: `${verb} ${what}`, ...sizeOf(step) },
+    };
   },
-  run: (attempt) => applyStep(attempt, attempt.step),
+  async run(attempt) {
+    // A run of 0.2.0 goes on to the hooks that it first saw, after a rendering that may have had others.
+    const step = attempt.index.steps.get(attempt.input.step);
+    if (step) await applyStep(attempt, step);
+  },
 };
 
 export async function applyStep(attempt: Attempt, step: Step): Promise<void> {
@@ -71,9 +74,9 @@ class ApplyPass {
     this.checkWhatWasApplied(changes);
     for (const { key, live, action } of changes) if (live && action === 'none') this.current.set(key, live);
 
-    const phaseOf = phasesWithin(step.objects);
-    const phases = [...groupBy(changes, ({ object }) => phaseOf(object))].sort(([a], [b]) => a - b);
-    for (const [phase, group] of phases) await this.applyPhase(phase, group);
+    const tierOf = tiersWithin(step.objects);
+    const tiers = [...groupBy(changes, ({ object }) => tierOf(object))].sort(([a], [b]) => a - b);
+    for (const [tier, group] of tiers) await this.applyTier(tier, group);
     // The step's other objects may be what mends the webhook or APIService, so they have been written first.
     for (const error of unreadable.values()) throw error;
     attempt.applied = true;
@@ -82,7 +85,11 @@ class ApplyPass {
       attempt,
       changes.flatMap(({ action, live }) => (action === 'done' && live ? [live] : [])),
     );
-    if (step.wait === false) await recordCompletions(attempt, [...this.current.values()].filter(isJob));
+    if (step.wait === false)
+      await recordCompletions(
+        attempt,
+        [...this.current.values()].filter((object) => isTask({ step, object })),
+      );
     else await this.waitFor([...this.current.keys()]);
   }
 
@@ -92,20 +99,19 @@ class ApplyPass {
       const object = labelOf(change.object);
       if (wasOverwritten(change) && this.step.wait !== false) throw overwritten(change);
       if (change.action !== 'create') continue;
-      if (isJob(change.object)) throw new ActionFailure({ object, cause: 'it was deleted before it completed' });
+      if (isTask(change)) throw new ActionFailure({ object, cause: 'it was deleted before it completed' });
       this.attempt.warn(`${object} was deleted during its wait, and is made again`);
     }
   }
 
-  private async applyPhase(phase: Phase, changes: Change[]): Promise<void> {
+  private async applyTier(tier: Tier, changes: Change[]): Promise<void> {
     const { attempt, step } = this;
     const pending = changes.filter(writes);
     if (pending.length > 0) {
-      const makesWay = ({ makesWayFor, order }: Entry): boolean =>
-        makesWayFor === step.name && phaseAt(order) === phase;
+      const makesWay = ({ makesWayFor, order }: Entry): boolean => makesWayFor === step.name && tierAt(order) === tier;
       await deleteUnplanned(attempt, await attempt.readRecord({ isFresh: false }), makesWay);
     }
-    if (phase === Phase.Extensions && pending.length > 0 && step.wait !== false) await this.waitForBackEnds();
+    if (tier === Tier.Extensions && pending.length > 0 && step.wait !== false) await this.waitForBackEnds();
 
     // Only workloads that are serving go in batches. One that is down already may be what the update is to mend.
     const serving = pending.filter(({ live }) => step.rollout && live && rolls(live) && this.isReady(live));
@@ -114,7 +120,7 @@ class ApplyPass {
       await this.waitFor(changes.filter(({ object }) => rolls(object)).map(({ key }) => key));
       await this.write(serving.splice(0, step.rollout.batchSize));
     }
-    if (phase === Phase.Definitions) await this.waitFor(changes.map(({ key }) => key));
+    if (tier === Tier.Definitions) await this.waitFor(changes.map(({ key }) => key));
   }
 
   private isReady(workload: KubeObject): boolean {
@@ -138,9 +144,14 @@ class ApplyPass {
     return waitUntilReady(this.attempt, this.step, this.targets(keys));
   }
 
-  private targets(keys: string[]): Target[] {
+  private targets(keys: string[]): WaitTarget[] {
     return keys
       .flatMap((key) => this.current.get(key) ?? [])
-      .map((latest) => ({ ref: refOf(latest), latest, rule: ruleFor(this.step, latest) }));
+      .map((latest) => ({
+        ref: refOf(latest),
+        latest,
+        rule: ruleFor(this.step, latest),
+        isTask: isTask({ step: this.step, object: latest }),
+      }));
   }
 }

@@ -3,26 +3,33 @@ import { keyOf, type ObjectRef } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import type { Lease } from '../../release/lock.js';
 import type { ReleaseRecord } from '../../release/record.js';
-import type { ActionInput, RunContext } from '../contract.js';
+import type { Abilities, ActionInput, ActionResult, RunContext, StepAction } from '../contract.js';
 import { VERB_RULES } from '../decide/goal.js';
-import { safeText } from '../redaction.js';
+import type { Moment } from '../decide/outline.js';
+import type { StepDecision } from '../decide/steps.js';
 import { confirmLock } from '../lease-renewer.js';
 import { ActionFailure, RECORD_LOST, StillWaiting, type FailureDetail } from '../model/errors.js';
 import type { Masks } from '../model/mask.js';
 import type { PlanIndex } from '../model/plan-index.js';
 import { readMasks, readSecretValues } from '../observe/secrets.js';
+import { safeText } from '../redaction.js';
 import type { ReleaseAccess } from '../release-access.js';
-import type { RenderChart } from './render.js';
+import { RunCache } from '../run-cache.js';
 
 const FREE_ROUNDS = 5;
 const LONGEST_PAUSE_MS = 1000;
 
-/** What a worker keeps of a run between its activities. Any worker can read it from the cluster again. */
-export interface RunCache {
-  index: PlanIndex;
-  record: ReleaseRecord;
-  /** The Plan's store digest, if it may differ from the one that the run began with. */
-  plan?: string;
+/** Something that a run does to the cluster. It must be safe to repeat, from any point and on any worker. */
+export interface Action {
+  /** The name of its activity, as the history shows it. */
+  activity: string;
+  /** Where in a step with phases it runs. In each of them by default. */
+  moment?: Moment;
+  /** How the history is to show it, if a step needs it. */
+  neededBy?(step: StepDecision): Omit<StepAction, 'activity'> | undefined;
+  /** Returns when it is done. Throws `StillWaiting` if the attempt's time is up first. */
+  run(attempt: Attempt): Promise<void>;
+  inputOf?(given: ActionInput): ActionInput;
 }
 
 /** One attempt of one activity: its time, its lock, and what it has to report. */
@@ -37,6 +44,7 @@ export class Attempt {
   applied: boolean;
   /** Set while the action times something in memory, such as a pod's grace. */
   isTiming = false;
+  decided?: ActionResult['decided'];
   private deadline?: number;
   private masking?: Promise<Masks>;
   private readonly otherSecrets = new Map<string, ObjectRef>();
@@ -45,8 +53,7 @@ export class Attempt {
     readonly access: ReleaseAccess,
     readonly input: ActionInput,
     private readonly cached: RunCache,
-    /** What the worker was told that it may do. */
-    readonly worker: { allowedUrls?: string[]; renderChart?: RenderChart } = {},
+    readonly abilities: Abilities,
   ) {
     this.context = input.ticket;
     this.index = cached.index;
@@ -65,7 +72,7 @@ export class Attempt {
 
   /** Job marks, captures and UIDs change during a run. The rest of the record stays as it was committed. */
   async readRecord({ isFresh = true } = {}): Promise<ReleaseRecord> {
-    const { record } = isFresh ? await this.access.records.read() : this.cached;
+    const { record } = isFresh && this.context.verb !== 'test' ? await this.access.records.read() : this.cached;
     if (record.openedBy === this.context.runId) return record;
     // A record that has gone with its namespace still says what was ours.
     if (VERB_RULES[this.context.verb].endsRelease) return this.cached.record;
@@ -73,12 +80,15 @@ export class Attempt {
     throw new ActionFailure({ cause: RECORD_LOST });
   }
 
-  /** Fills in the outputs that earlier steps have recorded. */
-  async loadOutputs(): Promise<void> {
-    if (this.index.outputIds.size > 0) this.index = this.index.withOutputs((await this.readRecord()).outputs);
+  /** Brings the index up to date with what earlier steps have rendered and recorded, as this record has it. */
+  async refresh(record?: ReleaseRecord): Promise<void> {
+    if (!this.cached.isFinal)
+      this.index = await this.cached.indexAt(this.access.store, record ?? (await this.readRecord()));
   }
 
   async updateRecord(change: (record: ReleaseRecord) => ReleaseRecord): Promise<void> {
+    // A test is no part of its release.
+    if (this.context.verb === 'test') return;
     const record = await this.access.records.update(change, () => this.confirmLock());
     if (record.openedBy === this.context.runId) this.cached.record = record;
   }
@@ -125,4 +135,11 @@ export class Attempt {
     );
     return this.masking;
   }
+}
+
+/** More objects than this take too long for a local activity. */
+const LARGE_STEP = 50;
+
+export function sizeOf(step: Step): { isLarge?: true } {
+  return step.objects.length > LARGE_STEP ? { isLarge: true } : {};
 }

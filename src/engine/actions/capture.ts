@@ -1,16 +1,15 @@
 import { isUtf8 } from 'node:buffer';
+import { mapConcurrently } from '../../collections.js';
 import { ApiError, hasCode } from '../../kube/errors.js';
 import type { Step } from '../../plan/schema.js';
 import { labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import { count } from '../../protocol/text.js';
 import { currentPodsOf, hasPods, readinessOf } from '../../readiness/index.js';
-import { mapConcurrently } from '../../collections.js';
-import { ActionFailure } from '../model/errors.js';
-import { surroundingsOf } from './pod-monitor.js';
 import { captureDigest, capturesOf, withCapture } from '../decide/values.js';
-import type { Attempt } from './attempt.js';
+import { ActionFailure } from '../model/errors.js';
 import { applyStep } from './apply.js';
-import type { Action } from './index.js';
+import type { Action, Attempt } from './attempt.js';
+import { surroundingsOf } from './pod-monitor.js';
 
 type Pod = KubeObject<{ containers: { name: string }[] }, { phase?: string }>;
 type Capture = NonNullable<Step['capture']>;
@@ -50,7 +49,7 @@ async function captureFiles(attempt: Attempt): Promise<void> {
     files = await readFiles(attempt, source, step.capture);
   }
   const captured = {
-    from: captureDigest(record, attempt.index.stored.plan.spec.steps.find(({ name }) => name === step.name) ?? step),
+    from: captureDigest(record, step),
     files: await attempt.access.store.put(record.salt, files),
   };
   await attempt.updateRecord((current) => withCapture(current, context.revision, step.name, captured));

@@ -2,10 +2,9 @@ import type { Check } from '../../plan/checks.js';
 import type { Tally } from '../../protocol/progress.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { measure } from '../checks/measure.js';
-import { describeTally, everyMsOf, hasFailed, hasPassed, NO_MEASUREMENTS, withMeasurement } from '../model/tally.js';
 import { ActionFailure } from '../model/errors.js';
-import type { Attempt } from './attempt.js';
-import type { Action } from './index.js';
+import { describeTally, everyMsOf, hasFailed, hasPassed, NO_MEASUREMENTS, withMeasurement } from '../model/tally.js';
+import type { Action, Attempt } from './attempt.js';
 
 /** A longer time would overflow a timer. */
 const LONGEST_SLEEP_MS = 3_600_000;
@@ -25,7 +24,7 @@ async function runChecks(attempt: Attempt): Promise<void> {
   const keyOf = ({ name }: Check): string => `${step.name}/${name}`;
   const talliesIn = ({ checks }: ReleaseRecord): Record<string, Tally> =>
     checks?.runId === context.runId ? checks.tallies : {};
-  const measuring = { access, allowedUrls: attempt.worker.allowedUrls ?? [], mask: (await attempt.masks()).text };
+  const measuring = { access, allowedUrls: attempt.abilities.allowedUrls ?? [], mask: (await attempt.masks()).text };
 
   for (;;) {
     // Tallies are on record, so a restart of the worker forgets neither a failure nor the time that has passed.

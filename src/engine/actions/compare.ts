@@ -9,11 +9,11 @@ import { capturesOf } from '../decide/values.js';
 import { ActionFailure } from '../model/errors.js';
 import { isJob } from '../model/kinds.js';
 import { isHelper, type PlanItem } from '../model/plan-index.js';
+import { isTask } from '../model/tasks.js';
 import { dryRun } from '../observe/dry-runs.js';
 import { readLive } from '../observe/live.js';
 import { observeObjects } from '../observe/objects.js';
-import type { Attempt } from './attempt.js';
-import type { Action } from './index.js';
+import type { Action, Attempt } from './attempt.js';
 
 /**
  * Decides again what to do to some objects, as they are now. They must have been read before this reads the record:
@@ -34,7 +34,7 @@ export async function compareAgain(attempt: Attempt, items: PlanItem[], live: Li
     return doubtful.length > 0 ? compare(items, baseline, observed, await dryRun(access, doubtful)) : changes;
   };
   const dependsOnEarlierSteps = (item: PlanItem): boolean =>
-    isJob(item.object) || [item, ...configFor(index, item)].some(({ object }) => lateValuesOf(object).length > 0);
+    isTask(item) || [item, ...configFor(index, item)].some(({ object }) => lateValuesOf(object).length > 0);
   const first = await compareWith(await attempt.readRecord({ isFresh: items.some(dependsOnEarlierSteps) }));
   // An object may look foreign only because another worker has made it anew since this one read the record.
   const changes = first.some(isRefused) ? await compareWith(await attempt.readRecord()) : first;

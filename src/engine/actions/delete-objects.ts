@@ -5,7 +5,7 @@ import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.j
 import { listSome } from '../../protocol/text.js';
 import { hasPods } from '../../readiness/index.js';
 import type { Entry, ReleaseRecord } from '../../release/record.js';
-import { holdsData, reasonsToKeep } from '../decide/deletion.js';
+import { describeKeeping, holdsData, reasonsToKeep } from '../decide/deletion.js';
 import { entriesNotIn, isOurs } from '../decide/ownership.js';
 import { withKept } from '../decide/record.js';
 import { unrecordedCompletions, withCompletions } from '../decide/tasks.js';
@@ -101,7 +101,7 @@ export async function stillToGo(
     attempt.readRecord({ isFresh: false }),
   ]);
   const kept = reasonsToKeep(intact, { release, neighbours, dependants, entries, changing });
-  for (const [object, reason] of kept) attempt.keep(labelOf(object), reason);
+  for (const [object, reason] of kept) attempt.keep(labelOf(object), describeKeeping(reason));
   if (kept.size > 0) await attempt.updateRecord((record) => withKept(record, [...kept.keys()].map(keyOf)));
   return objects.filter((object) => !kept.has(object));
 }

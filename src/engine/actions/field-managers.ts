@@ -1,26 +1,15 @@
 import type { Kube } from '../../kube/kube.js';
-import { FIELD_MANAGER, isMapping, refOf, type KubeObject, type ManagedFields } from '../../protocol/objects.js';
+import { FIELD_MANAGER, refOf, type KubeObject, type ManagedFields } from '../../protocol/objects.js';
 import { clashesBetween } from '../decide/like-kubectl.js';
-
-/** The tools that a release is taken over from. Fields set by controllers, or by hand, stay theirs. */
-const PREDECESSORS = [
-  'kubectl',
-  'kubectl-client-side-apply',
-  'kubectl-create',
-  'kubectl-last-applied',
-  'before-first-apply',
-  'helm',
-];
+import { fieldsOf, isOurEntry, isTakenOver } from '../model/managed-fields.js';
 
 /** Makes us the owner of what the previous tool wrote. Otherwise a field dropped from the Plan would stay for ever. */
 export async function takeOverFields(kube: Kube, live: KubeObject, { fromOthers = true } = {}): Promise<KubeObject> {
   const { managedFields = [], resourceVersion, uid } = live.metadata;
-  const isTaken = (entry: ManagedFields): boolean =>
-    !entry.subresource &&
-    (entry.manager === FIELD_MANAGER || (fromOthers && (PREDECESSORS.includes(entry.manager) || isAuthor(entry))));
+  const isTaken = (entry: ManagedFields): boolean => (fromOthers ? isTakenOver(entry) : isOurEntry(entry));
   const taken = managedFields.filter(isTaken);
   if (taken.every(({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply')) return live;
-  const fieldsV1 = taken.reduce((all, each) => union(all, each.fieldsV1 ?? {}), {});
+  const fieldsV1 = fieldsOf(taken);
   const ours = {
     manager: FIELD_MANAGER,
     operation: 'Apply',
@@ -43,17 +32,4 @@ export async function clearClashes(
   // A patch that sets an old resourceVersion is refused, which fences this one.
   const fence = { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion };
   return takeOverFields(kube, await kube.patch(refOf(live), 'json', [fence, ...clashes]), { fromOthers: false });
-}
-
-/** Whoever set the selector wrote the object, as an operator that is being replaced did. */
-function isAuthor({ fieldsV1 }: ManagedFields): boolean {
-  const spec = fieldsV1?.['f:spec'];
-  return isMapping(spec) && 'f:selector' in spec;
-}
-
-function union(a: Record<string, unknown>, b: Record<string, unknown>): Record<string, unknown> {
-  const merged = { ...a };
-  for (const [key, value] of Object.entries(b))
-    merged[key] = isMapping(a[key]) && isMapping(value) ? union(a[key], value) : value;
-  return merged;
 }

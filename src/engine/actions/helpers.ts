@@ -1,19 +1,13 @@
 import { mapConcurrently } from '../../collections.js';
+import { foreignMarksOn } from '../../release/marks.js';
 import { ApiError, hasCode, ignoring } from '../../kube/errors.js';
-import { isDeletedWhen } from '../../plan/phases.js';
 import { keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
-import { holdsData, reasonsToKeep } from '../decide/deletion.js';
+import { describeKeeping, holdsData, reasonsToKeep } from '../decide/deletion.js';
 import { helpersOf, isOurs } from '../decide/ownership.js';
-import {
-  hasSucceeded,
-  outlivesFailure,
-  succeededHookPods,
-  unrecordedCompletions,
-  withCompletions,
-  withHookPods,
-} from '../decide/tasks.js';
+import { outlivesFailure, unrecordedCompletions, withCompletions } from '../decide/tasks.js';
+import { outcomeOf } from '../model/tasks.js';
 import { readLive } from '../observe/live.js';
 import { readDependants, readNeighbours } from '../observe/neighbours.js';
 import type { ReleaseAccess } from '../release-access.js';
@@ -44,16 +38,16 @@ export async function deleteHelpers(
   const live = await readLive(kube, record.helpers, { anyVersion: true, onUnreadable: leave });
   const holdsLock = (await lock.heldBy(runId)) !== undefined;
   const helpers = helpersOf([...live.values()], { release, runId, holdsLock }).filter(
-    (each) => !outlivesFailure(each) || hasSucceeded(each),
+    (each) => !outlivesFailure(each) || outcomeOf(each) === 'complete',
   );
 
   const completed = holdsLock ? unrecordedCompletions(record.jobs, helpers) : [];
-  const pods = holdsLock ? succeededHookPods(helpers) : [];
+
   // If this write is refused, a Job may run again. That is better than a helper that stays.
-  if (completed.length + pods.length > 0) {
+  if (completed.length > 0) {
     await records
       .update(
-        (current) => withHookPods(withCompletions(current, completed), runId, pods),
+        (current) => withCompletions(current, completed),
         () => lock.confirm(runId),
       )
       .catch((error: unknown) => {
@@ -70,7 +64,7 @@ export async function deleteHelpers(
     changing: new Set(helpers.filter((each) => !holdsData(each)).map(keyOf)),
   });
   for (const [helper, reason] of kept)
-    cleanup.warnings.push({ message: `helper ${labelOf(helper)} is kept: ${reason}` });
+    cleanup.warnings.push({ message: `helper ${labelOf(helper)} is kept: ${describeKeeping(reason)}` });
   const remove = async (helper: KubeObject): Promise<void> => {
     await kube.delete(refOf(helper), { uid: helper.metadata.uid }).catch(ignoring(409));
     cleanup.deleted.push(labelOf(helper));
@@ -95,7 +89,10 @@ export async function deleteFailedHooks(
   const unfinished = Object.entries(jobs).flatMap(([key, { done }]) => (done.length === 0 && objects[key]) || []);
   try {
     const failed = [...(await readLive(kube, unfinished)).values()].filter(
-      (job) => isOurs(job, objects[keyOf(job)], release) && isDeletedWhen(job, 'failed') && !hasSucceeded(job),
+      (job) =>
+        isOurs(job, objects[keyOf(job)], release) &&
+        foreignMarksOn(job).hook?.isDeletedIfFailed &&
+        outcomeOf(job) !== 'complete',
     );
     const kept = reasonsToKeep(failed, { release, neighbours: new Map() });
     await mapConcurrently(

@@ -1,33 +1,34 @@
-import type { ActionInput, StepAction } from '../contract.js';
+import type { StepAction } from '../contract.js';
+import type { Moment } from '../decide/outline.js';
 import type { StepDecision } from '../decide/steps.js';
 import { apply } from './apply.js';
-import type { Attempt } from './attempt.js';
+import type { Action } from './attempt.js';
 import { capture } from './capture.js';
 import { check } from './check.js';
-import { deleteNamespace, prune } from './prune.js';
-import { render } from './render.js';
-import { recordOutputs } from './outputs.js';
 import { verify } from './compare.js';
+import { decideStep } from './decide.js';
+import { recordOutputs } from './outputs.js';
+import { deleteNamespace, prune } from './prune.js';
+import { awaitOthers } from './wait.js';
 
-/** Something that a run does to the cluster. It must be safe to repeat, from any point and on any worker. */
-export interface Action {
-  /** The name of its activity, as the history shows it. */
-  activity: string;
-  /** How the history is to show it, if a step needs it. */
-  neededBy?(step: StepDecision): Omit<StepAction, 'activity'> | undefined;
-  /** Returns when it is done. Throws `StillWaiting` if the attempt's time is up first. */
-  run(attempt: Attempt): Promise<void>;
-  inputOf?(given: ActionInput): ActionInput;
-}
+const decide = decideStep(actionsOf);
 
 /** Every action. Those that a step needs run in this order. */
-export const ACTIONS: Action[] = [render, apply, capture, recordOutputs, check, verify, prune, deleteNamespace];
+export const ACTIONS: Action[] = [
+  awaitOthers,
+  decide,
+  apply,
+  capture,
+  recordOutputs,
+  check,
+  verify,
+  prune,
+  deleteNamespace,
+];
 
-export { apply };
-
-export function actionsOf(step: StepDecision): StepAction[] {
+export function actionsOf(step: StepDecision, ...moments: Moment[]): StepAction[] {
   return ACTIONS.flatMap((action) => {
-    const needed = action.neededBy?.(step);
+    const needed = moments.includes(action.moment ?? 'phase') && action.neededBy?.(step);
     return needed ? [{ activity: action.activity, ...needed }] : [];
   });
 }

@@ -3,16 +3,15 @@ import { ignoring } from '../../kube/errors.js';
 import { FIELD_MANAGER, keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import { releaseLabel } from '../../protocol/workflows.js';
 import { ANNOTATIONS, isMarkedBy, LABELS } from '../../release/marks.js';
-import type { ReleaseRecord } from '../../release/record.js';
+import type { ReleaseRecord, Revision, StoredRendering } from '../../release/record.js';
 import { holdsData } from '../decide/deletion.js';
 import { entriesNotIn } from '../decide/ownership.js';
 import { contentOf } from '../model/fields.js';
 import { isAutoscaler, isJob, scales } from '../model/kinds.js';
 import { isHelper } from '../model/plan-index.js';
 import { applyStep } from './apply.js';
-import type { Attempt } from './attempt.js';
+import type { Action, Attempt } from './attempt.js';
 import { deleteAndWait, deleteUnplanned, stillOurs, stillToGo } from './delete-objects.js';
-import type { Action } from './index.js';
 
 /** Deletes what has left the Plan. In a destroy, that is everything. */
 export const prune: Action = {
@@ -56,8 +55,14 @@ export async function giveBack(attempt: Attempt, record: ReleaseRecord): Promise
   const entries = Object.entries(record.objects).filter(([, { givingBack }]) => givingBack);
   if (entries.length === 0) return;
   const { store } = attempt.access;
-  const digests = record.revisions.flatMap(({ adopted }) => adopted ?? []);
-  const saved = await Promise.all(digests.map((digest) => store.find<Record<string, KubeObject>>(digest)));
+  const adoptedBy = async ({ adopted, renderings = {} }: Revision): Promise<StoredRendering['adopted'][]> => [
+    adopted ? await store.find<Record<string, KubeObject>>(adopted) : undefined,
+    ...(await mapConcurrently(
+      Object.values(renderings),
+      async (digest) => (await store.find<StoredRendering>(digest))?.adopted,
+    )),
+  ];
+  const saved = (await mapConcurrently(record.revisions, adoptedBy)).flat();
   const objects = await stillOurs(attempt, entries);
   await attempt.confirmLock();
   await mapConcurrently(objects, async (live) => {

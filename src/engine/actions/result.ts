@@ -3,12 +3,11 @@ import { StepFailed, type StepFailure } from '../../protocol/failures.js';
 import { distinct, InvalidInput } from '../../protocol/problems.js';
 import type { ActionInput, ActionResult } from '../contract.js';
 import { GATE_IS_SHUT } from '../decide/gates.js';
-import { safeFailure, safeProblems, safeText } from '../redaction.js';
 import { ActionFailure, StillWaiting } from '../model/errors.js';
 import { maskOf, type Masks } from '../model/mask.js';
 import { isGate } from '../model/plan-index.js';
-import type { Attempt } from './attempt.js';
-import type { Action } from './index.js';
+import { safeFailure, safeProblems, safeText } from '../redaction.js';
+import type { Action, Attempt } from './attempt.js';
 
 /** Before the Plan has been read, an error cannot quote it. */
 const NO_SECRETS: Masks = { text: maskOf([]), parameters: maskOf([]) };
@@ -23,7 +22,7 @@ export async function resultOf(
   let attempt: Attempt | undefined;
   try {
     attempt = await begin();
-    await attempt.loadOutputs();
+    await attempt.refresh();
     await action.run(attempt);
     return await report(attempt);
   } catch (error) {
@@ -47,12 +46,13 @@ export async function resultOf(
 }
 
 async function report(attempt: Attempt, waiting?: StepFailure): Promise<ActionResult> {
-  const { wrote, applied, warnings, kept } = attempt;
-  if (!waiting && warnings.length === 0) return { wrote };
+  const { wrote, applied, warnings, kept, decided } = attempt;
+  if (!waiting && warnings.length + kept.length === 0) return { wrote, decided };
   const masks = await attempt.masks();
   return {
     ...(waiting && { waiting: safeFailure(waiting, masks), ...(applied && { applied }) }),
     wrote,
+    decided,
     ...(warnings.length > 0 && { warnings: safeProblems(distinct(warnings), masks) }),
     ...(kept.length > 0 && { kept: kept.map(masks.parameters) }),
   };

@@ -5,24 +5,26 @@ import { messageOf } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
 import { isPastDeadline, isTakenOnTrust, judge, needsRestart, type Verdict } from '../../readiness/index.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
-import { isJob } from '../model/kinds.js';
+import { summaryOf } from '../model/kinds.js';
 import { configOf } from '../model/pod-spec.js';
 import { RelatedReader } from '../observe/live.js';
-import type { Attempt } from './attempt.js';
+import type { Action, Attempt } from './attempt.js';
 import { recordCompletions } from './completions.js';
 import { explain } from './explain.js';
 import { PodMonitor, StuckPodDeleter } from './pod-monitor.js';
 import { WatchSet } from './watch-set.js';
 
-export interface Target {
+export interface WaitTarget {
   ref: ObjectRef;
   rule?: ReadinessRule;
   /** Set for our own objects: the newest version that was written or seen. Nothing older is judged. */
   latest?: KubeObject;
+  /** Its completion is recorded. */
+  isTask?: boolean;
 }
 
 interface Observation extends Verdict {
-  target: Target;
+  target: WaitTarget;
   live?: KubeObject;
 }
 
@@ -32,6 +34,14 @@ const TICK_MS = 500;
 const LOOK_AT_PODS_AFTER_MS = 500;
 const MOST_DIAGNOSED = 25;
 
+/** What a step waits for holds back its hooks too, and what its chart looks up. */
+export const awaitOthers: Action = {
+  activity: 'waitForOthers',
+  moment: 'start',
+  neededBy: ({ step }) => step.waitFor && { summary: `Wait before ${step.name}: ${summaryOf(step.waitFor)}` },
+  run: (attempt) => waitForOthers(attempt, attempt.step),
+};
+
 export function waitForOthers(attempt: Attempt, step: Step): Promise<void> {
   const namespace = step.namespace ?? attempt.access.release.namespace;
   const targets = (step.waitFor ?? []).map(({ ready, ...ref }) => ({ ref: { namespace, ...ref }, rule: { ready } }));
@@ -39,7 +49,12 @@ export function waitForOthers(attempt: Attempt, step: Step): Promise<void> {
 }
 
 /** Returns when all are ready at the same moment, or at the time `until`. */
-export async function waitUntilReady(attempt: Attempt, step: Step, targets: Target[], until = Infinity): Promise<void> {
+export async function waitUntilReady(
+  attempt: Attempt,
+  step: Step,
+  targets: WaitTarget[],
+  until = Infinity,
+): Promise<void> {
   const watches = new WatchSet(attempt.access);
   try {
     await new Wait(attempt, step, watches).forAll(targets, until);
@@ -53,7 +68,7 @@ class Wait {
   private readonly pods: PodMonitor;
   private readonly startedAt = Date.now();
   private readonly stuckPods: StuckPodDeleter;
-  private readonly askedAt = new Map<Target, number>();
+  private readonly askedAt = new Map<WaitTarget, number>();
 
   constructor(
     private readonly attempt: Attempt,
@@ -65,15 +80,13 @@ class Wait {
     this.pods = new PodMonitor(watches, toMilliseconds(step.grace ?? DEFAULT_GRACE));
   }
 
-  async forAll(all: Target[], until: number): Promise<void> {
+  async forAll(all: WaitTarget[], until: number): Promise<void> {
     const { attempt } = this;
     // Most objects are ready as they are written, and need no watch.
     let observations = await Promise.all(all.map((target) => this.observe(target, target.latest)));
     let targets = observations.filter(({ state }) => state !== 'ready').map(({ target }) => target);
     for (;;) {
-      const completed = observations.filter(
-        ({ state, target }) => state === 'ready' && target.latest && isJob(target.ref),
-      );
+      const completed = observations.filter(({ state, target }) => state === 'ready' && target.isTask);
       await recordCompletions(
         attempt,
         completed.flatMap(({ live }) => live ?? []),
@@ -123,11 +136,11 @@ class Wait {
     await attempt.stillWaiting({ ...detail, cause }, `${target.ref.kind} ${target.ref.name}: ${cause}`);
   }
 
-  private watchOn({ ref, latest }: Target): ReturnType<WatchSet['ours']> {
+  private watchOn({ ref, latest }: WaitTarget): ReturnType<WatchSet['ours']> {
     return latest ? this.watches.ours(ref) : this.watches.named(ref);
   }
 
-  private async look(target: Target): Promise<Observation> {
+  private async look(target: WaitTarget): Promise<Observation> {
     const { watch, seen } = this.watchOn(target);
     const { latest } = target;
     if (latest && seen && isAtLeast(seen, latest)) target.latest = seen;
@@ -135,7 +148,7 @@ class Wait {
     // Someone else has changed its spec, or begun to delete it.
     const isAsKnown = (field: 'generation' | 'deletionTimestamp'): boolean =>
       target.latest?.metadata[field] === latest?.metadata[field];
-    if (!isAsKnown('deletionTimestamp') || (!isAsKnown('generation') && !isJob(target.ref)))
+    if (!isAsKnown('deletionTimestamp') || (!isAsKnown('generation') && !target.isTask))
       throw new Outdated(labelOf(target.ref));
     const observation = await this.observe(target, latest ? target.latest : seen);
     if (observation.state !== 'waiting' || !watch.error) return observation;
@@ -143,7 +156,7 @@ class Wait {
   }
 
   /** The watch may lag behind our write, or the object may be gone. Only the server can say which. */
-  private async askDirectly(target: Target, latest: KubeObject): Promise<void> {
+  private async askDirectly(target: WaitTarget, latest: KubeObject): Promise<void> {
     if (Date.now() - (this.askedAt.get(target) ?? this.startedAt) < TICK_MS) return;
     this.askedAt.set(target, Date.now());
     const live = await this.attempt.access.kube.get(target.ref);
@@ -151,7 +164,7 @@ class Wait {
     target.latest = live;
   }
 
-  private async observe(target: Target, live: KubeObject | undefined): Promise<Observation> {
+  private async observe(target: WaitTarget, live: KubeObject | undefined): Promise<Observation> {
     if (!live) return { target, state: 'waiting', message: 'does not exist yet' };
     const verdict = judge(live, target.rule, await this.related.read(live));
     if (target.latest && needsRestart(verdict)) this.attempt.warn(`${labelOf(live)}: ${verdict.message}`);

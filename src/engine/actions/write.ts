@@ -163,7 +163,7 @@ export class Writer {
   private async retractIfTooLate(): Promise<void> {
     const created = [...this.created];
     this.created.clear();
-    if (created.length === 0) return;
+    if (created.length === 0 || this.attempt.context.unlocked) return;
     const { lock, records, kube } = this.attempt.access.nonCancellable();
     if (await lock.heldBy(this.attempt.context.runId)) return;
     const { record } = await records.read();

@@ -6,19 +6,21 @@ import { ActionFailure } from '../model/errors.js';
 import { contains, hasSameContent, isPlainlyIntact, spelledAs } from '../model/fields.js';
 import { isJob } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
-import { hasRun, jobDigest } from '../model/tasks.js';
+import { hasRun, isTask } from '../model/tasks.js';
 import { holdsData } from './deletion.js';
 import { Manifests } from './manifests.js';
 import { helperRunOf, isBeingAdopted, isOurs, isPreexisting, whyForeign } from './ownership.js';
 import type { DryRuns, Observed } from './snapshot.js';
-import { hasPodRun, isLeftoverHook, isResumed } from './tasks.js';
+import { isLeftoverHook } from './tasks.js';
 
 /** What must be done to one object of the Plan. */
 export interface Change extends PlanItem {
-  /** `done` is a Job that has run. An `update` may still turn out to need a replacement. */
+  /** `done` is a task that has run. An `update` may still turn out to need a replacement. */
   action: 'none' | 'done' | 'create' | 'update' | 'adopt' | 'replace' | 'refuse';
-  /** For `refuse`, the cause. */
+  /** For people: why it is replaced, or for `refuse`, the cause. */
   note?: string;
+  /** It is as the Plan last wrote it but for what someone else has changed. */
+  hasDrifted?: true;
   manifest: KubeObject;
   live?: KubeObject;
   /** False if the manifest holds a value that an earlier step has yet to make. */
@@ -36,15 +38,15 @@ export interface Baseline {
   runId?: string;
 }
 
-type Choice = Pick<Change, 'action' | 'note' | 'mayHaveDrifted'>;
+type Choice = Pick<Change, 'action' | 'note' | 'hasDrifted' | 'mayHaveDrifted'>;
 
 /** One observation is compared several times, as dry runs answer. Its manifests are costly, and stay the same. */
 const manifestsOf = new WeakMap<Observed, WeakMap<PlanIndex, Manifests>>();
 
 /** For an object that this run has applied already: whether someone has changed our fields since. */
-export function wasOverwritten({ action, note, live, manifest: { status, ...manifest } }: Change): boolean {
+export function wasOverwritten({ action, hasDrifted, live, manifest: { status, ...manifest } }: Change): boolean {
   // A mutating webhook that stamps each write makes a dry run differ too, so one of our own fields must differ.
-  return action === 'update' && (note !== 'drifted' || !contains(live, manifest));
+  return action === 'update' && (!hasDrifted || !contains(live, manifest));
 }
 
 export function writes({ action }: Change): boolean {
@@ -60,6 +62,8 @@ export function compare(items: PlanItem[], baseline: Baseline, observed: Observe
   );
   return items.map((item) => {
     const live = observed.live.get(item.key);
+    if (baseline.index.standIns.has(item.key))
+      return { ...item, manifest: item.object, live, isKnown: false, action: 'none' };
     const staying = live?.metadata.deletionTimestamp ? undefined : live;
     try {
       const { object: manifest, isKnown, mustRestart } = manifests.of(item, staying);
@@ -79,9 +83,8 @@ function choose(
   dryRuns: DryRuns,
 ): Choice {
   const release = index.plan.metadata;
-  const isDone = isJob(manifest)
-    ? hasRun(record.jobs[key], jobDigest(record, manifest))
-    : isResumed(step) && hasPodRun(record, key);
+  const runsOnce = isTask({ step, object: manifest });
+  const isDone = runsOnce && hasRun(record.jobs[key], digestOn(manifest) ?? '');
   if (!live) return { action: isDone ? 'done' : 'create' };
 
   const entry = record.objects[key];
@@ -106,7 +109,7 @@ function choose(
   }
 
   const isCurrent = digestOn(live) === digestOn(manifest);
-  if (isJob(manifest)) {
+  if (runsOnce) {
     if (isDone) return { action: 'done' };
     if (record.jobs[key]?.stale === live.metadata.uid) return { action: 'replace', note: 'it runs again' };
     const mustFinish = step.run === 'once' && begunJobs.has(live.metadata.uid);
@@ -119,5 +122,5 @@ function choose(
   const isIntact = dryRun.result
     ? hasSameContent(dryRun.result, live)
     : dryRun.isForbidden && contains(spelledAs(live, manifest), manifest);
-  return isIntact ? { action: 'none' } : { action: 'update', note: 'drifted' };
+  return isIntact ? { action: 'none' } : { action: 'update', note: 'drifted', hasDrifted: true };
 }

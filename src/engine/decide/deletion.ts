@@ -1,9 +1,8 @@
-import { listIn } from '../../plan/phases.js';
-import { groupKindOf, keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
-import { DATA_KINDS, type DataKind, type ReleaseRef } from '../../protocol/workflows.js';
-import { asksToBeKept, LABELS } from '../../release/marks.js';
 import { groupBy } from '../../collections.js';
-import { outcomeOf } from '../model/tasks.js';
+import { groupKindOf, isBuiltIn, keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
+import { DATA_KINDS, type DataKind } from '../../protocol/options.js';
+import type { ReleaseRef } from '../../protocol/workflows.js';
+import { asksToBeKept, LABELS } from '../../release/marks.js';
 import {
   dataKindOf,
   definedBy,
@@ -14,9 +13,9 @@ import {
   isStatefulSet,
   isVolume,
 } from '../model/kinds.js';
-import { isBuiltIn } from '../model/tiers.js';
 import { claimsOf } from '../model/pod-spec.js';
 import { deletesItsClaims, isNamedFor } from '../model/stateful-sets.js';
+import { outcomeOf } from '../model/tasks.js';
 import { casualtiesOf, mustOutlive, type Cascades } from './cascades.js';
 import { isPreexisting } from './ownership.js';
 import type { Neighbours } from './snapshot.js';
@@ -33,6 +32,52 @@ export interface DeletionContext extends Cascades {
   neighbours: Neighbours;
 }
 
+/** Why an object stays, although its release has no more use for it. */
+export type KeepReason =
+  | {
+      kind:
+        | 'annotated'
+        | 'in-every-namespace'
+        | 'holds-the-record'
+        | 'hook'
+        | 'copy'
+        | 'not-created'
+        | 'protected-by-failure';
+    }
+  | { kind: 'holds-data'; consent: DataKind }
+  | { kind: 'needed' | 'would-cascade'; other: string }
+  | { kind: 'unreadable'; cause: string }
+  | { kind: 'given-back'; adoptedIn?: number };
+
+export function describeKeeping(reason: KeepReason): string {
+  switch (reason.kind) {
+    case 'annotated':
+      return 'its annotation says to keep it';
+    case 'in-every-namespace':
+      return 'every namespace has it';
+    case 'holds-the-record':
+      return "it holds the release's record";
+    case 'hook':
+      return 'it is a hook';
+    case 'copy':
+      return 'it has our label but another UID than the record has, as after a restore from backup';
+    case 'not-created':
+      return 'the release did not create it';
+    case 'protected-by-failure':
+      return 'a revision that did not succeed protects it';
+    case 'holds-data':
+      return `it may hold data; --delete ${reason.consent} deletes it`;
+    case 'needed':
+      return `${reason.other} stays, and needs it`;
+    case 'would-cascade':
+      return `${reason.other} must stay, and would be deleted with it`;
+    case 'unreadable':
+      return `cannot tell whether anything needs it: ${reason.cause}`;
+    case 'given-back':
+      return `it was taken over in revision ${reason.adoptedIn}, and is given back`;
+  }
+}
+
 /** Whether deleting an object also deletes data, so that its neighbours must be read first. */
 export function holdsData(object: KubeObject): boolean {
   return dataKindOf(object) !== undefined || deletesItsClaims(object);
@@ -44,20 +89,20 @@ export function isConsentedTo(object: KubeObject, alsoDelete: readonly DataKind[
 }
 
 /** Of the objects that a run has no more use for, says which must stay, and why. All others may be deleted. */
-export function reasonsToKeep(objects: KubeObject[], context: DeletionContext): Map<KubeObject, string> {
-  const reasons = new Map<KubeObject, string>();
+export function reasonsToKeep(objects: KubeObject[], context: DeletionContext): Map<KubeObject, KeepReason> {
+  const reasons = new Map<KubeObject, KeepReason>();
   for (const object of objects) {
     const reason = ownReason(object, context);
     if (reason) reasons.set(object, reason);
   }
   const { dependants = [] } = context;
-  const owners = new Set(dependants.map(ownerOf).filter(Boolean));
+  const owners = new Set(dependants.map(ownerUidOf).filter(Boolean));
   // An object that is kept for another's sake may itself need something, so this repeats until nothing is added.
   for (let known = -1; known < reasons.size;) {
     known = reasons.size;
     const going = objects.filter((object) => !reasons.has(object));
     const staying = [...(context.staying ?? []), ...reasons.keys()];
-    const owned = groupBy(staying.filter(ownerOf), ownerOf);
+    const owned = groupBy(staying.filter(ownerUidOf), ownerUidOf);
     const goingKeys = new Set([...going.map(keyOf), ...(context.changing ?? [])]);
     for (const object of going) {
       const user = holdsData(object)
@@ -67,8 +112,8 @@ export function reasonsToKeep(objects: KubeObject[], context: DeletionContext): 
         object,
         owners.has(object.metadata.uid) || deletesItsClaims(object) ? dependants : [],
       ).find((each) => !goingKeys.has(keyOf(each)) && mustOutlive(object, each, context));
-      if (user) reasons.set(object, `${labelOf(user)} stays, and needs it`);
-      else if (casualty) reasons.set(object, `${labelOf(casualty)} must stay, and would be deleted with it`);
+      if (user) reasons.set(object, { kind: 'needed', other: labelOf(user) });
+      else if (casualty) reasons.set(object, { kind: 'would-cascade', other: labelOf(casualty) });
     }
   }
   return reasons;
@@ -97,7 +142,7 @@ export function liveUsersOf(
   };
   const users = listed.filter((each) => uses(each, object) && !isBookkeeping(each, release) && !goes(each));
   // Messages name a Deployment rather than its pod.
-  return users.sort((a, b) => Number(Boolean(ownerOf(a))) - Number(Boolean(ownerOf(b))));
+  return users.sort((a, b) => Number(Boolean(ownerUidOf(a))) - Number(Boolean(ownerUidOf(b))));
 }
 
 const WORKLOAD_OR_SERVICE = /^(Deployment|ReplicaSet|StatefulSet|DaemonSet|Job|CronJob|Service)$/;
@@ -105,15 +150,16 @@ const WORKLOAD_OR_SERVICE = /^(Deployment|ReplicaSet|StatefulSet|DaemonSet|Job|C
 const INCIDENTAL =
   /^(Endpoints|Lease\.coordination\.k8s\.io)\/|^ConfigMap\/.*\/(kube-root-ca|openshift-service-ca)\.crt$/;
 
-function ownReason(object: KubeObject, { alsoDelete = DATA_KINDS, neighbours }: DeletionContext): string | undefined {
-  if (asksToBeKept(object)) return 'its annotation says to keep it';
-  if (listIn(object, 'argocd.argoproj.io/sync-options').some((option) => /^(prune|delete)=false$/.test(option)))
-    return 'its annotation tells Argo CD to keep it';
-  const dataKind = dataKindOf(object);
-  if (!dataKind && isPreexisting(object)) return 'every namespace has it';
-  if (!isConsentedTo(object, alsoDelete)) return `it may hold data; --delete ${dataKind} deletes it`;
+function ownReason(
+  object: KubeObject,
+  { alsoDelete = DATA_KINDS, neighbours }: DeletionContext,
+): KeepReason | undefined {
+  if (asksToBeKept(object)) return { kind: 'annotated' };
+  const consent = dataKindOf(object);
+  if (!consent && isPreexisting(object)) return { kind: 'in-every-namespace' };
+  if (consent && !alsoDelete.includes(consent)) return { kind: 'holds-data', consent };
   const listed = holdsData(object) && (neighbours.get(keyOf(object)) ?? { unreadable: 'it was not read' });
-  return listed && 'unreadable' in listed ? `cannot tell whether anything needs it: ${listed.unreadable}` : undefined;
+  return listed && 'unreadable' in listed ? { kind: 'unreadable', cause: listed.unreadable } : undefined;
 }
 
 /** Whether deleting `object` would delete `user`, or take its data away. */
@@ -130,12 +176,12 @@ export function uses(user: KubeObject, object: KubeObject): boolean {
 
 /** Finished pods and Jobs, and the old ReplicaSets of a Deployment, will not mount anything again. */
 function hasEnded(object: KubeObject): boolean {
-  if (object.kind === 'ReplicaSet') return ownerOf(object) !== undefined;
+  if (object.kind === 'ReplicaSet') return ownerUidOf(object) !== undefined;
   const { phase } = (object.status ?? {}) as { phase?: string };
   return isJob(object) ? outcomeOf(object) !== undefined : phase === 'Succeeded' || phase === 'Failed';
 }
 
-function ownerOf({ metadata }: KubeObject): string | undefined {
+function ownerUidOf({ metadata }: KubeObject): string | undefined {
   return metadata.ownerReferences?.[0]?.uid;
 }
 

@@ -1,9 +1,12 @@
 import type { FixedValue } from '../../plan/schema.js';
+import { fillOutputs } from '../../plan/step-outputs.js';
 import { suggestion } from '../../plan/suggest.js';
 import { keyOf, type ObjectRef } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import type { FixedEntry, ReleaseRecord } from '../../release/record.js';
+import { ActionFailure } from '../model/errors.js';
 import { isJob } from '../model/kinds.js';
+import { PlanIndex } from '../model/plan-index.js';
 import type { Goal } from './goal.js';
 import type { Snapshot } from './snapshot.js';
 
@@ -23,9 +26,23 @@ export function afterOf({ after }: FixedValue, { release }: Goal): ObjectRef | u
 export function decideFixed(goal: Goal, snapshot: Snapshot): FixedDecision {
   const { index, options } = goal;
   const { record } = snapshot;
-  const wanted = new Map(index.plan.spec.fixed?.map((fixed) => [fixed.name, fixed]));
+  const unchanged = {
+    fixed: record.fixed,
+    pendingFixed: record.pendingFixed,
+    unfixedJobs: [],
+    problems: [],
+    warnings: [],
+  };
+  if (goal.starting) return unchanged;
+  // A value that is not known yet counts as the one on record, until its output has been read.
+  const wanted = new Map(
+    fixedValuesOf(index).flatMap(({ fixed, isKnown }) => {
+      const value = isKnown ? fixed.value : record.fixed.find(({ name }) => name === fixed.name)?.value;
+      return value === undefined ? [] : [[fixed.name, { ...fixed, value }] as const];
+    }),
+  );
   const known = knownValues(goal, snapshot).map((fixed, _, all) => renamed(fixed, all, wanted));
-  if (goal.endsRelease) return { fixed: known, pendingFixed: undefined, unfixedJobs: [], problems: [], warnings: [] };
+  if (goal.endsRelease) return { ...unchanged, fixed: known, pendingFixed: undefined };
 
   // After a destroy nothing is left to protect, but a Job that ran once did so for the old value.
   const isReinstall = record.revisions.length === 0;
@@ -49,6 +66,26 @@ export function decideFixed(goal: Goal, snapshot: Snapshot): FixedDecision {
       .filter((name) => !names.includes(name))
       .map((name) => ({ message: `the release has no fixed value "${name}"${suggestion(name, names)}` })),
   };
+}
+
+/** Guards the fixed values that use an output, once the index has that. Throws `ActionFailure`. */
+export function withFixedOutputs(record: ReleaseRecord, index: PlanIndex): ReleaseRecord {
+  const pending = new Map(record.pendingFixed?.map((fixed) => [fixed.name, fixed]));
+  for (const { fixed, isKnown } of fixedValuesOf(index)) {
+    if (!isKnown || pending.get(fixed.name)?.value === fixed.value) continue;
+    const held = record.fixed.find(({ name, holds }) => name === fixed.name && holds);
+    if (held && held.value !== fixed.value && !record.deciding?.options.unfix?.includes(fixed.name))
+      throw new ActionFailure({ cause: refusalOf(held, fixed) });
+    pending.set(fixed.name, fixed);
+  }
+  return { ...record, pendingFixed: record.pendingFixed && [...pending.values()] };
+}
+
+function fixedValuesOf({ plan, outputIds, outputs }: PlanIndex): { fixed: FixedValue; isKnown: boolean }[] {
+  return (plan.spec.fixed ?? []).map((fixed) => {
+    const { filled, isKnown } = fillOutputs(fixed.value, outputIds, outputs);
+    return { fixed: { ...fixed, value: typeof filled === 'string' ? filled : JSON.stringify(filled) }, isKnown };
+  });
 }
 
 /** A value that moves into or out of a module changes its prefix, and is the same value. */

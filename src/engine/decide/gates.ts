@@ -1,13 +1,14 @@
 import { upstreamOf } from '../../plan/graph.js';
+import { isNamedIn, ownerOf, withSteps } from '../../plan/phases.js';
 import type { Step } from '../../plan/schema.js';
 import type { KubeObject } from '../../protocol/objects.js';
+import type { StoredPlan } from '../../release/record.js';
 import { rolls } from '../model/kinds.js';
-import { isGate, isHelper, type StoredPlan } from '../model/plan-index.js';
+import { isGate, isHelper } from '../model/plan-index.js';
 import { writes } from './compare.js';
 import type { Goal } from './goal.js';
 import type { PruneCandidate } from './pruning.js';
-import { rendersAfter } from './rendering.js';
-import { differs, type ComparedStep } from './steps.js';
+import type { ComparedStep } from './steps.js';
 
 type Workload = KubeObject<unknown, { readyReplicas?: number; numberReady?: number }>;
 
@@ -18,20 +19,17 @@ export const GATE_IS_SHUT = 'no step that needs it has begun. To update all the 
  * the fix.
  */
 export function dueGates(
-  { index, options, isNewInput }: Goal,
+  { index, options, unknowns, starting }: Goal,
   steps: ComparedStep[],
   deleted: PruneCandidate[],
 ): Step[] {
   const gates = [...index.steps.values()].filter(isGate);
   if (gates.length === 0 || options.skipGates) return [];
-  // The objects of a chart that is to be rendered again may yet change.
-  const unrendered = rendersAfter(
-    index,
-    isNewInput ? steps.map((each) => ({ step: each.step, runs: differs(each) })) : [],
-  ).links;
+  // A gate starts only if it was due.
+  if (starting) return gates.filter((gate) => ownerOf(gate) === starting.step);
   const updated = steps
     .flatMap(({ changes }) => changes)
-    .filter((each) => !isHelper(each.step) && (writes(each) || unrendered.has(each.step.name)));
+    .filter((each) => !isHelper(each.step) && (writes(each) || unknowns.steps.has(ownerOf(each.step))));
   const disturbed = [
     ...updated.filter(({ live }) => isServing(live)).map(({ step }) => step),
     ...deleted
@@ -39,8 +37,8 @@ export function dueGates(
       .map(({ entry }) => index.steps.get(entry.makesWayFor ?? entry.step)),
   ];
   // A step that has left the Plan may have been behind any gate.
-  const isDue = ({ name }: Step): boolean =>
-    options.rerun?.includes(name) || disturbed.some((step) => !step || index.upstreamOf(step).has(name));
+  const isDue = (gate: Step): boolean =>
+    isNamedIn(options.rerun, gate) || disturbed.some((step) => !step || index.upstreamOf(step).has(gate.name));
   return gates.filter(isDue);
 }
 
@@ -56,7 +54,7 @@ export function withGatesOf(later: StoredPlan, earlier: StoredPlan): StoredPlan 
   });
   return {
     ...earlier,
-    plan: { ...plan, spec: { ...plan.spec, steps: [...gates, ...steps] } },
+    plan: withSteps(plan, [...gates, ...steps]),
     secrets: [...earlier.secrets, ...later.secrets],
     secretParameters: [earlier, later].flatMap(({ secretParameters = [] }) => secretParameters),
   };

@@ -1,9 +1,13 @@
+import { objectsOf, ownerOf, type Occasion } from '../../plan/phases.js';
 import type { Plan, Step } from '../../plan/schema.js';
-import { InvalidInput, type Problem } from '../../protocol/problems.js';
-import { releaseLabel, type ReleaseRef, type Verb } from '../../protocol/workflows.js';
-import { lastGood, type Revision } from '../../release/record.js';
-import type { Options, RunRequest } from '../contract.js';
-import type { PlanIndex, StoredPlan } from '../model/plan-index.js';
+import type { Options } from '../../protocol/options.js';
+import { refuse, type Problem } from '../../protocol/problems.js';
+import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
+import { lastGood, type Entry, type Revision, type StoredPlan } from '../../release/record.js';
+import type { Rendered, RunRequest } from '../contract.js';
+import type { PlanIndex } from '../model/plan-index.js';
+import { entriesNotIn, type Entries } from './ownership.js';
+import type { Unknowns } from './unknowns.js';
 
 /** What a user asked for, in their own words. */
 export interface Source {
@@ -22,10 +26,11 @@ export interface VerbRules {
 }
 
 /** All that the engine knows of the verbs, once a goal is made. */
-export const VERB_RULES: Record<Verb, VerbRules> = {
+export const VERB_RULES: Record<Occasion, VerbRules> = {
   deploy: { ifBusy: 'fail', isNewInput: true },
   rollback: { ifBusy: 'supersede', restoresRevision: true },
   destroy: { ifBusy: 'fail', endsRelease: true },
+  test: { ifBusy: 'fail' },
 };
 
 /** The state that a run is to bring about. */
@@ -40,28 +45,47 @@ export interface Goal extends VerbRules {
   /** The revision whose Plan and captured files are used again. */
   origin?: Revision;
   warnings: Problem[];
+  /** What an earlier round of this decision has found to be not known yet. */
+  unknowns: Unknowns;
+  /** The charts that refused to be rendered, by step. Each is postponed, and refuses the run unless that explains it. */
+  failures: ReadonlyMap<string, NonNullable<Rendered['failure']>>;
+  /** Set if only one step is decided, as it starts. If its chart has just been rendered, its objects may be others. */
+  starting?: { step: string; isRendered: boolean };
+}
+
+/** The steps and phases that a decision is about. */
+export function stepsToDecide({ index, starting }: Goal): Step[] {
+  return [...index.steps.values()].filter((step) => !starting || ownerOf(step) === starting.step);
+}
+
+/** The entries that a decision may prune. An object that makes way for a successor is left to that one's step. */
+export function entriesToPrune({ index, starting }: Goal, entries: Entries): [key: string, entry: Entry][] {
+  if (!starting) return entriesNotIn(index, entries);
+  const isOthers = ({ makesWayFor }: Entry): boolean => {
+    const successor = index.steps.get(makesWayFor ?? '');
+    return successor !== undefined && ownerOf(successor) !== starting.step;
+  };
+  return starting.isRendered ? entriesNotIn(index, entries).filter(([, entry]) => !isOthers(entry)) : [];
 }
 
 export function rollbackTarget({ release, options }: RunRequest, revisions: Revision[]): Revision {
-  const refuse = (why: string): never => {
-    throw new InvalidInput([{ message: `cannot roll back ${releaseLabel(release)}: ${why}` }]);
-  };
-  const present = revisions.at(-1) ?? refuse('there is no such release');
+  const cannot = (why: string): never => refuse(`cannot roll back ${releaseLabel(release)}: ${why}`);
+  const present = revisions.at(-1) ?? cannot('there is no such release');
   if (options.from !== undefined && options.from !== present.number)
-    refuse(`revision ${present.number} has been deployed since`);
+    cannot(`revision ${present.number} has been deployed since`);
   if (options.revision === undefined)
-    return lastGood(revisions.slice(0, -1)) ?? refuse(`no revision before ${present.number} succeeded`);
+    return lastGood(revisions.slice(0, -1)) ?? cannot(`no revision before ${present.number} succeeded`);
   return (
     revisions.find(({ number }) => number === options.revision) ??
-    refuse(`it has no revision ${options.revision}, only ${revisions.map(({ number }) => number).join(', ')}`)
+    cannot(`it has no revision ${options.revision}, only ${revisions.map(({ number }) => number).join(', ')}`)
   );
 }
 
 /** The steps of a rollback's Plan that may replace objects, because the revisions that it undoes were allowed to. */
 export function replacingSteps(later: StoredPlan[], plan: Plan): string[] {
-  const namesIn = ({ name, objects }: Step): string[] => [
-    name,
-    ...objects.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`),
+  const namesIn = (step: Step): string[] => [
+    step.name,
+    ...objectsOf(step).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`),
   ];
   const allowed = new Set(
     later.flatMap((each) => each.plan.spec.steps.filter(({ replace }) => replace).flatMap(namesIn)),

@@ -4,7 +4,7 @@ import { listSome } from '../../protocol/text.js';
 import { isHelper } from '../model/plan-index.js';
 import { casualtiesOf } from './cascades.js';
 import { holdsData, uses } from './deletion.js';
-import type { Goal } from './goal.js';
+import { stepsToDecide, type Goal } from './goal.js';
 import type { PruneCandidate } from './pruning.js';
 import type { Snapshot } from './snapshot.js';
 
@@ -12,9 +12,11 @@ import type { Snapshot } from './snapshot.js';
 const FEW = 5;
 
 /** Helpers are deleted when the run ends, so none may hold what is to last. */
-export function helperProblems({ index }: Goal, { record, live, claims }: Snapshot): Problem[] {
+export function helperProblems(goal: Goal, { record, live, claims }: Snapshot): Problem[] {
+  const { index } = goal;
   const items = [...index.items.values()];
-  return items
+  return stepsToDecide(goal)
+    .flatMap((step) => index.itemsOf(step))
     .filter(({ step, object }) => step.temporary && holdsData(object))
     .flatMap((helper) => {
       const wouldTakeClaims = !live.has(helper.key) && casualtiesOf(helper.object, claims).length > 0;

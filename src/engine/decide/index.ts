@@ -1,40 +1,45 @@
-import { chartsIn } from '../../plan/charts.js';
 import type { KubeObject } from '../../protocol/objects.js';
 import { distinct, type Problem } from '../../protocol/problems.js';
 import type { ReleaseRecord } from '../../release/record.js';
+import { isGate } from '../model/plan-index.js';
 import { scaleDownFindings } from './cascades.js';
 import type { Change } from './compare.js';
-import { digestsOf, isRepeatOf } from './digests.js';
+import { chartsDigestOf, isRepeatOf } from './digests.js';
 import { refine, writesToTry } from './dry-runs.js';
 import { decideFixed } from './fixed.js';
 import { dueGates } from './gates.js';
-import type { Goal } from './goal.js';
+import { entriesToPrune, stepsToDecide, type Goal } from './goal.js';
 import { helperProblems, pruningProblems } from './guards.js';
-import { decideJobs, jobsOf, withDue } from './tasks.js';
-import { settledOutputs } from './outputs.js';
-import { decideOwnership, entriesNotIn, entriesOnRecord, nextRevision, type Entries } from './ownership.js';
-import { decidePruning, HOLDS_THE_RECORD, leaves, strangersIn, type PruneCandidate } from './pruning.js';
-import { renderWarnings, withRenders } from './rendering.js';
+import { decideOwnership, decideRestore, entriesOnRecord, nextRevision, type Entries } from './ownership.js';
+import { decidePruning, leaves, strangersIn, type PruneCandidate } from './pruning.js';
 import { decidePredecessors, decideSuccessions } from './replacement.js';
-import { decideRestore } from './ownership.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
-import * as steps from './steps.js';
+import {
+  compareSteps,
+  decideSteps,
+  differs,
+  outgrownClaimWarnings,
+  triggeredSteps,
+  unorderedConfigWarnings,
+  type ComparedStep,
+  type StepDecision,
+} from './steps.js';
+import { decideTasks, tasksOf, withDue } from './tasks.js';
+import { UnknownsFinder, type Undecided, type Unknowns } from './unknowns.js';
 import { passwordsIn } from './values.js';
 
 /** What a run is to do. */
 export interface Decision {
-  /** The keys of the objects that use an output which is known only after the deploy. */
-  unknown: ReadonlySet<string>;
+  /** The decision is final only if these are no more than its goal had. */
+  unknowns: Unknowns;
   /** The next record, without the run's own revision. */
   record: ReleaseRecord;
-  steps: steps.StepDecision[];
+  steps: StepDecision[];
   pruning: PruneCandidate[];
   /** The number of the revision that the run leaves. */
   revision: number;
   makesRevision: boolean;
-  /** A digest of what lasts in the Plan. Deploys that agree on it are repeats. */
-  specDigest: string;
-  chartsDigest: string;
+
   /** Whether a destroy ends by deleting the release's namespace. */
   deletesNamespace: boolean;
   /** What is not the release's, and goes with that namespace. */
@@ -47,36 +52,31 @@ export interface Decision {
   untried: Change[];
 }
 
-/** Decides a run from its goal and a snapshot of the cluster. `isThorough` asks for a dry run of every write. */
+/**
+ * Decides a run, or one step of it as that starts, from its goal and a snapshot of the cluster. `isThorough` asks for a
+ * dry run of every write.
+ */
 export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isThorough = false } = {}): Decision {
-  // An output that may change makes its users change, and then perhaps their outputs.
-  for (let { outputs } = snapshot; ;) {
-    const index = goal.index.withOutputs(outputs);
-    const decision = decideWithOutputs({ ...goal, index }, snapshot, dryRuns, isThorough);
-    outputs = settledOutputs(index, decision.steps);
-    if (Object.keys(outputs).length === Object.keys(index.outputs).length) return decision;
-  }
-}
-
-function decideWithOutputs(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, isThorough: boolean): Decision {
-  const { index, options } = goal;
+  const { index, options, starting } = goal;
   const { record: before, live, runId } = snapshot;
   const last = snapshot.history.at(-1);
 
-  const restore = decideRestore(goal, entriesOnRecord(before, index), live);
+  const restore = decideRestore(goal, entriesOnRecord(before, goal), live);
   const ownership = decideOwnership(goal, snapshot, restore.entries);
   const fixed = decideFixed(goal, snapshot);
-  const jobs = decideJobs(goal, snapshot, fixed.unfixedJobs);
+  const tasks = decideTasks(goal, snapshot, fixed.unfixedJobs);
   const draft = {
     ...before,
     objects: ownership.entries,
     fixed: fixed.fixed,
     pendingFixed: fixed.pendingFixed,
-    jobs: jobs.marks,
+    jobs: tasks.marks,
     passwords: passwordsIn(before, index, live),
     outputs: index.outputIds.size > 0 ? index.outputs : undefined,
   };
-  const compared = steps.compareSteps({ index, record: draft, runId }, snapshot, dryRuns);
+  const compareWith = (record: ReleaseRecord): ComparedStep[] =>
+    compareSteps(stepsToDecide(goal), { index, record, runId }, snapshot, dryRuns);
+  const compared = compareWith(draft);
 
   const planned = compared.flatMap((each) => each.changes);
   const created = planned.filter(({ action }) => action === 'create');
@@ -85,32 +85,21 @@ function decideWithOutputs(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, isT
   const successions = decideSuccessions(index, pruning.candidates, planned);
   const deleted = successions.candidates.filter(({ keptBecause }) => !keptBecause);
 
-  const { essence: specDigest, charts: chartsDigest } = digestsOf(before.salt, index.stored.plan);
-  // A new chart or new values are an upgrade even if only the hooks show it.
-  const upgradesChart =
-    chartsDigest !== (last?.charts ?? chartsDigest) ||
-    (goal.isNewInput && chartsIn(index.plan).some(({ source }) => source?.isRequired));
-  // Only a run that changes something makes `always` and `onChange` Jobs due, so their steps are compared again.
-  const differs = compared.some(steps.differs) || successions.candidates.some(leaves) || Boolean(options.rerun?.length);
-  const isRepeat = isRepeatOf(last, before.salt, index.stored.plan);
-  const isUnchecked = !isRepeat && index.plan.spec.steps.some(({ checks }) => checks);
-  const proceeds =
-    differs ||
-    upgradesChart ||
-    isUnchecked ||
-    restore.isRestored ||
-    last?.outcome !== 'succeeded' ||
-    Boolean(goal.endsRelease);
+  // Only a run that changes something makes `always` and `onChange` tasks due, so their steps are compared again.
+  const changesObjects = compared.some(differs) || successions.candidates.some(leaves) || restore.isRestored;
+  const { proceeds, makesRevision } = decideRevision(goal, snapshot, changesObjects);
   const gates = proceeds ? dueGates(goal, compared, deleted) : [];
-  const triggered = jobsOf(index, proceeds ? [...steps.triggeredSteps(goal, compared), ...gates] : []).map(
-    ({ key }) => key,
-  );
+  const triggered = tasksOf(index, proceeds ? [...triggeredSteps(goal, compared), ...gates] : []).map(({ key }) => key);
   const objects = withCandidates(goal, predecessors.entries, successions.candidates);
   const record = { ...draft, objects, jobs: withDue(draft.jobs, triggered, live) };
-  const due = triggered.length > 0 ? steps.compareSteps({ index, record, runId }, snapshot, dryRuns) : compared;
   const pruned = new Set(deleted.map(({ entry }) => entry.step));
-  const provisional = steps.decideSteps(goal, snapshot, due, { proceeds, pruned, gates });
-  const decided = proceeds && goal.isNewInput ? withRenders(index, provisional) : provisional;
+  const decided = decideSteps(goal, snapshot, triggered.length > 0 ? compareWith(record) : compared, {
+    proceeds,
+    pruned,
+    gates,
+  });
+  const unknowns =
+    starting || goal.endsRelease ? goal.unknowns : new UnknownsFinder(goal, live, decided, proceeds).find();
 
   const changes = decided.flatMap((each) => each.changes);
   // A destroy is never refused for the sake of its onDestroy steps.
@@ -122,42 +111,73 @@ function decideWithOutputs(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, isT
   const namespace =
     options.deleteNamespace && snapshot.version ? strangersIn(goal, snapshot, pruning.candidates) : undefined;
   const findings: Partial<Pick<Decision, 'problems' | 'warnings'>>[] = [
+    ...[...goal.failures].map(([step, { problems }]) =>
+      findingsOf(problems, unknowns.postponed.has(step) && unknowns.steps.get(step)),
+    ),
     goal,
     restore,
     ownership,
     fixed,
     predecessors,
     pruning,
-    jobs,
+    tasks,
     { problems: [...helperProblems(goal, snapshot), ...refusals, ...pruningProblems(goal, snapshot, deleted)] },
     successions,
     scaleDownFindings(goal, snapshot, checked),
     ...refined.values(),
-    { warnings: [...steps.unorderedConfigWarnings(index, changes), ...steps.outgrownClaimWarnings(index, changes)] },
-    { warnings: renderWarnings(decided) },
+    { warnings: [...unorderedConfigWarnings(index, changes), ...outgrownClaimWarnings(index, changes)] },
     namespace ?? {},
   ];
-
-  const makesRevision = !goal.endsRelease && (proceeds || !isRepeat);
-  const keepsOnlyRecord = successions.candidates.some(({ keptBecause }) => keptBecause === HOLDS_THE_RECORD);
+  const keepsOnlyRecord = successions.candidates.some(({ keptBecause }) => keptBecause?.kind === 'holds-the-record');
   return {
-    unknown: index.unknown,
+    unknowns,
     record,
     steps: decided.map((each) => ({ ...each, changes: each.changes.map((it) => refined.get(it)?.change ?? it) })),
     pruning: successions.candidates,
     revision: (last?.number ?? 0) + (makesRevision ? 1 : 0),
     makesRevision,
-    specDigest,
-    chartsDigest,
     deletesNamespace: Boolean(namespace ?? (goal.endsRelease && keepsOnlyRecord)),
     strangers: namespace?.strangers ?? [],
-    notUndone: jobs.notUndone,
+    notUndone: tasks.notUndone,
     problems: findings.flatMap(({ problems = [] }) => problems),
     warnings: distinct(findings.flatMap(({ warnings = [] }) => warnings)),
     untried: [...changes.filter((each) => each.mayHaveDrifted), ...writesToTry(checked, index, isThorough)].filter(
       ({ key }) => !dryRuns.has(key) && !snapshot.unreadable.has(key),
     ),
   };
+}
+
+/** `proceeds` is false for a run that changes nothing, in which no hook or check runs. It may still make a revision. */
+function decideRevision(
+  { index, options, unknowns, starting, endsRelease }: Goal,
+  { record: { salt }, history }: Snapshot,
+  changesObjects: boolean,
+): { proceeds: boolean; makesRevision: boolean } {
+  if (starting || endsRelease) return { proceeds: true, makesRevision: !endsRelease };
+  const last = history.at(-1);
+  const { plan } = index.stored;
+  const isRepeat = isRepeatOf(last, salt, plan);
+  const proceeds =
+    changesObjects ||
+    last?.outcome !== 'succeeded' ||
+    Boolean(options.rerun?.length) ||
+    [...unknowns.steps.keys()].some((name) => !isGate(index.step(name))) ||
+    // A new chart or new values are an upgrade even if only the hooks show it.
+    (last.charts !== undefined && last.charts !== chartsDigestOf(salt, plan)) ||
+    (!isRepeat && plan.spec.steps.some(({ checks }) => checks));
+  return { proceeds, makesRevision: proceeds || !isRepeat };
+}
+
+/** A chart that refused refuses the run, unless it was given a value, or found an object, that an earlier step will change. */
+function findingsOf(
+  problems: Problem[],
+  postponedFor: Undecided | false | undefined,
+): Partial<Pick<Decision, 'problems' | 'warnings'>> {
+  if (!postponedFor) return { problems };
+  const why = 'it is rendered when its step starts, since what it looks up may not be there yet';
+  return postponedFor === 'lookup'
+    ? { warnings: problems.map((each) => ({ ...each, message: `${why}: ${each.message}` })) }
+    : {};
 }
 
 /** Whether a run has nothing to write, delete or wait for, and so needs no lock. */
@@ -169,8 +189,8 @@ export function isIdle({ endsRelease, options }: Goal, { record, history }: Snap
 }
 
 /** Of the entries that are not in the Plan, only the candidates stay on record. */
-function withCandidates({ index }: Goal, entries: Entries, candidates: PruneCandidate[]): Entries {
-  const unplanned = new Set(entriesNotIn(index, entries).map(([key]) => key));
+function withCandidates(goal: Goal, entries: Entries, candidates: PruneCandidate[]): Entries {
+  const unplanned = new Set(entriesToPrune(goal, entries).map(([key]) => key));
   const planned = Object.entries(entries).filter(([key]) => !unplanned.has(key));
   return Object.fromEntries([...planned, ...candidates.map(({ key, entry }) => [key, entry] as const)]);
 }

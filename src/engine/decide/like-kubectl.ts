@@ -1,5 +1,4 @@
-import { isMapping, type KubeObject } from '../../protocol/objects.js';
-import { isBuiltIn } from '../model/tiers.js';
+import { isBuiltIn, isMapping, type KubeObject } from '../../protocol/objects.js';
 
 // Server-side apply refuses some manifests that `kubectl apply` accepts. These functions close that gap.
 

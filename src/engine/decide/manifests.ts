@@ -2,7 +2,7 @@ import { keyOf, type KubeObject } from '../../protocol/objects.js';
 import { ANNOTATIONS, isMarkedBy, markOf } from '../../release/marks.js';
 import { digestOf, type ReleaseRecord } from '../../release/record.js';
 import { remembered } from '../../collections.js';
-import { jobDigest, withoutTtl } from '../model/tasks.js';
+import { taskDigest, withoutTtl } from '../model/tasks.js';
 import { isJob, rolls } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { configOf, type Workload } from '../model/pod-spec.js';
@@ -59,14 +59,15 @@ export class Manifests {
     const configDigest = this.digestOf(config);
 
     const digest = isJob(item.object)
-      ? jobDigest(record, resolved.object)
+      ? taskDigest(record, resolved.object)
       : digestOf(record.salt, [resolved.object, configDigest]);
     const previous =
       live && isMarkedBy(live, index.plan.metadata) && live.metadata.annotations?.[ANNOTATIONS.configDigest];
     const mustRestart =
       !previous &&
       Boolean(live) &&
-      (record.objects[item.key]?.mustRestart ?? config.some((each) => this.differsFromLive(each)));
+      (record.objects[item.key]?.mustRestart ??
+        config.some((each) => this.isKnown(each) && this.differsFromLive(each)));
     // Opting out changes the digest, and nothing that the pods have read.
     const beforeOptingOut = (): string | undefined =>
       this.digestOf(earlierConfig(index, item).map(({ object }) => this.values.resolve(object)));
@@ -87,9 +88,13 @@ export class Manifests {
     };
     return {
       object: { ...object, metadata },
-      isKnown: [resolved, ...config].every((each) => each.isKnown && !index.unknown.has(keyOf(each.object))),
+      isKnown: [resolved, ...config].every((each) => this.isKnown(each)),
       mustRestart,
     };
+  }
+
+  private isKnown({ object, isKnown }: Resolved): boolean {
+    return isKnown && !this.index.unknown.has(keyOf(object));
   }
 
   private digestOf(config: Resolved[]): string | undefined {
@@ -99,8 +104,12 @@ export class Manifests {
 
   private differsFromLive({ object }: Resolved): boolean {
     const live = this.observed.live.get(keyOf(object));
-    return live !== undefined && !contains(live, { data: object.data, binaryData: object.binaryData });
+    return changesData(object, live);
   }
+}
+
+export function changesData({ data, binaryData }: KubeObject, live: KubeObject | undefined): boolean {
+  return live !== undefined && !contains(live, { data, binaryData });
 }
 
 /** The pod template is touched only when the configuration changes, so that an adoption restarts nothing. */

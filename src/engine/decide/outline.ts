@@ -1,3 +1,6 @@
+import { groupBy } from '../../collections.js';
+import { ownerOf } from '../../plan/phases.js';
+import type { Step } from '../../plan/schema.js';
 import { labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
@@ -17,7 +20,9 @@ const LARGE_PLAN = 200;
 /** Temporal takes payloads of 2 MB, and the rest is for the list of changes. */
 const LARGEST_OUTLINE_MB = 1.8;
 
-export type ActionsOf = (step: StepDecision) => StepAction[];
+/** When an action runs: before a step's phases, in each of them, or after them. */
+export type Moment = 'start' | 'phase' | 'end';
+export type ActionsOf = (step: StepDecision, ...moments: Moment[]) => StepAction[];
 
 export function outlineOf(goal: Goal, decision: Decision, actionsOf: ActionsOf): RunOutline {
   const { steps, pruning, notUndone, deletesNamespace } = decision;
@@ -28,7 +33,7 @@ export function outlineOf(goal: Goal, decision: Decision, actionsOf: ActionsOf):
   return {
     revision: decision.revision,
     changed: decision.makesRevision,
-    steps: steps.map((step) => stepOutlineOf(step, goal, actionsOf)),
+    steps: stepOutlinesOf(goal, decision, actionsOf),
     ...(helpers.length > 0 && { helpers: summaryOf(helpers) }),
     ...(leaving.length > 0 && { leaving: summaryOf(leaving.map(({ entry }) => entry)) }),
     deleted: keepObjects ? 0 : leaving.filter(({ keptBecause }) => !keptBecause).length,
@@ -55,27 +60,46 @@ export function goesWithNamespace({ entry }: PruneCandidate, { release }: Goal, 
   return decision.deletesNamespace && (isNamespace(entry) ? entry.name : entry.namespace) === release.namespace;
 }
 
-function stepOutlineOf(decision: StepDecision, { options }: Goal, actionsOf: ActionsOf): StepOutline {
-  const { step, runs, asksApproval, mustCapture } = decision;
-  const outline = {
+function stepOutlinesOf(goal: Goal, { steps, unknowns }: Decision, actionsOf: ActionsOf): StepOutline[] {
+  const byStep = groupBy(steps, ({ step }) => ownerOf(step));
+  return goal.index.sequences.flatMap(({ name, needs, phases }): StepOutline | [] => {
+    const decisions = byStep.get(name) ?? [];
+    const own = decisions.find(({ step }) => step.name === name);
+    if (!own) return [];
+    const outline = {
+      ...workOutlineOf(own, goal, actionsOf(own, 'phase', 'end')),
+      needs: [...new Set([...needs, ...(unknowns.waits.get(name) ?? [])])],
+    };
+    const approval = own.asksApproval && { approval: typeof own.step.approval === 'string' ? own.step.approval : '' };
+    if (!own.hasPhases && !own.mustDecide && !goal.starting)
+      return { ...outline, work: outline.work && { ...outline.work, ...approval } };
+
+    const runs = decisions.some((each) => each.runs);
+    const work = {
+      timeoutMs: timeoutOf(own.step, goal),
+      ...approval,
+      actions: actionsOf(own, 'start'),
+      lastActions: actionsOf(own, 'end'),
+    };
+    const inner = decisions.map((each, at) => ({
+      ...workOutlineOf(each, goal, actionsOf(each, 'phase')),
+      needs: phases[at]?.needs ?? [],
+    }));
+    return { ...outline, work: runs ? work : undefined, ...(!own.step.isPostponed && { phases: inner }) };
+  });
+}
+
+function workOutlineOf({ step, runs }: StepDecision, goal: Goal, actions: StepAction[]): Omit<StepOutline, 'needs'> {
+  return {
     name: step.name,
-    needs: step.needs,
     summary: stepSummary(step),
-    ...(step.hook === 'pre-delete' && { precedesDeletion: true as const }),
+    ...(step.hook === 'pre-delete' && { precedesDeletion: true }),
+    ...(runs && { work: { timeoutMs: timeoutOf(step, goal), actions } }),
   };
-  if (!runs) return outline;
-  const actions = actionsOf(decision);
-  // A check goes on past its step's timeout, but then in a second activity. A step that waits for nothing else needs none.
-  const checks = step.objects.length > 0 || step.waitFor ? [] : (step.checks ?? []);
-  const work = {
-    timeoutMs:
-      toMilliseconds(step.timeout ?? options.timeout ?? DEFAULT_TIMEOUT) + Math.max(0, ...checks.map(longestMsOf)),
-    ...(asksApproval && { approval: typeof step.approval === 'string' ? step.approval : '' }),
-    actions,
-    // During an upgrade, a worker of the first release may run the workflow. It reads these instead of `actions`.
-    ...(isHelper(step) && { isHelper: true as const }),
-    ...(actions.some(({ firstTry }) => firstTry?.isLarge) && { isLarge: true as const }),
-    ...(mustCapture && { filesToCapture: step.capture?.paths.length }),
-  };
-  return { ...outline, work };
+}
+
+/** A check goes on past its step's timeout, in a second activity. A step with only checks gets their time, and needs no second. */
+function timeoutOf({ timeout, objects, waitFor, checks = [] }: Step, { options }: Goal): number {
+  const checksMs = objects.length > 0 || waitFor ? 0 : Math.max(0, ...checks.map(longestMsOf));
+  return toMilliseconds(timeout ?? options.timeout ?? DEFAULT_TIMEOUT) + checksMs;
 }

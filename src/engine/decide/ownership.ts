@@ -1,17 +1,18 @@
 import { groupBy } from '../../collections.js';
 import { depthsOf } from '../../plan/graph.js';
 import { lateValuesOf } from '../../plan/late-values.js';
+import { ownerOf } from '../../plan/phases.js';
 import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
-import { ANNOTATIONS, isMarkedBy, LABELS, markedBy } from '../../release/marks.js';
+import { ANNOTATIONS, foreignMarksOn, isMarkedBy, LABELS, markedBy } from '../../release/marks.js';
 import type { Entry, ReleaseRecord } from '../../release/record.js';
 import { isNamespace, isStatefulSet } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { isNamedFor } from '../model/stateful-sets.js';
-import { orderOf, phasesWithin } from '../model/tiers.js';
-import type { Goal } from './goal.js';
+import { orderOf, tiersWithin } from '../model/tiers.js';
+import { stepsToDecide, type Goal } from './goal.js';
 import type { Live, Snapshot } from './snapshot.js';
 
 export type Entries = ReleaseRecord['objects'];
@@ -54,7 +55,7 @@ export function whyForeign(live: KubeObject, release: ReleaseRef): string {
     return `belongs to release ${releaseLabel(owner)}; to move it here, pass --take-from ${releaseLabel(owner)}`;
   }
   const [controller] = live.metadata.ownerReferences ?? [];
-  const other = helmReleaseOf(live) ? `the Helm release ${helmReleaseOf(live)}` : controller && labelOf(controller);
+  const other = foreignMarksOn(live).owner?.label ?? (controller && labelOf(controller));
   const what = owner
     ? "carries this release's label, but is not the object in its record (it has another UID)"
     : `exists already, and belongs to ${other ?? 'no release'}`;
@@ -70,7 +71,8 @@ export function entriesNotIn(index: PlanIndex, entries: Entries): [key: string, 
 }
 
 /** The record's entries, without what an earlier run only guessed or meant to do. */
-export function entriesOnRecord({ objects }: ReleaseRecord, { items }: PlanIndex): Entries {
+export function entriesOnRecord({ objects }: ReleaseRecord, { index: { items }, starting }: Goal): Entries {
+  if (starting) return objects;
   // A workload that a run adopted only to replace it, and did not, was never ours.
   const entries = Object.entries(objects).filter(([, { unmarked, adoption }]) => unmarked !== 'derived' || !adoption);
   // An object whose kind was not yet served was recorded with a namespace, which it may turn out not to have.
@@ -82,7 +84,7 @@ export function entriesOnRecord({ objects }: ReleaseRecord, { items }: PlanIndex
 }
 
 /** The number that a run's revision has, if it makes one. */
-export function nextRevision({ history }: Snapshot): number {
+export function nextRevision({ history }: Pick<Snapshot, 'history'>): number {
   return (history.at(-1)?.number ?? 0) + 1;
 }
 
@@ -94,10 +96,12 @@ export function decideOwnership(
 ): { entries: Entries; warnings: Problem[] } {
   const { index } = goal;
   const entries = { ...recorded };
-  const depths = depthsOf([...index.steps.values()]);
+  const depths = depthsOf(index.sequences);
+  const phasesToDecide = [...groupBy(stepsToDecide(goal), ownerOf).values()].flatMap((phases) => [...phases.entries()]);
   const warnings: Problem[] = [];
-  for (const step of [...index.steps.values()].filter((each) => !isHelper(each))) {
-    const phaseOf = phasesWithin(step.objects);
+
+  for (const [phase, step] of phasesToDecide.filter(([, each]) => !isHelper(each))) {
+    const tierOf = tiersWithin(step.objects);
     for (const item of index.itemsOf(step)) {
       const [live, known] = [snapshot.live.get(item.key), recorded[item.key]];
       const origin = snapshot.unreadable.has(item.key)
@@ -109,8 +113,8 @@ export function decideOwnership(
       const foundClaims = known || live ? known?.foundClaims : claimsAwaiting(item.object, snapshot.claims, recorded);
       entries[item.key] = {
         ...refOf(item.object),
-        step: step.name,
-        order: orderOf(depths.get(step.name) ?? 0, phaseOf(item.object)),
+        step: ownerOf(step),
+        order: orderOf(depths.get(ownerOf(step)) ?? 0, phase, tierOf(item.object)),
         ...(known?.protected && { protected: true }),
         ...((step.protect || known?.pendingProtection) && { pendingProtection: true }),
         ...(known?.mustRestart && { mustRestart: true }),
@@ -161,10 +165,10 @@ function originOf(
   // Labelling a Namespace or its default account takes it from nobody.
   if (!owner && isPreexisting(live))
     return { uid, ...(annotations?.[ANNOTATIONS.createdFor] === releaseLabel(release) && { created: true }) };
-  // The consent to adopt ends with the run that had it. Only the first release did not record which run that was.
+  // The consent to adopt ends with the run that had it.
   const isPermitted = owner
     ? donorsOf(goal).some((donor) => releaseLabel(donor) === releaseLabel(owner))
-    : options.adopt || (isBeingAdopted(live, known) && !known?.adoption);
+    : options.adopt;
   if (isPermitted) return { uid, unmarked: 'adopting', adoption: { revision } };
   // No object has this UID, so a copy that carries our mark is not mistaken for ours.
   return isMarkedBy(live, release) ? { uid: 'none' } : {};
@@ -179,25 +183,13 @@ export function donorsOf({ options, release }: Goal): ReleaseRef[] {
 }
 
 function adoptionWarnings(index: PlanIndex, item: PlanItem, live: KubeObject): Problem[] {
-  const helm = helmReleaseOf(live);
-  const namespace = live.metadata.annotations?.['meta.helm.sh/release-namespace'] ?? index.plan.metadata.namespace;
-  const advice = `for a chart, --retire-helm does that after the deploy, or else run: kubectl delete secret -n ${namespace} -l owner=helm,name=${helm}`;
+  const { owner } = foreignMarksOn(live);
   return [
-    ...(helm
-      ? [
-          {
-            message: `"helm uninstall ${helm}" would still delete the objects adopted from it, until you make Helm forget it; ${advice}`,
-          },
-        ]
-      : []),
+    ...(owner ? [{ message: owner.warning }] : []),
     ...(live.metadata.ownerReferences ?? []).map(({ kind, name }) =>
       index.problemWith(item, `it is owned by ${kind} ${name}, and would be deleted with that`),
     ),
   ];
-}
-
-function helmReleaseOf({ metadata }: KubeObject): string | undefined {
-  return metadata.annotations?.['meta.helm.sh/release-name'];
 }
 
 /** An object that passes for the one on record in all but its UID. A restore from backup makes such copies. */
@@ -223,11 +215,11 @@ export function restoredKeys(entries: Entries, live: Live, release: ReleaseRef):
 
 /** Refuses to go on after a restore, unless `adopt` confirms that the copies are the release's objects. */
 export function decideRestore(
-  { release, options }: Goal,
+  { release, options, starting }: Goal,
   entries: Entries,
   live: Live,
 ): { entries: Entries; isRestored: boolean; problems: Problem[] } {
-  const copies = restoredKeys(entries, live, release).map(
+  const copies = (starting ? [] : restoredKeys(entries, live, release)).map(
     (key) => [key, { ...entries[key], uid: live.get(key)?.metadata.uid } as Entry] as const,
   );
   const message =

@@ -1,10 +1,10 @@
+import { mapObjects, objectsIn, withSteps } from '../../plan/phases.js';
 import type { Plan } from '../../plan/schema.js';
 import { suggestion } from '../../plan/suggest.js';
-import { duplicatesIn, objectPath } from '../../plan/validate.js';
-import { groupKindOf, labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
-import { InvalidInput, type Problem } from '../../protocol/problems.js';
+import { duplicatesIn, type PlaceOf } from '../../plan/validate.js';
+import { groupKindOf, isBuiltIn, labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { refuseAny, type Problem } from '../../protocol/problems.js';
 import { definedBy, isDefinition, type Definition } from '../model/kinds.js';
-import { isBuiltIn } from '../model/tiers.js';
 
 /** What discovery says of a kind: its scope, or else which kinds its API version does serve. */
 export type Discovered = { namespaced: boolean } | { message: string; served?: string[] };
@@ -15,7 +15,7 @@ export function typeOf({ apiVersion, kind }: KubeObject): string {
 
 /** The kinds that a Plan defines itself. Their CRDs say more than discovery does. */
 export function kindsDefinedIn(plan: Plan): Map<string, { namespaced: boolean }> {
-  const definitions = plan.spec.steps.flatMap((step) => step.objects.filter(isDefinition)) as Definition[];
+  const definitions = objectsIn(plan).filter(isDefinition) as Definition[];
   return new Map(definitions.map((each) => [definedBy(each), { namespaced: each.spec?.scope !== 'Cluster' }]));
 }
 
@@ -23,32 +23,34 @@ export function kindsDefinedIn(plan: Plan): Map<string, { namespaced: boolean }>
 export function place(
   plan: Plan,
   discovered: ReadonlyMap<string, Discovered>,
-  isAsWritten: boolean,
+  placeOf: PlaceOf | undefined,
   recorded: ObjectRef[],
 ): { plan: Plan; warnings: Problem[] } {
   const defined = kindsDefinedIn(plan);
   const clusterWide = new Set(recorded.filter(({ namespace }) => !namespace).map(groupKindOf));
   const [problems, warnings]: [Problem[], Problem[]] = [[], []];
-  const steps = plan.spec.steps.map((step, stepIndex) => {
-    const objects = step.objects.map((object, index) => {
-      const kind = defined.get(groupKindOf(object)) ?? discovered.get(typeOf(object)) ?? { namespaced: true };
-      const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
-      if ('namespaced' in kind) return withNamespace(object, kind.namespaced ? namespace : undefined);
-      const path = isAsWritten ? objectPath(step, stepIndex, index, ['kind']) : undefined;
-      const hint = suggestion(object.kind, kind.served ?? []);
-      if (hint || isBuiltIn(object.apiVersion))
-        problems.push({ path, message: `${labelOf(object)}: ${kind.message}${hint}` });
-      else if (kind.served) warnings.push({ path, message: `${kind.message} yet; step ${step.name} will wait for it` });
-      // A wrong guess would give the object another key, and its present one would then be pruned.
-      return withNamespace(object, clusterWide.has(groupKindOf(object)) ? undefined : namespace);
-    });
-    return { ...step, objects };
-  });
+  const steps = plan.spec.steps.map((step) =>
+    mapObjects(step, (objects) =>
+      objects.map((object) => {
+        const kind = defined.get(groupKindOf(object)) ?? discovered.get(typeOf(object)) ?? { namespaced: true };
+        const namespace = object.metadata.namespace || (step.namespace ?? plan.metadata.namespace);
+        if ('namespaced' in kind) return withNamespace(object, kind.namespaced ? namespace : undefined);
+        const path = placeOf?.(step, object)?.concat('kind');
+        const hint = suggestion(object.kind, kind.served ?? []);
+        if (hint || isBuiltIn(object.apiVersion))
+          problems.push({ path, message: `${labelOf(object)}: ${kind.message}${hint}` });
+        else if (kind.served)
+          warnings.push({ path, message: `${kind.message} yet; step ${step.name} will wait for it` });
+        // A wrong guess would give the object another key, and its present one would then be pruned.
+        return withNamespace(object, clusterWide.has(groupKindOf(object)) ? undefined : namespace);
+      }),
+    ),
+  );
   // Two steps in different namespaces may hold the same cluster-wide object.
   const unscoped = steps.map((step) => ({ ...step, namespace: undefined }));
-  problems.push(...duplicatesIn({ ...plan, spec: { steps: unscoped } }));
-  if (problems.length > 0) throw new InvalidInput(problems);
-  return { plan: { ...plan, spec: { ...plan.spec, steps } }, warnings };
+  problems.push(...duplicatesIn(withSteps(plan, unscoped), placeOf ?? (() => undefined)));
+  refuseAny(problems);
+  return { plan: withSteps(plan, steps), warnings };
 }
 
 /** Also drops what `kubectl get` leaves in a manifest, which would tie it to an object of the past. */

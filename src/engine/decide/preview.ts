@@ -1,19 +1,22 @@
 import { isSecret } from '../../plan/late-values.js';
+import type { Step } from '../../plan/schema.js';
 import { labelOf, type KubeObject } from '../../protocol/objects.js';
 import { formatPath } from '../../protocol/problems.js';
-import { STAGES, type ChangeList, type ListedChange } from '../../protocol/progress.js';
+import { MOST_LISTED_CHANGES, STAGES, type ChangeList, type ListedChange } from '../../protocol/progress.js';
 import { truncated } from '../../protocol/text.js';
-import type { Action, PlannedChange, PlannedStep } from '../../protocol/workflows.js';
-import { ANNOTATIONS } from '../../release/marks.js';
+import type { ChangeAction, PlannedChange, PlannedStep } from '../../protocol/workflows.js';
+import { ANNOTATIONS, BOOKKEEPING } from '../../release/marks.js';
 import { changedFields, contentOf, type FieldChange } from '../model/fields.js';
 import { isNamespace, stepSummary, summaryOf } from '../model/kinds.js';
 import { maskData, type Mask } from '../model/mask.js';
 import { isGate, isHelper } from '../model/plan-index.js';
 import { writes, type Change } from './compare.js';
+import { describeKeeping } from './deletion.js';
 import type { Goal } from './goal.js';
 import type { Decision } from './index.js';
 import { goesWithNamespace } from './outline.js';
 import type { DryRuns } from './snapshot.js';
+import type { Undecided } from './unknowns.js';
 
 /** A change, with the objects from which a diff is drawn. They are not masked. */
 export interface DetailedChange extends PlannedChange {
@@ -22,6 +25,12 @@ export interface DetailedChange extends PlannedChange {
 }
 
 export type DetailedStep = Omit<PlannedStep, 'changes'> & { changes: DetailedChange[] };
+
+const UNDECIDED_BECAUSE: Record<Undecided, string> = {
+  value: 'it uses a value that is known only after an earlier step',
+  lookup: 'its chart looks up what may change before then',
+  'earlier-step': 'what it restarts or runs again depends on an earlier step',
+};
 
 const MOST_CHANGES = 3000;
 
@@ -38,14 +47,28 @@ export function detailedSteps(goal: Goal, decision: Decision, dryRuns: DryRuns):
     const text = notes.filter(Boolean).join('; ');
     // A new object is shown as written. A changed one needs the server's defaults, since the old one has them.
     const after = action === 'update' || action === 'adopt' ? (dryRuns.get(key)?.result ?? manifest) : manifest;
-    return { action: action as Action, object: labelOf(object), ...(text && { note: text }), before: live, after };
+    return {
+      action: action as ChangeAction,
+      object: labelOf(object),
+      ...(text && { note: text }),
+      before: live,
+      after,
+    };
   };
-  const planned = decision.steps.map(({ step, runs, changes }) => ({
-    name: step.name,
-    needs: step.needs,
-    summary: stepSummary(step),
-    changes: runs ? changes.filter(writes).map(detailed) : [],
-  }));
+  const unknownIn = ({ name }: Step): Pick<DetailedStep, 'unknown'> | undefined => {
+    const because = decision.unknowns.steps.get(name);
+    return because && { unknown: UNDECIDED_BECAUSE[because] };
+  };
+  // The phases that a postponed chart last had say nothing of this run.
+  const planned = decision.steps
+    .filter(({ step }) => !step.phaseOf || step.phaseOf === step.name || !goal.index.step(step.phaseOf).isPostponed)
+    .map(({ step, runs, changes }) => ({
+      name: step.name,
+      needs: step.needs,
+      summary: stepSummary(step),
+      changes: runs ? changes.filter(writes).map(detailed) : [],
+      ...(runs && unknownIn(step)),
+    }));
   if (!goal.endsRelease) return [...planned, ...deletionsOf(STAGES.prune, goal, decision)];
   const object = `Namespace ${goal.release.namespace}`;
   const changes: DetailedChange[] = [
@@ -78,7 +101,7 @@ function deletionsOf(name: string, goal: Goal, decision: Decision): DetailedStep
       if (!each.keptBecause) return { action: 'delete', object, before: each.live };
       return goesWithNamespace(each, goal, decision)
         ? { action: 'delete', object, note: 'with the namespace' }
-        : { action: 'keep', object, note: each.keptBecause };
+        : { action: 'keep', object, note: describeKeeping(each.keptBecause) };
     });
   return shown.length > 0 ? [{ name, needs: [], summary: summaryOf(shown.map(({ entry }) => entry)), changes }] : [];
 }
@@ -94,11 +117,7 @@ export function plannedSteps(steps: DetailedStep[]): PlannedStep[] {
   }));
 }
 
-/** The list is in the history, which is not to grow with a release's size. */
-const MOST = { changes: 40, fields: 6, value: 80, path: 160 };
-/** Our own marks, and annotations that others keep up. */
-const BOOKKEEPING =
-  /^(falsework\.dev\/(release|digest|config-digest|run)|kubectl\.kubernetes\.io\/last-applied|deployment\.kubernetes\.io\/|deprecated\.daemonset)/;
+const MOST = { changes: MOST_LISTED_CHANGES, fields: 6, value: 80, path: 160 };
 
 /** What a run changes, for its page and its approvers. If not all fits, deletions and gated steps are what stays. */
 export function changeListOf(steps: DetailedStep[], gated: ReadonlySet<string>, mask: Mask): ChangeList {
@@ -114,13 +133,20 @@ export function changeListOf(steps: DetailedStep[], gated: ReadonlySet<string>, 
       ...(isEdit && { fields: describeFields(before, after, mask) }),
     };
   };
-  return { listed: all.filter((change) => shown.has(change)).map(listed), total: all.length };
+  const unknown = steps
+    .flatMap(({ name, unknown }) => (unknown ? { step: name, because: unknown } : []))
+    .slice(0, MOST.changes);
+  return {
+    listed: all.filter((change) => shown.has(change)).map(listed),
+    total: all.length,
+    ...(unknown.length > 0 && { unknown }),
+  };
 }
 
 /** `spec.replicas: 2 → 3`. Of a Secret, and of long values, it says only that they change. */
 export function describeFields(before: KubeObject, after: KubeObject, mask: Mask): string[] {
   const fields = changedFields(contentOf(before), contentOf(after)).filter(
-    ({ path }) => !BOOKKEEPING.test(String(path.at(-1))),
+    ({ path }) => !BOOKKEEPING.includes(String(path.at(-1))),
   );
   const describe = ({ path, from, to }: FieldChange): string => {
     const name = truncated(formatPath(path.map((key) => (typeof key === 'string' ? mask(key) : key))), MOST.path);

@@ -1,19 +1,17 @@
-import { isSecret } from '../../plan/late-values.js';
-import { hasHookAnnotation, HELM_HOOK, listIn } from '../../plan/phases.js';
 import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
 import type { ReleaseRef } from '../../protocol/workflows.js';
-import { markedBy } from '../../release/marks.js';
+import { foreignMarksOn, markedBy } from '../../release/marks.js';
 import type { Entry } from '../../release/record.js';
 import { isClaim, isNamespace, isStatefulSet } from '../model/kinds.js';
 import { isHelper } from '../model/plan-index.js';
 import { deletesItsClaims, isClaimOf, isNamedFor } from '../model/stateful-sets.js';
-import { Phase } from '../model/tiers.js';
+import { Tier } from '../model/tiers.js';
 import { casualtiesOf } from './cascades.js';
-import { liveUsersOf, reasonsToKeep } from './deletion.js';
-import type { Goal } from './goal.js';
-import { entriesNotIn, isCopy, isOurs, type Entries } from './ownership.js';
+import { describeKeeping, liveUsersOf, reasonsToKeep, type KeepReason } from './deletion.js';
+import { entriesToPrune, type Goal } from './goal.js';
+import { isCopy, isOurs, type Entries } from './ownership.js';
 import type { Snapshot } from './snapshot.js';
 
 /** An object of the release that the Plan no longer holds. */
@@ -22,13 +20,16 @@ export interface PruneCandidate {
   entry: Entry;
   live: KubeObject;
   /** Why it is kept, if it is. */
-  keptBecause?: string;
+  keptBecause?: KeepReason;
 }
 
-/** A namespace that is kept only for this reason can be deleted once a destroy has unlocked the release. */
-export const HOLDS_THE_RECORD = "it holds the release's record";
-const IS_A_HOOK = 'it is a hook';
-export const IS_A_COPY = 'it has our label but another UID than the record has, as after a restore from backup';
+const USUAL_REASONS: KeepReason['kind'][] = [
+  'annotated',
+  'holds-data',
+  'in-every-namespace',
+  'holds-the-record',
+  'hook',
+];
 
 /** Whether the run takes an object out of the release, by deleting it or by giving it back. */
 export function leaves({ entry, keptBecause }: PruneCandidate): boolean {
@@ -44,7 +45,7 @@ export function decidePruning(
   const { index, release, options } = goal;
   const lasting = [...index.items.values()].filter(({ step }) => !isHelper(step));
   const planned = lasting.map(({ object }) => object);
-  const recorded = entriesNotIn(index, entries).flatMap(
+  const recorded = entriesToPrune(goal, entries).flatMap(
     ([key, entry]) => candidateFor(key, entry, goal, snapshot) ?? [],
   );
   const sets = recorded.filter(
@@ -73,8 +74,10 @@ export function decidePruning(
     },
   );
   const candidates = all.map((each): PruneCandidate => {
-    const keptBecause =
-      each.keptBecause ?? reasons.get(each.live) ?? (isHome(each.live, release) ? HOLDS_THE_RECORD : undefined);
+    const keptBecause: KeepReason | undefined =
+      each.keptBecause ??
+      reasons.get(each.live) ??
+      (isHome(each.live, release) ? { kind: 'holds-the-record' } : undefined);
     return keptBecause ? { ...each, entry: { ...each.entry, kept: true }, keptBecause } : each;
   });
   return {
@@ -90,7 +93,7 @@ export function strangersIn(
   candidates: PruneCandidate[],
 ): { strangers: KubeObject[]; warnings: Problem[] } {
   const home = homeOf(release);
-  const ours = new Set(candidates.filter(({ keptBecause }) => keptBecause !== IS_A_COPY).map(({ key }) => key));
+  const ours = new Set(candidates.filter(({ keptBecause }) => keptBecause?.kind !== 'copy').map(({ key }) => key));
   const strangers = liveUsersOf(home, ours, { neighbours, release }).filter(
     ({ metadata }) => !metadata.ownerReferences,
   );
@@ -123,21 +126,20 @@ function candidateFor(
   // An object that cannot be read may well be there. It is read again before it is deleted.
   const object = unreadable.has(key) ? { apiVersion, kind, metadata: { name, namespace, uid } } : live.get(key);
   if (!object) return undefined;
-  if (isCopy(object, entry, goal.release)) return { key, entry, live: object, keptBecause: IS_A_COPY };
+  if (isCopy(object, entry, goal.release)) return { key, entry, live: object, keptBecause: { kind: 'copy' } };
   if (!unreadable.has(key) && !isOurs(object, entry, goal.release)) return undefined;
 
   const candidate = { key, entry: { ...entry, uid: object.metadata.uid }, live: object };
   if (isToBeGivenBack(recorded, goal)) {
-    const keptBecause = `it was taken over in revision ${entry.adoption?.revision}, and is given back`;
+    const keptBecause = { kind: 'given-back', adoptedIn: entry.adoption?.revision } as const;
     return { ...candidate, entry: { ...candidate.entry, givingBack: true }, keptBecause };
   }
-  if (isNamespace(object) && !entry.created) return { ...candidate, keptBecause: 'the release did not create it' };
+  if (isNamespace(object) && !entry.created) return { ...candidate, keptBecause: { kind: 'not-created' } };
   if (entry.pendingProtection && !entry.protected && !goal.endsRelease)
-    return { ...candidate, keptBecause: 'a revision that did not succeed protects it' };
-  // Helm never deletes a hook's Secret, which may hold the only key to data that stays.
-  const isHookSecret = isSecret(object) && listIn(object, HELM_HOOK).length > 0;
-  return isHookSecret || (hasHookAnnotation(object) && !goal.endsRelease)
-    ? { ...candidate, keptBecause: IS_A_HOOK }
+    return { ...candidate, keptBecause: { kind: 'protected-by-failure' } };
+  const { hook } = foreignMarksOn(object);
+  return hook && (hook.outlivesRelease || !goal.endsRelease)
+    ? { ...candidate, keptBecause: { kind: 'hook' } }
     : candidate;
 }
 
@@ -155,7 +157,7 @@ function claimsLeftBy(
   { entry: { step, order, foundClaims }, live: set }: PruneCandidate,
   claims: KubeObject[],
 ): PruneCandidate[] {
-  const place = { step, order: order - Phase.Workloads + Phase.Wiring };
+  const place = { step, order: order - Tier.Workloads + Tier.Wiring };
   return claims
     .filter((claim) => isClaimOf(set, claim) && !markedBy(claim) && !foundClaims?.includes(claim.metadata.name))
     .map((live) => ({
@@ -182,10 +184,7 @@ function warningAbout(
   const claims = keptBecause ? [] : casualtiesOf(live, dependants.filter(isClaim));
   if (claims.length > 0)
     return `${labelOf(live)} takes the claims that it owns with it: ${listSome(claims.map(labelOf))}`;
-  const isUsual =
-    !keptBecause ||
-    /^its annotation|^it may hold data|^every namespace/.test(keptBecause) ||
-    [HOLDS_THE_RECORD, IS_A_HOOK].includes(keptBecause);
+  const isUsual = !keptBecause || USUAL_REASONS.includes(keptBecause.kind);
   const isUnasked = isNamespace(live) && !options.alsoDelete?.includes('namespaces');
-  return isUsual || isUnasked ? undefined : `${labelOf(live)} is kept: ${keptBecause}`;
+  return isUsual || isUnasked ? undefined : `${labelOf(live)} is kept: ${describeKeeping(keptBecause)}`;
 }

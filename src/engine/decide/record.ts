@@ -1,40 +1,40 @@
-import { formatOf } from '../../plan/format.js';
+import { isDeepStrictEqual } from 'node:util';
+import { ownerOf } from '../../plan/phases.js';
 import type { Approval } from '../../protocol/approvals.js';
 import type { RunRef } from '../../protocol/failures.js';
 import { isMapping, keyOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { truncated } from '../../protocol/text.js';
 import { isMarkedBy } from '../../release/marks.js';
-import { lastGood, type Entry, type JobMark, type ReleaseRecord, type Revision } from '../../release/record.js';
-import { revisionBefore } from '../../rollouts/worker/targets.js';
+import {
+  lastGood,
+  revisionBefore,
+  type Entry,
+  type JobMark,
+  type ReleaseRecord,
+  type Revision,
+} from '../../release/record.js';
 import type { RunContext, RunOutcome } from '../contract.js';
 import { maskData, MASKED, maskOf } from '../model/mask.js';
 import { isHelper, type PlanIndex } from '../model/plan-index.js';
+import { digestsOf } from './digests.js';
 import { VERB_RULES, type Goal, type Source } from './goal.js';
 import type { Decision } from './index.js';
-import type { Live } from './snapshot.js';
+import { changesData, configFor } from './manifests.js';
+import type { Live, Snapshot } from './snapshot.js';
 
 const DEFAULT_KEEP_REVISIONS = 10;
 const LONGEST_MESSAGE = 1000;
 
 /** The record that a run commits before its first write. It lists all that the run may create. */
 export function withIntent(
-  { index, origin, restoresRevision, endsRelease, params, options: { by, commit, note, skipGates } }: Goal,
-  { record, steps, revision: number, makesRevision, specDigest, chartsDigest }: Decision,
+  { index, origin, restoresRevision, endsRelease, params, options }: Goal,
+  decision: Decision,
   run: RunRef,
-  stored: Pick<Revision, 'plan' | 'source' | 'captures' | 'adopted'>,
+  stored: Pick<Revision, 'plan' | 'source' | 'captures' | 'adopted' | 'renderings'>,
 ): ReleaseRecord {
-  const objects = { ...record.objects };
-  const helpers = new Map<string, ObjectRef>(record.helpers.map((ref) => [keyOf(ref), ref]));
-  for (const { key, step, object, action, mustRestart } of steps.flatMap(({ runs, changes }) =>
-    runs ? changes : [],
-  )) {
-    const entry = objects[key];
-    if (isHelper(step)) helpers.set(key, refOf(object));
-    // A new object's UID is recorded when the run ends.
-    else if (entry && (action === 'create' || action === 'replace') && !entry.unmarked)
-      objects[key] = { ...entry, uid: undefined };
-    else if (entry && mustRestart) objects[key] = { ...entry, mustRestart };
-  }
+  const { revision: number, makesRevision, unknowns } = decision;
+  const { by, commit, note, skipGates } = options;
+  const record = withPlannedWrites(decision);
   const earlier = record.revisions.map((each): Revision =>
     each.outcome === 'running' ? { ...each, outcome: 'interrupted' } : each,
   );
@@ -48,22 +48,88 @@ export function withIntent(
     commit: commit ?? origin?.commit,
     params: params ?? origin?.params,
     kind: index.stored.kind,
-    essence: specDigest,
-    charts: chartsDigest,
+    ...digestsOf(record.salt, index.stored.plan),
     ...(index.stored.secrets.length === 0 && { isPublic: true }),
     ...stored,
   };
   const revisions = makesRevision ? [...earlier, revision] : earlier;
-  const format = formatOf(index.plan) === 2 ? 2 : record.format;
+  const decidesLater = decision.steps.some(({ mustDecide }) => mustDecide) || index.outputIds.size > 0;
   return {
     ...record,
-    format,
     openedBy: run.runId,
-    openedAt: run.startedAt,
+    openedAt: Math.max(run.startedAt, record.openedAt ?? 0),
     destroying: endsRelease && started,
-    objects,
-    helpers: [...helpers.values()],
+    deciding: decidesLater
+      ? { options: { ...options, params: undefined }, undecided: [...unknowns.steps.keys()], decided: [] }
+      : undefined,
     revisions,
+  };
+}
+
+/** Lists the helpers that a decision makes, and forgets the UIDs of the objects that it makes anew. */
+function withPlannedWrites({ record, steps, unknowns }: Decision): ReleaseRecord {
+  const objects = { ...record.objects };
+  const helpers = new Map<string, ObjectRef>(record.helpers.map((ref) => [keyOf(ref), ref]));
+  for (const { key, step, object, action, mustRestart } of steps.flatMap(({ runs, changes }) =>
+    runs ? changes : [],
+  )) {
+    const entry = objects[key];
+    const isMadeAnew = (action === 'create' || action === 'replace') && !unknowns.steps.has(ownerOf(step));
+    if (isHelper(step)) helpers.set(key, refOf(object));
+    // A new object's UID is recorded when the run ends.
+    else if (entry && isMadeAnew && !entry.unmarked) objects[key] = { ...entry, uid: undefined };
+    else if (entry && mustRestart) objects[key] = { ...entry, mustRestart };
+  }
+  return { ...record, objects, helpers: [...helpers.values()] };
+}
+
+/**
+ * Adds the intent of a step that was decided as it started, on the record `before`. Other steps have gone on since, and
+ * what they have recorded stays. Of two attempts, the first counts.
+ */
+export function withStepIntent(
+  current: ReleaseRecord,
+  { index, starting }: Goal,
+  { record: before, runId }: Snapshot,
+  decision: Decision,
+  rendering?: { digest: string; hasSecrets: boolean },
+): ReleaseRecord {
+  const step = starting?.step ?? '';
+  const { deciding = { options: {}, undecided: [step], decided: [] } } = current;
+  if (deciding.decided.includes(step)) return current;
+  const after = withPlannedWrites(decision);
+  const changes = decision.steps.flatMap((each) => each.changes);
+  const own = new Set(changes.map(({ key }) => key));
+  const merged = <Value>(pick: (record: ReleaseRecord) => Record<string, Value>): Record<string, Value> => {
+    const isOurs = (key: string): boolean => own.has(key) || isDeepStrictEqual(pick(current)[key], pick(before)[key]);
+    const others = Object.entries(pick(current)).filter(([key]) => !isOurs(key));
+    return Object.fromEntries([...Object.entries(pick(after)).filter(([key]) => isOurs(key)), ...others]);
+  };
+  const objects = merged((record) => record.objects);
+  // By the time that its readers are decided, configuration has been written, and they could not tell that it changed.
+  const reconfigured = new Set(
+    changes.filter(({ manifest, live }) => changesData(manifest, live)).map(({ key }) => key),
+  );
+  for (const reader of reconfigured.size > 0 ? index.items.values() : []) {
+    const entry = objects[reader.key];
+    if (entry && configFor(index, reader).some(({ key }) => reconfigured.has(key)))
+      objects[reader.key] = { ...entry, mustRestart: true };
+  }
+  const withRendering = (revision: Revision): Revision =>
+    rendering && revision.run.runId === runId
+      ? {
+          ...revision,
+          renderings: { ...revision.renderings, [step]: rendering.digest },
+          ...(rendering.hasSecrets && { isPublic: undefined }),
+        }
+      : revision;
+  return {
+    ...current,
+    objects,
+    jobs: merged((record) => record.jobs),
+    helpers: [...new Map([...current.helpers, ...after.helpers].map((ref) => [keyOf(ref), ref])).values()],
+    revisions: current.revisions.map(withRendering),
+    deciding: { ...deciding, decided: [...deciding.decided, step] },
   };
 }
 
@@ -88,7 +154,7 @@ export function withKept(record: ReleaseRecord, keys: string[]): ReleaseRecord {
   return { ...record, objects };
 }
 
-/** The latest revisions, and however old they are, the last good one and the one that a Rollout would go back to. */
+/** The latest revisions, and however old they are, the last good one and the one that a pin keeps. */
 export function retained({ revisions, pin }: ReleaseRecord, most = DEFAULT_KEEP_REVISIONS): Revision[] {
   const needed = [lastGood(revisions), pin && revisionBefore(revisions, pin.idPrefix)];
   return revisions.filter((each, at) => at >= revisions.length - most || needed.includes(each));
@@ -109,10 +175,11 @@ export function withOutcome(record: ReleaseRecord, end: RunOutcome, live: Live, 
     if (entry && isMarkedBy(object, release))
       objects[key] = { ...entry, uid: object.metadata.uid, unmarked: undefined };
   }
+  const ended = { ...record, objects, deciding: undefined };
   const ours = record.revisions.find(({ run }) => run.runId === runId);
-  if (ours?.outcome !== 'running') return { ...record, objects };
+  if (ours?.outcome !== 'running') return ended;
   const all = record.revisions.map((each) => (each === ours ? { ...ours, outcome, message, endedAt } : each));
-  return { ...record, objects, revisions: retained({ ...record, revisions: all }, end.keepRevisions) };
+  return { ...ended, revisions: retained({ ...record, revisions: all }, end.keepRevisions) };
 }
 
 /** Only a success changes the rules: its guards take over, its adoptions count, and what it pruned is forgotten. */
@@ -140,7 +207,13 @@ export function afterSuccess(record: ReleaseRecord, index: PlanIndex, context: R
   });
   // A destroy leaves what a reinstall needs: the salt, kept objects and the Jobs that ran once.
   const { pendingFixed: fixed = record.fixed, ...rest } = record;
-  const next = { ...rest, objects, fixed, jobs: Object.fromEntries(jobs) };
+  // The charts that were rendered during the run count for whether the next deploy is a repeat.
+  const revisions = record.revisions.map((each) =>
+    each.run.runId === context.runId && each.renderings
+      ? { ...each, ...digestsOf(record.salt, index.stored.plan) }
+      : each,
+  );
+  const next = { ...rest, objects, fixed, revisions, jobs: Object.fromEntries(jobs) };
   return endsRelease ? withoutRevisions(next) : next;
 }
 
@@ -193,6 +266,7 @@ export function withoutRevisions({ destroying, ...record }: ReleaseRecord): Rele
   return {
     ...record,
     revisions: [],
+    hookOutputs: undefined,
     formerRevisions: [...(record.formerRevisions ?? []), ...ended].slice(-MOST_FORMER_REVISIONS),
   };
 }

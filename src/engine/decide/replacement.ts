@@ -1,16 +1,18 @@
+import { ownerOf } from '../../plan/phases.js';
 import type { Step } from '../../plan/schema.js';
 import { isMapping, keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { releaseLabel } from '../../protocol/workflows.js';
 import { hasPods } from '../../readiness/index.js';
 import { markedBy } from '../../release/marks.js';
+import { contains } from '../model/fields.js';
 import { isJob, isService, isStatefulSet, rolls } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { claimsOf } from '../model/pod-spec.js';
 import { deletesItsClaims } from '../model/stateful-sets.js';
+import { isTask } from '../model/tasks.js';
 import type { Change } from './compare.js';
 import { holdsData } from './deletion.js';
-import { contains } from '../model/fields.js';
 import type { Goal } from './goal.js';
 import type { Entries } from './ownership.js';
 import type { PruneCandidate } from './pruning.js';
@@ -20,11 +22,11 @@ import type { Live } from './snapshot.js';
 export function obstacleToReplacing(index: PlanIndex, step: Step, live: KubeObject): string | undefined {
   if (deletesItsClaims(live)) return 'replacing it would delete its claims; first set its whenDeleted policy to Retain';
   if (holdsData(live)) return 'it may hold data, so it is never replaced';
-  if (isJob(live)) return step.run === 'once' ? 'it runs once, so it is never replaced' : undefined;
+  if (isTask({ step, object: live })) return step.run === 'once' ? 'it runs once, so it is never replaced' : undefined;
   if (index.mayReplace(step)) return undefined;
   // Nobody can edit the steps that a blueprint makes.
   if (index.stored.kind !== 'Plan') return 'to recreate it, delete it and deploy again';
-  return `to delete and recreate it, set "replace: true" on step ${step.name}`;
+  return `to delete and recreate it, set "replace: true" on step ${ownerOf(step)}`;
 }
 
 /** The server lists the fields of a StatefulSet that may change, and not the one that did. */
@@ -62,7 +64,7 @@ export function decidePredecessors(
         problems.push(index.problemWith(successor, `would share its claim with ${labelOf(old)}; ${remedy}`));
         continue;
       }
-      const place = { step: successor.step.name, order: entries[successor.key]?.order ?? 0 };
+      const place = { step: ownerOf(successor.step), order: entries[successor.key]?.order ?? 0 };
       adopted[keyOf(old)] = {
         ...refOf(old),
         ...place,
@@ -90,7 +92,7 @@ export function decideSuccessions(
     const successor = !keptBecause && newcomers.find(({ object }) => succeeds(object, live));
     if (!successor) return candidate;
     const { name } = successor.step;
-    const message = `takes the place of ${labelOf(live)}, which must be deleted first; allow that with "replace: true" on step ${name}`;
+    const message = `takes the place of ${labelOf(live)}, which must be deleted first; allow that with "replace: true" on step ${ownerOf(successor.step)}`;
     if (!index.mayReplace(successor.step)) problems.push(index.problemWith(successor, message));
     return { ...candidate, entry: { ...entry, makesWayFor: name } };
   });

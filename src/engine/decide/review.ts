@@ -1,6 +1,11 @@
 import { scryptSync } from 'node:crypto';
+import { asStored, isSecret } from '../../plan/late-values.js';
+import { mapObjects, withSteps } from '../../plan/phases.js';
+import type { Step } from '../../plan/schema.js';
+import type { KubeObject } from '../../protocol/objects.js';
+import type { Reviewed } from '../../protocol/options.js';
 import type { Problem } from '../../protocol/problems.js';
-import { releaseLabel, type Reviewed } from '../../protocol/workflows.js';
+import { releaseLabel } from '../../protocol/workflows.js';
 import { digestOf } from '../../release/record.js';
 import { changedFields, contentOf } from '../model/fields.js';
 import { isHelper } from '../model/plan-index.js';
@@ -16,11 +21,13 @@ export function slowDigestOf(salt: string, data: unknown): string {
 }
 
 /**
- * Names a change: the revision that it follows, the Plan, what is done to each object, and the live values that it
- * overwrites. A value that is known only after deploy counts as the Plan writes it.
+ * Names a change: the revision that it follows, the Plan with its known values, what is done to each object, and the live
+ * values that it overwrites. What the reviewer saw as unknown counts as the Plan writes it.
  */
 export function reviewOf(goal: Goal, { history }: Snapshot, decision: Decision, salt: string): Reviewed {
   const last = history.at(-1);
+  const { index } = goal;
+  const unknownOutputs = [...index.outputIds.keys()].filter((id) => !Object.hasOwn(index.outputs, id));
   const objects = decision.steps
     .flatMap(({ changes }) => changes)
     // Storing a first input creates its namespace, and the cluster then adds the default account.
@@ -31,8 +38,28 @@ export function reviewOf(goal: Goal, { history }: Snapshot, decision: Decision, 
     live?.metadata.uid,
     Boolean(keptBecause),
   ]);
-  const change = [last?.run.runId, goal.index.plan, objects, deletions.sort()];
-  return { revision: last?.number ?? 0, salt, digest: slowDigestOf(salt, change) };
+  const plan = withSteps(index.plan, index.plan.spec.steps.map(asReviewed));
+  const change = [last?.run.runId, plan, objects, deletions.sort(), ...[...decision.unknowns.steps.keys()].sort()];
+  return {
+    revision: last?.number ?? 0,
+    salt,
+    digest: slowDigestOf(salt, change),
+    ...(unknownOutputs.length > 0 && { unknownOutputs }),
+  };
+}
+
+/** A chart may make up the values of its Secrets, so its files and values stand for those. */
+export function asReviewed({ rendering, ...step }: Step): Step {
+  if (!rendering) return step;
+  const keysOnly = (object: KubeObject): KubeObject =>
+    isSecret(object) ? { ...asStored(object), data: Object.keys(asStored(object).data ?? {}) } : object;
+  const { phases } = mapObjects(step, (objects) => objects.map(keysOnly));
+  return {
+    ...step,
+    phases,
+    chart: step.chart && { ...step.chart, files: undefined },
+    rendering: { ...rendering, output: undefined, lookups: undefined },
+  };
 }
 
 export function reviewProblems(goal: Goal, snapshot: Snapshot, decision: Decision): Problem[] {
@@ -54,8 +81,8 @@ export function reviewProblems(goal: Goal, snapshot: Snapshot, decision: Decisio
 
 /** Only a dry run can tell drift from a value that the server has respelt, and a reviewer may have had none. */
 function effectOf(change: Change): unknown {
-  const { key, step, action, note, live, manifest } = change;
-  const effect = writes(change) && note !== 'drifted' ? action : 'none';
+  const { key, step, action, hasDrifted, live, manifest } = change;
+  const effect = writes(change) && !hasDrifted ? action : 'none';
   if (!live || isHelper(step) || action === 'done' || manifest.kind === 'Job') return [key, effect];
   const overwritten = changedFields(contentOf(live), manifest).filter(({ to }) => to !== undefined);
   return [key, effect, live.metadata.uid, overwritten.map(({ path, from }) => [path, from])];

@@ -1,8 +1,7 @@
 import type { Step } from '../../plan/schema.js';
-import { FIELD_MANAGER, groupKindOf, isMapping, type KubeObject } from '../../protocol/objects.js';
-import { bytesOf, contains } from '../model/fields.js';
+import { FIELD_MANAGER, groupKindOf, isBuiltIn, isMapping, type KubeObject } from '../../protocol/objects.js';
+import { contains, quantityOf } from '../model/fields.js';
 import { isClaim, scales } from '../model/kinds.js';
-import { isBuiltIn } from '../model/tiers.js';
 import type { Observed } from './snapshot.js';
 
 /** The segments of a JSON pointer. `*` stands for every item of a list. */
@@ -46,7 +45,7 @@ export function isTargetOf(autoscaler: KubeObject, { kind, metadata: { name, nam
 
 /** A claim can grow and cannot shrink, so it keeps its size when a manifest asks for less. */
 export function hasOutgrown(live: KubeObject, object: KubeObject): boolean {
-  return isClaim(object) && bytesOf(valueAt(live, STORAGE)) > bytesOf(valueAt(object, STORAGE));
+  return isClaim(object) && quantityOf(valueAt(live, STORAGE)) > quantityOf(valueAt(object, STORAGE));
 }
 
 function ignoredIn({ ignore = [] }: Step, { kind, metadata: { name } }: KubeObject): Pointer[] {

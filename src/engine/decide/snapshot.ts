@@ -1,4 +1,3 @@
-import type { OutputValues } from '../../plan/step-outputs.js';
 import type { KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import type { Related } from '../../readiness/index.js';
@@ -41,8 +40,7 @@ export interface Snapshot extends Observed {
   neighbours: Neighbours;
   /** The claims, and the objects with owners, in the namespaces where objects may be deleted. */
   dependants: KubeObject[];
-  /** The steps' outputs that have a value now. */
-  outputs: OutputValues;
+
   /** By key: why an object cannot be read, when the webhook or APIService behind its kind is down. */
   unreadable: ReadonlyMap<string, { message: string }>;
   /** What the readiness of live objects depends on, by key. */

@@ -1,19 +1,20 @@
-import { inDependencyOrder } from '../../plan/graph.js';
+import { groupBy } from '../../collections.js';
+import { ownerOf } from '../../plan/phases.js';
 import type { Step } from '../../plan/schema.js';
 import { keyOf, labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { hasPods, judge } from '../../readiness/index.js';
-import { ttlOf } from '../model/tasks.js';
 import { isJob, rolls } from '../model/kinds.js';
 import { isGate, isHelper, ruleFor, type PlanIndex } from '../model/plan-index.js';
 import { configOf } from '../model/pod-spec.js';
+import { isTask, ttlOf } from '../model/tasks.js';
 import { compare, writes, type Baseline, type Change } from './compare.js';
 import type { Goal } from './goal.js';
-import { isHook } from './tasks.js';
 import { restartsOnConfig } from './manifests.js';
 import { outputsOf } from './outputs.js';
 import { hasOutgrown } from './shared-fields.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
+import { isHook } from './tasks.js';
 
 export interface ComparedStep {
   step: Step;
@@ -27,14 +28,14 @@ export interface StepDecision extends ComparedStep {
   runs: boolean;
   asksApproval: boolean;
   runsChecks: boolean;
-  /** Its chart is rendered again before it starts. */
-  mustRender?: boolean;
+  /** It is decided again when it starts: it is undecided, or its chart has looked something up. */
+  mustDecide: boolean;
+  hasPhases: boolean;
 }
 
-/** In dependency order. */
-export function compareSteps(baseline: Baseline, snapshot: Snapshot, dryRuns: DryRuns): ComparedStep[] {
+export function compareSteps(steps: Step[], baseline: Baseline, snapshot: Snapshot, dryRuns: DryRuns): ComparedStep[] {
   const { index } = baseline;
-  return inDependencyOrder([...index.steps.values()]).map((step) => ({
+  return steps.map((step) => ({
     step,
     changes: compare(index.itemsOf(step), baseline, snapshot, dryRuns).map((change) => {
       const error = snapshot.unreadable.get(change.key);
@@ -52,13 +53,30 @@ export function differs({ step, changes, mustCapture }: ComparedStep): boolean {
   return mustCapture || changes.some((change) => writes(change) && counts(change));
 }
 
-/** The steps whose Jobs run again because the release changes. */
-export function triggeredSteps({ index, restoresRevision }: Goal, steps: ComparedStep[]): Step[] {
-  const changed = new Set(steps.filter((each) => !isHelper(each.step) && differs(each)).map(({ step }) => step.name));
-  return [...index.steps.values()].filter((step) => {
-    if (step.onDestroy || step.run === 'always') return !restoresRevision || step.hook !== undefined;
-    return step.run === 'onChange' && [step.name, ...index.upstreamOf(step)].some((name) => changed.has(name));
-  });
+/** The steps whose tasks run again because the release changes. An undecided step sets off none until it is decided. */
+export function triggeredSteps({ index, restoresRevision, unknowns }: Goal, steps: ComparedStep[]): Step[] {
+  const changed = steps.filter(
+    (each) => !isHelper(each.step) && !unknowns.steps.has(ownerOf(each.step)) && differs(each),
+  );
+  const isAlways = (step: Step): boolean =>
+    (step.onDestroy || step.run === 'always') &&
+    (!restoresRevision || step.hook !== undefined) &&
+    !index.step(ownerOf(step)).isPostponed;
+  const always = steps.map(({ step }) => step).filter(isAlways);
+  return [
+    ...always,
+    ...onChangeStepsAfter(
+      index,
+      changed.map(({ step }) => step),
+    ),
+  ];
+}
+
+/** The steps with `run: onChange` among these, and among all that need them. */
+export function onChangeStepsAfter(index: PlanIndex, steps: Step[]): Step[] {
+  return [...index.steps.values()].filter(
+    (step) => step.run === 'onChange' && steps.some((each) => each === step || index.upstreamOf(step).has(each.name)),
+  );
 }
 
 /**
@@ -83,19 +101,39 @@ export function decideSteps(
     return mustCapture || !due.every((change) => isSettled(change, snapshot));
   };
   // Backwards, since a step without objects runs only for the sake of later ones.
+  const changing = new Set<string>();
   const decisions = steps.toReversed().map((compared) => {
     const { step, changes } = compared;
+    const isUndecided = goal.unknowns.steps.has(ownerOf(step)) && !isGate(step);
     const losesObjects = pruned.has(step.name) && !isHelper(step);
     // A rollback is the way out of a failure, which the checks may go on seeing for a while.
     const runsChecks = proceeds && Boolean(goal.isNewInput) && step.checks !== undefined;
     const runs =
-      runsChecks || hasWork(compared) || compared.mustReadOutputs || (losesObjects && Boolean(step.approval));
-    const changesCluster = losesObjects || (runs && changes.some(writes));
+      isUndecided ||
+      runsChecks ||
+      hasWork(compared) ||
+      compared.mustReadOutputs ||
+      (losesObjects && Boolean(step.approval));
+    const changesCluster = isUndecided || losesObjects || (runs && changes.some(writes));
+    if (changesCluster) changing.add(ownerOf(step));
     if (changesCluster || neededByChange.has(step.name)) for (const need of step.needs) neededByChange.add(need);
-    const asksApproval = Boolean(step.approval) && !wasApproved && (changesCluster || changes.length === 0);
-    return { ...compared, runs, asksApproval, runsChecks };
+    return { ...compared, runs, runsChecks };
   });
-  return decisions.reverse();
+
+  // What holds a step back holds back all its phases, so it is decided for them together.
+  const byStep = groupBy(decisions, ({ step }) => ownerOf(step));
+  return decisions.reverse().map((decision) => {
+    const { step } = decision;
+    const phases = byStep.get(step.name) ?? [];
+    const isEmpty = phases.every(({ changes }) => changes.length === 0);
+    const looksUp = goal.isNewInput && proceeds && step.rendering?.lookups?.some(({ kind }) => kind);
+    return {
+      ...decision,
+      asksApproval: Boolean(step.approval) && !wasApproved && (changing.has(step.name) || isEmpty),
+      mustDecide: !goal.starting && (goal.unknowns.steps.has(step.name) || Boolean(looksUp)),
+      hasPhases: phases.length > 1,
+    };
+  });
 }
 
 function onlyRanJobs(changes: Change[]): boolean {
@@ -103,10 +141,11 @@ function onlyRanJobs(changes: Change[]): boolean {
   return running.length > 0 && running.every(({ action }) => action === 'done');
 }
 
-function isSettled({ action, key, step, object, live }: Change, { related }: Snapshot): boolean {
+function isSettled(change: Change, { related }: Snapshot): boolean {
+  const { action, key, step, object, live } = change;
   if (action === 'done') return !live || ttlOf(object) === undefined || ttlOf(live) !== undefined;
-  // A Job is not settled until its completion is on record.
-  if (action !== 'none' || !live || isJob(object)) return false;
+  // A task is not settled until its completion is on record.
+  if (action !== 'none' || !live || isTask(change)) return false;
   return step.wait === false || judge(live, ruleFor(step, live), related.get(key)).state === 'ready';
 }
 

@@ -1,43 +1,44 @@
 import { isSecret } from '../../plan/late-values.js';
-import { hasHookAnnotation, isDeletedWhen } from '../../plan/phases.js';
+import { isNamedIn } from '../../plan/phases.js';
 import type { Step } from '../../plan/schema.js';
 import { suggestion } from '../../plan/suggest.js';
 import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
-import { digestOn, markedBy } from '../../release/marks.js';
-import type { JobMark, ReleaseRecord, Revision } from '../../release/record.js';
+import { runsOnce } from '../../readiness/custom.js';
+import { digestOn, foreignMarksOn, markedBy } from '../../release/marks.js';
+import type { JobMark, ReleaseRecord } from '../../release/record.js';
 import { dataKindOf, isJob } from '../model/kinds.js';
 import { isGate, isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
-import { hasRun, jobDigest, outcomeOf } from '../model/tasks.js';
-import type { Goal } from './goal.js';
+import { hasRun, isTask, outcomeOf, taskDigest } from '../model/tasks.js';
+import { stepsToDecide, type Goal } from './goal.js';
 import type { Live, Snapshot } from './snapshot.js';
 
 export type JobMarks = ReleaseRecord['jobs'];
 
 const EARLIER_RUNS_KEPT = 10;
 
-export function jobsOf(index: PlanIndex, steps: Iterable<Step>): PlanItem[] {
-  return [...steps].flatMap((step) => index.itemsOf(step).filter(({ object }) => isJob(object)));
+export function tasksOf(index: PlanIndex, steps: Iterable<Step>): PlanItem[] {
+  return [...steps].flatMap((step) => index.itemsOf(step).filter(isTask));
 }
 
-/** Says which of the Plan's Jobs count as having run. `unfixed` are the keys of those that a fixed value depended on. */
-export function decideJobs(
+/** Says which tasks count as having run. `unfixed` are the keys of those that a fixed value depended on. */
+export function decideTasks(
   goal: Goal,
   snapshot: Snapshot,
   unfixed: string[],
 ): { marks: JobMarks; notUndone: string[]; problems: Problem[] } {
   const { index, options } = goal;
-  const jobs = jobsOf(index, index.steps.values());
+  const jobs = tasksOf(index, stepsToDecide(goal)).filter(({ key }) => !index.standIns.has(key));
   const marks = { ...snapshot.record.jobs };
   for (const job of jobs) marks[job.key] = markFor(job, snapshot);
-  const notUndone = goal.restoresRevision ? jobsNotUndone(index, marks, snapshot) : [];
+  const notUndone = goal.restoresRevision && !goal.starting ? jobsNotUndone(index, marks, snapshot) : [];
   if (goal.restoresRevision) Object.assign(marks, restoredMarks(goal, jobs, marks, snapshot));
 
   const { rerun = [] } = options;
   // A Job that is still running is what an interrupted rerun has left, and is waited for.
-  const asked = jobs.filter(({ step, key }) => rerun.includes(step.name) && !isRunning(snapshot.live.get(key)));
+  const asked = jobs.filter(({ step, key }) => isNamedIn(rerun, step) && !isRunning(snapshot.live.get(key)));
   const problems = rerun
-    .filter((name) => !index.steps.has(name))
+    .filter((name) => !index.steps.has(name) && !goal.starting)
     .map((name) => ({
       message: `cannot rerun "${name}": no step has that name${suggestion(name, index.steps.keys())}`,
     }));
@@ -84,7 +85,8 @@ export function withCompletions(
 /** The Jobs among `objects` that completed while nobody was waiting. They must be recorded before they are deleted. */
 export function unrecordedCompletions(marks: JobMarks, objects: KubeObject[]): KubeObject[] {
   return objects.filter(
-    (each) => isJob(each) && outcomeOf(each) === 'complete' && !hasRun(marks[keyOf(each)], digestOn(each) ?? ''),
+    (each) =>
+      keyOf(each) in marks && outcomeOf(each) === 'complete' && !hasRun(marks[keyOf(each)], digestOn(each) ?? ''),
   );
 }
 
@@ -98,18 +100,26 @@ function withoutUnstartedRerun(mark: JobMark | undefined, job: KubeObject | unde
   return isUnstarted ? { ...mark, done: mark.beforeRerun ?? [], stale: undefined } : mark;
 }
 
-function markFor({ key, step, object }: PlanItem, { record, live, donors }: Snapshot): JobMark {
+function markFor({ key, step, object }: PlanItem, { record, live, donors, runId }: Snapshot): JobMark {
   const job = live.get(key);
-  const { done: recorded = [], earlier, stale, message } = withoutUnstartedRerun(record.jobs[key], job) ?? {};
+  const isOwn = record.openedBy === runId && runId !== undefined;
+  const {
+    done: recorded = [],
+    earlier,
+    stale,
+    message,
+    beforeRerun,
+  } = (isOwn ? record.jobs[key] : withoutUnstartedRerun(record.jobs[key], job)) ?? {};
   const hasFailed = job && outcomeOf(job) === 'failed';
   // A Job that nobody waited for was counted as run when it was created.
   const done = hasFailed && step.wait === false ? recorded.filter((digest) => digest !== digestOn(job)) : recorded;
   // A Job that moves here from another release has run already, even if it is no longer there to be seen.
-  const ranElsewhere = done.length === 0 && donors.some((donor) => hasRun(donor.jobs[key], jobDigest(donor, object)));
+  const ranElsewhere = done.length === 0 && donors.some((donor) => hasRun(donor.jobs[key], taskDigest(donor, object)));
   return {
-    done: ranElsewhere || (isResumed(step) && done.length > 0) ? [jobDigest(record, object)] : done,
+    done: ranElsewhere || (isResumed(step) && done.length > 0) ? [taskDigest(record, object)] : done,
     earlier,
     message,
+    ...(isOwn && { beforeRerun }),
     ...(step.run === 'once' && { once: true }),
     ...(isGate(step) && { isGate: true }),
     ...(job && (hasFailed || stale === job.metadata.uid) && { stale: job.metadata.uid }),
@@ -119,7 +129,7 @@ function markFor({ key, step, object }: PlanItem, { record, live, donors }: Snap
 /** A rollback counts the Jobs of its revision as having run, unless they never did: what needs them could not work. */
 function restoredMarks({ origin }: Goal, jobs: PlanItem[], marks: JobMarks, { record }: Snapshot): JobMarks {
   const restored = jobs.flatMap(({ key, step, object }): [string, JobMark][] => {
-    const [mark, digest] = [marks[key], jobDigest(record, object)];
+    const [mark, digest] = [marks[key], taskDigest(record, object)];
     const hasEverRun = origin?.outcome === 'succeeded' || mark?.earlier?.includes(digest);
     if (!mark || mark.once || step.run === 'onChange' || !hasEverRun || hasRun(mark, digest)) return [];
     return [[key, { ...mark, done: [...mark.done, digest] }]];
@@ -132,18 +142,22 @@ function jobsNotUndone(index: PlanIndex, marks: JobMarks, { record, live }: Snap
   return Object.entries(marks).flatMap(([key, mark]) => {
     const [, namespace, name = ''] = key.split('/');
     const [item, job] = [index.items.get(key), live.get(key)];
-    const digest = item && jobDigest(record, item.object);
+    const digest = item && taskDigest(record, item.object);
     const ranSince = digest
       ? mark.done.some((each) => each !== digest) || (job && digestOn(job) !== digest)
       : mark.done.length > 0 || job;
-    const counts = !mark.isGate && item?.step.run !== 'onChange' && !(digest && mark.once && hasRun(mark, digest));
+    const counts =
+      key.startsWith('Job.batch/') &&
+      !mark.isGate &&
+      item?.step.run !== 'onChange' &&
+      !(digest && mark.once && hasRun(mark, digest));
     return ranSince && counts ? [labelOf({ apiVersion: 'batch/v1', kind: 'Job', namespace, name })] : [];
   });
 }
 
 /** What is applied whenever anything else is, and is never a reason to deploy: `always` Jobs, and hooks. */
 export function isHook({ run, hook }: Step, object: KubeObject): boolean {
-  return hook !== undefined || (run === 'always' && (isJob(object) || hasHookAnnotation(object)));
+  return hook !== undefined || (run === 'always' && isJob(object));
 }
 
 /** A hook of an install that is being resumed. If it has succeeded it is not redone, even with another spec. */
@@ -151,38 +165,19 @@ export function isResumed({ hook, run }: Step): boolean {
   return hook !== undefined && run !== 'always';
 }
 
-/** Whether a Pod succeeded in one of the failed revisions that this run follows. Jobs have marks of their own for that. */
-export function hasPodRun({ revisions }: ReleaseRecord, key: string): boolean {
-  const failed = revisions.slice(revisions.findLastIndex(({ outcome }) => outcome === 'succeeded') + 1);
-  return failed.some(({ hookPods }) => hookPods?.includes(key));
-}
-
-export function succeededHookPods(helpers: KubeObject[]): string[] {
-  return helpers.filter((each) => each.kind === 'Pod' && hasHookAnnotation(each) && hasSucceeded(each)).map(keyOf);
-}
-
-export function withHookPods(record: ReleaseRecord, runId: string, keys: string[]): ReleaseRecord {
-  const noted = (revision: Revision): Revision => ({
-    ...revision,
-    hookPods: [...new Set([...(revision.hookPods ?? []), ...keys])],
-  });
-  const revisions = record.revisions.map((each) => (each.run.runId === runId && keys.length > 0 ? noted(each) : each));
-  return { ...record, revisions };
-}
-
-/** A Job or Pod that is to be left for inspection unless it succeeds. */
+/** A hook that is to be left for inspection unless it succeeds. */
 export function outlivesFailure(object: KubeObject): boolean {
-  return (isJob(object) || object.kind === 'Pod') && hasHookAnnotation(object) && !isDeletedWhen(object, 'failed');
+  return runsOnce(object) && foreignMarksOn(object).hook?.isDeletedIfFailed === false;
 }
 
-export function hasSucceeded(object: KubeObject): boolean {
-  return isJob(object)
-    ? outcomeOf(object) === 'complete'
-    : (object.status as { phase?: string } | undefined)?.phase === 'Succeeded';
-}
-
-/** What Helm or Argo CD left of a hook that we run as a helper. They too would delete it before the next run. */
+/** What another tool left of a hook that we run as a helper. That tool too would delete it before the next run. */
 export function isLeftoverHook(step: Step, live: KubeObject): boolean {
-  const isDisposable = !isSecret(live) && !dataKindOf(live);
-  return step.hook !== undefined && isHelper(step) && hasHookAnnotation(live) && !markedBy(live) && isDisposable;
+  const isDisposable = (!isSecret(live) || step.hook === 'test') && !dataKindOf(live);
+  return (
+    step.hook !== undefined &&
+    isHelper(step) &&
+    foreignMarksOn(live).hook !== undefined &&
+    !markedBy(live) &&
+    isDisposable
+  );
 }

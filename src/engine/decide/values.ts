@@ -1,12 +1,20 @@
 import { createHmac } from 'node:crypto';
 import { remembered } from '../../collections.js';
-import { isSecret, KNOWN_AFTER_DEPLOY, lateValuesOf, withoutKeys, withValues } from '../../plan/late-values.js';
-import type { CapturedFile, LateValue, Plan, SecretRef, Step } from '../../plan/schema.js';
+import {
+  asStored,
+  isSecret,
+  KNOWN_AFTER_DEPLOY,
+  lateValuesOf,
+  withoutKeys,
+  withValues,
+} from '../../plan/late-values.js';
+import { objectsIn } from '../../plan/phases.js';
+import type { CapturedFile, LateValue, SecretRef, Step } from '../../plan/schema.js';
 import { renderTemplate, TemplateError } from '../../plan/template.js';
 import { isMapping, keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { digestOf, type ReleaseRecord, type Revision } from '../../release/record.js';
 import { ActionFailure } from '../model/errors.js';
-import type { PlanIndex } from '../model/plan-index.js';
+import type { PlanIndex, PlanItem } from '../model/plan-index.js';
 import type { Live, Observed } from './snapshot.js';
 
 export interface Resolved {
@@ -19,8 +27,12 @@ type Fail = (cause: string) => never;
 
 const GENERATED_LENGTH = 32;
 
-/** The live Secrets and the steps' captured files that the late values of these objects are made from. */
-export function sourcesOfValues(index: PlanIndex, objects: KubeObject[]): { secrets: ObjectRef[]; steps: Set<string> } {
+/** The live Secrets, the Plan's own, and the steps' captured files that the late values of these objects are made from. */
+export function sourcesOfValues(
+  index: PlanIndex,
+  objects: KubeObject[],
+): { secrets: ObjectRef[]; planned: PlanItem[]; steps: Set<string> } {
+  const planned = new Set<PlanItem>();
   const [secrets, steps, owners] = [new Map<string, ObjectRef>(), new Set<string>(), new Set(objects)];
   // A Set's iterator also visits what is added on the way.
   for (const owner of owners) {
@@ -28,13 +40,14 @@ export function sourcesOfValues(index: PlanIndex, objects: KubeObject[]): { secr
       if ('generate' in value) secrets.set(keyOf(owner), refOf(owner));
       if ('captured' in value) steps.add(value.captured.step);
       for (const ref of secretRefsIn(value).map((each) => secretOf(index, each))) {
-        const planned = index.items.get(keyOf(ref));
-        if (planned) owners.add(planned.object);
+        const item = index.items.get(keyOf(ref));
+        if (item) planned.add(item);
+        if (item) owners.add(item.object);
         else secrets.set(keyOf(ref), ref);
       }
     }
   }
-  return { secrets: [...secrets.values()], steps };
+  return { secrets: [...secrets.values()], planned: [...planned], steps };
 }
 
 /** Fills in the values that a Plan cannot spell out: captured files, other Secrets' values and passwords. */
@@ -59,7 +72,7 @@ export class Values {
         withoutKeys(source, leftOut),
         values.map(([key, value]) => [key, value ?? KNOWN_AFTER_DEPLOY]),
       );
-      return { object: isSecret(object) ? encoded(object) : object, isKnown: values.every(([, v]) => v !== undefined) };
+      return { object: asStored(object), isKnown: values.every(([, v]) => v !== undefined) };
     });
   }
 
@@ -87,9 +100,14 @@ export class Values {
     const [ref, { key }] = [secretOf(this.index, reference), reference.secretKeyRef];
     const planned = this.index.items.get(keyOf(ref))?.object;
     const [, late] = (planned && lateValuesOf(planned).find(([each]) => each === key)) ?? [];
+    if (this.index.standIns.has(keyOf(ref))) return undefined;
     if (planned && late) return this.valueOf(planned, key, late, via);
-    const secret = planned ? encoded(planned) : this.observed.live.get(keyOf(ref));
-    return valueIn(secret, key) ?? fail(`${labelOf(ref)} ${secret ? `has no key "${key}"` : 'does not exist'}`);
+    const secret = planned ? asStored(planned) : this.observed.live.get(keyOf(ref));
+    const value = valueIn(secret, key);
+    if (value?.includes(KNOWN_AFTER_DEPLOY) && this.index.unknown.has(keyOf(ref))) return undefined;
+    if (!secret && this.index.plan.spec.steps.some(({ isPostponed, onDestroy }) => isPostponed && !onDestroy))
+      return undefined;
+    return value ?? fail(`${labelOf(ref)} ${secret ? `has no key "${key}"` : 'does not exist'}`);
   }
 
   private rendered(
@@ -113,8 +131,7 @@ export class Values {
 /** The record's passwords, with those that live Secrets hold and the salt would not give again. */
 export function passwordsIn(record: ReleaseRecord, index: PlanIndex, live: Live): ReleaseRecord['passwords'] {
   const passwords = { ...record.passwords };
-  // The first release did not record which keys are generated, so the Plan is asked too.
-  const planned = index.plan.spec.steps.flatMap(({ objects }) => objects.filter(isSecret));
+  const planned = objectsIn(index.plan).filter(isSecret);
   const generated = [
     ...Object.entries(record.objects).flatMap(([key, { generated = [] }]) =>
       generated.map((field) => [key, field] as const),
@@ -156,30 +173,17 @@ function valueIn(secret: KubeObject | undefined, key: string): string | undefine
   return typeof value === 'string' ? Buffer.from(value, 'base64').toString() : undefined;
 }
 
-/** The server does not track who wrote `stringData`, so a key dropped from it would never go. */
-function encoded(secret: KubeObject): KubeObject {
-  const { stringData, ...rest } = secret;
-  if (!isMapping(stringData)) return secret;
-  const data = { ...(secret.data as object) } as Record<string, unknown>;
-  const malformed: Record<string, unknown> = {};
-  for (const [key, value] of Object.entries(stringData)) {
-    if (typeof value === 'string' || value === null) data[key] = Buffer.from(value ?? '').toString('base64');
-    else malformed[key] = value;
-  }
-  return { ...rest, data, ...(Object.keys(malformed).length > 0 && { stringData: malformed }) };
-}
-
 /** What a step's files depend on: what its objects run, and which paths are read. */
 export function captureDigest({ salt }: ReleaseRecord, { objects, capture }: Step): string {
   return digestOf(salt, [objects.map(({ metadata, ...content }) => [metadata.name, content]), capture]);
 }
 
 /** Files are used again while their helper is the same. Of several revisions that have them, the last one counts. */
-export function capturesFor(plan: Plan, record: ReleaseRecord, revisions: Revision[]): Revision['captures'] {
+export function capturesFor(index: PlanIndex, record: ReleaseRecord, revisions: Revision[]): Revision['captures'] {
   const candidates = revisions.flatMap(({ captures }) => Object.values(captures));
   return Object.fromEntries(
-    plan.spec.steps.flatMap((step) => {
-      const digest = step.capture && captureDigest(record, step);
+    [...index.steps.values()].flatMap((step) => {
+      const digest = step.capture && !step.isPostponed && captureDigest(record, step);
       const found = digest && candidates.findLast(({ from }) => from === digest);
       return found ? [[step.name, found]] : [];
     }),

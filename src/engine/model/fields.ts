@@ -64,13 +64,13 @@ export function spelledAs(live: unknown, manifest: unknown, isQuantity = false):
 function amountOf(quantity: unknown): number {
   if (typeof quantity !== 'string' && typeof quantity !== 'number') return NaN;
   const [, thousandths] = /^([\d.]+)m$/.exec(String(quantity)) ?? [];
-  return thousandths ? Number(thousandths) / 1000 : bytesOf(quantity);
+  return thousandths ? Number(thousandths) / 1000 : quantityOf(quantity);
 }
 
 const POWERS = 'KMGTPE';
 
 /** The value of a Kubernetes quantity such as `5Gi`, `500M` or `1e9`. NaN if it is none. */
-export function bytesOf(quantity: unknown): number {
+export function quantityOf(quantity: unknown): number {
   const [, amount, prefix = '', binary] = /^(.*?)([kKMGTPE]?)(i?)$/.exec(String(quantity)) ?? [];
   return Number(amount) * (prefix ? (binary ? 1024 : 1000) ** (POWERS.indexOf(prefix.toUpperCase()) + 1) : 1);
 }

@@ -1,7 +1,7 @@
 import type { Step } from '../../plan/schema.js';
 import { groupKindOf, type KubeObject } from '../../protocol/objects.js';
+import type { DataKind } from '../../protocol/options.js';
 import { count, listSome } from '../../protocol/text.js';
-import type { DataKind } from '../../protocol/workflows.js';
 
 type KindRef = Pick<KubeObject, 'apiVersion' | 'kind'>;
 export type Definition = KubeObject<{ group?: string; scope?: string; names?: { kind?: string } }>;
@@ -53,7 +53,8 @@ export function summaryOf(objects: (KubeObject | { kind: string; name: string })
   return parts.length > 4 ? `${count(objects.length, 'object')}: ${listSome(parts)} kinds` : parts.join(', ');
 }
 
-export function stepSummary({ objects, waitFor, approval, endsModule }: Step): string {
+export function stepSummary({ objects, waitFor, approval, endsModule, isPostponed }: Step): string {
+  if (isPostponed) return 'a chart that is rendered when its step starts';
   if (endsModule) return 'the end of a module';
   if (objects.length > 0) return summaryOf(objects);
   return waitFor ? summaryOf(waitFor) : approval ? 'approval' : 'no objects';

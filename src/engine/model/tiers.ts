@@ -1,8 +1,9 @@
-import { groupKindOf, groupOf, type KubeObject } from '../../protocol/objects.js';
+import { MAX_STEPS } from '../../plan/limits.js';
+import { groupKindOf, groupOf, isBuiltIn, type KubeObject } from '../../protocol/objects.js';
 import { hasPods } from '../../readiness/index.js';
 
-/** The order within a step. Objects of one phase are applied together, and phases are deleted in reverse. */
-export enum Phase {
+/** The order within a step. Objects of one tier are applied together, and tiers are deleted in reverse. */
+export enum Tier {
   Namespaces,
   Definitions,
   Configuration,
@@ -15,40 +16,33 @@ export enum Phase {
   Extended,
 }
 
-const PHASES = new Map<string, Phase>([
-  ['Namespace', Phase.Namespaces],
-  ['CustomResourceDefinition.apiextensions.k8s.io', Phase.Definitions],
-  ['RoleBinding.rbac.authorization.k8s.io', Phase.Wiring],
-  ['ClusterRoleBinding.rbac.authorization.k8s.io', Phase.Wiring],
-  ['Service', Phase.Wiring],
-  ['PersistentVolumeClaim', Phase.Wiring],
-  ['CronJob.batch', Phase.Workloads],
-  ['ReplicationController', Phase.Workloads],
-  ['HorizontalPodAutoscaler.autoscaling', Phase.Custom],
-  ['Ingress.networking.k8s.io', Phase.Custom],
-  ['MutatingWebhookConfiguration.admissionregistration.k8s.io', Phase.Extensions],
-  ['ValidatingWebhookConfiguration.admissionregistration.k8s.io', Phase.Extensions],
-  ['APIService.apiregistration.k8s.io', Phase.Extensions],
+const TIERS = new Map<string, Tier>([
+  ['Namespace', Tier.Namespaces],
+  ['CustomResourceDefinition.apiextensions.k8s.io', Tier.Definitions],
+  ['RoleBinding.rbac.authorization.k8s.io', Tier.Wiring],
+  ['ClusterRoleBinding.rbac.authorization.k8s.io', Tier.Wiring],
+  ['Service', Tier.Wiring],
+  ['PersistentVolumeClaim', Tier.Wiring],
+  ['CronJob.batch', Tier.Workloads],
+  ['ReplicationController', Tier.Workloads],
+  ['HorizontalPodAutoscaler.autoscaling', Tier.Custom],
+  ['Ingress.networking.k8s.io', Tier.Custom],
+  ['MutatingWebhookConfiguration.admissionregistration.k8s.io', Tier.Extensions],
+  ['ValidatingWebhookConfiguration.admissionregistration.k8s.io', Tier.Extensions],
+  ['APIService.apiregistration.k8s.io', Tier.Extensions],
 ]);
 
-const BUILT_IN_GROUP =
-  /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
-
-export function isBuiltIn(apiVersion: string): boolean {
-  return BUILT_IN_GROUP.test(groupOf(apiVersion));
-}
-
-/** Returns the phase of any object of a step. */
-export function phasesWithin(objects: KubeObject[]): (object: KubeObject) => Phase {
+/** Returns the tier of any object of a step. */
+export function tiersWithin(objects: KubeObject[]): (object: KubeObject) => Tier {
   const extendedGroups = new Set(objects.filter(isExtension).flatMap(groupsServedBy));
   return (object) => {
-    const known = PHASES.get(groupKindOf(object));
+    const known = TIERS.get(groupKindOf(object));
     if (known !== undefined) return known;
-    if (hasPods(object)) return Phase.Workloads;
+    if (hasPods(object)) return Tier.Workloads;
     // The token controller deletes a token whose account does not exist.
-    if (object.type === 'kubernetes.io/service-account-token') return Phase.Wiring;
-    if (isBuiltIn(object.apiVersion)) return Phase.Configuration;
-    return extendedGroups.has(groupOf(object.apiVersion)) ? Phase.Extended : Phase.Custom;
+    if (object.type === 'kubernetes.io/service-account-token') return Tier.Wiring;
+    if (isBuiltIn(object.apiVersion)) return Tier.Configuration;
+    return extendedGroups.has(groupOf(object.apiVersion)) ? Tier.Extended : Tier.Custom;
   };
 }
 
@@ -61,7 +55,7 @@ type Extension = KubeObject<{ group?: string; service?: ServiceRef }> & {
 };
 
 function isExtension(object: KubeObject): object is Extension {
-  return PHASES.get(groupKindOf(object)) === Phase.Extensions;
+  return TIERS.get(groupKindOf(object)) === Tier.Extensions;
 }
 
 function webhooksOf({ webhooks }: Extension): NonNullable<Extension['webhooks']> {
@@ -95,13 +89,13 @@ export function backEndsAmong(objects: KubeObject[]): KubeObject[] {
   return (objects as Labelled[]).filter((each) => hasPods(each) && services.some((service) => selects(service, each)));
 }
 
-const ORDERS_PER_DEPTH = 100;
+const TIERS_PER_PHASE = 100;
 
-/** An object's place in the whole Plan, by the depth of its step and its phase. */
-export function orderOf(depth: number, phase: Phase): number {
-  return depth * ORDERS_PER_DEPTH + phase;
+/** An object's place in the whole Plan: by the depth of its step, then its phase's place in that step, then its tier. */
+export function orderOf(depth: number, phase: number, tier: Tier): number {
+  return (depth * MAX_STEPS + phase) * TIERS_PER_PHASE + tier;
 }
 
-export function phaseAt(order: number): Phase {
-  return order % ORDERS_PER_DEPTH;
+export function tierAt(order: number): Tier {
+  return order % TIERS_PER_PHASE;
 }

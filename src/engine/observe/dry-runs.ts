@@ -1,10 +1,13 @@
+import { createPatch } from 'rfc6902';
 import { mapConcurrently, remembered } from '../../collections.js';
 import { ApiError, hasCode, ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
-import type { KubeObject } from '../../protocol/objects.js';
+import { refOf, type KubeObject } from '../../protocol/objects.js';
 import type { Change } from '../decide/compare.js';
 import { clashesBetween } from '../decide/like-kubectl.js';
 import type { DryRun, DryRuns } from '../decide/snapshot.js';
+import { contentOf } from '../model/fields.js';
+import { withoutTakenOver } from '../model/managed-fields.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { faultsIn, immutableCause, isImmutable, LACKS_PERMISSION } from './api-errors.js';
 import { namespaceExists } from './cluster.js';
@@ -39,13 +42,27 @@ async function tryInPlace(access: ReleaseAccess, { action, manifest, live }: Cha
   };
   if (action === 'replace' || live?.metadata.deletionTimestamp) return asNew();
   try {
-    return { result: await kube.apply(manifest, { dryRun: true }), faults: [], warnings };
+    const applied = await kube.apply(manifest, { dryRun: true });
+    return {
+      result: action === 'adopt' && live ? await asAdopted(access.kube, applied, live) : applied,
+      faults: [],
+      warnings,
+    };
   } catch (error) {
     if (live && isImmutable(error)) return { ...(await asNew()), immutable: immutableCause(error) };
     // The manifest may clash only with other managers' fields, which the real write takes over first.
     if (hasCode(error, 422) && (action === 'adopt' || clashesBetween(manifest, live).length > 0)) return asNew();
     return { ...(await refusalOf(access.worker, manifest, error, false)), warnings };
   }
+}
+
+/** An apply alone leaves what the previous tool wrote. The server is asked again, since it gives some of that a default. */
+async function asAdopted(kube: Kube, applied: KubeObject, live: KubeObject): Promise<KubeObject> {
+  const adopted = withoutTakenOver(applied, live);
+  const patch = createPatch(contentOf(live), contentOf(adopted));
+  return (
+    (await kube.patch(refOf(live), 'json', patch, { dryRun: true }).catch(ignoring(400, 403, 409, 422))) ?? adopted
+  );
 }
 
 async function tryElsewhere({ kube, worker }: ReleaseAccess, { manifest }: Change): Promise<DryRun> {

@@ -1,41 +1,138 @@
 import { KindNotServed } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
-import { chartsIn } from '../../plan/charts.js';
 import { readResource } from '../../plan/compile.js';
-import type { Plan } from '../../plan/schema.js';
+import { secretValuesOf } from '../../plan/late-values.js';
+import { objectsIn, withSteps } from '../../plan/phases.js';
+import type { Phase, Plan, Step } from '../../plan/schema.js';
+import { hasReference, type OutputValues } from '../../plan/step-outputs.js';
+import { idleRulesIn, type PlaceOf } from '../../plan/validate.js';
 import { groupKindOf, type KubeObject } from '../../protocol/objects.js';
-import { InvalidInput } from '../../protocol/problems.js';
+import { refuse, refuseAny } from '../../protocol/problems.js';
 import type { Verb } from '../../protocol/workflows.js';
-import type { RunRequest } from '../contract.js';
-import { parametersOf } from '../decide/record.js';
+import { RECORD_FORMAT, type ReleaseRecord, type StoredPlan } from '../../release/record.js';
+import type { Abilities, Renderer, RunContext, RunRequest } from '../contract.js';
 import { expressionProblems } from '../decide/expressions.js';
 import { withGatesOf } from '../decide/gates.js';
-import { rollbackTarget, VERB_RULES, replacingSteps, type Goal, type Source } from '../decide/goal.js';
+import { replacingSteps, rollbackTarget, VERB_RULES, type Goal, type Source } from '../decide/goal.js';
 import { kindsDefinedIn, place, typeOf, type Discovered } from '../decide/placement.js';
+import { parametersOf } from '../decide/record.js';
 import type { Snapshot } from '../decide/snapshot.js';
-import { emptyPlan, PlanIndex, type StoredPlan } from '../model/plan-index.js';
+import { NO_UNKNOWNS, type Unknowns } from '../decide/unknowns.js';
+import { emptyPlan, isGate, PlanIndex } from '../model/plan-index.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { isStoredInput, unwrap } from '../request.js';
 import { readFacts } from './cluster.js';
 import { isBackEndDown } from './live.js';
+import { readStepOutputs } from './outputs.js';
+import { findPlan, readPlan, withRenderings } from './plans.js';
+import { PlanRenderer } from './render.js';
 
-type Target = Pick<Goal, 'index' | 'source' | 'params' | 'origin' | 'warnings'>;
 /** The release's record, with the revisions of other runs. */
-type Known = Pick<Snapshot, 'record' | 'history'>;
-type Reader = (access: ReleaseAccess, request: RunRequest, known: Known, all: Blueprint[]) => Promise<Target>;
+export type Known = Pick<Snapshot, 'record' | 'history'>;
 
-const READERS: Record<Verb, Reader> = { deploy: compiledInput, rollback: earlierRevision, destroy: onDestroySteps };
+/** A Plan to bring about, before its charts are rendered. */
+interface Target extends Pick<Goal, 'source' | 'params' | 'origin' | 'warnings'> {
+  stored: StoredPlan;
+  /** As the user wrote it, if paths into it mean something to them. */
+  written?: Plan;
+  replacing?: string[];
+  /** The steps to render. A rollback has none: it writes what was stored. */
+  renders?: (step: Step) => boolean;
+}
 
-/** Reads the Plan that a request stands for. The verbs differ here, and in `VERB_RULES`. */
-export async function readGoal(...args: Parameters<Reader>): Promise<Goal> {
-  const [, { verb, release, options }] = args;
-  return { ...VERB_RULES[verb], release, options, ...(await READERS[verb](...args)) };
+type TargetReader = (
+  access: ReleaseAccess,
+  request: RunRequest,
+  known: Known,
+  blueprints: Blueprint[],
+) => Promise<Target>;
+
+const READERS: Record<Verb, TargetReader> = { deploy: compiledInput, rollback: earlierRevision, destroy: lastRevision };
+
+/** Reads the Plan that a request stands for. It returns a way to get the goal, given what has turned out to be unknown. */
+export async function readGoal(
+  access: ReleaseAccess,
+  request: RunRequest,
+  known: Known,
+  { blueprints, renderer }: Abilities,
+): Promise<(unknowns: Unknowns) => Promise<Goal>> {
+  const { verb, release, options } = request;
+  const { stored, written, replacing, renders, ...target } = await READERS[verb](access, request, known, blueprints);
+  const rendering = new PlanRenderer(renderer, written, { access, history: known.history });
+  const { placeOf } = rendering;
+  const indexOf = (plan: Plan, outputs?: OutputValues): PlanIndex => {
+    const secrets = [...new Set([...stored.secrets, ...(plan === given.plan ? [] : secretValuesOf(plan))])];
+    return new PlanIndex({ ...stored, plan, secrets }, { occasion: verb, replacing, placeOf, outputs });
+  };
+  // A destroy is never refused for the sake of its onDestroy steps.
+  const given =
+    verb === 'destroy' ? { plan: stored.plan, warnings: [] } : await placed(access, stored.plan, known.record, placeOf);
+  const present = await readStepOutputs(access.kube, indexOf(given.plan), known.record);
+
+  return async (unknowns) => {
+    const outputs = Object.fromEntries(Object.entries(present).filter(([id]) => !unknowns.outputs.has(id)));
+    // An onDestroy step's chart gets the outputs of the day when it runs.
+    const forLater = given.plan.spec.steps.filter(
+      ({ onDestroy, chart }) =>
+        verb === 'deploy' && onDestroy && hasReference(JSON.stringify([chart?.values, chart?.valuesOfFiles])),
+    );
+    const postponed = new Set([...unknowns.postponed, ...forLater.map(({ name }) => name)]);
+    const rendered = await rendering.render(given.plan, {
+      outputs,
+      postponed,
+      isWanted: (step) => renders?.(step) ?? false,
+    });
+    const { plan, warnings } =
+      rendered.plan === given.plan ? given : await placed(access, rendered.plan, known.record, placeOf);
+    const idle = plan.spec.steps.some(({ isPostponed }) => isPostponed) ? [] : idleRulesIn(plan, placeOf);
+    return {
+      ...VERB_RULES[verb],
+      ...target,
+      release,
+      options,
+      index: indexOf(plan, outputs),
+      unknowns,
+      failures: rendered.failures,
+      warnings: [...target.warnings, ...rendered.warnings, ...warnings, ...idle],
+    };
+  };
+}
+
+/** The goal of a run, for deciding one step as it starts. With `renders`, that step's chart is rendered first. */
+export async function readStepGoal(
+  access: ReleaseAccess,
+  { index, context, step, renders }: { index: PlanIndex; context: RunContext; step: string; renders: boolean },
+  { record, history }: Known,
+  renderer: Renderer,
+): Promise<Goal> {
+  const request = { outputs: index.outputs, isWanted: ({ name }: Step) => renders && name === step, isAgain: true };
+  const { plan, warnings, failures } = await new PlanRenderer(renderer, undefined, { access, history }).render(
+    index.stored.plan,
+    request,
+  );
+  const final = renders
+    ? (await placed(access, plan, record)).plan.spec.steps.find(({ name }) => name === step)
+    : undefined;
+  const stored =
+    final && withRenderings(index.stored, [{ step: final, secrets: secretValuesOf(withSteps(plan, [final])) }]);
+  const { rollbackTo } = record.revisions.find(({ run }) => run.runId === context.runId) ?? {};
+  return {
+    ...VERB_RULES[context.verb],
+    release: context.release,
+    options: record.deciding?.options ?? {},
+    index: stored ? new PlanIndex(stored, { ...index.options, outputs: index.outputs }) : index,
+    origin: history.find(({ number }) => number === rollbackTo),
+    unknowns: NO_UNKNOWNS,
+    failures,
+    warnings,
+    starting: { step, isRendered: index.step(step).chart !== undefined },
+  };
 }
 
 async function compiledInput(
   access: ReleaseAccess,
   { input, options }: RunRequest,
-  { record }: Known,
+  _known: Known,
   blueprints: Blueprint[],
 ): Promise<Target> {
   const digest = isStoredInput(input) ? input.digest : undefined;
@@ -43,85 +140,70 @@ async function compiledInput(
   const source = { ...given, params: { ...given.params, ...options.params } };
   const reading = readResource(source.resource, blueprints, source.params);
   const facts = await readFacts(access, reading.queries);
-  const compiled = reading.compile(facts);
-  const problems = expressionProblems(compiled.plan);
-  if (problems.length > 0) throw new InvalidInput(problems);
-
-  const { plan, warnings } = place(
-    compiled.plan,
-    await discover(access, compiled.plan),
-    compiled.handwritten,
-    Object.values(record.objects),
-  );
+  const { plan, handwritten, warnings, ...compiled } = reading.compile(facts);
+  refuseAny(expressionProblems(plan));
   const { kind } = source.resource as { kind: string };
   const secrets = [...reading.secrets, ...compiled.secrets];
   return {
-    index: new PlanIndex(
-      { plan, kind, facts, secrets, secretParameters: reading.secretParameters },
-      compiled.handwritten,
-    ),
+    stored: { format: RECORD_FORMAT, plan, kind, facts, secrets, secretParameters: reading.secretParameters },
+    written: handwritten ? plan : undefined,
     source: digest && !options.params ? digest : source,
     params: parametersOf(source, secrets),
-    warnings: [...compiled.warnings, ...warnings],
+    warnings,
+    renders: () => true,
   };
 }
 
-async function earlierRevision(
-  access: ReleaseAccess,
-  request: RunRequest,
-  { record, history }: Known,
-): Promise<Target> {
+async function earlierRevision({ store }: ReleaseAccess, request: RunRequest, { history }: Known): Promise<Target> {
   const origin = rollbackTarget(request, history);
-  const stored = await access.store.get<StoredPlan>(origin.plan);
-  if (chartsIn(stored.plan).some(({ source }) => source?.isRequired))
-    throw new InvalidInput([
-      { message: `cannot roll back to revision ${origin.number}: it ended before its charts were rendered` },
-    ]);
+  const stored = await readPlan(store, origin);
+  const isUnrendered = (step: Step): boolean => Boolean(step.isPostponed) && !step.onDestroy;
+  if (stored.plan.spec.steps.some((step) => isUnrendered(step) && !isGate(step)))
+    refuse(`cannot roll back to revision ${origin.number}: it ended before its charts were rendered`);
+  // A gate that was not due has not been rendered, and is asked as it last was.
+  const steps = stored.plan.spec.steps.map((step) => (isUnrendered(step) ? { ...step, isPostponed: undefined } : step));
+  const earlier = { ...stored, plan: withSteps(stored.plan, steps) };
+
   const undone = history.filter(({ number }) => number > origin.number);
-  const later = await Promise.all(undone.map(({ plan }) => access.store.find<StoredPlan>(plan)));
+  const later = await Promise.all(undone.map((revision) => findPlan(store, revision)));
   const present = later[undone.findLastIndex(({ outcome }) => outcome === 'succeeded')];
-  const gated = present ? withGatesOf(present, stored) : stored;
-  const { plan, warnings } = place(
-    gated.plan,
-    await discover(access, gated.plan),
-    false,
-    Object.values(record.objects),
-  );
+  const gated = present ? withGatesOf(present, earlier) : earlier;
   const replacing = replacingSteps(
     later.filter((each) => each !== undefined),
-    plan,
+    gated.plan,
   );
-  return {
-    index: new PlanIndex({ ...gated, plan }, false, { verb: 'rollback', replacing }),
-    source: origin.source,
-    origin,
-    warnings,
-  };
+  return { stored: gated, replacing, source: origin.source, origin, warnings: [] };
 }
 
-async function onDestroySteps(access: ReleaseAccess, { options }: RunRequest, { history }: Known): Promise<Target> {
+/** A destroy runs the last revision's `onDestroy` steps and delete hooks. */
+async function lastRevision(
+  { store, release }: ReleaseAccess,
+  { options }: RunRequest,
+  { history }: Known,
+): Promise<Target> {
   const origin = options.keepObjects ? undefined : history.at(-1);
-  const stored = origin && (await access.store.find<StoredPlan>(origin.plan));
+  const found = origin && (await findPlan(store, origin));
+  const { plan, ...stored } = found ?? emptyPlan(release);
+  const isRun = ({ hook }: Phase): boolean => !options.skipHooks || !hook;
+  const steps = plan.spec.steps.map((step) => (step.phases ? { ...step, phases: step.phases.filter(isRun) } : step));
   const message = 'the last Plan is missing from the store, so any onDestroy steps that it had will not run';
   return {
-    index: new PlanIndex(stored ? withoutSkipped(stored, options) : emptyPlan(access.release), false, {
-      verb: 'destroy',
-    }),
+    stored: { ...stored, plan: withSteps(plan, steps) },
     origin,
-    warnings: origin && !stored ? [{ message }] : [],
+    warnings: origin && !found ? [{ message }] : [],
+    renders: ({ onDestroy, isPostponed }) => Boolean(onDestroy && isPostponed),
   };
 }
 
-function withoutSkipped(stored: StoredPlan, { skipHooks }: RunRequest['options']): StoredPlan {
-  const { plan } = stored;
-  return skipHooks
-    ? { ...stored, plan: { ...plan, spec: { ...plan.spec, steps: plan.spec.steps.filter(({ hook }) => !hook) } } }
-    : stored;
-}
-
-export async function discover({ worker }: ReleaseAccess, plan: Plan): Promise<Map<string, Discovered>> {
+/** Gives each object the namespace that its kind calls for. */
+async function placed(
+  { worker }: ReleaseAccess,
+  plan: Plan,
+  record: ReleaseRecord,
+  placeOf?: PlaceOf,
+): Promise<ReturnType<typeof place>> {
   const defined = kindsDefinedIn(plan);
-  const objects = plan.spec.steps.flatMap((step) => step.objects).filter((each) => !defined.has(groupKindOf(each)));
+  const objects = objectsIn(plan).filter((each) => !defined.has(groupKindOf(each)));
   const lookUp = async ([type, object]: [string, KubeObject]): Promise<[string, Discovered]> => {
     try {
       return [type, await worker.resource(object)];
@@ -131,5 +213,6 @@ export async function discover({ worker }: ReleaseAccess, plan: Plan): Promise<M
       throw error;
     }
   };
-  return new Map(await Promise.all([...new Map(objects.map((each) => [typeOf(each), each]))].map(lookUp)));
+  const discovered = await Promise.all([...new Map(objects.map((each) => [typeOf(each), each]))].map(lookUp));
+  return place(plan, new Map(discovered), placeOf, Object.values(record.objects));
 }

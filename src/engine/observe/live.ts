@@ -3,12 +3,11 @@ import type { KindRef } from '../../kube/discovery.js';
 import { ApiError, hasCode, ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import { isSecret } from '../../plan/late-values.js';
-import { keyOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { isBuiltIn, keyOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import type { Related } from '../../readiness/index.js';
 import { NOT_STORED_DATA } from '../../release/store.js';
 import type { Live } from '../decide/snapshot.js';
 import { isClaim } from '../model/kinds.js';
-import { isBuiltIn } from '../model/tiers.js';
 
 export interface ReadOptions {
   metadataOnly?: boolean;

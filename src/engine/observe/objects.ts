@@ -2,16 +2,15 @@ import { mapConcurrently } from '../../collections.js';
 import { ignoring } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import type { Plan } from '../../plan/schema.js';
-import { groupKindOf, groupOf, keyOf, type KubeObject } from '../../protocol/objects.js';
+import { groupKindOf, groupOf, isBuiltIn, keyOf, type KubeObject } from '../../protocol/objects.js';
 import type { Revision } from '../../release/record.js';
 import { configFor } from '../decide/manifests.js';
 import { isTargetOf, mayBeAutoscaled } from '../decide/shared-fields.js';
 import type { Live, Observed } from '../decide/snapshot.js';
 import { capturesFor, sourcesOfValues, Values } from '../decide/values.js';
 import { isAutoscaler, isJob } from '../model/kinds.js';
-import { PlanIndex, type PlanItem } from '../model/plan-index.js';
+import { emptyPlan, PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { outcomeOf } from '../model/tasks.js';
-import { isBuiltIn } from '../model/tiers.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { listIn, readLive } from './live.js';
 
@@ -46,9 +45,9 @@ export async function readCapturedValues(
   plan: Plan,
 ): Promise<(object: KubeObject) => KubeObject> {
   const { record } = await access.records.read();
-  const captures = capturesFor(plan, record, record.revisions);
+  const index = new PlanIndex({ ...emptyPlan(plan.metadata), plan });
+  const captures = capturesFor(index, record, record.revisions);
   const files = await readFiles(access, captures, new Set(Object.keys(captures)));
-  const index = new PlanIndex({ plan, kind: plan.kind, facts: {}, secrets: [] });
   const values = new Values(index, record, { live: new Map(), files });
   return (object) => values.resolve(object).object;
 }

@@ -1,34 +1,45 @@
 import { mapConcurrently } from '../../collections.js';
 import type { Kube } from '../../kube/kube.js';
+import { bytesOf } from '../../plan/limits.js';
 import type { OutputValues } from '../../plan/step-outputs.js';
 import { StepFailed } from '../../protocol/failures.js';
 import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { messageOf } from '../../protocol/problems.js';
 import { STAGES } from '../../protocol/progress.js';
-import type { ReleaseRecord } from '../../release/record.js';
-import { outputExpressions, outputsOf, usesMessage, type StepOutput } from '../decide/outputs.js';
+import type { ReleaseRecord, Revision } from '../../release/record.js';
+import { hookOutputKeyOf, outputExpressions, outputsOf, usesMessage, type StepOutput } from '../decide/outputs.js';
 import { isJob } from '../model/kinds.js';
-import type { Masks } from '../model/mask.js';
 import { isHelper, type PlanIndex } from '../model/plan-index.js';
 import { safeFailure, safeOutputs } from '../redaction.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { isBackEndDown, unlessNotServed } from './live.js';
+import { readMasks, readSecretValues } from './secrets.js';
 
+/** A result is one of Temporal's payloads, which hold 2 MB, and a record is a Secret, which holds 1 MB. */
+export const LARGEST_OUTPUTS = { ofPlan: 2 ** 20, ofSteps: 2 ** 19 };
+
+/** The Plan's own outputs, masked. */
 export async function readOutputs(
-  { kube, release, records }: ReleaseAccess,
+  access: ReleaseAccess,
   index: PlanIndex,
-  masks: Masks,
+  revisions: Revision[],
 ): Promise<Record<string, unknown>> {
+  const { kube, release, records } = access;
   const declared = Object.entries(index.plan.spec.outputs ?? {});
-  const { jobs } = declared.some(([, output]) => usesMessage(output)) ? (await records.read()).record : { jobs: {} };
+  if (declared.length === 0) return {};
+  const masks = await readMasks(access, index, revisions, await readSecretValues(access, index));
+  const { record } = await records.read();
+  const fail = (cause: string, object?: string): never => {
+    throw new StepFailed(safeFailure({ step: STAGES.outputs, object, cause }, masks));
+  };
   const outputs = await mapConcurrently(declared, async ([name, { from, value }]) => {
     const ref = { namespace: release.namespace, ...from };
-    const reading = await readOutput(kube, index, { jobs }, { from: ref, value });
-    if ('value' in reading) return [name, reading.value] as const;
-    throw new StepFailed(
-      safeFailure({ step: STAGES.outputs, object: labelOf(ref), cause: `output ${name}: ${reading.cause}` }, masks),
-    );
+    const reading = await readOutput(kube, index, record, { id: name, from: ref, value });
+    return 'value' in reading
+      ? ([name, reading.value] as const)
+      : fail(`output ${name}: ${reading.cause}`, labelOf(ref));
   });
+  if (bytesOf(outputs) > LARGEST_OUTPUTS.ofPlan) fail('the outputs are larger than the limit of 1 MB');
   return safeOutputs(Object.fromEntries(outputs), masks);
 }
 
@@ -37,7 +48,7 @@ type Pod = KubeObject<
   { phase?: string; containerStatuses?: { state?: { terminated?: { message?: string } } }[] }
 >;
 
-export type Reading = { value: unknown } | { cause: string };
+export type OutputReading = { value: unknown } | { cause: string };
 
 /** The present value of each output of a Plan's steps that has one. */
 export async function readStepOutputs(kube: Kube, index: PlanIndex, record: ReleaseRecord): Promise<OutputValues> {
@@ -46,7 +57,8 @@ export async function readStepOutputs(kube: Kube, index: PlanIndex, record: Rele
   await mapConcurrently(outputs, async ({ step, output }) => {
     const source = index.items.get(keyOf(output.from));
     // A helper is gone between runs, and a destroy deletes the objects first. Their values are on record.
-    const isRecorded = !index.steps.has(step.name) || (source && isHelper(source.step) && !usesMessage(output));
+    const isOfHelper = source ? isHelper(source.step) : isHelper(step) && step.chart !== undefined;
+    const isRecorded = !index.steps.has(step.name) || (isOfHelper && !usesMessage(output));
     const reading = isRecorded
       ? { value: record.outputs?.[output.id] }
       : await readOutput(kube, index, record, output).catch((error: unknown) => {
@@ -60,18 +72,24 @@ export async function readStepOutputs(kube: Kube, index: PlanIndex, record: Rele
 export async function readOutput(
   kube: Kube,
   index: PlanIndex,
-  { jobs }: Pick<ReleaseRecord, 'jobs'>,
-  output: Omit<StepOutput, 'id'>,
-): Promise<Reading> {
+  { jobs, hookOutputs = {} }: ReleaseRecord,
+  output: StepOutput,
+): Promise<OutputReading> {
   const { from, value } = output;
   const live = await kube.get(from).catch(unlessNotServed);
   const recorded = jobs[keyOf(from)]?.message;
   // A Job that has run may be gone, and its message is then all that is left of it.
-  const self = live ?? (recorded === undefined ? undefined : index.items.get(keyOf(from))?.object);
-  if (!self) return { cause: 'the object does not exist' };
+  const planned = index.items.get(keyOf(from))?.object ?? {
+    ...from,
+    metadata: { name: from.name, namespace: from.namespace },
+  };
+  const self = live ?? (recorded === undefined ? undefined : planned);
+  const without = (cause: string): OutputReading =>
+    Object.hasOwn(hookOutputs, hookOutputKeyOf(output)) ? { value: hookOutputs[hookOutputKeyOf(output)] } : { cause };
+  if (!self) return without('the object does not exist');
   const terminationMessage = usesMessage(output) ? (recorded ?? (await readTerminationMessage(kube, self))) : '';
   if (terminationMessage === undefined)
-    return { cause: 'no pod of the Job has left a termination message; --rerun runs it again' };
+    return without('no pod of the Job has left a termination message; --rerun runs it again');
   try {
     return {
       value: JSON.parse(JSON.stringify(outputExpressions.evaluate(value, { self, terminationMessage }))) as unknown,

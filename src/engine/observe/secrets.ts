@@ -1,15 +1,16 @@
 import { LRUCache } from 'lru-cache';
 import { ignoring, type ApiError } from '../../kube/errors.js';
 import { isSecret, valuesOfSecret } from '../../plan/late-values.js';
+import { objectsIn } from '../../plan/phases.js';
 import { keyOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
 import { markedBy } from '../../release/marks.js';
-import type { Revision } from '../../release/record.js';
+import type { Revision, StoredPlan } from '../../release/record.js';
 import { Records } from '../../release/records.js';
 import { Store } from '../../release/store.js';
 import { sourcesOfValues } from '../decide/values.js';
 import { masksOf, type Masks } from '../model/mask.js';
-import type { PlanIndex, StoredPlan } from '../model/plan-index.js';
+import type { PlanIndex } from '../model/plan-index.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { readLive } from './live.js';
 
@@ -31,7 +32,7 @@ export async function readMasks(
       secrets: [...all.flatMap(({ secrets }) => secrets), ...live],
       secretParameters: all.flatMap(({ secretParameters = [] }) => secretParameters),
     },
-    index.plan.spec.steps.flatMap(({ objects }) => objects),
+    objectsIn(index.plan),
   );
 }
 
@@ -42,7 +43,15 @@ export function readStoredSecrets(store: Store, revisions: Revision[]): Promise<
     secretsByPlan.set(digest, { secrets, secretParameters });
     return { secrets, secretParameters };
   };
-  return Promise.all([...new Set(revisions.flatMap(({ plan, isPublic }) => (isPublic ? [] : plan)))].map(read));
+  return Promise.all(
+    [
+      ...new Set(
+        revisions.flatMap(({ plan, isPublic, renderings = {} }) =>
+          isPublic ? [] : [plan, ...Object.values(renderings)],
+        ),
+      ),
+    ].map(read),
+  );
 }
 
 /** The secret values of the other releases whose objects these are, as far as the caller may read them. */
@@ -61,7 +70,7 @@ export async function readSecretValues(
   index: PlanIndex,
   others: ObjectRef[] = [],
 ): Promise<string[]> {
-  const planned = index.plan.spec.steps.flatMap((step) => step.objects).filter(isSecret);
+  const planned = objectsIn(index.plan).filter(isSecret);
   const refs = [...planned.map(refOf), ...sourcesOfValues(index, planned).secrets, ...others];
   // A refusal means that the run never knew the values. After any other error, text could not be masked.
   const onUnreadable = (_refs: ObjectRef[], error: ApiError): void => {

@@ -5,19 +5,20 @@ import { asksToBeKept } from '../../release/marks.js';
 import { Records, type Versioned } from '../../release/records.js';
 import { holdsData, isConsentedTo } from '../decide/deletion.js';
 import { afterOf } from '../decide/fixed.js';
-import type { Goal } from '../decide/goal.js';
-import { donorsOf, entriesNotIn, entriesOnRecord } from '../decide/ownership.js';
+import { entriesToPrune, stepsToDecide, type Goal } from '../decide/goal.js';
+import { donorsOf, entriesOnRecord, nextRevision } from '../decide/ownership.js';
 import { homeOf } from '../decide/pruning.js';
 import { namesakesOf } from '../decide/replacement.js';
 import { mayBeAutoscaled } from '../decide/shared-fields.js';
 import type { Snapshot } from '../decide/snapshot.js';
-import { capturesFor } from '../decide/values.js';
+import { onChangeStepsAfter } from '../decide/steps.js';
+import { tasksOf } from '../decide/tasks.js';
+import { capturesFor, capturesOf } from '../decide/values.js';
 import { CLAIM, isStatefulSet } from '../model/kinds.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { listIn, notingIn, readLive, RelatedReader } from './live.js';
 import { readDependants, readNeighbours } from './neighbours.js';
 import { begunAmong, observeObjects } from './objects.js';
-import { readStepOutputs } from './outputs.js';
 
 /** Reads all that deciding a goal depends on. It writes nothing. */
 export async function takeSnapshot(
@@ -26,20 +27,21 @@ export async function takeSnapshot(
   known: Versioned & Pick<Snapshot, 'history' | 'runId'>,
 ): Promise<Snapshot> {
   const { kube } = access;
-  const { options, origin } = goal;
+  const { index, options, origin, starting } = goal;
   const { record, history } = known;
-  const outputs = await readStepOutputs(kube, goal.index, record);
-  const index = goal.index.withOutputs(outputs);
-  const items = [...index.items.values()];
-  const entries = entriesOnRecord(record, index);
-  const unplanned = entriesNotIn(index, entries).map(([, entry]) => entry);
-  const fixedAfter = [...record.fixed, ...(record.pendingFixed ?? [])].flatMap((fixed) =>
-    fixed.holds ? [] : (afterOf(fixed, goal) ?? []),
-  );
+  const steps = stepsToDecide(goal);
+  const items = steps.flatMap((step) => index.itemsOf(step));
+  const entries = entriesOnRecord(record, goal);
+  const unplanned = entriesToPrune(goal, entries).map(([, entry]) => entry);
+  const fixed = starting ? [] : [...record.fixed, ...(record.pendingFixed ?? [])];
+  const fixedAfter = fixed.flatMap((each) => (each.holds ? [] : (afterOf(each, goal) ?? [])));
+  // A step that turns out to change makes these due.
+  const later = starting ? tasksOf(index, onChangeStepsAfter(index, steps)).map(({ object }) => refOf(object)) : [];
+
   const unreadable = new Map<string, ApiError>();
   const onUnreadable = notingIn(unreadable);
   const [recorded, planned] = await Promise.all([
-    readLive(kube, [...unplanned, ...fixedAfter], { anyVersion: true, onUnreadable }),
+    readLive(kube, [...unplanned, ...fixedAfter, ...later], { anyVersion: true, onUnreadable }),
     readLive(
       kube,
       items.map(({ object }) => refOf(object)),
@@ -54,9 +56,8 @@ export async function takeSnapshot(
   const claims =
     (await listIn(kube, CLAIM, [...existing(unplanned), ...resized].filter(isStatefulSet)).catch(ignoring(403))) ?? [];
 
-  const captures = options.refresh
-    ? {}
-    : capturesFor(index.stored.plan, record, [...history, ...(origin ? [origin] : [])]);
+  const reusable = options.refresh ? [] : [...history, ...(origin ? [origin] : [])];
+  const captures = starting ? capturesOf(record, nextRevision(known)) : capturesFor(index, record, reusable);
   const namesakes = items.flatMap((item) => (live.has(item.key) ? [] : namesakesOf(item, entries)));
   const mayGo = [...existing(unplanned), ...claims].filter(
     (each) => holdsData(each) && isConsentedTo(each, options.alsoDelete ?? []),
@@ -84,7 +85,6 @@ export async function takeSnapshot(
     claims,
     neighbours,
     dependants,
-    outputs,
     unreadable,
     related,
   };

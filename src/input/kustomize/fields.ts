@@ -27,7 +27,8 @@ const TYPED_FIELDS = new Set<unknown>([
   'includeTemplates',
 ]);
 
-export type Field = { role: 'typed' | 'other' } | { role: 'literal'; isForSecret: boolean } | ({ role: 'path' } & Use);
+export type Field =
+  { role: 'typed' | 'yaml' | 'other' } | { role: 'literal'; isForSecret: boolean } | ({ role: 'path' } & Use);
 
 /** Copies a configuration, with each text in it replaced by what `visit` makes of it. */
 export function mapTexts(config: unknown, visit: (text: string, field: Field, path: Path) => unknown): unknown {
@@ -50,5 +51,6 @@ function fieldAt(path: Path, text: string, isSecretPlugin: boolean): Field {
   if (TYPED_FIELDS.has(name)) return { role: 'typed' };
   const as = FILE_FIELDS.get(name);
   // Several of these fields also take YAML in place of a path.
-  return as && !/\n|: /.test(text) ? { role: 'path', as, isForSecret } : { role: 'other' };
+  if (as && !/\n|: /.test(text)) return { role: 'path', as, isForSecret };
+  return { role: as === 'yaml' || name === 'patch' ? 'yaml' : 'other' };
 }

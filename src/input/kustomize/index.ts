@@ -10,7 +10,7 @@ import { kustomizationIn, Tree } from './tree.js';
 export { KUSTOMIZATIONS } from './tree.js';
 
 /**
- * Renders a kustomization. If it has SOPS files, or parameters that kustomize itself must see, kubectl is given a copy
+ * Renders a kustomization. If it has SOPS files, or parameters, kubectl is given a copy
  * in which these are resolved.
  */
 export async function kustomize(
@@ -30,7 +30,7 @@ export async function kustomize(
       throw new InvalidInput([{ file, message: parameters.mask(error.message.replaceAll(root, '')) }]);
     });
   const output = await (tree.isChanged ? inScratch('kustomize', (root) => build(tree.copyTo(root))) : build(''));
-  const objects = reader.rendered(output, file);
+  const objects = reader.rendered(output, file).map((object) => tree.withReferences(object));
   if (objects.length === 0) throw new InvalidInput([{ file, message: 'renders no objects' }]);
   return objects;
 }

@@ -10,10 +10,11 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { isSecret } from '../../plan/late-values.js';
 import { MAX_BYTES } from '../../plan/limits.js';
-import { fromDocument, within } from '../../plan/sourced.js';
+import { fromDocument, refusal, within, type Locator, type Sourced } from '../../plan/sourced.js';
 import { decode, ONLY_A_TAG, parseDocuments, toYaml, UNKNOWN_TAG, type Document } from '../../plan/yaml/index.js';
-import { isMapping } from '../../protocol/objects.js';
+import { isMapping, type KubeObject } from '../../protocol/objects.js';
 import { InvalidInput } from '../../protocol/problems.js';
 import type { Parameters } from '../parameters.js';
 import { unreadable, type Reader } from '../reader.js';
@@ -23,18 +24,24 @@ import { fillEnv, fillLiteral, fillText, valuesOfEnv } from './generators.js';
 
 export const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
+const LATE = /\$?\$\{(steps|each)\.[\w.^-]+\}/g;
+const WORD = /fwbegin(\d+)\.x-x_fwend/g;
+const BROKEN_WORD = /fwbegin\d|fwend/;
+
 export function kustomizationIn(folder: string): string | undefined {
   return KUSTOMIZATIONS.map((name) => join(folder, name)).find((path) => existsSync(path));
 }
 
 /**
- * The local files that a kustomization reads. Parameters are filled in only where a placeholder cannot pass through
- * kustomize: in paths, in numbers and booleans, and in what generators encode and hash. The worker fills in the rest.
+ * The local files that a kustomization reads. Parameters are filled in first, so that kustomize acts on their
+ * values.
  * What is missing or malformed is left for kustomize to name.
  */
 export class Tree {
   /** By real path, with the new content of those that change. */
   private readonly files = new Map<string, string | Uint8Array | undefined>();
+  /** The references that only a deploy can fill in, which kustomize sees as words that it can take for a name or a tag. */
+  private readonly references: string[] = [];
   private readonly links = new Map<string, string>();
 
   constructor(
@@ -65,6 +72,36 @@ export class Tree {
       if (!existsSync(join(root, path))) symlinkSync(join(root, target), place(path));
     }
     return root;
+  }
+
+  /** Puts the references back. A Secret that holds one gets it as text, since base64 would hide it. */
+  withReferences({ value, locate }: Sourced): Sourced {
+    const json = JSON.stringify(value).replace(WORD, (word, at: string) => this.references[Number(at)] ?? word);
+    if (this.references.length > 0 && BROKEN_WORD.test(json))
+      throw refusal(locate, 'the kustomization takes an output or an item apart, which is not known until the deploy');
+    const object = JSON.parse(json) as KubeObject;
+    if (!isMapping(object) || !isSecret(object) || !isMapping(object.data)) return { value: object, locate };
+    const texts = Object.entries(object.data).map(
+      ([key, data]) => [key, Buffer.from(String(data), 'base64').toString()] as const,
+    );
+    const late = Object.fromEntries(
+      texts.filter(([, text]) => text.search(LATE) >= 0).map(([key, text]) => [key, this.parameters.escape(text)]),
+    );
+    if (Object.keys(late).length === 0) return { value: object, locate };
+    const data = Object.fromEntries(Object.entries(object.data).filter(([key]) => !(key in late)));
+    return { value: { ...object, data, stringData: { ...late, ...(object.stringData as object) } }, locate };
+  }
+
+  private withValues<T>(data: T, locate: Locator): T {
+    const json = JSON.stringify(this.parameters.fillKnown(data, locate));
+    const wordFor = (reference: string): string => `fwbegin${this.references.push(reference) - 1}.x-x_fwend`;
+    return JSON.parse(json.replace(LATE, wordFor)) as T;
+  }
+
+  /** A value is filled into the parsed YAML, so that it stays one value. */
+  private inlineWithValues(text: string, file: string, locate: Locator): string {
+    const documents = text.includes('${') ? parseIfValid(Buffer.from(text), file) : [];
+    return documents.map(({ value }) => toYaml(this.withValues(value, locate))).join('---\n') || text;
   }
 
   private async add(folder: string, name: string, use: Use): Promise<void> {
@@ -110,7 +147,7 @@ export class Tree {
     isKustomization: boolean,
   ): Promise<string | undefined> {
     // Most files are plain manifests, which need not be parsed twice.
-    if (!isKustomization && !/builtin|sops|[\s[{,]!/.test(decode(content))) return undefined;
+    if (!isKustomization && !/builtin|sops|[\s[{,]!|\$\{(params|steps|each)\./.test(decode(content))) return undefined;
     const documents = parseIfValid(content, file);
     this.reader.warnings.push(
       ...documents.flatMap(({ warnings }) => warnings.filter(({ message }) => message === UNKNOWN_TAG)),
@@ -120,11 +157,14 @@ export class Tree {
     const found: [string, Use][] = [];
     const sourced = isSecret ? await this.reader.parse(content, file) : documents.map(fromDocument);
     const resolved = sourced.map(({ value, locate }) => {
-      if (!isKustomization && !(isMapping(value) && value.apiVersion === 'builtin')) return value;
+      if (!isKustomization && !(isMapping(value) && value.apiVersion === 'builtin'))
+        return this.withValues(value, locate);
       return mapTexts(value, (text, field, path) => {
         const at = within(locate, ...path);
         if (field.role === 'literal') return fillLiteral(text, { parameters: this.parameters, locate: at, ...field });
-        if (field.role !== 'path') return field.role === 'typed' ? this.parameters.fill(text, at) : text;
+        if (field.role === 'typed') return this.parameters.fill(text, at);
+        if (field.role === 'yaml') return this.inlineWithValues(text, file, at);
+        if (field.role !== 'path') return String(this.withValues(text, at));
         const filled = String(this.parameters.fill(text, at));
         found.push([field.as === 'file' ? filled.slice(filled.indexOf('=') + 1) : filled, field]);
         return filled;

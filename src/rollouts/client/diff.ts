@@ -19,11 +19,12 @@ export function groupDiffs(targets: TargetDiff[]): RolloutDiff {
   const groups = new Map<string, RolloutDiff['groups'][number]>();
   for (const { name, namespace, diff } of reached) {
     // The name goes only where it stands for the namespace, since a value may be called the same.
-    const asNamespace = new RegExp(
-      `(?<=namespace: )${namespace}(?=\\\\n)|(?<="object":"\\S+ )${namespace}(?=[/"])`,
-      'g',
-    );
-    const key = JSON.stringify(diff.steps).replace(asNamespace, '');
+    const anywhere = ({ object, diff: lines, ...change }: Diff['steps'][number]['changes'][number]): unknown[] => [
+      change,
+      object === `Namespace ${namespace}` ? 'Namespace' : object.replace(` ${namespace}/`, ' '),
+      lines?.replaceAll(`namespace: ${namespace}\n`, ''),
+    ];
+    const key = JSON.stringify(diff.steps.map(({ changes, ...step }) => [step, changes.map(anywhere)]));
     const group = groups.get(key) ?? { targets: [], changed: diff.changed, steps: diff.steps };
     groups.set(key, { ...group, targets: [...group.targets, name] });
   }

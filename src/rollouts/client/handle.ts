@@ -11,8 +11,8 @@ import {
 import { LRUCache } from 'lru-cache';
 import { NotFound, Stopped } from '../../client/errors.js';
 import { RunHandle, type Origin, type RunInfo } from '../../client/handle.js';
-import { located } from '../../engine/request.js';
 import { runErrorIn } from '../../protocol/failures.js';
+import { located } from '../../protocol/problems.js';
 import type { Progress } from '../../protocol/progress.js';
 import { PROGRESS_QUERY } from '../../protocol/workflows.js';
 import {

@@ -2,14 +2,15 @@ import { commitOf } from '../../client/authorship.js';
 import type { ClientOptions } from '../../client/client.js';
 import type { SourceOptions } from '../../client/inputs.js';
 import type { Runs } from '../../client/runs.js';
+import type { DeployOptions } from '../../protocol/options.js';
 import type { Problem } from '../../protocol/problems.js';
-import { DEFAULT_TASK_QUEUE, type DeployOptions, type ResourceWithOptions } from '../../protocol/workflows.js';
+import { DEFAULT_TASK_QUEUE, type ResourceWithOptions } from '../../protocol/workflows.js';
 import { byTargets, type RolloutProgress } from '../protocol.js';
 import type { Rollout } from '../schema.js';
 import { groupDiffs, type RolloutDiff, type TargetDiff } from './diff.js';
 import type { RolloutHandle } from './handle.js';
 import { loadRollout, type LoadedRollout, type RolloutSource } from './load.js';
-import { forEachTarget, identityOf, loadTargets, storeInputs } from './prepare.js';
+import { forEachTarget, loadTargets, storeInputs } from './prepare.js';
 import type { RolloutRecord, RolloutRuns } from './runs.js';
 import { Contexts, type LoadedTarget } from './targets.js';
 
@@ -42,8 +43,8 @@ export class Rollouts {
       const { input, warnings } = await prepare(given, targets, options);
       const origin = { warnings, locate: targets[0]?.loaded.locate ?? given.locate };
       const by = options.by ?? (await this.user());
-      const identity = await identityOf(input.resource, targets);
-      return (await this.runs()).start(input, { identity, by, origin, waits: options.ifBusy === 'wait' });
+
+      return (await this.runs()).start(input, { by, origin, waits: options.ifBusy === 'wait' });
     });
   }
 

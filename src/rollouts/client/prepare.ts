@@ -1,7 +1,5 @@
 import pLimit from 'p-limit';
-import { hasCharts } from '../../client/renderings.js';
-import { located } from '../../engine/request.js';
-import { InvalidInput, type Problem } from '../../protocol/problems.js';
+import { InvalidInput, located, type Problem } from '../../protocol/problems.js';
 import { byTargets } from '../protocol.js';
 import { sharedPlaces, type Rollout, type Target } from '../schema.js';
 import type { LoadedRollout } from './load.js';
@@ -64,17 +62,6 @@ export async function storeInputs({ spec, ...rollout }: Rollout, targets: Loaded
   throw new InvalidInput([{ message }]);
 }
 
-/** A prepared Rollout as it is compared with one that runs, which the same command then attaches to. */
-export async function identityOf(prepared: Rollout, targets: LoadedTarget[]): Promise<Rollout> {
-  const compared = await forEachTarget(targets, async ({ context, loaded, request }, index) => {
-    const target = prepared.spec.targets[index] as Target;
-    if (context.outage || !hasCharts(loaded.resource)) return target;
-    const digest = await context.inputs.digestOfRequest(loaded, request.options.serviceAccount);
-    return { ...target, input: { digest } };
-  });
-  return { ...prepared, spec: { ...prepared.spec, targets: compared } };
-}
-
 async function resolve({ target, context, loaded, request }: LoadedTarget, all: LoadedTarget[]): Promise<Target> {
   const { params, ...options } = target.options ?? {};
   const known = {
@@ -93,7 +80,7 @@ async function resolve({ target, context, loaded, request }: LoadedTarget, all: 
   const sharesQueue = all.some((other) => other.target.taskQueue === target.taskQueue && other.context !== context);
   if (target.context && (!target.taskQueue || sharesQueue) && !request.options.cluster)
     return { ...known, unavailable: `it has no task queue of its own, and ${context.outage}` };
-  if (context.inputs.fitsHistory(loaded)) return { ...known, input: loaded.resource, params: loaded.params };
+  if (await context.inputs.fitsHistory(loaded)) return { ...known, input: loaded.resource, params: loaded.params };
   return { ...known, unavailable: `its input is large or holds secrets, and could not be stored: ${context.outage}` };
 }
 

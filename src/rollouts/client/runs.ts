@@ -38,13 +38,13 @@ export class RolloutRuns {
 
   async start(
     input: PreparedRollout['input'],
-    { identity, by, origin, waits }: { identity: object; by?: string; origin: Origin; waits: boolean },
+    { by, origin, waits }: { by?: string; origin: Origin; waits: boolean },
   ): Promise<RolloutHandle> {
     const { client, taskQueue, address } = this.runs;
     const { name } = input.resource.metadata;
     const workflowId = rolloutId(name);
     const { commit, note, ifBusy, ...options } = input.options ?? {};
-    const digest = shortDigest(JSON.stringify([taskQueue, identity, options]), DIGEST_LENGTH);
+    const digest = shortDigest(JSON.stringify([taskQueue, input.resource, options]), DIGEST_LENGTH);
     for (;;) {
       try {
         const { firstExecutionRunId } = await client.workflow.start('rollout', {

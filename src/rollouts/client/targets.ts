@@ -1,13 +1,12 @@
 import { ClusterAccess } from '../../client/cluster.js';
 import { Inputs, type DeploySource, type Loaded, type SourceOptions } from '../../client/inputs.js';
-import { Previews, type Request } from '../../client/previews.js';
-import { located } from '../../engine/request.js';
+import { abilitiesOf, Previews, type Request } from '../../client/previews.js';
 import type { KubeconfigSource } from '../../kube/credentials.js';
 import { KubeconfigError } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
 import { givenKeyIn } from '../../plan/parameters.js';
-import { InvalidInput, type Problem } from '../../protocol/problems.js';
-import type { DeployOptions } from '../../protocol/workflows.js';
+import type { DeployOptions } from '../../protocol/options.js';
+import { InvalidInput, located, type Problem } from '../../protocol/problems.js';
 import type { Target } from '../schema.js';
 import { targetOptionsOf } from '../worker/request.js';
 import { outageOf } from '../worker/targets.js';
@@ -40,7 +39,7 @@ export class Contexts {
 
   constructor(private readonly options: KubeconfigSource & { blueprints: Blueprint[] }) {}
 
-  /** Reads the source with a target's namespace and parameters. Charts are rendered against its cluster. */
+  /** Reads the source with a target's namespace and parameters. */
   async load(
     { rollout, sourceFile, baseDir, locate }: LoadedRollout,
     index: number,
@@ -93,10 +92,11 @@ export class Contexts {
   }
 
   private async open(context: string | undefined): Promise<Context> {
-    const { kubeconfig, blueprints } = this.options;
+    const { kubeconfig } = this.options;
+    const abilities = abilitiesOf(this.options);
     const cluster = new ClusterAccess({ kubeconfig, context });
     this.clusters.push(cluster);
     const outage = cluster.optional ? await outageOf(cluster.optional) : 'there is no kubeconfig';
-    return { cluster, inputs: new Inputs(cluster, blueprints), previews: new Previews(cluster, blueprints), outage };
+    return { cluster, inputs: new Inputs(cluster, abilities), previews: new Previews(cluster, abilities), outage };
   }
 }

@@ -1,11 +1,11 @@
-import { readRollout, selects, sharedPlaces, type Rollout, type Target } from '../schema.js';
-import { PLAN_API_VERSION } from '../../plan/schema.js';
+import { isStoredInput, splitPayload, unwrap } from '../../engine/request.js';
+import { parse } from '../../plan/issues.js';
 import { isMapping } from '../../protocol/objects.js';
-import { InvalidInput, type Path } from '../../protocol/problems.js';
-import type { RolloutRequest, TargetRequest } from '../protocol.js';
+import { optionsSchemaOf, type DeployOptions } from '../../protocol/options.js';
+import { InvalidInput, located, refuse, type Path } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
-import type { DeployOptions } from '../../protocol/workflows.js';
-import { isStoredInput, located, parseRequest, splitPayload, unwrap } from '../../engine/request.js';
+import type { RolloutRequest, TargetRequest } from '../protocol.js';
+import { readRollout, selects, sharedPlaces, type Rollout, type Target } from '../schema.js';
 
 /** Checks a `rollout` workflow's arguments, which may have been typed by hand. */
 export function parseRollout(payload: unknown, second: unknown, taskQueue: string): RolloutRequest {
@@ -30,11 +30,11 @@ function requestOf(rollout: Rollout, { dryRun, ...shared }: DeployOptions, defau
   const { name } = rollout.metadata;
   const { source, waves, onFailure } = rollout.spec;
   if (typeof source === 'string')
-    refuse(
-      ['spec', 'source'],
-      'a worker reads no files; put the Plan here, or start from what "falsework input" prints',
-    );
-  if (isStoredInput(source)) refuse(['spec', 'source'], 'a stored input is for one release; use "falsework input"');
+    refuse('a worker reads no files; put the Plan here, or start from what "falsework input" prints', [
+      'spec',
+      'source',
+    ]);
+  if (isStoredInput(source)) refuse('a stored input is for one release; use "falsework input"', ['spec', 'source']);
 
   const targets = rollout.spec.targets.map((target, index): TargetRequest => {
     const own = targetOptionsOf(target, index);
@@ -71,19 +71,10 @@ function requestOf(rollout: Rollout, { dryRun, ...shared }: DeployOptions, defau
 export function targetOptionsOf({ options, params }: Target, index: number): DeployOptions {
   const path = ['spec', 'targets', index, 'options'];
   const own = deployOptionsIn(options, path);
-  if (own.dryRun !== undefined) refuse([...path, 'dryRun'], 'is for a whole Rollout, and not for one target');
+  if (own.dryRun !== undefined) refuse('is for a whole Rollout, and not for one target', [...path, 'dryRun']);
   return { ...own, params: { ...own.params, ...params } };
 }
 
 function deployOptionsIn(given: unknown, at: Path): DeployOptions {
-  try {
-    return parseRequest('deploy', { apiVersion: PLAN_API_VERSION, kind: 'Plan', metadata: { name: 'any' } }, given)
-      .options;
-  } catch (error) {
-    throw located(error, ({ path = [], message }) => ({ path: [...at, ...path.slice(1)], message }));
-  }
-}
-
-function refuse(path: Path, message: string): never {
-  throw new InvalidInput([{ path, message }]);
+  return parse(optionsSchemaOf('deploy'), given ?? {}, at);
 }

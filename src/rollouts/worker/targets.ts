@@ -7,7 +7,7 @@ import { ReleaseAccess } from '../../engine/release-access.js';
 import { isStoredInput, parseRequest } from '../../engine/request.js';
 import type { Kube } from '../../kube/kube.js';
 import { InvalidInput, messageOf } from '../../protocol/problems.js';
-import { lastGood, type ReleaseRecord, type Revision } from '../../release/record.js';
+import { revisionBefore, type ReleaseRecord, type Revision } from '../../release/record.js';
 import {
   inputFor,
   type TargetHealth,
@@ -124,12 +124,6 @@ export async function outageOf(kube: Kube): Promise<string | undefined> {
 async function update({ records }: ReleaseAccess, change: (record: ReleaseRecord) => ReleaseRecord): Promise<null> {
   await records.update(change, () => Promise.resolve());
   return null;
-}
-
-/** The last good revision before the one that a Rollout made. Its workflows' IDs start with `idPrefix`. */
-export function revisionBefore(revisions: Revision[], idPrefix: string): Revision | undefined {
-  const first = revisions.findIndex(({ run }) => run.workflowId.startsWith(idPrefix));
-  return first < 0 ? undefined : lastGood(revisions.slice(0, first));
 }
 
 /** What it takes to undo a Rollout in one release. `made` is the revision that its deploy reported making, if any. */

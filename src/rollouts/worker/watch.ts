@@ -1,14 +1,15 @@
-import type { Tally } from '../../protocol/progress.js';
-import type { TargetHealth, TargetRef } from '../protocol.js';
-import { toMilliseconds } from '../../protocol/text.js';
-import type { ReleaseRecord, Revision } from '../../release/record.js';
 import { measure } from '../../engine/checks/measure.js';
-import { readDrift } from '../../inspect/drift.js';
+import { isHelper, PlanIndex } from '../../engine/model/plan-index.js';
 import { describeTally, everyMsOf, hasFailed, NO_MEASUREMENTS, withMeasurement } from '../../engine/model/tally.js';
-import { isHelper, PlanIndex, type StoredPlan } from '../../engine/model/plan-index.js';
-import { readHealth, type StepHealth } from '../../inspect/health.js';
+import { readIndex } from '../../engine/observe/plans.js';
 import { readMasks, readSecretValues } from '../../engine/observe/secrets.js';
 import type { ReleaseAccess } from '../../engine/release-access.js';
+import { readDrift } from '../../inspect/drift.js';
+import { readHealth, type StepHealth } from '../../inspect/health.js';
+import type { Tally } from '../../protocol/progress.js';
+import { toMilliseconds } from '../../protocol/text.js';
+import type { ReleaseRecord, Revision } from '../../release/record.js';
+import type { TargetHealth, TargetRef } from '../protocol.js';
 
 export interface WatchOptions {
   allowedUrls: string[];
@@ -32,7 +33,7 @@ export async function watchTarget(
   const isSame = present.number === target.revision && present.outcome === 'succeeded';
   if (!isSame) return { state: 'failed', reason: `revision ${present.number} has been deployed since` };
 
-  const index = new PlanIndex(await access.store.get<StoredPlan>(present.plan));
+  const index = await readIndex(access.store, record, present);
   const [steps, checks] = await Promise.all([
     readHealth(access, record, present),
     measureChecks(access, { record, index }, target.tallies ?? {}, options),

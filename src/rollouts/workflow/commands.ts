@@ -1,7 +1,7 @@
 import { isMapping } from '../../protocol/objects.js';
-import { InvalidInput } from '../../protocol/problems.js';
-import type { RolloutCommand } from '../protocol.js';
+import { refuse } from '../../protocol/problems.js';
 import { listSome, truncated } from '../../protocol/text.js';
+import type { RolloutCommand } from '../protocol.js';
 import { nextMove } from './rules.js';
 import type { RolloutState } from './state.js';
 
@@ -102,8 +102,4 @@ function nameOf({ name }: { name: string }): string {
 
 function quoted(name: unknown): string {
   return truncated(JSON.stringify(name ?? ''), 100);
-}
-
-function refuse(message: string): never {
-  throw new InvalidInput([{ message }]);
 }

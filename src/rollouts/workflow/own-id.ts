@@ -16,10 +16,10 @@ import { USAGE } from './commands.js';
  * For a Rollout that was started under another ID, as from Temporal's UI. It runs as a child under its name's own ID,
  * where Temporal admits one at a time and the CLI finds it. Signals and updates are passed on.
  */
-export async function runUnderOwnId(name: string, args: unknown[]): Promise<RolloutProgress> {
+export async function runUnderOwnId(name: string, input: unknown): Promise<RolloutProgress> {
   const workflowId = rolloutId(name);
   const child = await startChild('rollout', {
-    args,
+    args: [input],
     workflowId,
     workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
     parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,

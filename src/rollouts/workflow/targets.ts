@@ -1,7 +1,13 @@
 import { executeChild, isCancellation, ParentClosePolicy } from '@temporalio/workflow';
 import { runErrorIn } from '../../protocol/failures.js';
 import { distinct, InvalidInput, messageOf, type Problem } from '../../protocol/problems.js';
-import { payloadOf, releaseLabel, WORKFLOW_TASK_TIMEOUT_MS, type DeployResult } from '../../protocol/workflows.js';
+import {
+  payloadOf,
+  releaseLabel,
+  undoOptionsOf,
+  WORKFLOW_TASK_TIMEOUT_MS,
+  type DeployResult,
+} from '../../protocol/workflows.js';
 import { byTargets, inputFor, isUnreachable, type Unreachable, type Validation } from '../protocol.js';
 import { ask, GaveUp, unlessEnding, untilAnswered, whileReachable } from './clusters.js';
 import type { RolloutRun } from './run.js';
@@ -68,9 +74,8 @@ export async function undoTarget(run: RolloutRun, target: Target): Promise<void>
       target.wasUnreachable = undefined;
       if ('state' in decision) return decision;
       warnIfReplaced(state, target, decision.to);
-      const { cluster, serviceAccount, timeout, keepRevisions, by } = target.options;
-      const shared = { cluster, serviceAccount, timeout, keepRevisions, by, note: `Undoes Rollout ${state.name}` };
-      const options = { ...shared, from: decision.from, revision: decision.to, ifBusy: 'wait' };
+      const note = `Undoes Rollout ${state.name}`;
+      const options = { ...undoOptionsOf(target.options), note, from: decision.from, revision: decision.to };
       const { revision } = await runChild(
         state,
         target,

@@ -1,5 +1,5 @@
 import { condition } from '@temporalio/workflow';
-import { isPaced } from '../../workflows/versions.js';
+import { passPacingMarker } from '../../workflows/versions.js';
 import { ask, unlessEnding } from './clusters.js';
 import { afterLook, needsUndo, nextLook, nextMove, opensGate, parallelismOf, type Move } from './rules.js';
 import type { RolloutRun } from './run.js';
@@ -54,8 +54,8 @@ async function inParallel(
     for (let target = next(); target; target = next()) await work(run, target);
   };
   const parallelism = parallelismOf(move.wave);
-  const lanes = parallelism === move.wave.maxParallel || isPaced() ? parallelism : move.wave.maxParallel;
-  await Promise.all(Array.from({ length: Math.min(lanes, targets.length) }, lane));
+  if (parallelism !== move.wave.maxParallel) passPacingMarker();
+  await Promise.all(Array.from({ length: Math.min(parallelism, targets.length) }, lane));
 }
 
 function isStill({ state }: RolloutRun, { kind, wave }: Move): boolean {

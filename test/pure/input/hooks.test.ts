@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { stepsFor } from '../../../src/plan/phases.js';
-import { stage } from '../../../src/helm/phases.js';
 import { separateHooks } from '../../../src/helm/hooks.js';
+import { stage } from '../../../src/helm/phases.js';
+import { stepsFor } from '../../../src/plan/phases.js';
 import { folderOf, load } from './support.js';
 
 const object = (kind, name, annotations = {}) => ({

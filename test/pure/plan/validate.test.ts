@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { MAX_STEPS } from '../../../src/plan/validate.js';
+import { MAX_STEPS } from '../../../src/plan/limits.js';
 import { formatProblem } from '../../../src/protocol/problems.js';
 import { compile, configMap, planOf, refusals, secret, step } from './support.js';
 

@@ -1,0 +1,92 @@
+import { hasCode } from '../kube/errors.js';
+import { Busy, Superseded, type RunRef } from '../protocol/failures.js';
+import { hasExpired, holderOf, queuedFor, type Lease } from '../release/lock.js';
+import type { RunLookup } from './contract.js';
+import type { Goal } from './decide/goal.js';
+import { finalize } from './finalize.js';
+import { ReleaseAccess } from './release-access.js';
+
+const POLL_MS = { first: 50, longest: 1000 };
+/** How long a free lock is left to a run that queued earlier, which may have lost its worker. */
+const PRECEDENCE_MS = 30_000;
+
+/** One run's wait for its release. Those that wait take their turns in the order in which they started. */
+export class LockQueue {
+  private readonly earlier = new Map<string, RunRef>();
+
+  constructor(
+    private readonly access: ReleaseAccess,
+    private readonly run: RunRef,
+    private readonly lookUp: RunLookup,
+  ) {}
+
+  /** Returns when no other run holds the lock. `freed` means that one did, so the release may have changed. */
+  async waitForLock(goal: Goal): Promise<'free' | 'held' | 'freed'> {
+    const { access, run } = this;
+    const { ifBusy = goal.ifBusy } = goal.options;
+    for (let [round, heldAt] = [0, Date.now()]; ; round++) {
+      const lease = await access.lock.read();
+      const holder = lease ? holderOf(lease) : await this.nextInLine();
+      if (!holder || (!lease && Date.now() - heldAt > PRECEDENCE_MS)) {
+        this.earlier.clear();
+        return round === 0 ? 'free' : 'freed';
+      }
+      if (holder.runId === run.runId) return 'held';
+      if (lease) heldAt = Date.now();
+      if (lease) await this.meet(lease, ifBusy);
+      access.call.report?.(`waiting for workflow ${holder.workflowId} to ${ifBusy === 'supersede' ? 'stop' : 'end'}`);
+      await access.sleep(Math.min(POLL_MS.longest, POLL_MS.first * 1.3 ** round));
+    }
+  }
+
+  private async meet(lease: Lease, ifBusy: Goal['ifBusy']): Promise<void> {
+    const { access, run } = this;
+    const holder = holderOf(lease);
+    const state = await this.lookUp(holder);
+    if (state === 'closed' || (state !== 'open' && hasExpired(lease))) return access.lock.break(lease);
+    if (ifBusy === 'wait') {
+      const queued = queuedFor(lease);
+      for (const other of queued) if (other.startedAt < run.startedAt) this.earlier.set(other.runId, other);
+      if (!queued.some(({ runId }) => runId === run.runId)) await access.lock.queue(lease, run);
+    } else if (state !== 'cleaning-up') {
+      if (ifBusy === 'fail') throw new Busy(holder);
+      if (holder.startedAt > run.startedAt)
+        throw new Superseded(`A later run, workflow ${holder.workflowId}, holds the release.`);
+      await access.lock.ask(lease, run);
+    }
+  }
+
+  private async nextInLine(): Promise<RunRef | undefined> {
+    for (const other of this.earlier.values()) {
+      if ((await this.lookUp(other)) === 'open') return other;
+      this.earlier.delete(other.runId);
+    }
+  }
+}
+
+/** `impossible` is a destroy in a namespace that is being deleted, where no Lease can be made. */
+export async function takeLock(
+  access: ReleaseAccess,
+  { release, isNewInput, endsRelease }: Goal,
+  run: RunRef,
+  lookUp: RunLookup,
+): Promise<'held' | 'lost' | 'impossible'> {
+  try {
+    const isHeld = await access.inNamespace(isNewInput && release.namespace, () => access.lock.take(run));
+    return isHeld ? 'held' : 'lost';
+  } catch (error) {
+    const isTerminating = hasCode(error, 403) && error.isNamespaceTerminating;
+    if (endsRelease && (isTerminating || hasCode(error, 404))) return 'impossible';
+    throw error;
+  } finally {
+    // Even a request that was aborted may have taken the lock.
+    await unlockIfEnded(access, run, lookUp);
+  }
+}
+
+/** An attempt can outlive its run and the janitor, and then nobody else would free the lock that it has just taken. */
+async function unlockIfEnded(access: ReleaseAccess, run: RunRef, lookUp: RunLookup): Promise<void> {
+  if ((await lookUp(run)) === 'open') return;
+  await finalize(access.nonCancellable(), { release: access.release, runId: run.runId, outcome: 'interrupted' });
+  throw new Superseded('This run ended before it had opened.');
+}

@@ -1,0 +1,50 @@
+import { existsSync } from 'node:fs';
+import { resolve, join } from 'node:path';
+import type { ChartSource } from '../helm/archive.js';
+import { bytesOf } from '../plan/limits.js';
+import { chartSchema, type Chart } from '../plan/schema.js';
+import { refusal, within, type Locator, type Sourced } from '../plan/sourced.js';
+import { ProgramFailed } from '../programs.js';
+import { isMapping } from '../protocol/objects.js';
+import { pathFrom } from './files.js';
+import type { Draft, StepContext } from './steps.js';
+
+/** Puts a step's chart and values files into it. What is malformed stays, for validation to name. */
+export async function withChart(draft: Draft, { reader, parameters, baseDir }: StepContext): Promise<Draft> {
+  const locate = within(draft.locate, 'chart');
+  const { values, valuesFiles, ...written } = isMapping(draft.fields.chart) ? draft.fields.chart : {};
+  const chart = chartSchema.safeParse(parameters.fill({ ...written, valuesFiles }, locate)).data;
+  if (!chart) return draft;
+
+  const documents: Sourced[] = [];
+  for (const [index, path] of (chart.valuesFiles ?? []).entries())
+    documents.push(...(await reader.file(pathFrom(baseDir, path), within(locate, 'valuesFiles', index))));
+  const stray = documents.find(({ value }) => !isMapping(value));
+  if (stray) throw refusal(stray.locate, "a chart's values must be a mapping");
+  const source = sourceOf(chart, baseDir, locate);
+  const { fetchChart } = await import('../helm/archive.js');
+  const files = await fetchChart(source).catch((error: unknown) => {
+    throw error instanceof ProgramFailed ? refusal(locate, parameters.mask(error.message)) : error;
+  });
+  reader.charge(bytesOf(files), chart.name);
+
+  const inChart: Locator = (problem) => {
+    const [field, part, at, ...path] = problem.path ?? [];
+    const document = field === 'chart' && part === 'valuesOfFiles' && documents[Number(at)];
+    if (document) return document.locate({ ...problem, path });
+    if (field !== 'chart' || part !== 'files') return draft.locate(problem);
+    return { ...problem, path, file: join(source.local ?? chart.name, String(at)) };
+  };
+  const gathered = { ...written, values, files, valuesOfFiles: documents.map(({ value }) => value) };
+  return { ...draft, fields: { ...draft.fields, chart: JSON.parse(JSON.stringify(gathered)) }, locate: inChart };
+}
+
+function sourceOf({ name, repository, version }: Chart, baseDir: string, locate: Locator): ChartSource {
+  if (repository?.startsWith('oci://')) return { chart: `${repository.replace(/\/+$/, '')}/${name}`, version };
+  if (repository || /^\w+:\/\//.test(name)) return { chart: name, repository, version };
+  const local = pathFrom(baseDir, name);
+  if (existsSync(local)) return { chart: resolve(local), local };
+  // This may be a repository that the user has added to Helm, unless Helm would find a folder of that name.
+  if (/^\w[\w.-]*\/[\w.-]+$/.test(name) && !existsSync(name)) return { chart: name, version };
+  throw refusal(within(locate, 'name'), `there is no chart at ${local}; for one in a repository, add "repository"`);
+}
