@@ -7,6 +7,7 @@ import { PlanRenderer } from '../engine/observe/render.js';
 import { whileServerAnswers } from '../engine/outages.js';
 import { safeProblems } from '../engine/redaction.js';
 import { isStoredInput } from '../engine/request.js';
+import { credentialsOf } from '../helm/secrets.js';
 import { loadInput, type Input, type InputSource, type StepSettings } from '../input/load.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
 import { isSecret } from '../plan/late-values.js';
@@ -128,7 +129,7 @@ export class Inputs {
     }
   }
 
-  /** Whether an input is small, and spells out no secret. A chart's values count as secret if it makes a Secret. */
+  /** Whether an input is small, and spells out no secret. A chart's values may be secret if it makes a Secret. */
   async fitsHistory(loaded: Loaded): Promise<boolean> {
     const { resource, params, reading } = loaded;
     if (reading.secrets.length > 0 || bytesOf([resource, params]) > LARGEST_INLINE) return false;
@@ -136,7 +137,8 @@ export class Inputs {
     const rendered = await this.render(loaded).catch((error: unknown) => {
       if (!(error instanceof InvalidInput)) throw error;
     });
-    const isPublic = (step: Step): boolean => !step.chart || (!step.isPostponed && !objectsOf(step).some(isSecret));
+    const isPublic = (step: Step): boolean =>
+      !step.chart || (!step.isPostponed && !objectsOf(step).some(isSecret) && credentialsOf(step.chart).length === 0);
     return rendered?.plan.spec.steps.every(isPublic) ?? false;
   }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { shortDigest } from '../plan/names.js';
 import type { RunRef } from '../protocol/failures.js';
 import type { RunOptions } from '../protocol/options.js';
 import {
@@ -12,7 +13,6 @@ import {
   type ReleaseRef,
   type Verb,
 } from '../protocol/workflows.js';
-import { digestOf } from '../release/record.js';
 import { NotFound, Unavailable } from './errors.js';
 import { RunHandle, type Origin } from './handle.js';
 import { runUrl } from './links.js';
@@ -161,7 +161,7 @@ export function workflowIdOf(
   { verb, release, target, options: { by, commit, note, ...options } }: Start,
   taskQueue: string,
 ): string {
-  return `${idPrefixOf(release)}${verb}.${digestOf(taskQueue, [target, options]).slice(0, 8)}`;
+  return `${idPrefixOf(release)}${verb}.${shortDigest(JSON.stringify([taskQueue, [target, options]]))}`;
 }
 
 /** Lets a release's runs be found on a server that lacks our search attribute. Neither name can hold a dot. */

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { Source } from '../engine/decide/goal.js';
 import { slowDigestOf } from '../engine/decide/review.js';
 import { maskOf } from '../engine/model/mask.js';
-import { mayMakeSecrets } from '../helm/archive.js';
+import { mayMakeSecrets } from '../helm/secrets.js';
 import type { Diff } from '../inspect/diff.js';
 import { parse } from '../plan/issues.js';
 import { isSecret } from '../plan/late-values.js';

@@ -3,12 +3,11 @@ import type { Problem } from '../protocol/problems.js';
 import { truncated } from '../protocol/text.js';
 import type { PlannedStep } from '../protocol/workflows.js';
 import type { RunOutline, StepAction, StepOutline } from './contract.js';
-import { maskData, type Mask, type Masks } from './model/mask.js';
+import type { Mask, Masks } from './model/mask.js';
 
 // All text leaves the engine through these functions, which hide secret values and bound its length.
 
 const LONGEST_TEXT = 4000;
-const SHORTEST_SECRET_OUTPUT = 6;
 
 export function safeText(text: string, mask: Mask): string {
   return truncated(mask(text), LONGEST_TEXT);
@@ -34,12 +33,6 @@ export function safeFailure(
     ...(events && { events: events.map(text) }),
     ...(logs && { logs: logs.map(text) }),
   };
-}
-
-export function safeOutputs(outputs: Record<string, unknown>, { text, parameters }: Masks): Record<string, unknown> {
-  // A port is often in a Secret too, and is no secret for that.
-  const mask: Mask = (value) => (value.length < SHORTEST_SECRET_OUTPUT ? parameters(value) : text(value));
-  return Object.fromEntries(Object.entries(outputs).map(([name, value]) => [name, maskData(value, mask)]));
 }
 
 /** The names of steps and activities are left as they are, since the workflow goes by them. */

@@ -7,7 +7,6 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { extract } from 'tar-stream';
 import { MAX_BYTES, TOO_LARGE } from '../plan/limits.js';
-import type { Chart } from '../plan/schema.js';
 import { inScratch, ProgramFailed, run } from '../programs.js';
 import { checkHelm, flagsOf } from './template.js';
 
@@ -82,11 +81,4 @@ export async function writeChart(files: ChartFiles, folder: string): Promise<voi
     if (!existsSync(dirname(file))) await mkdir(dirname(file), { recursive: true });
     await writeFile(file, Buffer.from(content, 'base64'));
   }
-}
-
-/** Whether any of a chart's templates mentions a Secret's kind. */
-export function mayMakeSecrets({ files = {} }: Chart): boolean {
-  return Object.values(files).some((content) =>
-    /kind["']?: *["']?Secret\b/.test(Buffer.from(content, 'base64').toString()),
-  );
 }

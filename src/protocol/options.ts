@@ -54,12 +54,6 @@ export const OPTIONS = {
     flag: ['--delete <kinds>', `also delete what is otherwise kept: ${DATA_KINDS.join(', ')}`],
     isCompared: true,
   },
-  adopt: {
-    verbs: ALL,
-    schema: z.boolean(),
-    flag: ['--adopt', 'take over objects that were restored from a backup, or in a deploy, that belong to no release'],
-    isCompared: true,
-  },
   /** Who started the run. It is recorded as reported, and like `commit` and `note`, is no part of a workflow's ID. */
   by: { verbs: ALL, schema: z.string().max(253) },
   commit: {
@@ -82,6 +76,12 @@ export const OPTIONS = {
   },
 
   params: { verbs: ['deploy'], schema: z.record(z.string(), z.unknown()) },
+  adopt: {
+    verbs: ALL,
+    schema: z.boolean(),
+    flag: ['--adopt', 'take over objects that were restored from a backup, or in a deploy, that belong to no release'],
+    isCompared: true,
+  },
   /** Releases, as `name` or `namespace/name`. */
   takeFrom: {
     verbs: ['deploy'],

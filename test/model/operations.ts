@@ -28,12 +28,22 @@ export const PARTS = {
       spec: { replicas: 0 },
       pod: { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] },
     }),
+  /** Its selector cannot be changed in place. */
+  web: (h, version) => {
+    const labels = { app: 'web', track: `v${version}` };
+    const { spec, ...web } = deployment('web', { metadata: { namespace: h } });
+    return {
+      ...web,
+      spec: { replicas: 0, selector: { matchLabels: labels }, template: { ...spec.template, metadata: { labels } } },
+    };
+  },
   set: (h) => statefulSet('db', { metadata: { namespace: h }, spec: { volumeClaimTemplates: [claim('disk')] } }),
 };
 
 /** Only the stranger makes these. */
 export const LOOK_ALIKES = {
   datedCopy: (h) => ({ ...claim('copy'), metadata: { name: 'disk-db-20240101', namespace: h, labels: { app: 'db' } } }),
+  tied: (h) => ({ ...claim('copy'), metadata: { name: 'tied', namespace: h } }),
   unlabelled: (h) => ({ ...claim('copy'), metadata: { name: 'disk-db-1', namespace: h } }),
 };
 
@@ -51,6 +61,7 @@ const operation = fc.oneof(
       parts: fc.subarray(Object.keys(PARTS), { maxLength: 4 }),
       version: fc.constantFrom('1', '2'),
       protect: sometimes(4),
+      replace: sometimes(2),
       fixed: sometimes(5),
       composed: sometimes(3),
       adopt: sometimes(2),
@@ -71,9 +82,10 @@ const operation = fc.oneof(
     },
     3,
   ),
-  typed('create', { part: fc.constantFrom(...Object.keys(PARTS), ...Object.keys(LOOK_ALIKES)) }, 4),
+  typed('create', { part: fc.constantFrom(...Object.keys(PARTS), 'datedCopy', 'unlabelled') }, 4),
   typed('copy', { part: fc.constantFrom('config', 'tenant') }, 1),
   typed('edit', { part: fc.constantFrom('config', 'tenant') }, 1),
+  typed('tie', {}, 2),
   typed('delete', { part }, 1),
   typed('restore', {}, 1),
 );
@@ -81,7 +93,7 @@ const operation = fc.oneof(
 export const sequences = fc.noBias(fc.array(operation, { minLength: 1, maxLength: 10, size: 'max' }));
 
 /** A helper, the parts, and a last step at which a deploy can fail or be stopped. */
-export function planOf(home, { release, parts, version, protect, fixed, composed, ending }, serial) {
+export function planOf(home, { release, parts, version, protect, replace, fixed, composed, ending }, serial) {
   const objects = parts.map((name) => PARTS[name](home, version));
   const last = {
     ...(ending === 'failed' && { readiness: [{ failed: 'true' }] }),
@@ -90,7 +102,7 @@ export function planOf(home, { release, parts, version, protect, fixed, composed
   const steps = [
     step('helper', [configMap(`helper-${release}`)], { temporary: true }),
     ...(composed ? [step('source', [configMap(`source-${release}`, { version })])] : []),
-    ...(objects.length > 0 ? [step('parts', objects, { protect })] : []),
+    ...(objects.length > 0 ? [step('parts', objects, { protect, replace })] : []),
     step('last', [configMap(`last-${release}`, { serial: String(serial) })], last),
   ].map((each, at, all) => ({ ...each, needs: at > 0 ? [all[at - 1].name] : [] }));
   return plan(
@@ -102,7 +114,7 @@ export function planOf(home, { release, parts, version, protect, fixed, composed
 }
 
 /** The same Plan, with its parts in a module behind a condition, their version from an output, and a list for the last step. */
-export function composedFrom(flat, home, { parts, protect }) {
+export function composedFrom(flat, home, { parts, protect, replace }) {
   const named = (name) => flat.spec.steps.find((each) => each.name === name);
   const [helper, source, last] = ['helper', 'source', 'last'].map(named);
   const objects = parts.map((name) => PARTS[name](home, '${params.version}'));
@@ -115,7 +127,7 @@ export function composedFrom(flat, home, { parts, protect }) {
       needs: ['source'],
       when: 'size(params.parts) > 0',
       params: { version: '${steps.source.version}' },
-      plan: plan(home, [step('parts', objects, { protect })], { parameters: { version: {} } }),
+      plan: plan(home, [step('parts', objects, { protect, replace })], { parameters: { version: {} } }),
     },
     {
       ...last,
@@ -125,4 +137,10 @@ export function composedFrom(flat, home, { parts, protect }) {
     },
   ];
   return { ...flat, spec: { ...flat.spec, parameters: { parts: { type: 'array', default: parts } }, steps } };
+}
+
+/** The same Plan, with a secret parameter wherever it has that value. */
+export function withSecret(plan, secret) {
+  const spec = JSON.parse(JSON.stringify(plan.spec).replaceAll(secret, '${params.planted}'));
+  return { ...plan, spec: { ...spec, parameters: { ...spec.parameters, planted: { secret: true } } } };
 }

@@ -1,19 +1,47 @@
 import assert from 'node:assert/strict';
+import { isDeepStrictEqual } from 'node:util';
 import { keyOf, labelOf } from '../../src/protocol/objects.js';
-import { composedFrom, LOOK_ALIKES, PARTS, planOf, PLANTED, RELEASES } from './operations.js';
+import { composedFrom, LOOK_ALIKES, PARTS, planOf, PLANTED, RELEASES, withSecret } from './operations.js';
 
 const STRANGER = 'the stranger';
 const DATA_KINDS = { PersistentVolumeClaim: 'claims', Namespace: 'namespaces', CustomResourceDefinition: 'crds' };
 const labelled = (object) => object.metadata.labels?.['falsework.dev/release'];
 
+/** An object without what differs from cluster to cluster, or is written by controllers. */
+function comparable({
+  status,
+  metadata: { name, namespace, labels, annotations = {}, ownerReferences },
+  spec,
+  ...content
+}) {
+  const marks = Object.entries(annotations).filter(([key]) => !key.includes('kubernetes.io/'));
+  const { volumeName, storageClassName, ...rest } = spec ?? {};
+  const metadata = {
+    name,
+    namespace,
+    labels,
+    annotations: marks.map(([key, value]) => [key, key.endsWith('digest') ? 'salted' : value]).sort(),
+    owners: ownerReferences?.map(({ name }) => name),
+  };
+  return JSON.parse(JSON.stringify({ ...content, metadata, spec: rest }));
+}
+
+const byKey = ([a], [b]) => a.localeCompare(b);
+const contentOf = (live) =>
+  [...live].sort(byKey).map(([key, object]) => [key, object.metadata.uid, comparable(object)]);
+
 /**
  * Plays operations in a world, and checks the invariants after each. What belongs to whom is worked out here from
- * what was done, and never from a release's record. Returns how often each outcome came.
+ * what was done, and never from a release's record. Returns the outcomes, and all objects after each operation.
  */
 export async function play(world, operations, tally = {}) {
   const game = new Game(world, tally);
-  for (const operation of operations) await game[operation.type](operation);
-  return tally;
+  const states = [];
+  for (const operation of operations) {
+    await game[operation.type](operation);
+    states.push([...game.live].sort(byKey).map(([, object]) => comparable(object)));
+  }
+  return { tally, states };
 }
 
 class Game {
@@ -21,8 +49,10 @@ class Game {
   private origins = new Map();
   /** By release: the Plan and outcome of each revision, and the keys that its last success protects. */
   private releases = new Map(RELEASES.map((name) => [name, { revisions: new Map(), protected: [] }]));
-  private live = new Map();
+  live = new Map();
   private serial = 0;
+  /** Once an object passes for another, a release may refuse to go on, and may leave what it would have pruned. */
+  private hasCopies = false;
 
   constructor(
     private world,
@@ -35,7 +65,9 @@ class Game {
     const isDefined = operation.parts.includes('definition') || this.find('definition');
     const parts = operation.parts.filter((name) => name !== 'thing' || isDefined);
     const plan = planOf(this.world.namespace, { ...operation, parts }, ++this.serial);
+    const secret = `${PLANTED}-${version}`;
     const options = {
+      params: { planted: secret },
       adopt,
       alsoDelete,
       allowMassPrune: true,
@@ -45,10 +77,12 @@ class Game {
       parts.includes('config') && this.world.edit(this.part('config'), { data: { version: 'reverted' } });
     const atApproval = ending === 'reverted' ? () => thenNothing(revert()) : () => ending;
     const outcome = await this.run('deploy', release, plan, {
-      plan: operation.composed ? composedFrom(plan, this.world.namespace, { ...operation, parts }) : plan,
+      plan: withSecret(
+        operation.composed ? composedFrom(plan, this.world.namespace, { ...operation, parts }) : plan,
+        secret,
+      ),
       options,
       atApproval,
-      secrets: [`${PLANTED}-${version}`],
     });
     if (outcome === 'failed') await this.rollback({ release, alsoDelete: [] });
   }
@@ -88,6 +122,7 @@ class Game {
   async copy({ part }) {
     const { metadata: { name, namespace, labels, annotations } = {}, ...content } = this.find(part) ?? {};
     if (!name) return;
+    this.hasCopies = true;
     await this.asStranger(async () => {
       await this.world.remove(this.find(part));
       await this.world.create({ ...content, metadata: { name, namespace, labels, annotations } });
@@ -98,12 +133,22 @@ class Game {
     if (this.find(part)) await this.asStranger(() => this.world.edit(this.find(part), { data: { version: 'edited' } }));
   }
 
+  /** Makes a claim that the garbage collector would delete along with the ConfigMap. */
+  async tie() {
+    const { apiVersion, kind, metadata } = this.find('config') ?? {};
+    if (!metadata || this.find('tied')) return;
+    const tied = this.part('tied');
+    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+    await this.asStranger(() => this.world.create({ ...tied, metadata: { ...tied.metadata, ownerReferences } }));
+  }
+
   async delete({ part }) {
     if (this.find(part)) await this.asStranger(() => this.world.remove(this.find(part)));
   }
 
   /** The home namespace comes back from a backup. Its objects have new UIDs, and the owners that they had. */
   async restore() {
+    this.hasCopies = true;
     const before = await this.look(STRANGER);
     await this.world.restore(
       [...this.live.values()].filter(({ metadata }) => metadata.namespace === this.world.namespace),
@@ -116,6 +161,7 @@ class Game {
   private async run(verb, name, plan, request, target?) {
     const state = this.releases.get(name);
     const { options } = request;
+    const versions = JSON.stringify((await this.world.history(name)).map(({ number }) => number));
     const { outcome, output } = await this.world.run(verb, name, request);
     this.tally[`${verb} ${outcome}`] = (this.tally[`${verb} ${outcome}`] ?? 0) + 1;
     const before = await this.look(name);
@@ -131,6 +177,18 @@ class Game {
       [],
       'a helper or a lock is left',
     );
+    if (outcome === 'refused') {
+      assert.deepEqual(contentOf(this.live), contentOf(before), 'a run that was refused changed something');
+      assert.equal(
+        JSON.stringify((await this.world.history(name)).map(({ number }) => number)),
+        versions,
+        'a run that was refused made a revision',
+      );
+      assert.ok(this.mayRefuse(name, planned, state), `${verb} of ${name} was refused for no reason: ${output}`);
+    }
+    state.hasGuards ||=
+      outcome !== 'refused' && Boolean(plan?.spec.fixed ?? plan?.spec.steps.some(({ protect }) => protect));
+
     // With --adopt, the user confirms that copies which carry the release's label come from a restore.
     for (const object of options.adopt && outcome !== 'refused' ? before.values() : [])
       if (labelled(object) === name) (this.origins.get(object.metadata.uid).inheritors ??= []).push(name);
@@ -141,12 +199,37 @@ class Game {
       gone.some(([key]) => key === `Namespace//${this.world.namespace}`);
     for (const [key, object] of gone) {
       if (isHomeGone && [object.metadata.namespace, object.metadata.name].includes(this.world.namespace)) continue;
-      const why = this.whyItHadToStay(key, object, { verb, name, options, target, outcome, state });
+      const isReplaced = object.metadata.name === 'web' && planned.some(({ object }) => keyOf(object) === key);
+      if (isReplaced && this.live.has(key))
+        this.origins.set(this.live.get(key).metadata.uid, this.origins.get(object.metadata.uid));
+      const why = isReplaced
+        ? this.whyItCouldNotBeReplaced(object, { name, options, state })
+        : this.whyItHadToStay(key, object, { verb, name, options, target, outcome, state });
       assert.ok(!why, `${verb} of ${name} deleted ${labelOf(object)}, which ${why}`);
     }
     if (isHomeGone) for (const each of RELEASES) this.releases.set(each, { revisions: new Map(), protected: [] });
     if (outcome === 'succeeded') this.afterSuccess(name, planned, { verb, number, target, options, before });
     return outcome;
+  }
+
+  private mayRefuse(name, planned, { hasGuards }) {
+    const isInTheWay = ({ object }) => {
+      const live = this.live.get(keyOf(object));
+      const hasOtherSelector = live && !isDeepStrictEqual(live.spec?.selector, object.spec?.selector);
+      return (
+        live &&
+        live.kind !== 'Namespace' &&
+        (labelled(live) !== name || this.origins.get(live.metadata.uid).owner !== name || hasOtherSelector)
+      );
+    };
+    return hasGuards || this.hasCopies || planned.some(isInTheWay);
+  }
+
+  private whyItCouldNotBeReplaced(object, { name, options, state }) {
+    const { owner } = this.origins.get(object.metadata.uid);
+    if (state.protected.includes(object.metadata.uid)) return 'is protected';
+    if (owner !== name && labelled(object) !== name && !options.adopt && !options.takeFrom?.length)
+      return `belongs to ${owner}`;
   }
 
   private whyItHadToStay(key, object, { verb, name, options, target, outcome, state }) {
@@ -180,6 +263,14 @@ class Game {
           live.kind === 'StatefulSet' && this.live.get(`PersistentVolumeClaim/${this.world.namespace}/disk-db-0`);
         if (disk) (this.origins.get(disk.metadata.uid).inheritors ??= []).push(name);
       } else if (origin.owner === name && !keys.has(key)) {
+        const mayStay =
+          DATA_KINDS[live.kind] ||
+          origin.since ||
+          state.hasGuards ||
+          this.hasCopies ||
+          options.keepObjects ||
+          (key === keyOf(this.part('config')) && this.find('tied'));
+        assert.ok(mayStay, `it succeeded, and ${labelOf(live)} is still there, although it has left the Plan`);
         if (target < origin.since) this.origins.set(live.metadata.uid, origin.before);
         else if (verb === 'destroy')
           this.origins.set(live.metadata.uid, {

@@ -4,13 +4,13 @@ import { distinct, InvalidInput } from '../../protocol/problems.js';
 import type { ActionInput, ActionResult } from '../contract.js';
 import { GATE_IS_SHUT } from '../decide/gates.js';
 import { ActionFailure, StillWaiting } from '../model/errors.js';
-import { maskOf, type Masks } from '../model/mask.js';
+import { maskOf, masksOf } from '../model/mask.js';
 import { isGate } from '../model/plan-index.js';
 import { safeFailure, safeProblems, safeText } from '../redaction.js';
 import type { Action, Attempt } from './attempt.js';
 
 /** Before the Plan has been read, an error cannot quote it. */
-const NO_SECRETS: Masks = { text: maskOf([]), parameters: maskOf([]) };
+const NO_SECRETS = masksOf({ secrets: [], secretParameters: [] }, []);
 
 /** Runs an action, and turns how it ended into what the workflow is told. */
 export async function resultOf(

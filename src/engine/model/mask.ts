@@ -7,13 +7,16 @@ export type Mask = (text: string) => string;
 export interface Masks {
   /** Hides every secret value. For messages, logs and diffs. */
   text: Mask;
-  /** Hides only secret parameters. For names and outputs, which often have a port or a word in common with a Secret. */
+  /** Hides only secret parameters. For names, which often have a word in common with a Secret. */
   parameters: Mask;
+  /** Hides all but short values. A port is often in a Secret too, and is no secret for that. */
+  outputs: Mask;
 }
 
 export const MASKED = '***';
 /** Shorter values are in nearly every text, and masking them would say where. */
 const SHORTEST = 4;
+const SHORTEST_IN_OUTPUTS = 6;
 const SHORTEST_LINE = 12;
 const LONGEST_PHRASE = 128;
 
@@ -28,7 +31,12 @@ export function masksOf(
   const isPublic = (phrase: string): boolean =>
     (phrases ??= new Set(objects.flatMap(phrasesOf))).has(phrase) &&
     !secretParameters.some((secret) => phrase.includes(secret));
-  return { text: maskOf(secrets, names, isPublic), parameters };
+  const telling = secrets.filter(({ length }) => length >= SHORTEST_IN_OUTPUTS);
+  return {
+    text: maskOf(secrets, names, isPublic),
+    parameters,
+    outputs: maskOf([...secretParameters, ...telling], names, isPublic),
+  };
 }
 
 /** An image counts with any tag, since a diff also shows the one before. */

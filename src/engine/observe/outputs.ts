@@ -9,8 +9,9 @@ import { STAGES } from '../../protocol/progress.js';
 import type { ReleaseRecord, Revision } from '../../release/record.js';
 import { hookOutputKeyOf, outputExpressions, outputsOf, usesMessage, type StepOutput } from '../decide/outputs.js';
 import { isJob } from '../model/kinds.js';
+import { maskData } from '../model/mask.js';
 import { isHelper, type PlanIndex } from '../model/plan-index.js';
-import { safeFailure, safeOutputs } from '../redaction.js';
+import { safeFailure } from '../redaction.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { isBackEndDown, unlessNotServed } from './live.js';
 import { readMasks, readSecretValues } from './secrets.js';
@@ -40,7 +41,7 @@ export async function readOutputs(
       : fail(`output ${name}: ${reading.cause}`, labelOf(ref));
   });
   if (bytesOf(outputs) > LARGEST_OUTPUTS.ofPlan) fail('the outputs are larger than the limit of 1 MB');
-  return safeOutputs(Object.fromEntries(outputs), masks);
+  return Object.fromEntries(outputs.map(([name, value]) => [name, maskData(value, masks.outputs)]));
 }
 
 type Pod = KubeObject<

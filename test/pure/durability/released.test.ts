@@ -22,8 +22,19 @@ test('the fixtures of each release are as they were recorded', () => {
   expect(Object.fromEntries(RELEASES.map((release) => [release, checksumOf(release)]))).toEqual(CHECKSUMS);
 });
 
-test('every export, field, command and flag that was released is still there', () => {
+/** What was removed on purpose, by the words in which the changelog says so. */
+const REMOVED = {
+  '`rollback -y`': /^falsework rollback (-y|--yes)$/,
+  '`mayHaveNotes`': /\.mayHaveNotes\b/,
+  '`rendered`': /(steps\[\]|Step|StepInput)\.rendered\b/,
+  '`hook`': /(steps\[\]|Step|StepInput)\.hook\b/,
+};
+
+test('every export, field, command and flag that was released is still there, or is in the changelog', () => {
   const today = new Set(publicSurface());
   const released = RELEASES.flatMap((each) => readFileSync(fixtureOf(each, 'surface.txt'), 'utf8').trim().split('\n'));
-  expect(released.filter((name) => !today.has(name))).toEqual([]);
+  const changelog = readFileSync('CHANGELOG.md', 'utf8');
+  const isAnnounced = (name) =>
+    Object.entries(REMOVED).some(([words, names]) => names.test(name) && changelog.includes(words));
+  expect(released.filter((name) => !today.has(name) && !isAnnounced(name))).toEqual([]);
 });

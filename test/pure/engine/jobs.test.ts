@@ -14,37 +14,40 @@ test.each([
   ['once', [false, false, false, false]],
   ['onChange', [false, true, true, false]],
   ['always', [false, false, true, true]],
-])('when a Job with run: %s runs again', (run, expected) => {
+])('when a Job with run: %s runs again', async (run, expected) => {
   const app = new App();
-  app.deploy(steps(run));
-  expect(CHANGES.map((change) => app.decide(steps(run, change)).actions.job === 'replace')).toEqual(expected);
+  await app.deploy(steps(run));
+  const decisions = await Promise.all(CHANGES.map((change) => app.decide(steps(run, change))));
+  expect(decisions.map(({ actions }) => actions.job === 'replace')).toEqual(expected);
 });
 
-test('a Job that its TTL has removed does not run again, unless asked', () => {
+test('a Job that its TTL has removed does not run again, unless asked', async () => {
   const app = new App();
-  app.deploy(steps('once'));
-  app.remove(app.find('job'));
-  expect(app.decide(steps('once')).makesRevision).toBe(false);
-  expect(app.decide(steps('once'), { options: { rerun: ['job'] } }).actions).toEqual({ job: 'create' });
+  await app.deploy(steps('once'));
+  await app.remove(app.find('job'));
+  expect((await app.decide(steps('once'))).makesRevision).toBe(false);
+  expect((await app.decide(steps('once'), { options: { rerun: ['job'] } })).actions).toEqual({ job: 'create' });
 });
 
-test('a rerun that was cancelled before it began is not left due', () => {
+test('a rerun that was cancelled before it began is not left due', async () => {
   const app = new App();
-  app.deploy(steps('once'));
+  await app.deploy(steps('once'));
   const gated = steps('once').map((each) => ({ ...each, approval: true }));
-  expect(app.deploy(gated, { options: { rerun: ['job'] }, atApproval: () => 'cancelled' })).toBe('cancelled');
-  expect(app.decide(steps('once')).actions).toEqual({});
+  expect(await app.deploy(gated, { options: { rerun: ['job'] }, atApproval: () => 'cancelled' })).toBe('cancelled');
+  expect((await app.decide(steps('once'))).actions).toEqual({});
 });
 
-test('a rollback lists a migration as not undone, and going forward does not repeat it', () => {
+test('a rollback lists a migration as not undone, and going forward does not repeat it', async () => {
   const app = new App();
-  app.deploy(steps(undefined));
-  app.deploy(steps(undefined, { image: 'app:2', beside: '2' }));
-  expect(app.decide(undefined, { verb: 'rollback' })).toMatchObject({ notUndone: ['Job home/job'] });
-  app.run('rollback', 'app');
-  expect(app.decide(steps(undefined, { image: 'app:2', beside: '2' })).actions).toEqual({ beside: 'update' });
+  await app.deploy(steps(undefined));
+  await app.deploy(steps(undefined, { image: 'app:2', beside: '2' }));
+  expect(await app.decide(undefined, { verb: 'rollback' })).toMatchObject({ notUndone: ['Job home/job'] });
+  await app.run('rollback', 'app');
+  expect((await app.decide(steps(undefined, { image: 'app:2', beside: '2' }))).actions).toEqual({ beside: 'update' });
 });
 
-test('a misspelt step to rerun is refused', () => {
-  expect(new App().decide(steps('once'), { options: { rerun: ['jbo'] } }).refusal).toMatch(/cannot rerun "jbo"/);
+test('a misspelt step to rerun is refused', async () => {
+  expect((await new App().decide(steps('once'), { options: { rerun: ['jbo'] } })).refusal).toMatch(
+    /cannot rerun "jbo"/,
+  );
 });

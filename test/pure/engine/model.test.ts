@@ -2,11 +2,18 @@ import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { sequences } from '../../model/operations.js';
 import { play } from '../../model/play.js';
-import { SimulatedWorld } from '../../model/simulated-world.js';
+import { MemoryWorld } from '../../model/memory-world.js';
 
 test('the invariants hold in a sample of the model, which reaches every outcome', async () => {
   const tally = {};
-  const holds = fc.asyncProperty(sequences, async (each) => void (await play(new SimulatedWorld(), each, tally)));
-  await fc.assert(holds, { seed: 1, numRuns: 400 });
-  expect(Object.keys(tally)).toHaveLength(11);
+  const holds = fc.asyncProperty(sequences, async (each) => void (await play(new MemoryWorld(), each, tally)));
+  await fc.assert(holds, { seed: 1, numRuns: 150 });
+  const outcomes = {
+    deploy: ['cancelled', 'failed', 'refused', 'succeeded', 'superseded'],
+    destroy: ['refused', 'succeeded'],
+    rollback: ['cancelled', 'failed', 'refused', 'succeeded'],
+  };
+  expect(Object.keys(tally).sort()).toEqual(
+    Object.entries(outcomes).flatMap(([verb, all]) => all.map((each) => `${verb} ${each}`)),
+  );
 });

@@ -4,7 +4,12 @@ import { App, claim, configMap, deployment, inHome, job, namespace, onClaim, sta
 
 const everything = { alsoDelete: ['claims', 'volumes', 'namespaces', 'crds'] };
 const rest = [step('rest', [configMap('rest')])];
-const volume = { apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: 'it' } };
+const volume = {
+  apiVersion: 'v1',
+  kind: 'PersistentVolume',
+  metadata: { name: 'it' },
+  spec: { claimRef: { namespace: 'home' } },
+};
 const definition = { ...PARTS.definition('home'), metadata: { name: 'it' } };
 const db = (spec = {}) => statefulSet('db', { spec: { volumeClaimTemplates: [claim('data')], ...spec } });
 const pod = (metadata = {}, status = {}) => ({
@@ -21,11 +26,12 @@ const cronJob = {
   spec: { jobTemplate: job('x', onClaim('it')) },
 };
 
-function fateOf(object, strangers, request) {
+async function fateOf(object, strangers, { fault, ...request }) {
   const app = new App();
-  app.deploy([...rest, step('app', [object])]);
-  for (const each of strangers) app.create(inHome(each));
-  return app.decide(rest, request).pruned.it;
+  await app.deploy([...rest, step('app', [object])]);
+  for (const each of strangers) await app.create(inHome(each));
+  if (fault) app.server.fault = fault;
+  return (await app.decide(rest, request)).pruned.it;
 }
 
 test.each([
@@ -41,7 +47,7 @@ test.each([
   ['a volume, when claims are asked for', volume, { alsoDelete: ['claims'] }, /--delete volumes/],
   ['a Namespace that we created, on request', namespace('it'), everything, /^deleted/],
   ['a CRD, on request', definition, everything, /^deleted/],
-])('pruning %s', (_, object, options, fate) => expect(fateOf(object, [], { options })).toMatch(fate));
+])('pruning %s', async (_, object, options, fate) => expect(await fateOf(object, [], { options })).toMatch(fate));
 
 test.each([
   ['a Deployment with no pods', claim('it'), deployment('theirs', onClaim('it')), /Deployment home\/theirs stays/],
@@ -53,20 +59,20 @@ test.each([
   ['a custom resource', definition, PARTS.thing('home'), /Thing home\/thing stays/],
   ['a ConfigMap', namespace('it'), configMap('theirs', {}, { namespace: 'it' }), /it\/theirs stays/],
   ["the cluster's CA", namespace('it'), configMap('kube-root-ca.crt', {}, { namespace: 'it' }), /^deleted/],
-])('what holds data, when a stranger has %s on it', (_, object, stranger, fate) =>
-  expect(fateOf(object, [stranger], { options: everything })).toMatch(fate),
+])('what holds data, when a stranger has %s on it', async (_, object, stranger, fate) =>
+  expect(await fateOf(object, [stranger], { options: everything })).toMatch(fate),
 );
 
-test('what holds data stays if its users cannot be listed', () => {
-  const seen = { neighbours: { get: () => ({ unreadable: 'forbidden' }) } };
-  expect(fateOf(claim('it'), [], { options: everything, seen })).toMatch(/cannot tell.*forbidden/);
+test('what holds data stays if its users cannot be listed', async () => {
+  const fault = ({ path }) => path.endsWith('/pods') && 403;
+  expect(await fateOf(claim('it'), [], { options: everything, fault })).toMatch(/cannot tell.*forbidden/);
 });
 
-test('a Namespace that was there before the release stays', () => {
+test('a Namespace that was there before the release stays', async () => {
   const app = new App();
-  app.create(namespace('it'));
-  app.deploy([...rest, step('app', [namespace('it')])], { options: { adopt: true } });
-  expect(app.decide(rest, { options: everything }).pruned.it).toMatch(/did not create/);
+  await app.create(namespace('it'));
+  await app.deploy([...rest, step('app', [namespace('it')])], { options: { adopt: true } });
+  expect((await app.decide(rest, { options: everything })).pruned.it).toMatch(/did not create/);
 });
 
 test.each([
@@ -83,42 +89,44 @@ test.each([
   ['data-db-20240101', { labels: { app: 'db' } }, undefined],
   ['data-db-00', { labels: { app: 'db' } }, undefined],
   ['data-db-1', {}, undefined],
-])('the claim %s with %j, beside a StatefulSet of one replica that goes: %s', (name, metadata, fate) => {
+])('the claim %s with %j, beside a StatefulSet of one replica that goes: %s', async (name, metadata, fate) => {
   const app = new App();
-  app.deploy([...rest, step('db', [db()])]);
-  if (metadata) app.create(inHome(claim(name), metadata));
-  expect(app.decide(rest, { options: everything }).pruned[name]).toBe(fate);
+  await app.deploy([...rest, step('db', [db()])]);
+  if (metadata) await app.create(inHome(claim(name), metadata));
+  expect((await app.decide(rest, { options: everything })).pruned[name]).toBe(fate);
 });
 
-test("a claim that another release left is not a new StatefulSet's to delete", () => {
+test("a claim that another release left is not a new StatefulSet's to delete", async () => {
   const app = new App();
-  app.deploy([step('db', [db()])], { name: 'other' });
-  app.run('destroy', 'other');
-  app.deploy([...rest, step('db', [db()])]);
-  expect(app.decide(rest, { options: everything }).pruned).toEqual({ db: 'deleted' });
+  await app.deploy([step('db', [db()])], { name: 'other' });
+  await app.run('destroy', 'other');
+  await app.deploy([...rest, step('db', [db()])]);
+  expect((await app.decide(rest, { options: everything })).pruned).toEqual({ db: 'deleted' });
 });
 
-test('a StatefulSet that would take its claims with it stays while a stranger mounts one', () => {
+test('a StatefulSet that would take its claims with it stays while a stranger mounts one', async () => {
   const app = new App();
-  app.deploy([...rest, step('db', [db({ persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } })])]);
-  expect(app.decide(rest).warned).toMatch(/takes its claims with it/);
-  app.create(inHome(deployment('theirs', onClaim('data-db-0'))));
-  expect(app.decide(rest).pruned.db).toMatch(/theirs stays/);
+  await app.deploy([...rest, step('db', [db({ persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } })])]);
+  expect((await app.decide(rest)).warned).toMatch(/takes its claims with it/);
+  await app.create(inHome(deployment('theirs', onClaim('data-db-0'))));
+  expect((await app.decide(rest)).pruned.db).toMatch(/theirs stays/);
 });
 
-test('an object stays if the garbage collector would take one of ours with it', () => {
+test('an object stays if the garbage collector would take one of ours with it', async () => {
   const app = new App();
-  app.deploy([...rest, step('app', [configMap('it')])]);
+  await app.deploy([...rest, step('app', [configMap('it')])]);
   const { metadata } = app.find('rest');
-  app.edit(app.find('rest'), { metadata: { ...metadata, ownerReferences: [{ uid: app.find('it').metadata.uid }] } });
-  expect(app.decide(rest).pruned.it).toMatch(/rest stays/);
+  await app.edit(app.find('rest'), {
+    metadata: { ...metadata, ownerReferences: [{ uid: app.find('it').metadata.uid }] },
+  });
+  expect((await app.decide(rest)).pruned.it).toMatch(/rest stays/);
 });
 
-test('deleting the namespace lists the strangers in it first', () => {
+test('deleting the namespace lists the strangers in it first', async () => {
   const app = new App();
-  app.deploy(rest);
-  app.create(inHome(configMap('theirs')));
-  const { strangers, warned } = app.decide(undefined, { verb: 'destroy', options: { deleteNamespace: true } });
+  await app.deploy(rest);
+  await app.create(inHome(configMap('theirs')));
+  const { strangers, warned } = await app.decide(undefined, { verb: 'destroy', options: { deleteNamespace: true } });
   expect([strangers.map(({ metadata }) => metadata.name), warned]).toEqual([
     ['theirs'],
     expect.stringContaining('home/theirs'),
@@ -129,9 +137,9 @@ test.each([
   [namespace('it'), configMap('lasting', {}, { namespace: 'it' })],
   [claim('it'), deployment('lasting', onClaim('it'))],
   [definition, PARTS.thing('home')],
-])('a helper may not hold what lasts (%#)', (helper, lasting) => {
+])('a helper may not hold what lasts (%#)', async (helper, lasting) => {
   const steps = [step('helper', [helper], { temporary: true }), step('app', [lasting])];
-  expect(new App().decide(steps).refusal).toMatch(/would be deleted with this temporary step/);
+  expect((await new App().decide(steps)).refusal).toMatch(/would be deleted with this temporary step/);
 });
 
 const others = { 'falsework.dev/release': 'other', 'falsework.dev/release-namespace': 'home' };
@@ -147,20 +155,22 @@ test.each([
   ],
   ["its controller's claim", claim('theirs'), {}, { controller: true }, /^deleted/],
   ["its controller's ConfigMap", configMap('theirs'), {}, { controller: true }, /^deleted/],
-])('an object that owns %s', (_, dependant, metadata, reference, fate) => {
+])('an object that owns %s', async (_, dependant, metadata, reference, fate) => {
   const app = new App();
-  app.deploy([...rest, step('app', [configMap('it')])]);
-  app.create(inHome(dependant, { ...metadata, ownerReferences: [{ uid: app.find('it').metadata.uid, ...reference }] }));
-  expect(app.decide(rest).pruned.it).toMatch(fate);
+  await app.deploy([...rest, step('app', [configMap('it')])]);
+  await app.create(
+    inHome(dependant, { ...metadata, ownerReferences: [{ uid: app.find('it').metadata.uid, ...reference }] }),
+  );
+  expect((await app.decide(rest)).pruned.it).toMatch(fate);
 });
 
-test("a StatefulSet that would take a stranger's claim with it stays, and may not be a helper", () => {
+test("a StatefulSet that would take a stranger's claim with it stays, and may not be a helper", async () => {
   const app = new App();
   const deleting = db({ persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } });
-  app.create(inHome(claim('data-db-0'), { labels: { app: 'db' } }));
-  expect(app.decide([step('db', [deleting], { temporary: true })]).refusal).toMatch(/holds data/);
-  app.deploy([...rest, step('db', [deleting])]);
-  expect(app.decide(rest).pruned.db).toMatch(/data-db-0 must stay/);
+  await app.create(inHome(claim('data-db-0'), { labels: { app: 'db' } }));
+  expect((await app.decide([step('db', [deleting], { temporary: true })])).refusal).toMatch(/holds data/);
+  await app.deploy([...rest, step('db', [deleting])]);
+  expect((await app.decide(rest)).pruned.db).toMatch(/data-db-0 must stay/);
 });
 
 test.each([
@@ -168,18 +178,18 @@ test.each([
   ['someone else did', 'kubectl', {}, {}, /someone else has scaled it up.*data-db-1/],
   ['someone else did, and claims may go', 'kubectl', {}, everything, /^$/],
   ['a claim is to be kept', 'falsework', { 'falsework.dev/keep': 'true' }, everything, /set that policy to Retain/],
-])('a scale-down that deletes claims, when %s', (_, manager, annotations, options, refusal) => {
+])('a scale-down that deletes claims, when %s', async (_, manager, annotations, options, refusal) => {
   const app = new App();
   const sized = (replicas) => [
     step('db', [db({ replicas, persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' } })]),
   ];
-  app.deploy(sized(2));
-  const { metadata } = app.find('db');
-  app.edit(app.find('db'), {
-    metadata: { ...metadata, managedFields: [{ manager, fieldsV1: { 'f:spec': { 'f:replicas': {} } } }] },
+  await app.deploy(sized(2));
+
+  await app.edit(app.find('db'), {
+    metadata: { managedFields: [{ manager, operation: 'Apply', fieldsV1: { 'f:spec': { 'f:replicas': {} } } }] },
   });
-  app.create(inHome(claim('data-db-1'), { labels: { app: 'db' }, annotations }));
-  const decision = app.decide(sized(1), { options });
+  await app.edit(app.find('data-db-1'), { metadata: { annotations } });
+  const decision = await app.decide(sized(1), { options });
   expect([decision.refusal, decision.refusal + decision.warned]).toEqual([
     expect.stringMatching(refusal),
     expect.stringContaining('whenScaled'),

@@ -17,11 +17,15 @@ test.each([
     { replace: true },
     /would delete its claims/,
   ],
-])('an immutable change to %s', (_, object, before, after, refusal) => {
+])('an immutable change to %s', async (_, object, before, after, refusal) => {
   const app = new App();
-  app.deploy([step('app', [object], before)]);
-  const changed = { ...object, spec: { ...object.spec, changed: true } };
-  const decision = app.decide([step('app', [changed], after)], { answers: { it: { immutable: 'spec.changed' } } });
+  await app.deploy([step('app', [object], before)]);
+  const immutable =
+    object.kind === 'PersistentVolumeClaim'
+      ? { accessModes: ['ReadWriteMany'] }
+      : { selector: { matchLabels: { app: 'other' } } };
+  const changed = { ...object, spec: { ...object.spec, ...immutable } };
+  const decision = await app.decide([step('app', [changed], after)]);
   expect([decision.actions.it, decision.refusal]).toEqual(['replace', expect.stringMatching(refusal)]);
 });
 
@@ -32,22 +36,22 @@ test.each([
   ['takes its node port', nodePort('old', 30001), nodePort('new', 30001), true],
   ['has another node port', nodePort('old', 30001), nodePort('new', 30002), false],
   ['is headless too', service('old', { clusterIP: 'None' }), service('new', { clusterIP: 'None' }), false],
-])('an object makes way for a successor that %s: %#', (_, old, successor, makesWay) => {
+])('an object makes way for a successor that %s: %#', async (_, old, successor, makesWay) => {
   const app = new App();
-  app.deploy([step('app', [old])]);
-  expect(/takes the place of/.test(app.decide([step('app', [successor])]).refusal)).toBe(makesWay);
-  const { refusal, pruning } = app.decide([step('app', [successor], { replace: true })]);
+  await app.deploy([step('app', [old])]);
+  expect(/takes the place of/.test((await app.decide([step('app', [successor])])).refusal)).toBe(makesWay);
+  const { refusal, pruning } = await app.decide([step('app', [successor], { replace: true })]);
   expect([refusal, pruning[0].entry.makesWayFor]).toEqual(['', makesWay ? 'app' : undefined]);
 });
 
-test("a stranger's workload on the same claim is replaced only by the run that adopts it", () => {
+test("a stranger's workload on the same claim is replaced only by the run that adopts it", async () => {
   const app = new App();
   const steps = [step('app', [statefulSet('db', onClaim('data'))], { replace: true, approval: true })];
-  app.create(inHome(deployment('db', onClaim('data'))));
-  expect(app.decide(steps, { options: { adopt: true } }).pruned).toEqual({ db: 'deleted' });
-  app.deploy(steps, { options: { adopt: true }, atApproval: () => 'cancelled' });
-  expect(app.decide(steps).refusal).toMatch(/would share its claim/);
-  expect(app.decide(undefined, { verb: 'destroy' }).pruned).toEqual({});
+  await app.create(inHome(deployment('db', onClaim('data'))));
+  expect((await app.decide(steps, { options: { adopt: true } })).pruned).toEqual({ db: 'deleted' });
+  await app.deploy(steps, { options: { adopt: true }, atApproval: () => 'cancelled' });
+  expect((await app.decide(steps)).refusal).toMatch(/would share its claim/);
+  expect((await app.decide(undefined, { verb: 'destroy' })).pruned).toEqual({});
 });
 
 const crashing = {

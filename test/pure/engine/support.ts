@@ -1,4 +1,7 @@
-import { SimulatedWorld } from '../../model/simulated-world.js';
+import { describeKeeping } from '../../../src/engine/decide/deletion.js';
+import { planRun } from '../../../src/engine/planner.js';
+import { ReleaseAccess } from '../../../src/engine/release-access.js';
+import { ABILITIES, MemoryWorld } from '../../model/memory-world.js';
 import { plan } from '../../support/objects.js';
 
 export * from '../../support/objects.js';
@@ -16,21 +19,25 @@ export const failing = {
 };
 
 /** The release `app`, in a cluster that lives in memory. */
-export class App extends SimulatedWorld {
-  deploy(steps, { spec = {}, name = 'app', ...request } = {}) {
-    return this.run('deploy', name, { plan: plan('home', steps, spec), ...request }).outcome;
+export class App extends MemoryWorld {
+  async deploy(steps, { spec = {}, name = 'app', ...request } = {}) {
+    return (await this.run('deploy', name, { plan: plan('home', steps, spec), ...request })).outcome;
   }
 
   /** What a deploy of these steps, or another verb, would do. */
-  decide(steps, { verb = 'deploy', spec = {}, ...request } = {}) {
-    const { decision } = this.plan(verb, 'app', { plan: steps && plan('home', steps, spec), ...request });
+  async decide(steps, { verb = 'deploy', spec = {}, options } = {}) {
+    const request = this.requestOf(verb, 'app', { plan: steps && plan('home', steps, spec), options });
+    const { decision } = await planRun(new ReleaseAccess(this.kube, request), request, ABILITIES);
     const changes = decision.steps.flatMap((step) => (step.runs ? step.changes : []));
     return {
       ...decision,
       actions: Object.fromEntries(changes.map(({ object, action }) => [object.metadata.name, action])),
       manifests: Object.fromEntries(changes.map(({ object, manifest }) => [object.metadata.name, manifest])),
       pruned: Object.fromEntries(
-        decision.pruning.map(({ entry, keptBecause }) => [entry.name, keptBecause ?? 'deleted']),
+        decision.pruning.map(({ entry, keptBecause }) => [
+          entry.name,
+          keptBecause ? describeKeeping(keptBecause) : 'deleted',
+        ]),
       ),
       refusal: decision.problems.map(({ message }) => message).join('\n'),
       warned: decision.warnings.map(({ message }) => message).join('\n'),
@@ -38,5 +45,5 @@ export class App extends SimulatedWorld {
   }
 
   find = (name, kind?) =>
-    this.objects().find((each) => each.metadata.name === name && each.kind === (kind ?? each.kind));
+    [...this.server.objects.values()].find((each) => each.metadata.name === name && each.kind === (kind ?? each.kind));
 }

@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { separateHooks } from '../../../src/helm/hooks.js';
-import { stage } from '../../../src/helm/phases.js';
-import { stepsFor } from '../../../src/plan/phases.js';
+import { withFixedNames } from '../../../src/helm/annotations.js';
+import { phasesFor } from '../../../src/helm/phases.js';
+import { flattened } from '../../../src/plan/graph.js';
+import { isForLater, sequencesFor } from '../../../src/plan/phases.js';
 import { folderOf, load } from './support.js';
 
 const object = (kind, name, annotations = {}) => ({
@@ -17,17 +18,13 @@ const hook = (kind, name, events, weight = 0, policy = '') =>
   });
 
 function arrange(objects, action = 'install') {
-  const warnings = [];
-  const sourced = objects.map((value) => ({ value, locate: (problem) => problem }));
-  const { hooks, others } = separateHooks(sourced, warnings);
-  const { before, own, after } = stage(hooks, others, action, 'shop');
-  const groups = [...before.map(({ objects }) => objects), own, ...after.map(({ objects }) => objects)];
-  const placed = groups.flat().map(({ value }) => value.metadata);
+  const contents = { dialect: 'chart', action, namespace: 'shop', objects: withFixedNames(objects) };
+  const phases = phasesFor({ name: 'app' }, contents).phases.filter((phase) => !isForLater(phase));
+  const placed = phases.flatMap(({ objects }) => objects.map(({ metadata }) => metadata));
   return {
-    order: groups.map((group) => group.map(({ value }) => value.metadata.name).join('+')),
-    fields: [...before, ...after].map(({ fields }) => fields),
+    order: phases.map(({ objects }) => objects.map(({ metadata }) => metadata.name).join('+')),
+    fields: phases.filter(({ name }) => name).map(({ name, order, objects, ...fields }) => fields),
     kept: placed.filter(({ annotations }) => annotations['falsework.dev/keep']).map(({ name }) => name),
-    warnings: warnings.map(({ message }) => message),
   };
 }
 
@@ -110,13 +107,15 @@ async function piped(objects) {
   const folder = folderOf({ 'all.json': { apiVersion: 'v1', kind: 'List', items: objects } });
   const { plan, problems, warnings } = await load(folder, ['all.json'], { name: 'shop' });
   expect(problems).toEqual([]);
-  const namesIn = (name) =>
-    plan.spec.steps
-      .find((step) => step.name === name)
-      .objects.map(({ metadata }) => metadata.name)
-      .join('+');
-  const orderOf = (verb) =>
-    stepsFor(verb, plan.spec.steps).map(({ name, needs }) => [name, ...needs].map(namesIn).join(' < '));
+  const orderOf = (verb) => {
+    const steps = flattened(sequencesFor(verb, plan.spec.steps));
+    const namesIn = (name) =>
+      steps
+        .find((step) => step.name === name)
+        .objects.map(({ metadata }) => metadata.name)
+        .join('+');
+    return steps.map(({ name, needs }) => [name, ...needs].map(namesIn).join(' < '));
+  };
   return { deploy: orderOf('deploy'), rollback: orderOf('rollback'), destroy: orderOf('destroy'), warnings };
 }
 
@@ -157,6 +156,11 @@ test("Argo CD's waves go in order between its hooks, and a Sync hook runs beside
   ]);
   expect(destroy).toEqual(['wipe']);
   expect(warnings).toEqual([expect.stringMatching(/^all.json.*runs no "syncfail" hooks/)]);
+});
+
+test("Argo CD's hooks of one wave start together", async () => {
+  const hooks = ['a', 'b'].map((name) => argo('Job', name, { hook: 'PreSync' }));
+  expect((await piped([...hooks, web])).deploy).toEqual(['a', 'b', 'web < a < b']);
 });
 
 test('a chart leaves Argo CD its annotations, but for delete hooks', () => {

@@ -6,8 +6,10 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { checkHelm } from '../../../src/helm/template.js';
-import { folderOf, load, manifest, planText } from './support.js';
+import { flattened } from '../../../src/plan/graph.js';
+import { sequencesFor } from '../../../src/plan/phases.js';
 import { chartOf, useOwnPrograms } from '../../support/programs.js';
+import { folderOf, load, manifest, planText } from './support.js';
 
 beforeAll(useOwnPrograms);
 
@@ -50,7 +52,7 @@ describe('a chart', () => {
     ]);
   });
 
-  test('becomes a chain of steps that takes its place in the graph, behind its approval', async () => {
+  test('is one step with phases, which takes its place in the graph', async () => {
     const spec = `
   steps:
     - {name: first, approval: true}
@@ -63,17 +65,22 @@ describe('a chart', () => {
         .map((event) => hook(event, event))
         .join('\n---\n'),
     });
-    expect(plan.spec.steps.map(({ name, needs, approval, timeout }) => [name, ...needs, approval, timeout])).toEqual([
-      ['first', true, undefined],
-      ['web.gate', 'first', true, '3m'],
-      ['web.crds', 'web.gate', undefined, '3m'],
-      ['web.pre-install.1', 'web.crds', undefined, '3m'],
-      ['web', 'web.pre-install.1', undefined, '3m'],
-      ['web.post-install.1', 'web', undefined, '3m'],
-      ['web.pre-delete.1', undefined, '3m'],
-      ['web.test.1', undefined, '3m'],
-      ['last', 'web.post-install.1', true, undefined],
+    const graphOf = (occasion) =>
+      flattened(sequencesFor(occasion, plan.spec.steps)).map(({ name, needs, timeout }) => [name, ...needs, timeout]);
+    expect(plan.spec.steps.map(({ name, approval }) => [name, approval])).toEqual([
+      ['first', true],
+      ['web', true],
+      ['last', true],
     ]);
+    expect(graphOf('deploy')).toEqual([
+      ['first', undefined],
+      ['web.crds', 'first', '3m'],
+      ['web.pre-install.1', 'web.crds', '3m'],
+      ['web', 'web.pre-install.1', '3m'],
+      ['web.post-install.1', 'web', '3m'],
+      ['last', 'web.post-install.1', undefined],
+    ]);
+    expect([graphOf('destroy'), graphOf('test')]).toEqual([[['web.pre-delete.1', '3m']], [['web.test.1', '3m']]]);
     expect(warnings).toEqual([]);
   });
 
@@ -101,7 +108,7 @@ describe('a chart', () => {
     const folder = folderOf({ helm: '#!/bin/sh\necho v3.9.0+g7ceeda6' });
     chmodSync(join(folder, 'helm'), 0o755);
     await expect(checkHelm(join(folder, 'helm'))).rejects.toThrow(
-      'needs Helm 3.13 or later, and the helm on PATH is v3.9.0',
+      `needs Helm 3.13 or later, and ${folder}/helm is v3.9.0`,
     );
   });
 

@@ -2,8 +2,9 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll } from '@jest/globals';
-import { loadInput } from '../../../src/input/load.js';
-import { isPlan, readResource } from '../../../src/plan/compile.js';
+import { Inputs } from '../../../src/client/inputs.js';
+import { abilitiesOf } from '../../../src/client/previews.js';
+import { objectsIn } from '../../../src/plan/phases.js';
 import { formatProblem, InvalidInput } from '../../../src/protocol/problems.js';
 
 const root = mkdtempSync(join(tmpdir(), 'falsework-test-'));
@@ -23,19 +24,20 @@ export function folderOf(files) {
 export const manifest = (name, more = '') => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n${more}`;
 export const planText = (spec) => `apiVersion: falsework.dev/v1\nkind: Plan\nmetadata: {name: shop}\nspec:\n${spec}`;
 
-/** Reads and validates as a client does. Problems and warnings come back as lines, with paths relative to the folder. */
+/** Does what `falsework render` does. Problems and warnings come back as lines, with paths relative to the folder. */
 export async function load(folder, paths, options = {}) {
+  const context = { optional: { defaultNamespace: options.defaultNamespace } };
+  const inputs = new Inputs(context, abilitiesOf({ blueprints: [] }));
   const lines = (problems) => problems.map((problem) => formatProblem(problem).replaceAll(`${folder}/`, ''));
-  let input;
   try {
     const files = paths.map((path) => (path === '-' ? path : join(folder, path)));
-    input = await loadInput({ files }, { isResource: isPlan, ...options });
-    const { plan, warnings } = readResource(input.resource, [], options.params).compile({});
-    const objects = plan.spec.steps.flatMap((step) => step.objects);
+    const loaded = await inputs.load({ files }, options);
+    const { plan, warnings } = await inputs.render(loaded);
+    const objects = objectsIn(plan);
     const names = objects.map(({ metadata }) => metadata.name);
-    return { plan, objects, names, problems: [], warnings: lines([...input.warnings, ...warnings.map(input.locate)]) };
+    return { plan, objects, names, problems: [], warnings: lines([...loaded.warnings, ...warnings]) };
   } catch (error) {
     if (!(error instanceof InvalidInput)) throw error;
-    return { problems: lines(error.problems.map((problem) => input?.locate(problem) ?? problem)) };
+    return { problems: lines(error.problems) };
   }
 }

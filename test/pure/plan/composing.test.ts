@@ -1,8 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { builtInBlueprints } from '../../../src/blueprints/index.js';
 import { readResource } from '../../../src/plan/compile.js';
-import { formatOf } from '../../../src/plan/format.js';
-import { resolveParameters } from '../../../src/plan/parameters.js';
+import { resolveParameters, substitute } from '../../../src/plan/parameters.js';
 import { fillOutputs, outputIdsOf } from '../../../src/plan/step-outputs.js';
 import { configMap, plan, secret, step } from '../../support/objects.js';
 
@@ -67,9 +66,8 @@ test.each([
 
 test('text that names no step with outputs stays text, with a warning', () => {
   const { plan, warnings } = compile([using('web', '${steps.build.sha} $${steps.build.sha}')]);
-  expect([plan.spec.steps[0].objects[0].data.value, warnings.length, formatOf(plan)]).toEqual([
+  expect([plan.spec.steps[0].objects[0].data.value, warnings.length]).toEqual([
     '${steps.build.sha} $${steps.build.sha}',
-    1,
     1,
   ]);
 });
@@ -120,7 +118,6 @@ test('forEach repeats objects for the items of a parameter', () => {
     ['in-eu', 'is 1'],
     ['in-us', 'is 2'],
   ]);
-  expect(formatOf(plan)).toBe(2);
 });
 
 test.each([
@@ -139,7 +136,9 @@ test.each([
   ],
 ])('lists and maps are set as in Helm: %j', (given, values) => {
   const declared = { db: { type: 'object', default: { host: 'a' } }, list: { type: 'array', default: ['x', 'y'] } };
-  expect(Object.fromEntries(resolveParameters(declared, given))).toEqual(values);
+  expect(substitute({ db: '${params.db}', list: '${params.list}' }, resolveParameters(declared, given))).toEqual(
+    values,
+  );
   expect(() => resolveParameters(declared, { 'list[5]': 'x' })).toThrow(/no place for "list\[5\]"/);
 });
 

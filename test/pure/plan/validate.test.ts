@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { MAX_STEPS } from '../../../src/plan/limits.js';
+import { idleRulesIn, placesIn } from '../../../src/plan/validate.js';
 import { formatProblem } from '../../../src/protocol/problems.js';
 import { compile, configMap, planOf, refusals, secret, step } from './support.js';
 
@@ -85,7 +86,7 @@ test('every problem is told at once, and every cycle', () => {
 test('the number of steps is limited', () => {
   const chain = (length) => Array.from({ length }, (_, at) => step(`s${at}`, { needs: at ? [`s${at - 1}`] : [] }));
   expect(refusals(planOf(chain(MAX_STEPS)))).toEqual([]);
-  expect(refusals(planOf(chain(MAX_STEPS + 1)))).toEqual([`spec.steps: holds more than ${MAX_STEPS} steps`]);
+  expect(refusals(planOf(chain(MAX_STEPS + 1)))).toEqual([expect.stringContaining(`has more than ${MAX_STEPS} steps`)]);
 });
 
 test('an object that appears twice is refused, whatever its version and however its namespace is given', () => {
@@ -100,7 +101,8 @@ test('an object that appears twice is refused, whatever its version and however 
 
 test('a readiness rule that matches nothing gets a warning', () => {
   const readiness = [{ kind: 'ConfigMap' }, { kind: 'Configmap', ready: 'true' }];
-  expect(compile(planOf([step('a', { readiness })])).warnings.map(formatProblem)).toEqual([
+  const { plan } = compile(planOf([step('a', { readiness })]));
+  expect(idleRulesIn(plan, placesIn(plan)).map(formatProblem)).toEqual([
     expect.stringMatching(/^spec.steps\[0\].readiness\[1\].kind: no object .* did you mean "ConfigMap"\?$/),
   ]);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { workflowIdOf } from '../../../src/client/runs.js';
-import { parseRequest, releaseIn } from '../../../src/engine/request.js';
+import { parseRequest, releaseIn, splitPayload } from '../../../src/engine/request.js';
 import { shortDigest } from '../../../src/plan/names.js';
 import { checkApproval, readApproval } from '../../../src/workflows/approval-rules.js';
 import { plan } from '../../support/objects.js';
@@ -8,29 +8,31 @@ import { plan } from '../../support/objects.js';
 const release = { name: 'app', namespace: 'shop' };
 const resource = plan('shop', []);
 
+function read(verb, payload, second) {
+  const { target, options } = splitPayload(verb, payload, second);
+  return parseRequest(verb, target, options);
+}
+
 test.each([
-  ['deploy', { resource, options: { dryRun: true } }, undefined],
-  ['deploy', { resource: JSON.stringify(resource), options: { dryRun: true } }, {}],
-  ['deploy', { resource }, { dryRun: true }],
-  ['deploy', resource, { dryRun: true }],
-  ['rollback', { ...release, dryRun: true }, null],
-  ['destroy', { ...release, dryRun: true }, undefined],
-  ['destroy', release, { dryRun: true }],
-])('%s takes %j and %j', (verb, first, second) => {
-  expect(parseRequest(verb, first, second)).toEqual({ verb, release, options: { dryRun: true } });
+  ['deploy', { resource, options: { dryRun: true } }],
+  ['deploy', { resource: JSON.stringify(resource), options: { dryRun: true } }],
+  ['rollback', { ...release, dryRun: true }],
+  ['destroy', { ...release, dryRun: true }],
+])('%s takes %j', (verb, payload) => {
+  expect(read(verb, payload)).toEqual({ verb, release, options: { dryRun: true } });
 });
 
 test.each([
-  ['deploy', { resource, options: { dryRun: true } }, { dryRun: true }, 'both arguments hold options'],
+  ['deploy', resource, { dryRun: true }, 'a workflow takes one argument; options are given as'],
   ['deploy', { resource, dryRun: true }, undefined, 'dryRun: unknown field; options are given as'],
   ['deploy', { ...resource, dryRun: true }, undefined, 'dryRun: is no part of a resource'],
   ['deploy', { ...resource, options: { dryRun: true } }, undefined, 'options: is no part of a resource'],
   ['deploy', { resource, options: 'dryRun' }, undefined, 'options'],
   ['destroy', { ...release, dryrun: true }, undefined, 'did you mean "dryRun"'],
   ['destroy', { ...release, options: { dryRun: true } }, undefined, 'options.options'],
-  ['rollback', { ...release, revision: 1 }, { dryRun: true }, 'both arguments hold options'],
+  ['rollback', { ...release, revision: 1 }, { dryRun: true }, 'put the options beside'],
 ])('%s refuses %j and %j, and still knows the release', (verb, first, second, message) => {
-  expect(() => parseRequest(verb, first, second)).toThrow(message);
+  expect(() => read(verb, first, second)).toThrow(message);
   expect(releaseIn(verb, first)).toEqual(release);
 });
 

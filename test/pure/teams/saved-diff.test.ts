@@ -23,7 +23,7 @@ function saved(files = ['plan.yaml']) {
   const reading = readResource(resource, [], params);
   return JSON.parse(
     JSON.stringify({
-      ...withoutSecrets({ resource, params, files, reading }, 'salt'),
+      ...withoutSecrets({ resource, params, files }, 'salt', reading.compile({}).secrets),
       options: { reviewed: { salt: 'salt' } },
     }),
   );

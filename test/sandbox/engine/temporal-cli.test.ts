@@ -36,7 +36,7 @@ test.concurrent('deploys what "falsework input" prints, then rolls back and dest
   );
   const input = JSON.parse((await cli(['input', file, '--set', 'tag=1'])).stdout);
   expect((await execute('deploy', input)).result).toEqual({ revision: 1, changed: true, outputs: {} });
-  await execute('deploy', input, { params: { tag: '2' } });
+  await execute('deploy', { resource: input, options: { params: { tag: '2' } } });
   expect((await get('ConfigMap', namespace, 'conf')).data.tag).toBe('2');
   await execute('rollback', { name: 'app', namespace });
   expect((await get('ConfigMap', namespace, 'conf')).data.tag).toBe('1');
@@ -59,11 +59,12 @@ spec:
 
 test.concurrent.each([
   ['no input', [], 'must be one resource'],
-  ['a misspelt option', [plan('x', []), { dryrun: true }], 'did you mean "dryRun"'],
+  ['a second argument', [plan('x', []), { dryRun: true }], 'a workflow takes one argument'],
+  ['a misspelt option', [{ resource: plan('x', []), options: { dryrun: true } }], 'did you mean "dryRun"'],
   ["a path on the worker's disk", [plan('x', [{ name: 'a', files: ['/etc/hostname'] }])], 'a worker reads no files'],
   [
     'another cluster',
-    [plan('x', [step('a', [configMap('a')])]), { cluster: 'elsewhere' }],
+    [{ resource: plan('x', [step('a', [configMap('a')])]), options: { cluster: 'elsewhere' } }],
     'connected to another cluster',
   ],
 ])('refuses %s', async (_, args, message) => {
@@ -75,7 +76,10 @@ test.concurrent.each([
 
 test.concurrent('a dry run returns the steps, and writes nothing', async () => {
   const namespace = unique();
-  const { result } = await execute('deploy', plan(namespace, [step('web', [deployment('web')])]), { dryRun: true });
+  const { result } = await execute('deploy', {
+    resource: plan(namespace, [step('web', [deployment('web')])]),
+    options: { dryRun: true },
+  });
   expect(result.steps).toMatchObject([
     {
       name: 'web',

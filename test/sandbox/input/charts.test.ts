@@ -168,14 +168,14 @@ test.concurrent('a saved diff of a chart holds none of its secrets, in any encod
     'templates/a.yaml': secret('db', { password: 'hunter{{ .Values.tag }}-hunter' }),
   });
   const saved = await client.saveDiff(source);
-  expect(saved.source.resource.spec.steps[0].rendered).toMatchObject({ output: null, digest: null });
+  expect(saved.source.resource.spec.steps[0].chart).toBeNull();
   expect(JSON.stringify(saved)).not.toContain('hunter');
   expect(await client.deploy(saved)).toMatchObject({ revision: 1 });
 });
 
-test.concurrent('a saved diff of a chart that makes up its password is refused, with advice', async () => {
+test.concurrent('a saved diff of a chart that makes up its password deploys', async () => {
   const saved = await client.saveDiff(sourceOf(unique(), { 'templates/a.yaml': madeUp('token') }));
-  await expect(client.deploy(saved)).rejects.toThrow('each time it is rendered, give it one as a value');
+  expect(await client.deploy(saved)).toMatchObject({ revision: 1 });
 });
 
 const COPY = `
@@ -199,20 +199,17 @@ test.concurrent.each(['trim', 'required "no password"'])(
   },
 );
 
-test.concurrent('a worker without --helm names the chart that came too early, and deploys no stand-in', async () => {
-  const worker = await launchWorker();
-  const plain = clientOf({ taskQueue: worker.taskQueue });
-  const { warnings } = await plain.deploy(copying(unique(), 'trim'));
-  expect(warnings).toEqual([{ message: expect.stringMatching(/chart of step web .*too early.*--helm/) }]);
-
-  const namespace = unique();
-  const source = copying(namespace, 'required "no password"');
-  expect((await failureOf(plain.deploy(source))).failure.cause).toMatch(/cannot be rendered before its needs/);
-  expect(await names('Secret', namespace)).toEqual(['db']);
-  await plain.deploy(source);
-  expect(await dataOf(namespace, 'copy')).toEqual(await dataOf(namespace, 'db'));
-  await worker.kill();
-});
+test.concurrent(
+  'a worker with --no-helm refuses a chart before any write, even one that is rendered late',
+  async () => {
+    const worker = await launchWorker({ args: ['--no-helm'] });
+    const namespace = unique();
+    const source = copying(namespace, 'required "no password"');
+    await expect(clientOf({ taskQueue: worker.taskQueue }).deploy(source)).rejects.toThrow('started with --no-helm');
+    expect(await get('Secret', namespace, 'db')).toBeUndefined();
+    await worker.kill();
+  },
+);
 
 test.concurrent('a Helm release is imported, adopted as an upgrade, tested and retired', async () => {
   const namespace = unique();

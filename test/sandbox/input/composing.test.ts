@@ -119,7 +119,7 @@ test.concurrent(
     await expectCurrent();
     expect(await deploy()).toMatchObject({ changed: false });
     await kube.delete(ref('Service', namespace, 'db'));
-    expect((await deploy()).warnings).toContainEqual({ message: expect.stringMatching(/app is rendered again/) });
+    expect(await deploy()).toMatchObject({ changed: true });
     await expectCurrent();
   },
 );

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { sequences } from '../../model/operations.js';
 import { play } from '../../model/play.js';
 import { SandboxWorld } from '../../model/sandbox-world.js';
-import { SimulatedWorld } from '../../model/simulated-world.js';
+import { MemoryWorld } from '../../model/memory-world.js';
 import { unique } from '../../support/index.js';
 
 const { MODEL_SANDBOX_RUNS = 4, MODEL_SEED = 1 } = process.env;
@@ -14,9 +14,10 @@ const sample = fc.sample(
 );
 
 test.concurrent.each(sample.map((operations, at) => [at, operations]))(
-  'sequence %i keeps the invariants on a real cluster, with the outcomes of the simulation',
+  'sequence %i keeps the invariants on a real cluster, with the outcomes and the objects of the server in memory',
   async (_, operations) => {
-    const real = await play(new SandboxWorld(unique('model')), operations);
-    expect([real, operations]).toEqual([await play(new SimulatedWorld(), operations), operations]);
+    const namespace = unique('model');
+    const real = await play(new SandboxWorld(namespace), operations);
+    expect([real, operations]).toEqual([await play(new MemoryWorld(namespace), operations), operations]);
   },
 );

@@ -36,7 +36,7 @@ test.concurrent('a run that is repeated with its first payload alone does the sa
   expect((await get('ConfigMap', namespace, 'a')).data.tag).toBe('new');
 
   const refusal = await failureOf(execute('destroy', { name: 'app', namespace, dryRun: true }, { timeout: '1m' }));
-  expect(refusal.cause.message).toContain('both arguments hold options');
+  expect(refusal.cause.message).toContain('a workflow takes one argument');
   const counted = async (query) => (await temporal.workflow.count(query)).count;
   await eventually(async () => {
     expect(await counted(`FalseworkRelease = "${namespace}/app" AND ExecutionStatus = "Failed"`)).toBe(1);
