@@ -78,7 +78,7 @@ services:
         done
 
   ui:
-    image: temporalio/ui:2.34.0
+    image: temporalio/ui:2.49.1
     restart: unless-stopped
     depends_on:
       temporal: { condition: service_healthy }
@@ -102,6 +102,8 @@ services:
     # A kubeconfig can be read only by its owner.
     user: ${FALSEWORK_UID:-1000}
     read_only: true
+    # A chart's values lie here while Helm renders it.
+    tmpfs: ['/tmp:size=512m']
     cap_drop: [ALL]
     environment:
       TEMPORAL_ADDRESS: 127.0.0.1:7233

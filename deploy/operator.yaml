@@ -119,3 +119,8 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+      volumes:
+        # A chart's values lie here while Helm renders it, so they are kept off the node's disk.
+        - { name: tmp, emptyDir: { medium: Memory, sizeLimit: 512Mi } }

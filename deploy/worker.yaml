@@ -45,6 +45,8 @@ metadata:
   name: falsework-worker
 spec:
   replicas: 2
+  # Workers of two versions must not share a task queue. Open runs wait for the new ones.
+  strategy: { type: Recreate }
   selector:
     matchLabels: { app.kubernetes.io/name: falsework, app.kubernetes.io/component: worker }
   template:
@@ -85,3 +87,8 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+      volumes:
+        # A chart's values lie here while Helm renders it, so they are kept off the node's disk.
+        - { name: tmp, emptyDir: { medium: Memory, sizeLimit: 512Mi } }

@@ -5,7 +5,6 @@ import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
-import { slimming } from './slimming.js';
 
 /** `npm run typecheck` checks the types. Doing it here too would slow every test run, and every install from git. */
 async function compile() {
@@ -44,7 +43,7 @@ async function bundleCli() {
       ],
       // node-fetch's stand-in for Node's own URL class is large, and prints a deprecation warning.
       alias: { 'whatwg-url': 'node:url' },
-      plugins: slimming,
+
       supported: { 'dynamic-import': false },
       define: { 'import.meta': 'importMeta' },
       banner: { js: "(function (module, require, importMeta) { 'use strict';" },

@@ -31,3 +31,22 @@ export async function mapConcurrently<T, R>(items: Iterable<T>, task: (item: T) 
   if (errors.length > 0) throw errors[0];
   return results as R[];
 }
+
+export function mapValues<From, To>(
+  mapping: Record<string, From>,
+  change: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, change(value, key)]));
+}
+
+/** What a path leads to in JSON data, if anything. */
+export function valueAt(data: unknown, path: readonly (string | number)[]): unknown {
+  const fieldOf = (parent: unknown, key: string | number): unknown =>
+    typeof parent === 'object' && parent !== null && Object.hasOwn(parent, key) ? Reflect.get(parent, key) : undefined;
+  return path.reduce(fieldOf, data);
+}
+
+/** As it would be after being stored: without the fields that are undefined. */
+export function asJson<T>(data: T): T {
+  return JSON.parse(JSON.stringify(data)) as T;
+}

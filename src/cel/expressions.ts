@@ -1,8 +1,9 @@
 import { Environment, type ParseResult } from '@marcbachmann/cel-js';
 import { LRUCache } from 'lru-cache';
+import { mapValues } from '../collections.js';
 import { isMapping } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
-import { metered, withinLimit, TooCostly } from './cost.js';
+import { metered, TooCostly, withinLimit } from './cost.js';
 import { withRe2 } from './matches.js';
 import { toCel, toJson } from './values.js';
 
@@ -35,7 +36,7 @@ export class Expressions<Name extends string> {
     try {
       const program = this.programs.get(source) ?? metered(this.parse(source));
       this.programs.set(source, program);
-      const context = Object.fromEntries(Object.entries(values).map(([name, value]) => [name, toCel(value)]));
+      const context = mapValues(values, (value) => toCel(value));
       return toJson(withinLimit((): unknown => program(context)));
     } catch (error) {
       throw error instanceof TooCostly ? error : new Error(summaryOf(error), { cause: error });

@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunHandle } from '../client/handle.js';
-import type { Progress } from '../protocol/progress.js';
+import type { Problem } from '../protocol/problems.js';
 import { releaseLabel, type DeployResult } from '../protocol/workflows.js';
+import { RolloutHandle } from '../rollouts/client/handle.js';
+import type { RolloutProgress } from '../rollouts/protocol.js';
 import type { Flags } from './flags.js';
-import { interruption } from './signals.js';
-import { createProgressView, type ProgressView } from './view/progress.js';
-import { note } from './view/terminal.js';
+import { ProgressView } from './view/progress.js';
+import { RolloutView } from './view/rollout.js';
+import { Screen } from './view/screen.js';
+import { interruption, note } from './view/terminal.js';
 import { drawTimeline } from './view/timeline.js';
 
 /** The user stopped watching. The run goes on. */
@@ -14,6 +17,16 @@ export class Detached extends Error {
 }
 
 export type Say = ProgressView['say'];
+type Meanwhile = (say: Say) => Promise<void> | undefined;
+
+interface Following<Shown extends { warnings: Problem[] }, Result> {
+  view: Screen<Shown>;
+  result: Promise<Result>;
+  look: () => Promise<Shown>;
+  /** What to say on Ctrl-C. */
+  farewell: string[];
+  isEmbedded?: boolean;
+}
 
 const POLL_MS = { first: process.stderr.isTTY ? 300 : 1000, later: 1000 };
 const QUICK_POLLS = 200;
@@ -24,51 +37,64 @@ const NO_ANSWER =
 /** Shows a run's progress until it ends, then its timeline. */
 export async function follow<Result>(
   run: RunHandle<Result>,
-  flags: Flags,
-  meanwhile?: (say: Say) => Promise<void>,
+  { embedded }: Flags,
+  meanwhile?: Meanwhile,
 ): Promise<Result> {
-  const view = createProgressView();
-  const aside = meanwhile?.((text, style) => view.say(text, style));
-  const result = Promise.all([run.result(), aside]).then(([value]) => value);
-  const ended = result.then(
-    () => 'ended' as const,
-    () => 'ended' as const,
+  const { release } = run.info;
+  const [view, label] = [new ProgressView(), releaseLabel(release)];
+  const farewell = [
+    embedded
+      ? `The run of ${label} is paused, since its server ran in this process.`
+      : `Detached. The run of ${label} goes on.`,
+    `To ${embedded ? 'resume it' : 'come back'}: run the same command again`,
+    `To cancel it: falsework cancel ${release.name} -n ${release.namespace}${embedded ? ' --embedded' : ''}`,
+  ];
+  const result = untilEnded(
+    { view, result: run.result(), look: () => run.progress(), farewell, isEmbedded: embedded },
+    meanwhile,
   );
-  const stop = Promise.race([ended, interruption().then(() => 'interrupted' as const)]);
-  const look = (): Promise<Progress | undefined> => run.progress().catch(() => undefined);
-
-  for (let [round, unanswered] = [0, 0]; ; round++) {
-    const pause = sleep(round < QUICK_POLLS ? POLL_MS.first : POLL_MS.later);
-    const news = (await Promise.race([stop, pause])) ?? (await Promise.race([stop, look()]));
-    if (news === 'ended') break;
-    if (news === 'interrupted') {
-      view.close();
-      throw new Detached(farewell(run, flags));
-    }
-    if (news) view.show(news);
-    else if (unanswered === 0 && !flags.embedded) view.say(NO_ANSWER);
-    unanswered = news ? 0 : unanswered + 1;
-  }
-  const isQuiet = await result.then(isQuietRepeat, () => false);
-  const last = isQuiet ? undefined : await look();
+  const isQuiet = await result.then(isQuietRepeat, (error) => error instanceof Detached);
+  const last = isQuiet ? undefined : await run.progress().catch(() => undefined);
   if (last) view.show(last);
   view.close();
   if (last) for (const line of drawTimeline(last)) note(line);
   return result;
 }
 
+export function followRollout(run: RolloutHandle, meanwhile?: Meanwhile): Promise<RolloutProgress> {
+  const farewell = [
+    `Detached. Rollout ${run.info.name} goes on.`,
+    'To come back: run the same command again',
+    `To cancel it: falsework cancel rollout/${run.info.name}, with --rollback to undo it`,
+  ];
+  return untilEnded(
+    { view: new RolloutView(), result: run.result(), look: () => run.progressWithWaits(), farewell },
+    meanwhile,
+  );
+}
+
+async function untilEnded<Shown extends { warnings: Problem[] }, Result>(
+  { view, result, look, farewell, isEmbedded }: Following<Shown, Result>,
+  meanwhile?: Meanwhile,
+): Promise<Result> {
+  const both = Promise.all([result, meanwhile?.((text, style) => view.say(text, style))]);
+  const stop = Promise.race([
+    Promise.allSettled([both]).then(() => 'ended' as const),
+    interruption().then(() => 'interrupted' as const),
+  ]);
+  for (let [round, unanswered] = [0, 0]; ; round++) {
+    const pause = sleep(round < QUICK_POLLS ? POLL_MS.first : POLL_MS.later);
+    const news = (await Promise.race([stop, pause])) ?? (await Promise.race([stop, look().catch(() => undefined)]));
+    if (typeof news === 'string') view.close();
+    if (news === 'ended') return (await both)[0];
+    if (news === 'interrupted') throw new Detached(farewell.join('\n  '));
+    if (news) view.show(news);
+    else if (unanswered === 0 && !isEmbedded) view.say(NO_ANSWER);
+    unanswered = news ? 0 : unanswered + 1;
+  }
+}
+
 function isQuietRepeat(result: unknown): boolean {
   const { changed, warnings } = result as Partial<DeployResult>;
   return changed === false && !warnings;
-}
-
-function farewell({ info: { release } }: RunHandle<unknown>, { embedded }: Flags): string {
-  const target = `${release.name} -n ${release.namespace}${embedded ? ' --embedded' : ''}`;
-  return [
-    embedded
-      ? `The run of ${releaseLabel(release)} is paused, since its server ran in this process.`
-      : `Detached. The run of ${releaseLabel(release)} goes on.`,
-    `  To ${embedded ? 'resume it' : 'come back'}: run the same command again`,
-    `  To cancel it: falsework cancel ${target}`,
-  ].join('\n');
 }

@@ -2,14 +2,41 @@ import { readFileSync } from 'node:fs';
 import { Command, type Option } from 'commander';
 import { packaged } from '../packaged.js';
 import { dnsLabel, duration } from '../protocol/options.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { refuse } from '../protocol/problems.js';
 import { addCompletion } from './completion.js';
 import * as flags from './flags.js';
 import { commaList, flag, output } from './flags.js';
 
-type Action = (...args: never[]) => Promise<void>;
+type Action = (...args: unknown[]) => Promise<void>;
 
-/** Only declares. Each command's code is loaded when it is run, which keeps `--help` quick. */
+/** A module's commands, by name. The module is loaded when one of them is run, which keeps `--help` quick. */
+function lazily<Module>(load: () => Promise<Module>): (name: keyof Module) => Action {
+  return (name) =>
+    async (...args) =>
+      ((await load())[name] as Action)(...args);
+}
+
+const change = lazily(() => import('./commands/change.js'));
+const charts = lazily(() => import('./commands/charts.js'));
+const inspect = lazily(() => import('./commands/inspect.js'));
+const manifests = lazily(() => import('./commands/manifests.js'));
+const preview = lazily(() => import('./commands/preview.js'));
+const rollout = lazily(() => import('./commands/rollout.js'));
+const steer = lazily(() => import('./commands/steer.js'));
+
+/** For the commands that take a Rollout too, as its file or as `rollout/NAME`. */
+function orRollout(ofRollout: Action, ofRelease: Action): Action {
+  return async (...args) => {
+    const subject = args[0] as string | string[];
+    const isRollout = Array.isArray(subject)
+      ? subject.some((await import('../rollouts/client/load.js')).isRolloutFile)
+      : subject.startsWith('rollout/');
+    if (!isRollout && (args.at(-2) as flags.Flags | undefined)?.rollback)
+      refuse('--rollback is for a Rollout; a release has "falsework rollback"');
+    return (isRollout ? ofRollout : ofRelease)(...args);
+  };
+}
+
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(packaged('package.json'), 'utf8')) as { version: string };
   const program = new Command('falsework')
@@ -18,30 +45,12 @@ export function createProgram(): Command {
     .exitOverride()
     .hook('preAction', (_program, command) => flags.refuseFlagsAsValues(command))
     .addHelpText('after', '\nExit status: 0 done, 1 failed or cancelled, 2 bad input or usage.');
-  const command = (usage: string, description: string, options: Option[], load: () => Promise<Action>): Command => {
+  const command = (usage: string, description: string, options: Option[], action: Action): Command => {
     const declared = program.command(usage).description(description);
     for (const option of options) declared.addOption(option);
-    return declared.action(async (...args: unknown[]) => (await load())(...(args as never[])));
+    return declared.action(action);
   };
   const json = output('text', 'json');
-  const change = (): Promise<typeof import('./commands/change.js')> => import('./commands/change.js');
-  const preview = (): Promise<typeof import('./commands/preview.js')> => import('./commands/preview.js');
-  const inspect = (): Promise<typeof import('./commands/inspect.js')> => import('./commands/inspect.js');
-  const steer = (): Promise<typeof import('./commands/steer.js')> => import('./commands/steer.js');
-  const rollout = (): Promise<typeof import('./commands/rollout.js')> => import('./commands/rollout.js');
-  /** For the commands that take a Rollout too, as its file or as `rollout/NAME`. */
-  const orRollout =
-    (name: keyof Awaited<ReturnType<typeof rollout>>, load: () => Promise<Action>) => (): Promise<Action> =>
-      Promise.resolve(async (...args) => {
-        const [subject] = args as unknown as [string | string[]];
-        const isRollout = Array.isArray(subject)
-          ? subject.some((await import('../rollouts/client/load.js')).isRolloutFile)
-          : subject.startsWith('rollout/');
-        if (!isRollout && (args.at(-2) as flags.Flags | undefined)?.rollback)
-          throw new InvalidInput([{ message: '--rollback is for a Rollout; a release has "falsework rollback"' }]);
-        const action: Action = isRollout ? (await rollout())[name] : await load();
-        return action(...args);
-      });
 
   program.commandsGroup('Change a release:');
   command(
@@ -59,39 +68,39 @@ export function createProgram(): Command {
       flags.allowUrl,
       flag('--logs', 'follow the logs of its Jobs').conflicts(['detach', 'dryRun']),
     ],
-    orRollout('deploy', async () => (await change()).deploy),
+    orRollout(rollout('deploy'), change('deploy')),
   );
   command(
     'rollback <name> [revision]',
     'return to a revision, by default the last good one',
     [...flags.release, ...flags.run, ...flags.ofOptions('rollback')],
-    async () => (await change()).rollback,
+    change('rollback'),
   );
   command(
     'destroy <name>',
     "delete a release's objects, and keep those that hold data",
     [...flags.release, ...flags.run, ...flags.ofOptions('destroy'), flag('-y, --yes', 'do not ask first')],
-    async () => (await change()).destroy,
+    change('destroy'),
   );
   const steering = [...flags.release, flags.taskQueue, flags.embedded];
   command(
     'approve <name> <step>',
     'let a step that asks for approval go on, or a wave of rollout/NAME',
     [...steering, ...flags.approval, flags.allowUrl],
-    orRollout('approve', async () => (await steer()).approve),
+    orRollout(rollout('approve'), steer('approve')),
   );
   command(
     'cancel <name>',
     "stop a release's run, and delete its helpers; or stop rollout/NAME",
     [...steering, flag('--rollback', 'for a Rollout: also roll back every target that it changed')],
-    orRollout('cancel', async () => (await steer()).cancel),
+    orRollout(rollout('cancel'), steer('cancel')),
   );
 
   program.commandsGroup('Steer a Rollout, named as rollout/NAME:');
   const ofRollout = [...flags.release, flags.taskQueue];
-  command('pause <name>', 'start no more targets', ofRollout, async () => (await rollout()).pause);
-  command('resume <name>', 'end a pause', ofRollout, async () => (await rollout()).resume);
-  command('skip <name> <target>', 'go on without a target', ofRollout, async () => (await rollout()).skip);
+  command('pause <name>', 'start no more targets', ofRollout, rollout('pause'));
+  command('resume <name>', 'end a pause', ofRollout, rollout('resume'));
+  command('skip <name> <target>', 'go on without a target', ofRollout, rollout('skip'));
 
   program.commandsGroup('Look before you deploy:');
   command(
@@ -104,25 +113,15 @@ export function createProgram(): Command {
       flag('--exit-code', 'exit with 1 if anything would change'),
       flag('--out <file>', 'save the change, for deploy to make exactly'),
     ],
-    orRollout('diff', async () => (await preview()).diff),
+    orRollout(rollout('diff'), preview('diff')),
   );
-  command(
-    'render <file...>',
-    'print the objects',
-    [...flags.source, output('yaml', 'json')],
-    async () => (await preview()).render,
-  );
-  command(
-    'graph <file...>',
-    'draw the steps',
-    [...flags.source, output('text', 'mermaid', 'json')],
-    async () => (await preview()).graph,
-  );
+  command('render <file...>', 'print the objects', [...flags.source, output('yaml', 'json')], preview('render'));
+  command('graph <file...>', 'draw the steps', [...flags.source, output('text', 'mermaid', 'json')], preview('graph'));
   command(
     'input <file...>',
     "print a workflow's input, for the Temporal CLI or UI",
     [...flags.source, output('json')],
-    orRollout('input', async () => (await preview()).input),
+    orRollout(rollout('input'), preview('input')),
   );
 
   program.commandsGroup('Look at releases:');
@@ -130,29 +129,28 @@ export function createProgram(): Command {
     'status <name>',
     "show a release's outcome, health and drift",
     [...flags.release, json, flags.taskQueue],
-    orRollout('status', async () => (await inspect()).status),
+    orRollout(rollout('status'), inspect('status')),
   );
   command(
     'history <name>',
     "list a release's revisions, and who made them",
     [...flags.release, flags.diffFormats, ...flags.history],
-    orRollout('history', async () => (await import('./commands/history.js')).history),
+    orRollout(rollout('history'), inspect('history')),
   );
   command(
     'logs <name> [step]',
     "follow the logs of a release's Jobs, or of a step's pods",
     flags.release,
-    async () => (await import('./commands/logs.js')).logs,
+    inspect('logs'),
   );
   command(
     'list',
     'list releases',
     [...flags.release, flag('-A, --all-namespaces', 'in every namespace'), json],
-    async () => (await inspect()).list,
+    inspect('list'),
   );
 
   program.commandsGroup('Coming from Helm:');
-  const charts = (): Promise<typeof import('./commands/charts.js')> => import('./commands/charts.js');
   command(
     'import <helm-release>',
     'write a Plan for an installed Helm release, with its values',
@@ -162,7 +160,7 @@ export function createProgram(): Command {
       flag('--out <folder>', 'where to write; the working folder by default'),
       ...flags.release,
     ],
-    async () => (await charts()).importRelease,
+    charts('importRelease'),
   );
   command(
     'test <name>',
@@ -172,9 +170,9 @@ export function createProgram(): Command {
       json,
       flag('--timeout <duration>', 'for each test; 10m by default').argParser(flags.validated(duration)),
     ],
-    async () => (await charts()).test,
+    charts('test'),
   );
-  command('notes <name>', "show the notes of a release's charts", flags.release, async () => (await charts()).notes);
+  command('notes <name>', "show the notes of a release's charts", flags.release, charts('notes'));
 
   program.commandsGroup('Run Falsework:');
   command(
@@ -185,20 +183,15 @@ export function createProgram(): Command {
       flag('--metrics <host:port>', 'serve Prometheus metrics'),
       flag('--notify <url>', "post approvals and outcomes to a webhook, such as Slack's").env('FALSEWORK_NOTIFY_URL'),
     ],
-    async () => (await import('./commands/worker.js')).worker,
+    lazily(() => import('./commands/worker.js'))('worker'),
   );
   command(
     'operator',
     'deploy the Plans and other resources that are applied to the cluster',
     [...flags.operator, ...flags.service],
-    async () => (await import('./commands/operator.js')).operator,
+    lazily(() => import('./commands/operator.js'))('operator'),
   );
-  command(
-    'crds [kind...]',
-    "print the operator's CRDs",
-    [flags.blueprint, output('yaml', 'json')],
-    async () => (await import('./commands/crds.js')).crds,
-  );
+  command('crds [kind...]', "print the operator's CRDs", [flags.blueprint, output('yaml', 'json')], manifests('crds'));
   command(
     'role <kind...>',
     'print the account and Roles that let a namespace deploy these kinds',
@@ -211,20 +204,20 @@ export function createProgram(): Command {
       flags.blueprint,
       output('yaml', 'json'),
     ],
-    async () => (await import('./commands/role.js')).role,
+    manifests('role'),
   );
 
   command(
     'doctor',
     'check Temporal, workers, the cluster and permissions',
     [...flags.release, flags.taskQueue, json],
-    async () => (await import('./commands/doctor.js')).doctor,
+    lazily(() => import('./commands/doctor.js'))('doctor'),
   );
   command(
     'codec-server',
     "decrypt payloads for Temporal's UI and CLI",
     flags.codecServer,
-    async () => (await import('./commands/codec-server.js')).codecServer,
+    lazily(() => import('./commands/codec-server.js'))('codecServer'),
   );
 
   program.commandsGroup('Try it:');
@@ -240,13 +233,13 @@ export function createProgram(): Command {
       flags.allowUrl,
       flags.blueprint,
     ],
-    async () => (await import('./commands/sandbox.js')).sandbox,
+    lazily(() => import('./commands/sandbox.js'))('sandbox'),
   );
   command(
     'demo [name]',
     'deploy Curve in a sandbox, and kill the worker midway; or with "rollout", undo a bad version in three clusters',
     [],
-    async () => (await import('./commands/demo.js')).demo,
+    lazily(() => import('./commands/demo.js'))('demo'),
   );
 
   program.commandsGroup('Set up your shell:');

@@ -3,7 +3,14 @@ import type { Source } from '../engine/decide/goal.js';
 import { isStoredInput, parseRequest } from '../engine/request.js';
 import type { Charts } from '../helm/client.js';
 import type { Diff } from '../inspect/diff.js';
-import { Releases, type ReleaseInfo, type ReleaseStatus, type RevisionInfo } from '../inspect/releases.js';
+import {
+  listReleases,
+  readHistory,
+  readStatus,
+  type ReleaseInfo,
+  type ReleaseStatus,
+  type RevisionInfo,
+} from '../inspect/releases.js';
 import { renderSteps } from '../inspect/render.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import type { Blueprint } from '../plan/blueprint.js';
@@ -11,7 +18,7 @@ import { PLAN_API_VERSION, type Step } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import type { DeployOptions, DestroyOptions, RollbackOptions } from '../protocol/options.js';
-import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { asGiven, refuse, type Problem } from '../protocol/problems.js';
 import { deployResultOf, destroyResultOf } from '../protocol/results.js';
 import {
   releaseLabel,
@@ -21,6 +28,7 @@ import {
   type StoredInput,
   type Verb,
 } from '../protocol/workflows.js';
+import { holderOf } from '../release/lock.js';
 import { Rollouts } from '../rollouts/client/index.js';
 import { commitOf } from './authorship.js';
 import { ClusterAccess, type ReleaseName } from './cluster.js';
@@ -40,8 +48,6 @@ export interface ClientOptions extends KubeconfigSource, RunsOptions {
 
 export type DeployRequest = DeployOptions & SourceOptions & StartOptions;
 
-const asGiven = (problem: Problem): Problem => problem;
-
 /** Connects to the cluster and to Temporal only when a call needs them. */
 export class Falsework {
   readonly rollouts: Rollouts;
@@ -49,7 +55,7 @@ export class Falsework {
   private readonly abilities: Abilities;
   private readonly inputs: Inputs;
   private readonly previews: Previews;
-  private readonly releases: Releases;
+
   private readonly starter: Starter;
 
   constructor(options: ClientOptions) {
@@ -57,7 +63,7 @@ export class Falsework {
     this.abilities = abilitiesOf(options);
     this.inputs = new Inputs(this.cluster, this.abilities);
     this.previews = new Previews(this.cluster, this.abilities);
-    this.releases = new Releases(this.cluster);
+
     this.starter = new Starter(this.cluster, options);
     this.rollouts = new Rollouts(
       options,
@@ -195,18 +201,18 @@ export class Falsework {
     return new (await import('../helm/client.js')).Charts(this.cluster, this.abilities);
   }
 
-  status(release: ReleaseName): Promise<ReleaseStatus> {
-    return this.releases.status(release);
+  async status(release: ReleaseName): Promise<ReleaseStatus> {
+    return readStatus(this.cluster.access(release));
   }
 
   /** After a destroy, or with `all`, it has the revisions from before that. */
-  history(release: ReleaseName, { all }: { all?: boolean } = {}): Promise<RevisionInfo[]> {
-    return this.releases.history(release, all);
+  async history(release: ReleaseName, { all }: { all?: boolean } = {}): Promise<RevisionInfo[]> {
+    return readHistory(this.cluster.access(release), all);
   }
 
   /** How the Plans of two revisions differ. `from` is by default the one before `to`. */
-  compare(release: ReleaseName, revisions: { from?: number; to: number }): Promise<Diff> {
-    return this.releases.compare(release, revisions);
+  async compare(release: ReleaseName, revisions: { from?: number; to: number }): Promise<Diff> {
+    return (await import('../inspect/history.js')).compareRevisions(this.cluster.access(release), revisions);
   }
 
   /** Gives the log lines of a revision's pods, with secrets masked, until its run has ended. */
@@ -215,14 +221,22 @@ export class Falsework {
   }
 
   /** The releases of a namespace, by default the context's. */
-  list({ namespace, allNamespaces }: { namespace?: string; allNamespaces?: boolean } = {}): Promise<ReleaseInfo[]> {
-    return this.releases.list(allNamespaces ? undefined : this.cluster.refer({ name: '', namespace }).namespace);
+  async list({ namespace, allNamespaces }: { namespace?: string; allNamespaces?: boolean } = {}): Promise<
+    ReleaseInfo[]
+  > {
+    return listReleases(
+      this.cluster.kube,
+      allNamespaces ? undefined : this.cluster.refer({ name: '', namespace }).namespace,
+    );
   }
 
   /** The release's open runs. The one that holds it comes first. */
   async running(release: ReleaseName): Promise<RunHandle<unknown>[]> {
-    const [runs, holder] = await Promise.all([this.starter.runs(), this.releases.holder(release)]);
-    return runs.open(this.cluster.refer(release), holder);
+    const [runs, lease] = await Promise.all([
+      this.starter.runs(),
+      this.cluster.optional && this.cluster.access(release).lock.read(),
+    ]);
+    return runs.open(this.cluster.refer(release), lease && holderOf(lease));
   }
 
   /** A run of the release, open or ended, if Temporal knows one of this ID. */
@@ -246,7 +260,7 @@ export class Falsework {
     const [run] = await this.requireRunning(release);
     const names = (await run.progress().catch(() => undefined))?.steps.map(({ name }) => name);
     if (names?.length && !names.some((name) => [name, `${name}.gate`].includes(step)))
-      throw new InvalidInput([{ message: `the run has no step named "${step}"${suggestion(step, names)}` }]);
+      refuse(`the run has no step named "${step}"${suggestion(step, names)}`);
     return run.approve({ step, revision, comment, by: by ?? (await this.cluster.user()) });
   }
 

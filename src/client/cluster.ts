@@ -3,7 +3,7 @@ import { ReleaseAccess } from '../engine/release-access.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import { ignoring, KubeconfigError } from '../kube/errors.js';
 import { Kube } from '../kube/kube.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { refuse } from '../protocol/problems.js';
 import type { ReleaseRef } from '../protocol/workflows.js';
 import { whoAmI } from './authorship.js';
 
@@ -58,7 +58,7 @@ export class ClusterAccess {
   }
 
   refer({ name, namespace }: ReleaseName): ReleaseRef {
-    if (/^rollout\//.test(name)) throw new InvalidInput([{ message: NOT_FOR_ROLLOUTS }]);
+    if (/^rollout\//.test(name)) refuse(NOT_FOR_ROLLOUTS);
     return { name, namespace: namespace ?? this.optional?.defaultNamespace ?? 'default' };
   }
 

@@ -2,7 +2,7 @@ import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
 import proto from '@temporalio/proto';
 import { packaged } from '../packaged.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { refuse } from '../protocol/problems.js';
 
 export const KEYS_VARIABLE = 'FALSEWORK_PAYLOAD_KEYS';
 
@@ -63,10 +63,8 @@ function keysInEnvironment(): string[] {
 }
 
 function parseKey(text: string, index: number): Key {
-  if (!BASE64_OF_32_BYTES.test(text.trim())) {
-    const message = `${KEYS_VARIABLE}: key ${index + 1} is not 32 bytes in base64. "openssl rand -base64 32" makes one`;
-    throw new InvalidInput([{ message }]);
-  }
+  if (!BASE64_OF_32_BYTES.test(text.trim()))
+    refuse(`${KEYS_VARIABLE}: key ${index + 1} is not 32 bytes in base64. "openssl rand -base64 32" makes one`);
   const bytes = Buffer.from(text, 'base64');
   return { id: createHash('sha256').update(bytes).digest('hex').slice(0, 16), bytes };
 }

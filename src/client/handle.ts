@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   CancelledFailure,
   TerminatedFailure,
@@ -10,9 +11,9 @@ import {
 } from '@temporalio/client';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import { runErrorIn } from '../protocol/failures.js';
-import { located, type Locate, type Problem } from '../protocol/problems.js';
+import { asGiven, located, type Locate, type Problem } from '../protocol/problems.js';
 import type { Heartbeat, Progress } from '../protocol/progress.js';
-import { APPROVE_SIGNAL, APPROVE_UPDATE, PROGRESS_QUERY, type ReleaseRef } from '../protocol/workflows.js';
+import { APPROVE_UPDATE, PROGRESS_QUERY, type ReleaseRef } from '../protocol/workflows.js';
 import { Stopped } from './errors.js';
 import { decodePayload } from './temporal.js';
 
@@ -47,27 +48,20 @@ export class RunHandle<Result> {
   constructor(
     private readonly client: Client,
     readonly info: RunInfo,
-    private readonly origin: Origin = { locate: (problem) => problem, warnings: [] },
+    private readonly origin: Origin = { locate: asGiven, warnings: [] },
   ) {
     this.handle = client.workflow.getHandle(info.workflowId, info.runId);
   }
 
   /** Throws `InvalidInput`, `Busy`, `StepFailed`, `Superseded` or `Stopped`. It outlasts a restart of Temporal. */
   async result(): Promise<Result> {
-    for (;;) {
-      try {
-        const { progress, ...rest } = (await this.handle.result()) as { progress?: Progress };
-        this.lastProgress = progress;
-        const result = rest as Result & { warnings?: Problem[] };
-        const warnings = this.placed(result.warnings ?? []);
-        return warnings.length > 0 ? { ...result, warnings } : result;
-      } catch (error) {
-        if (error instanceof WorkflowFailedError) throw this.typed(error);
-        const { code } = (error as { cause?: { code?: number } }).cause ?? {};
-        if (code !== UNAVAILABLE && code !== DEADLINE_EXCEEDED) throw error;
-        await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
-      }
-    }
+    const { progress, ...rest } = (await resultOf(this.handle, (error) => this.typed(error))) as {
+      progress?: Progress;
+    };
+    this.lastProgress = progress;
+    const result = rest as Result & { warnings?: Problem[] };
+    const warnings = this.placed(result.warnings ?? []);
+    return warnings.length > 0 ? { ...result, warnings } : result;
   }
 
   /** Each step's state, with the live reason for each wait. It takes a worker to answer. */
@@ -92,17 +86,10 @@ export class RunHandle<Result> {
 
   /** Without a step, approves those that are waiting. Throws `InvalidInput` if the run refuses. */
   async approve(request: ApprovalRequest = {}): Promise<ApprovalReply> {
-    try {
-      const update = (): Promise<ApprovalReply> =>
-        this.handle.executeUpdate<ApprovalReply, [ApprovalRequest]>(APPROVE_UPDATE, { args: [request] });
-      return await this.client.withDeadline(Date.now() + UPDATE_TIMEOUT_MS, update);
-    } catch (error) {
-      if (!(error instanceof WorkflowUpdateRPCTimeoutOrCancelledError)) throw runErrorIn(error) ?? error;
-      await this.handle.signal<[ApprovalRequest]>(APPROVE_SIGNAL, request);
-      const message =
-        'No worker answered, so the approval is unchecked. Temporal keeps it, and the run takes it if its step and revision match.';
-      return { steps: request.step ? [request.step] : [], inAdvance: false, message };
-    }
+    const message =
+      'No worker answered, so the approval is unchecked. Temporal keeps it, and the run takes it if its step and revision match.';
+    const reply = await send<ApprovalReply>(this.client, this.handle, APPROVE_UPDATE, request);
+    return reply ?? { steps: request.step ? [request.step] : [], inAdvance: false, message };
   }
 
   /** Temporal Cloud bills each query. The answer changes only with the history, so it is kept while a worker waits. */
@@ -143,5 +130,37 @@ export class RunHandle<Result> {
     let cause: Error = error;
     while (cause.cause instanceof Error) cause = cause.cause;
     return new Error(`The run failed unexpectedly: ${cause.message}`, { cause: error });
+  }
+}
+
+/** A workflow's result, waited for across restarts of Temporal. `typed` gives the error to throw for its failure. */
+export async function resultOf(
+  handle: WorkflowHandle,
+  typed: (error: WorkflowFailedError) => unknown,
+): Promise<unknown> {
+  for (; ; await sleep(RECONNECT_MS)) {
+    try {
+      return await handle.result();
+    } catch (error) {
+      if (error instanceof WorkflowFailedError) throw await typed(error);
+      const { code } = (error as { cause?: { code?: number } }).cause ?? {};
+      if (code !== UNAVAILABLE && code !== DEADLINE_EXCEEDED) throw error;
+    }
+  }
+}
+
+/** An update can refuse and reply, but needs a worker. If none answers, a signal waits for one, and there is no reply. */
+export async function send<Reply>(
+  client: Client,
+  handle: WorkflowHandle,
+  name: string,
+  argument: unknown,
+): Promise<Reply | undefined> {
+  try {
+    const update = (): Promise<Reply> => handle.executeUpdate<Reply, [unknown]>(name, { args: [argument] });
+    return await client.withDeadline(Date.now() + UPDATE_TIMEOUT_MS, update);
+  } catch (error) {
+    if (!(error instanceof WorkflowUpdateRPCTimeoutOrCancelledError)) throw runErrorIn(error) ?? error;
+    await handle.signal<[unknown]>(name, argument);
   }
 }

@@ -17,7 +17,7 @@ import { PLAN_API_VERSION, type Plan, type Step } from '../plan/schema.js';
 import { duplicatesIn, idleRulesIn } from '../plan/validate.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import type { DeployOptions } from '../protocol/options.js';
-import { InvalidInput, located, refuseAny, type Locate, type Problem } from '../protocol/problems.js';
+import { asGiven, InvalidInput, located, refuse, refuseAny, type Locate, type Problem } from '../protocol/problems.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT, releaseLabel, type StoredInput } from '../protocol/workflows.js';
 import { digestOf } from '../release/record.js';
@@ -146,11 +146,8 @@ export class Inputs {
     { resource, params = {}, reading: { release } }: Loaded,
     { serviceAccount, isSingleUse }: { serviceAccount?: string; isSingleUse?: boolean } = {},
   ): Promise<StoredInput> {
-    if (!this.cluster.optional) {
-      const message =
-        'this input is large or holds secrets, so it must be stored in the cluster, and that needs a kubeconfig';
-      throw new InvalidInput([{ message }]);
-    }
+    if (!this.cluster.optional)
+      refuse('this input is large or holds secrets, so it must be stored in the cluster, and that needs a kubeconfig');
     const access = this.cluster.access(release, serviceAccount);
     const ensure = (): Promise<Versioned> => access.inNamespace(release.namespace, () => access.records.ensure());
     const { record } = await whileServerAnswers(access, ensure, toMilliseconds(DEFAULT_TIMEOUT));
@@ -191,9 +188,8 @@ export class Inputs {
     const loaded = ({ resource, params }: Source, settled: DeployOptions): Omit<Loaded, 'warnings' | 'hidden'> => {
       const reading = readResource(resource, this.abilities.blueprints, params);
       const [made, asked] = [releaseLabel(reading.release), releaseLabel(this.cluster.refer(given.metadata))];
-      if (made !== asked)
-        throw new InvalidInput([{ message: `this ${given.kind} was made for ${made}, not for ${asked}` }]);
-      return { resource: resource as KubeObject, params, reading, settled, locate: (problem) => problem };
+      if (made !== asked) refuse(`this ${given.kind} was made for ${made}, not for ${asked}`);
+      return { resource: resource as KubeObject, params, reading, settled, locate: asGiven };
     };
     if (isSavedDiff(given)) {
       const saved = readSavedDiff(given);

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { mapValues, remembered, valueAt } from '../collections.js';
 import type { Source } from '../engine/decide/goal.js';
 import { slowDigestOf } from '../engine/decide/review.js';
 import { maskOf } from '../engine/model/mask.js';
@@ -9,7 +10,7 @@ import { isSecret } from '../plan/late-values.js';
 import { PLAN_API_VERSION, type Chart } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { dnsLabel, type DeployOptions } from '../protocol/options.js';
-import { formatPath, InvalidInput, type Path } from '../protocol/problems.js';
+import { formatPath, refuseAny, type Path } from '../protocol/problems.js';
 import type { Loaded } from './inputs.js';
 
 const path = z.array(z.union([z.string(), z.int()]));
@@ -70,23 +71,23 @@ export function withoutSecrets(
     if (holdsSecret(value, isInSecret) || isChartWithSecrets(value, at)) return take(value, at);
     if (Array.isArray(value)) return value.map((item, index) => strip(item, [...at, index]));
     if (!isMapping(value)) return value;
-    const stripField = (key: string, field: unknown): unknown => {
+    const stripField = (field: unknown, key: string): unknown => {
       const isData = isSecret(value as KubeObject) && (key === 'data' || key === 'stringData') && isMapping(field);
       if (!isData || holdsSecret(field, false)) return strip(field, [...at, key]);
-      return mapValues(field, (name, each) => strip(each, [...at, key, name], true));
+      return mapValues(field, (each, name) => strip(each, [...at, key, name], true));
     };
     return mapValues(value, stripField);
   };
   // A parameter is given again whole.
-  const stripParameter = (name: string, value: unknown): unknown =>
+  const stripParameter = (value: unknown, name: string): unknown =>
     leavesOf(value).some((leaf) => holdsSecret(leaf, false)) ? take(plain(value), ['params', name]) : value;
   const source = {
-    resource: mapValues(resource, (key, field) => strip(field, ['resource', key])),
+    resource: mapValues(resource, (field, key) => strip(field, ['resource', key])),
     params: mapValues(params, stripParameter),
   };
   const isInFiles = taken.some(({ path }) => path[0] === 'resource');
   if (isInFiles && files.length === 0)
-    refuseAny([
+    refuseAll([
       'this input spells out secrets, which a saved diff must read again; give it as files, or use secret parameters',
     ]);
   return { files: isInFiles ? files : [], secrets: taken, source };
@@ -107,7 +108,7 @@ export async function withSecrets(
   const secretParams = new Map(
     secrets.filter(({ path }) => path[0] === 'params').map(({ path, digest }) => [String(path[1]), digest]),
   );
-  refuseAny([
+  refuseAll([
     ...[...secretParams].flatMap(([name, digest]) => {
       if (!Object.hasOwn(given, name))
         return `parameter ${name} is secret, so the saved diff lacks it; give it again (--set ${name}=VALUE)`;
@@ -134,18 +135,14 @@ export async function withSecrets(
     return [];
   });
 
-  refuseAny(changed);
+  refuseAll(changed);
   return filled;
 }
 
 /** One secret may stand in many places, and each digest takes a while. */
 function digestsWith(salt: string): (value: unknown) => string {
   const digests = new Map<unknown, string>();
-  return (value) => {
-    const digest = digests.get(value) ?? slowDigestOf(salt, value);
-    digests.set(value, digest);
-    return digest;
-  };
+  return (value) => remembered(digests, value, () => slowDigestOf(salt, value));
 }
 
 /** A value is the same whether it came from a SOPS file or from `--set`, and as a number or as its digits. */
@@ -158,16 +155,6 @@ function leavesOf(value: unknown): unknown[] {
   return typeof value === 'object' && value !== null ? [value, ...Object.values(value).flatMap(leavesOf)] : [value];
 }
 
-function valueAt(root: unknown, at: Path): unknown {
-  const step = (value: unknown, key: string | number): unknown =>
-    typeof value === 'object' && value !== null && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
-  return at.reduce(step, root);
-}
-
-function mapValues(mapping: object, change: (key: string, value: unknown) => unknown): Record<string, unknown> {
-  return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, change(key, value)]));
-}
-
-function refuseAny(messages: string[]): void {
-  if (messages.length > 0) throw new InvalidInput(messages.map((message) => ({ message })));
+function refuseAll(messages: string[]): void {
+  refuseAny(messages.map((message) => ({ message })));
 }

@@ -181,7 +181,7 @@ export interface RenderContext {
   /** The release's. */
   namespace: string;
   /** Fills in outputs. All that the step's chart uses are known. */
-  fill<T>(data: T): T;
+  fill: <T>(data: T) => T;
   /** What the run first made of the step, if this is the second time. */
   first?: Rendering;
   /** Absent if the Plan is only to be shown. */

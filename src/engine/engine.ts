@@ -5,7 +5,7 @@ import type { Kube } from '../kube/kube.js';
 import type { Approval } from '../protocol/approvals.js';
 import { Busy, StepFailed, Superseded, type RunRef } from '../protocol/failures.js';
 import { refOf } from '../protocol/objects.js';
-import { InvalidInput, located, type Problem } from '../protocol/problems.js';
+import { InvalidInput, located, refuse, type Problem } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT } from '../protocol/workflows.js';
@@ -29,7 +29,7 @@ import type {
 } from './contract.js';
 import { withApproval } from './decide/record.js';
 import { finalize } from './finalize.js';
-import { confirmLock, LeaseRenewer } from './lease-renewer.js';
+import { confirmLock, LeaseRenewer } from './locking.js';
 import type { Masks } from './model/mask.js';
 import { emptyPlan, isHelper, PlanIndex } from './model/plan-index.js';
 import { readOutputs } from './observe/outputs.js';
@@ -211,7 +211,7 @@ export class Engine {
       return outline && { ...outline, warnings: outline.warnings.map(unwrap(request.input).locate) };
     } catch (error) {
       call.signal?.throwIfAborted();
-      if (error instanceof ApiError && !error.isTransient) throw new InvalidInput([{ message: error.message }]);
+      if (error instanceof ApiError && !error.isTransient) refuse(error.message);
       throw located(error, unwrap(request.input).locate);
     }
   }

@@ -1,6 +1,6 @@
 import { ApiError, hasCode, ignoring } from '../kube/errors.js';
 import { labelOf, refOf } from '../protocol/objects.js';
-import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { refuse, type Problem } from '../protocol/problems.js';
 import { storedDataOf } from '../release/record.js';
 import { retained } from './decide/record.js';
 import { webhookNamesOf } from './model/tiers.js';
@@ -52,7 +52,7 @@ async function dropOldRevisions(
   if (revisions.length === length) {
     const advice =
       length > 1 ? '; each revision is stored in two Secrets, and --keep-revisions 1 frees those of old ones' : '';
-    throw new InvalidInput([{ message: error.message + advice }]);
+    refuse(error.message + advice);
   }
   const confirm = (): Promise<unknown> => access.lock.confirm(runId);
   await access.records.update((record) => ({ ...record, revisions }), confirm);

@@ -1,5 +1,5 @@
 import { ApiError, hasCode, isTransient } from '../kube/errors.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { refuse } from '../protocol/problems.js';
 import type { ReleaseAccess } from './release-access.js';
 
 const RETRY_MS = 250;
@@ -27,7 +27,7 @@ export async function whileServerAnswers<T>(
       since ??= Date.now();
       if (Date.now() - since >= patienceMs) {
         if (!(await access.worker.isReady().catch((refusal: unknown) => hasCode(refusal, 403, 404)))) throw error;
-        throw new InvalidInput([{ message: cause }]);
+        refuse(cause);
       }
       access.call.report?.(`retrying: ${cause}`);
     }

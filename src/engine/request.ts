@@ -5,7 +5,7 @@ import { PLAN_API_VERSION } from '../plan/schema.js';
 import { parseDocuments } from '../plan/yaml/index.js';
 import { isMapping } from '../protocol/objects.js';
 import { declarationsFor, dnsLabel, optionsSchemaOf } from '../protocol/options.js';
-import { InvalidInput, located, refuse, type Locate } from '../protocol/problems.js';
+import { asGiven, located, refuse, refuseAny, type Locate } from '../protocol/problems.js';
 import {
   isResourceWithOptions,
   resourceIn,
@@ -37,7 +37,7 @@ function splitResource(payload: unknown): { target: unknown; options?: unknown }
   if (!isResourceWithOptions(payload)) return { target: payload };
   const { resource, options, ...rest } = payload;
   const problems = Object.keys(rest).map((key) => ({ path: [key], message: `unknown field; ${DEPLOY_FORM}` }));
-  if (problems.length > 0) throw new InvalidInput(problems);
+  refuseAny(problems);
   return { target: resource, options };
 }
 
@@ -60,9 +60,8 @@ export function releaseIn(verb: Verb, payload: unknown): ReleaseRef | undefined 
 /** Checks a run's target and options, which may have been typed by hand. */
 export function parseRequest(verb: Verb, target: unknown, given: unknown): Omit<RunRequest, 'input'> {
   const options = parse(optionsSchemaOf(verb), given ?? {}, ['options']);
-  if (options.keepObjects && (options.deleteNamespace || options.alsoDelete?.length)) {
-    throw new InvalidInput([{ message: 'a destroy cannot both keep the objects and delete data' }]);
-  }
+  if (options.keepObjects && (options.deleteNamespace || options.alsoDelete?.length))
+    refuse('a destroy cannot both keep the objects and delete data');
   if (verb !== 'deploy') return { verb, release: parse(releaseSchema, target, ['release']), options };
   const { resource, locate } = unwrap(target);
   try {
@@ -70,7 +69,7 @@ export function parseRequest(verb: Verb, target: unknown, given: unknown): Omit<
     const stray = Object.keys(envelope).find(
       (key) => key === 'options' || declarationsFor('deploy').some(([name]) => name === key),
     );
-    if (stray) throw new InvalidInput([{ path: [stray], message: `is no part of a resource; ${DEPLOY_FORM}` }]);
+    if (stray) refuse(`is no part of a resource; ${DEPLOY_FORM}`, [stray]);
     const { name, namespace } = envelope.metadata;
     return { verb, release: { name, namespace }, options };
   } catch (error) {
@@ -84,9 +83,9 @@ export function isStoredInput(input: unknown): input is StoredInput {
 
 /** The resource in an input, and if that is YAML, a way to find the line of a problem. */
 export function unwrap(input: unknown): { resource: unknown; locate: Locate } {
-  if (typeof input !== 'string') return { resource: input, locate: (problem) => problem };
+  if (typeof input !== 'string') return { resource: input, locate: asGiven };
   const [document, ...others] = parseDocuments(input);
-  if (!document || others.length > 0) throw new InvalidInput([{ message: 'the input must hold exactly one resource' }]);
+  if (!document || others.length > 0) refuse('the input must hold exactly one resource');
   return {
     resource: document.value,
     locate: (problem) => ({ ...problem, ...(problem.path && document.locate(problem.path)) }),

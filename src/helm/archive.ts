@@ -8,7 +8,7 @@ import { createGunzip } from 'node:zlib';
 import { extract } from 'tar-stream';
 import { MAX_BYTES, TOO_LARGE } from '../plan/limits.js';
 import { inScratch, ProgramFailed, run } from '../programs.js';
-import { checkHelm, flagsOf } from './template.js';
+import { checkHelm, flagsOf } from './program.js';
 
 /** A chart's files in base64, by their path within it. Unlike an archive, it holds no times, so it repeats. */
 export type ChartFiles = Record<string, string>;

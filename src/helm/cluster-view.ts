@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { remembered } from '../collections.js';
-import { isDefinition } from '../engine/model/kinds.js';
+import { isDefinition, type Definition } from '../engine/model/kinds.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import { shortDigest } from '../plan/names.js';
@@ -21,13 +21,6 @@ interface ApiGroup {
   name: string;
   versions: { groupVersion: string; version: string }[];
 }
-
-type Definition = KubeObject<{
-  group?: string;
-  scope?: string;
-  names?: { kind?: string; plural?: string };
-  versions?: { name: string; served?: boolean }[];
-}>;
 
 /** A group version, and then perhaps a namespace, a resource and a name. */
 const API_PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?)?$/;

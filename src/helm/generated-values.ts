@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { mapValues } from '../collections.js';
 import { asStored, isSecret } from '../plan/late-values.js';
 import { isMapping, labelOf, type KubeObject } from '../protocol/objects.js';
 import { asksToBeKept } from '../release/marks.js';
@@ -131,7 +132,7 @@ export function withReplaced<T>(data: T, pairs: [madeUp: string, live: string][]
     if (typeof value === 'string') return inText(value);
     if (Array.isArray(value)) return value.map(visit);
     if (!isMapping(value)) return value;
-    const visited = Object.fromEntries(Object.entries(value).map(([key, part]) => [key, visit(part)]));
+    const visited = mapValues(value, (part) => visit(part));
     if (!isSecret(value as KubeObject) || !isMapping(value.data)) return visited;
     const inBase64 = (part: unknown): unknown => {
       const [before, after] = typeof part === 'string' ? [decoded(part), inText(decoded(part))] : [];
@@ -139,7 +140,7 @@ export function withReplaced<T>(data: T, pairs: [madeUp: string, live: string][]
     };
     return {
       ...visited,
-      data: Object.fromEntries(Object.entries(value.data).map(([key, part]) => [key, inBase64(part)])),
+      data: mapValues(value.data, (part) => inBase64(part)),
     };
   };
   return traced.length > 0 ? (visit(data) as T) : data;

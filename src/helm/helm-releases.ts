@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { gunzipSync } from 'node:zlib';
+import { asJson } from '../collections.js';
 import type { Kube } from '../kube/kube.js';
 import { safeName } from '../plan/names.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
@@ -114,7 +115,7 @@ export async function importRelease(
   if (isExtracted) await writeChart(filesOf(chart), join(out, chartFolder));
   // Values often hold passwords.
   await writeFile(join(out, valuesFile), toYaml(config ?? {}), { mode: 0o600 });
-  await writeFile(join(out, planFile), toYaml(JSON.parse(JSON.stringify(plan))));
+  await writeFile(join(out, planFile), toYaml(asJson(plan)));
   return paths;
 }
 

@@ -1,4 +1,4 @@
-import { groupBy } from '../collections.js';
+import { asJson, groupBy } from '../collections.js';
 import type { RenderWarning } from '../engine/contract.js';
 import { parse } from '../plan/issues.js';
 import { manifestSchema } from '../plan/schema.js';
@@ -44,9 +44,7 @@ export function documentsIn(files: RenderedFile[], warnings: RenderWarning[]): C
     const tags = documents.flatMap((each) => each.warnings).filter(({ message }) => message === UNKNOWN_TAG);
     warnings.push(...tags.map((tag) => ({ message: formatProblem(tag) })));
     // They are compared with stored ones, which have been JSON.
-    const values = flattenLists(documents.map(fromDocument)).map(({ value }): unknown =>
-      JSON.parse(JSON.stringify(value)),
-    );
+    const values = flattenLists(documents.map(fromDocument)).map(({ value }): unknown => asJson(value));
     for (const value of withFixedNames(values)) parse(manifestSchema, value, ['files', fileOf({ path })]);
     return values.map((value) => ({ path, value: value as KubeObject }));
   });

@@ -12,8 +12,9 @@ import { isKept, keptValuesMessage, overwritesAmong, withLiveValues } from './ge
 import { actionForManifests, chartIn, liveOf } from './history.js';
 import { decodeOutput, documentsIn, encodeOutput, fileOf, objectsAmong, withoutCopies } from './output.js';
 import { phasesFor } from './phases.js';
+import { checkHelm } from './program.js';
 import { ChartRenderer, type ChartRequest } from './render.js';
-import { checkHelm, definitionsOf } from './template.js';
+import { definitionsOf } from './template.js';
 
 export interface HelmOptions {
   /** `helm` on PATH by default. With `false`, charts are refused. */

@@ -2,11 +2,13 @@ import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { basename, join, normalize } from 'node:path';
 import pLimit from 'p-limit';
+import { mapValues } from '../collections.js';
 import { decode } from '../plan/yaml/text.js';
 import { inScratch, ProgramFailed, run } from '../programs.js';
 import { messageOf } from '../protocol/problems.js';
 import { PACKED_SUBCHART, writeChart, type ChartFiles } from './archive.js';
 import { throughGateway, type ClusterView } from './cluster-view.js';
+import { checkHelm, flagsOf } from './program.js';
 
 export interface ChartInput {
   files: ChartFiles;
@@ -133,9 +135,7 @@ function selfContained(files: ChartFiles): ChartFiles {
       throw new ProgramFailed(`the chart's ${path} is not JSON: ${messageOf(error)}`);
     }
   };
-  return Object.fromEntries(
-    Object.entries(files).map(([path, content]) => [path, contained(normalize(path), content)]),
-  );
+  return mapValues(files, (content, path) => contained(normalize(path), content));
 }
 
 /** Leaves Helm no plugins, caches or settings by which it could reach a cluster. */
@@ -169,35 +169,4 @@ async function filesIn(folder: string): Promise<RenderedFile[]> {
     if ((await stat(file)).isFile()) files.push({ path: path.replaceAll('\\', '/'), content: await readFile(file) });
   }
   return files;
-}
-
-/** The first Helm 3 whose `lookup` works in a dry run. */
-const OLDEST_MINOR = 13;
-
-const versions = new Map<string, string>();
-
-/** The major version of Helm. One that is too old is refused. */
-export async function checkHelm(program = 'helm'): Promise<number> {
-  const key = `${program} ${process.env.PATH}`;
-  const version = versions.get(key) ?? (await versionOf(program));
-  const [major = 0, minor = 0] = (/(\d+)\.(\d+)/.exec(version) ?? []).slice(1).map(Number);
-  if (major < 3 || (major === 3 && minor < OLDEST_MINOR))
-    throw new ProgramFailed(
-      `this needs Helm 3.${OLDEST_MINOR} or later, and ${program === 'helm' ? 'the helm on PATH' : program} is ${version}`,
-    );
-  versions.set(key, version);
-  return major;
-}
-
-async function versionOf(program: string): Promise<string> {
-  const printed = await run(program, ['version', '--short']).catch((error: unknown) =>
-    // Helm 2 fails without its server, unless it is asked only about itself.
-    run(program, ['version', '--short', '--client']).catch(() => Promise.reject(error as Error)),
-  );
-  return /v?\d+\.\d+[\w.-]*/.exec(printed.toString())?.[0] ?? 'of an unknown version';
-}
-
-/** With `=`, a value that starts with a dash stays a value. */
-export function flagsOf(flags: Record<string, string | undefined>): string[] {
-  return Object.entries(flags).flatMap(([name, value]) => (value ? [`--${name}=${value}`] : []));
 }

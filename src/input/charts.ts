@@ -1,11 +1,13 @@
 import { existsSync } from 'node:fs';
-import { resolve, join } from 'node:path';
+import { join, resolve } from 'node:path';
+import { asJson } from '../collections.js';
 import type { ChartSource } from '../helm/archive.js';
 import { bytesOf } from '../plan/limits.js';
 import { chartSchema, type Chart } from '../plan/schema.js';
-import { refusal, within, type Locator, type Sourced } from '../plan/sourced.js';
+import { refusal, within, type Sourced } from '../plan/sourced.js';
 import { ProgramFailed } from '../programs.js';
 import { isMapping } from '../protocol/objects.js';
+import type { Locate } from '../protocol/problems.js';
 import { pathFrom } from './files.js';
 import type { Draft, StepContext } from './steps.js';
 
@@ -28,7 +30,7 @@ export async function withChart(draft: Draft, { reader, parameters, baseDir }: S
   });
   reader.charge(bytesOf(files), chart.name);
 
-  const inChart: Locator = (problem) => {
+  const inChart: Locate = (problem) => {
     const [field, part, at, ...path] = problem.path ?? [];
     const document = field === 'chart' && part === 'valuesOfFiles' && documents[Number(at)];
     if (document) return document.locate({ ...problem, path });
@@ -36,10 +38,10 @@ export async function withChart(draft: Draft, { reader, parameters, baseDir }: S
     return { ...problem, path, file: join(source.local ?? chart.name, String(at)) };
   };
   const gathered = { ...written, values, files, valuesOfFiles: documents.map(({ value }) => value) };
-  return { ...draft, fields: { ...draft.fields, chart: JSON.parse(JSON.stringify(gathered)) }, locate: inChart };
+  return { ...draft, fields: { ...draft.fields, chart: asJson(gathered) }, locate: inChart };
 }
 
-function sourceOf({ name, repository, version }: Chart, baseDir: string, locate: Locator): ChartSource {
+function sourceOf({ name, repository, version }: Chart, baseDir: string, locate: Locate): ChartSource {
   if (repository?.startsWith('oci://')) return { chart: `${repository.replace(/\/+$/, '')}/${name}`, version };
   if (repository || /^\w+:\/\//.test(name)) return { chart: name, repository, version };
   const local = pathFrom(baseDir, name);

@@ -1,10 +1,10 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
-import { InvalidInput } from '../protocol/problems.js';
+import { refusal, type Sourced } from '../plan/sourced.js';
+import { InvalidInput, type Locate } from '../protocol/problems.js';
 import { KUSTOMIZATIONS, kustomize } from './kustomize/index.js';
 import type { Parameters } from './parameters.js';
 import { unreadable, type Reader } from './reader.js';
-import { refusal, type Locator, type Sourced } from '../plan/sourced.js';
 
 const URL_START = /^https?:\/\//;
 const MANIFEST = /\.(ya?ml|json)$/i;
@@ -24,7 +24,7 @@ export async function readPath(
   reader: Reader,
   parameters: Parameters,
   path: string,
-  namedAt: Locator,
+  namedAt: Locate,
   except?: string,
 ): Promise<Found[]> {
   if (URL_START.test(path)) throw refusal(namedAt, 'a URL cannot be read; download the file, or pipe it to "-"');

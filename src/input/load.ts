@@ -1,9 +1,9 @@
 import { dirname, resolve } from 'node:path';
 import { decryptedAmong } from '../plan/parameters.js';
 import { PLAN_API_VERSION, type StepInput } from '../plan/schema.js';
-import { refusal, type Locator, type Sourced } from '../plan/sourced.js';
-import { groupOf, isMapping, type KubeObject } from '../protocol/objects.js';
-import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { refusal, type Sourced } from '../plan/sourced.js';
+import { groupOf, isMapping, type KindRef, type KubeObject } from '../protocol/objects.js';
+import { asGiven, InvalidInput, type Locate, type Problem } from '../protocol/problems.js';
 import { listSome } from '../protocol/text.js';
 import { readPath } from './files.js';
 import { Parameters } from './parameters.js';
@@ -25,7 +25,7 @@ export interface InputOptions {
   params?: Record<string, unknown>;
   step?: StepSettings;
   /** Whether this is a Plan or a blueprint's kind, rather than a plain manifest. */
-  isResource(object: { apiVersion: string; kind: string }): boolean;
+  isResource(object: KindRef): boolean;
 }
 
 export interface Input {
@@ -40,8 +40,6 @@ export interface Input {
 }
 
 type Entry = Sourced & { file?: string };
-
-const nowhere: Locator = (problem) => problem;
 
 /** Reads what the user gave into one resource that a worker can take. Throws `InvalidInput`. */
 export async function loadInput(source: InputSource, options: InputOptions): Promise<Input> {
@@ -89,24 +87,24 @@ async function readFiles(reader: Reader, paths: string[]): Promise<Entry[]> {
       if (objects.length === 0) throw new InvalidInput([{ file: STDIN, message: 'has no objects' }]);
       groups.push(objects);
     } else {
-      const found = await readPath(reader, new Parameters({}), path, nowhere);
+      const found = await readPath(reader, new Parameters({}), path, asGiven);
       groups.push(found.flatMap(({ file, objects }) => objects.map((object) => ({ ...object, file }))));
     }
   }
   const entries = groups.flat();
   if (entries.length > 0) return entries;
-  throw refusal(nowhere, paths.length > 0 ? `there are no objects in ${listSome(paths)}` : 'no file was given');
+  throw refusal(asGiven, paths.length > 0 ? `there are no objects in ${listSome(paths)}` : 'no file was given');
 }
 
 async function readValue(reader: Reader, resource: unknown): Promise<Entry[]> {
   const documents =
-    typeof resource === 'string' ? await reader.parse(resource) : [{ value: resource, locate: nowhere }];
+    typeof resource === 'string' ? await reader.parse(resource) : [{ value: resource, locate: asGiven }];
   const entries = reader.objectsIn(documents);
-  if (entries.length === 0) throw refusal(nowhere, 'the input has no objects');
+  if (entries.length === 0) throw refusal(asGiven, 'the input has no objects');
   return entries;
 }
 
-function kindOf({ value }: Sourced): { apiVersion: string; kind: string } {
+function kindOf({ value }: Sourced): KindRef {
   const { apiVersion, kind } = isMapping(value) ? value : {};
   return { apiVersion: typeof apiVersion === 'string' ? apiVersion : '', kind: typeof kind === 'string' ? kind : '' };
 }
@@ -155,7 +153,7 @@ function planOfManifests(objects: Sourced[], options: InputOptions): Sourced<Kub
     const advice = 'to deploy plain manifests, name their release with --name';
     throw refusal(first.locate, `${what} is neither a Plan nor a blueprint's kind; ${advice}`);
   }
-  const pathless: Locator = ({ message }) => ({ message });
+  const pathless: Locate = ({ message }) => ({ message });
   const drafts = [ofManifests({ fields: { name: 'manifests', ...options.step }, objects, locate: pathless })];
   const plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', spec: { steps: drafts.map(stepOf) } };
   return named({ value: plan, locate: locatorOf(drafts, pathless) }, options);

@@ -1,3 +1,4 @@
+import { maskOf } from '../engine/model/mask.js';
 import { SizeLimit } from '../plan/limits.js';
 import {
   holds,
@@ -7,9 +8,9 @@ import {
   substitute,
   type ParameterValues,
 } from '../plan/parameters.js';
-import { locating, type Locator } from '../plan/sourced.js';
+import { locating } from '../plan/sourced.js';
 import { asPlainText } from '../plan/step-outputs.js';
-import { InvalidInput, type Path } from '../protocol/problems.js';
+import { refuse, type Locate, type Path } from '../protocol/problems.js';
 
 /** A Plan's parameters, for the few fields that are used up on the client. The worker fills in all the others. */
 export class Parameters {
@@ -25,7 +26,7 @@ export class Parameters {
   }
 
   /** Whether a step's `when` holds. One that is malformed does, so that validation names it. */
-  holds(when: unknown, locate: Locator): boolean {
+  holds(when: unknown, locate: Locate): boolean {
     const filled = this.fill(when, locate);
     return typeof filled === 'string' || typeof filled === 'boolean'
       ? locating(locate, () => holds(filled, this.all, []))
@@ -33,14 +34,14 @@ export class Parameters {
   }
 
   /** A module may be handed a reference to a Secret. */
-  fillForModule<T>(data: T, locate: Locator): T {
+  fillForModule<T>(data: T, locate: Locate): T {
     return locating(locate, () => substitute(data, this.all, { limit: this.limit, fit: (value) => value }));
   }
 
-  fill<T>(data: T, locate: Locator): T {
+  fill<T>(data: T, locate: Locate): T {
     const onUndeclared = (name: string, path: Path): void => {
       if (!this.all.has(name)) return;
-      throw new InvalidInput([{ path, message: `"${name}" refers to a Secret, which only the worker reads` }]);
+      refuse(`"${name}" refers to a Secret, which only the worker reads`, path);
     };
     // `substitute` looks at nothing when it has no values, and no placeholder has an empty name.
     const values = this.known.size < this.all.size ? new Map([...this.known, ['', '']]) : this.known;
@@ -48,7 +49,7 @@ export class Parameters {
   }
 
   /** Like `fill` and `escape`, but a reference to a Secret is left for the worker. */
-  fillKnown<T>(data: T, locate: Locator): T {
+  fillKnown<T>(data: T, locate: Locate): T {
     return this.escape(locating(locate, () => substitute(data, this.known, { limit: this.limit })));
   }
 
@@ -62,6 +63,6 @@ export class Parameters {
   }
 
   mask(text: string): string {
-    return this.secrets.reduce((masked, secret) => masked.replaceAll(secret, '***'), text);
+    return maskOf(this.secrets)(text);
   }
 }

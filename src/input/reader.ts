@@ -1,13 +1,13 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
+import { maskOf } from '../engine/model/mask.js';
 import { MAX_BYTES, MAX_OBJECTS, SizeLimit, TOO_LARGE, TOO_MANY } from '../plan/limits.js';
-import { flattenLists, fromDocument, fromRendering, refusal, type Locator, type Sourced } from '../plan/sourced.js';
+import { flattenLists, fromDocument, fromRendering, refusal, type Sourced } from '../plan/sourced.js';
 import { decode, parseDocuments, UNKNOWN_TAG } from '../plan/yaml/index.js';
-import { InvalidInput, messageOf, type Problem } from '../protocol/problems.js';
+import { InvalidInput, messageOf, type Locate, type Problem } from '../protocol/problems.js';
 import { decrypt, isEncrypted, revealedBy } from './sops.js';
 
 export const STDIN = '<stdin>';
-const SHORTEST_MASKED = 4;
 
 /** Reads all of one input, so it is here that the limits on the whole are kept and the warnings are gathered. */
 export class Reader {
@@ -23,7 +23,7 @@ export class Reader {
   }
 
   /** `namedAt` is where the user named the file, which is the place to blame if it cannot be read. */
-  async file(file: string, namedAt: Locator): Promise<Sourced[]> {
+  async file(file: string, namedAt: Locate): Promise<Sourced[]> {
     let content: Uint8Array;
     try {
       const stats = statSync(file);
@@ -62,8 +62,7 @@ export class Reader {
 
   /** For a refusal that may quote what was decrypted, as those of Helm and kustomize do. */
   mask(text: string): string {
-    const telling = [...this.decrypted].filter(({ length }) => length >= SHORTEST_MASKED);
-    return telling.sort((a, b) => b.length - a.length).reduce((masked, value) => masked.replaceAll(value, '***'), text);
+    return maskOf([...this.decrypted])(text);
   }
 
   /** The objects that a program made of `file`. */
@@ -104,7 +103,7 @@ export class Reader {
   }
 }
 
-export function unreadable(error: unknown, path: string, namedAt: Locator): InvalidInput {
+export function unreadable(error: unknown, path: string, namedAt: Locate): InvalidInput {
   if (error instanceof InvalidInput) return error;
   const [, cause = messageOf(error)] = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0) ?? [];
   return refusal(namedAt, `cannot read ${path}: ${cause}`);

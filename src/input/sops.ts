@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDecryptedInCluster } from '../plan/leftovers.js';
+import { leavesOf } from '../plan/parameters.js';
 import { decode } from '../plan/yaml/index.js';
 import { inScratch, ProgramFailed, run } from '../programs.js';
 import { isMapping } from '../protocol/objects.js';
@@ -39,13 +40,8 @@ export function decrypt(ciphertext: string | Uint8Array, format: SopsFormat, fil
 
 /** The texts and numbers that only the decrypted documents hold. */
 export function revealedBy(decrypted: unknown[], encrypted: unknown[]): string[] {
-  const known = new Set(encrypted.flatMap(scalarsOf));
-  return decrypted.flatMap((document) => scalarsOf(withoutIdentity(document))).filter((text) => !known.has(text));
-}
-
-function scalarsOf(value: unknown): string[] {
-  if (typeof value === 'string' || typeof value === 'number') return value === '' ? [] : [String(value)];
-  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(scalarsOf) : [];
+  const known = new Set(encrypted.flatMap(leavesOf));
+  return decrypted.flatMap((document) => leavesOf(withoutIdentity(document))).filter((text) => !known.has(text));
 }
 
 /** SOPS encrypts these too unless it is told not to, but every report names an object by them. */

@@ -2,10 +2,10 @@ import { dirname, resolve } from 'node:path';
 import { hasOrderMarks, withFixedNames } from '../helm/annotations.js';
 import { MAX_MODULE_DEPTH } from '../plan/limits.js';
 import { givenKeyIn } from '../plan/parameters.js';
-import { locating, refusal, within, type Locator, type Sourced } from '../plan/sourced.js';
+import { locating, refusal, within, type Sourced } from '../plan/sourced.js';
 import { seenFromModule } from '../plan/step-outputs.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
-import { InvalidInput, refuseAny, type Problem } from '../protocol/problems.js';
+import { InvalidInput, refuseAny, type Locate, type Problem } from '../protocol/problems.js';
 import { withChart } from './charts.js';
 import { pathFrom, readPath, type Found } from './files.js';
 import { kustomize } from './kustomize/index.js';
@@ -30,7 +30,7 @@ export interface StepContext {
 export interface Draft {
   fields: Fields;
   objects: Sourced[];
-  locate: Locator;
+  locate: Locate;
 }
 
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
@@ -148,7 +148,7 @@ async function withModule(draft: Draft, context: StepContext): Promise<Draft> {
 
   const params = seenFromModule(parameters.fillForModule(fields.params, within(locate, 'params')));
   const given = isMapping(params) ? params : {};
-  const inCallerOrModule: Locator = (problem) => {
+  const inCallerOrModule: Locate = (problem) => {
     const key = givenKeyIn(problem, given);
     return key ? locate({ ...problem, path: ['params', key] }) : module.locate(problem);
   };
@@ -171,7 +171,7 @@ export function stepOf({ fields, objects }: Draft): Fields {
 }
 
 /** Locates problems in a Plan that was made of these drafts, and leaves those outside its steps to `otherwise`. */
-export function locatorOf(drafts: Draft[], otherwise: Locator): Locator {
+export function locatorOf(drafts: Draft[], otherwise: Locate): Locate {
   return (problem) => {
     const [spec, steps, stepIndex, ...inStep] = problem.path ?? [];
     const draft = spec === 'spec' && steps === 'steps' ? drafts[Number(stepIndex)] : undefined;

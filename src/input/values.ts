@@ -1,10 +1,10 @@
 import { merged } from '../plan/merging.js';
 import { leavesOf, type DecryptedValue } from '../plan/parameters.js';
+import { refusal } from '../plan/sourced.js';
 import { UNKNOWN_TAG } from '../plan/yaml/index.js';
 import { isMapping } from '../protocol/objects.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { asGiven, InvalidInput, refuse } from '../protocol/problems.js';
 import { Reader } from './reader.js';
-import { refusal } from '../plan/sourced.js';
 
 /** Reads `--values FILE` and `--set name=value`. Maps merge, later values win, and `--set` wins over any file. */
 export async function readParams(flags: { set: string[]; values: string[] }): Promise<Record<string, unknown>> {
@@ -12,7 +12,7 @@ export async function readParams(flags: { set: string[]; values: string[] }): Pr
   const decrypted = new Set<string>();
   for (const file of flags.values) {
     const reader = new Reader();
-    const documents = await (file === '-' ? reader.stdin() : reader.file(file, (problem) => problem));
+    const documents = await (file === '-' ? reader.stdin() : reader.file(file, asGiven));
     const tag = reader.warnings.find(({ message }) => message === UNKNOWN_TAG);
     if (tag)
       throw new InvalidInput([{ ...tag, message: 'a parameter takes no YAML tag; quote text that starts with "!"' }]);
@@ -29,7 +29,7 @@ export async function readParams(flags: { set: string[]; values: string[] }): Pr
   for (const [index, setting] of flags.set.entries()) {
     const equals = setting.indexOf('=');
     // The text is not quoted, because it may be a password whose name was forgotten.
-    if (equals < 1) throw new InvalidInput([{ message: `--set takes NAME=VALUE, and number ${index + 1} does not` }]);
+    if (equals < 1) refuse(`--set takes NAME=VALUE, and number ${index + 1} does not`);
     entries.push([setting.slice(0, equals), setting.slice(equals + 1)]);
   }
   return Object.fromEntries(entries);

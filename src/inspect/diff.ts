@@ -1,4 +1,5 @@
 import { createTwoFilesPatch } from 'diff';
+import { asJson } from '../collections.js';
 import { detailedSteps, type DetailedChange, type DetailedStep } from '../engine/decide/preview.js';
 import { contentOf, spelledAs, within } from '../engine/model/fields.js';
 import { maskData, MASKED, type Mask } from '../engine/model/mask.js';
@@ -50,7 +51,7 @@ function textOf(object: KubeObject | undefined, other: KubeObject | undefined, s
     metadata: { name: mask(name), namespace, ...hide(shownMarks, other?.metadata) },
     ...hide({ ...content, ...secret }, secret ? undefined : other),
   };
-  return toYaml(JSON.parse(JSON.stringify(shown)), { sortKeys: true });
+  return toYaml(asJson(shown), { sortKeys: true });
 }
 
 /** Masks data. A value that differs from its counterpart only in what is masked gets a mark, so that the diff shows it. */

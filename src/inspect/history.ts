@@ -1,26 +1,34 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { DetailedChange, DetailedStep } from '../engine/decide/preview.js';
+import type { DetailedChange } from '../engine/decide/preview.js';
 import { stepSummary, summaryOf } from '../engine/model/kinds.js';
-import type { Masks } from '../engine/model/mask.js';
 import { emptyPlan, PlanIndex, type PlanItem } from '../engine/model/plan-index.js';
 import { readPlan } from '../engine/observe/plans.js';
 import { readMasks } from '../engine/observe/secrets.js';
+import { safePlannedSteps } from '../engine/redaction.js';
 import type { ReleaseAccess } from '../engine/release-access.js';
 import { asStored, isSecret, lateValuesOf, withValues } from '../plan/late-values.js';
 import { labelOf, type KubeObject } from '../protocol/objects.js';
+import { refuse } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
-import type { Revision } from '../release/record.js';
+import { releaseLabel } from '../protocol/workflows.js';
+import { withDiffs, type Diff } from './diff.js';
+import { readRelease } from './releases.js';
 
-/** How the Plans of two revisions differ. It reads no live object. Without `from`, everything is new. */
+/** How the Plans of two revisions differ. It reads no live object. Before the first revision there is nothing. */
 export async function compareRevisions(
   access: ReleaseAccess,
-  all: Revision[],
-  from: Revision | undefined,
-  to: Revision,
-): Promise<{ steps: DetailedStep[]; masks: Masks }> {
-  const read = async (revision?: Revision): Promise<PlanIndex> =>
-    new PlanIndex(revision ? await readPlan(access.store, revision) : emptyPlan(access.release));
-  const [earlier, later] = await Promise.all([read(from), read(to)]);
+  { to, from = to - 1 }: { from?: number; to: number },
+): Promise<Diff> {
+  const { revisions } = (await readRelease(access)).record;
+  const read = async (wanted: number): Promise<PlanIndex> => {
+    const revision = revisions.find(({ number }) => number === wanted);
+    if (revision) return new PlanIndex(await readPlan(access.store, revision));
+    if (wanted === 0 && to > 0) return new PlanIndex(emptyPlan(access.release));
+    refuse(
+      `${releaseLabel(access.release)} has no revision ${wanted}, only ${revisions.map(({ number }) => number).join(', ')}`,
+    );
+  };
+  const [later, earlier] = [await read(to), await read(from)];
   const changeOf = ({ key, object }: PlanItem): DetailedChange[] => {
     const old = earlier.items.get(key)?.object;
     const [before, after] = [old && asCompared(old), asCompared(object)];
@@ -37,7 +45,9 @@ export async function compareRevisions(
   const gone = [...earlier.items.values()].filter(({ key }) => !later.items.has(key)).map(({ object }) => object);
   const changes = gone.map((object): DetailedChange => ({ action: 'delete', object: labelOf(object) }));
   const pruning = gone.length > 0 ? [{ name: STAGES.prune, needs: [], summary: summaryOf(gone), changes }] : [];
-  return { steps: [...steps, ...pruning], masks: await readMasks(access, later, all) };
+  const [all, masks] = [[...steps, ...pruning], await readMasks(access, later, revisions)];
+  const changed = all.some((step) => step.changes.length > 0);
+  return { changed, steps: withDiffs(safePlannedSteps(all, masks), masks.text), problems: [], warnings: [] };
 }
 
 /** A Secret with all its values in `data`, where a diff says which of them changed. */

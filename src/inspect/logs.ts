@@ -11,7 +11,7 @@ import { isSecret } from '../plan/late-values.js';
 import { isNamedIn } from '../plan/phases.js';
 import { suggestion } from '../plan/suggest.js';
 import { refOf, type KubeObject } from '../protocol/objects.js';
-import { InvalidInput, messageOf } from '../protocol/problems.js';
+import { messageOf, refuse } from '../protocol/problems.js';
 import type { ReleaseRecord, Revision } from '../release/record.js';
 
 export interface LogLine {
@@ -119,7 +119,7 @@ export async function followLogs(
 
 function workloadsOf({ items, steps }: PlanIndex, step: string | undefined): PlanItem[] {
   if (step !== undefined && !steps.has(step))
-    throw new InvalidInput([{ message: `the release has no step named "${step}"${suggestion(step, steps.keys())}` }]);
+    refuse(`the release has no step named "${step}"${suggestion(step, steps.keys())}`);
   const hasPods = (object: KubeObject): boolean => isJobOrPod(object) || selectorOf(object).length > 0;
   return [...items.values()].filter((item) =>
     step ? isNamedIn([step], item.step) && hasPods(item.object) : isJobOrPod(item.object),

@@ -1,11 +1,6 @@
-import { groupKindOf, groupOf } from '../protocol/objects.js';
+import { groupKindOf, groupOf, type KindRef } from '../protocol/objects.js';
 import { ignoring, KindNotServed } from './errors.js';
 import type { Transport } from './transport.js';
-
-export interface KindRef {
-  apiVersion: string;
-  kind: string;
-}
 
 export interface Resource {
   /** The plural that URLs and RBAC rules use. */

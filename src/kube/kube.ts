@@ -1,13 +1,12 @@
-import type { Readable } from 'node:stream';
 import type { IncomingMessage } from 'node:http';
-import { FIELD_MANAGER, refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
+import type { Readable } from 'node:stream';
+import { FIELD_MANAGER, refOf, type KindRef, type KubeObject, type ObjectRef } from '../protocol/objects.js';
 import { Credentials, type KubeconfigSource } from './credentials.js';
-import { apiPath, Discovery, type KindRef, type Resource } from './discovery.js';
+import { apiPath, Discovery } from './discovery.js';
 import { ApiError, hasCode, ignoring } from './errors.js';
 import { exec, type ExecResult } from './exec.js';
 import { Transport, type Caller, type Query, type Request, type TransportOptions } from './transport.js';
-import type { Listing, WatchListener } from './watch.js';
-import { Watches, type Subscription } from './watches.js';
+import { Watches, type Listing, type Subscription, type WatchListener } from './watch.js';
 
 export type KubeOptions = KubeconfigSource & TransportOptions;
 
@@ -49,7 +48,7 @@ type Target = KindRef & { name?: string; namespace?: string; subresource?: strin
 export class Kube {
   private constructor(
     private readonly transport: Transport,
-    private readonly discovery: Discovery,
+    readonly discovery: Discovery,
     private readonly watches: Watches,
     private readonly caller: Caller,
   ) {}
@@ -76,22 +75,6 @@ export class Kube {
 
   get openWatches(): number {
     return this.watches.size;
-  }
-
-  resource(kind: KindRef): Promise<Resource> {
-    return this.discovery.resource(kind);
-  }
-
-  hasSubresource(kind: KindRef, subresource: string): Promise<boolean> {
-    return this.discovery.hasSubresource(kind, subresource);
-  }
-
-  servedVersionOf(kind: KindRef): Promise<string> {
-    return this.discovery.servedVersionOf(kind);
-  }
-
-  namespacedKinds(): Promise<KindRef[]> {
-    return this.discovery.namespacedKinds();
   }
 
   /** A path that names no object, such as `/version`. */

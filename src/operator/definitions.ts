@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import { DEFINITION } from '../engine/model/kinds.js';
 import { groupOf, isMapping, type KubeObject } from '../protocol/objects.js';
 import { definitionName, type Kind } from './kinds.js';
 
-export const DEFINITION = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
 /** Tells our CRDs from an upstream project's, whose own controller may be running. */
 export const OUR_DEFINITION = 'falsework.dev/definition';
 

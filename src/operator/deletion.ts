@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { DEFINITION } from '../engine/model/kinds.js';
 import { ignoring } from '../kube/errors.js';
 import { messageOf } from '../protocol/problems.js';
-import { DEFINITION } from './definitions.js';
-import { Conflict, summarizeError } from './errors.js';
 import { desiredDestroy } from './desired-state.js';
+import { Conflict, summarizeError } from './errors.js';
 import { definitionName, type Kind } from './kinds.js';
 import { acquireOwnership, releaseOwnership } from './ownership.js';
 import type { Resource } from './resource.js';

@@ -1,8 +1,9 @@
 import { readFacts } from '../engine/observe/cluster.js';
 import { readResource, type Reading } from '../plan/compile.js';
 import type { KubeObject } from '../protocol/objects.js';
+import { DATA_KINDS, type DataKind, type DeployOptions, type DestroyOptions } from '../protocol/options.js';
+import { asGiven, InvalidInput } from '../protocol/problems.js';
 import { digestOf } from '../release/record.js';
-import { deployOptionsOf, destroyOptionsOf } from './annotations.js';
 import type { Resource } from './resource.js';
 import type { DesiredState } from './runner.js';
 
@@ -28,10 +29,7 @@ export async function desiredDeploy({ object, session, context }: Resource, read
     digest: digestOf(object.metadata.uid ?? '', [resource, options, plan]),
     secrets: [...reading.secrets, ...secrets],
     start: (request) =>
-      context.client.startDeploy(
-        { resource, reading, warnings: [], locate: (problem) => problem },
-        { ...options, ...request },
-      ),
+      context.client.startDeploy({ resource, reading, warnings: [], locate: asGiven }, { ...options, ...request }),
   };
 }
 
@@ -43,4 +41,46 @@ export function desiredDestroy({ object, release, context }: Resource): DesiredS
     secrets: [],
     start: (request) => context.client.startDestroy(release, { ...options, ...request }),
   };
+}
+
+/** What a resource may ask for. None of it names an account, a namespace or a release. */
+const PREFIX = 'falsework.dev/';
+
+export function isSuspended(resource: KubeObject): boolean {
+  return isSet(resource, 'suspend') ?? false;
+}
+
+export function deployOptionsOf(resource: KubeObject): DeployOptions {
+  return {
+    adopt: isSet(resource, 'adopt'),
+    allowMassPrune: isSet(resource, 'allow-mass-prune'),
+    unfix: listIn(resource, 'unfix'),
+    skipGates: resource.metadata.annotations?.[`${PREFIX}skip-gates`],
+    alsoDelete: dataToDelete(resource),
+  };
+}
+
+export function destroyOptionsOf(resource: KubeObject): DestroyOptions {
+  return isSet(resource, 'keep-objects') ? { keepObjects: true } : { alsoDelete: dataToDelete(resource) };
+}
+
+/** Anything but true and false is refused, since a "yes" that was ignored could delete what was to be kept. */
+function isSet({ metadata }: KubeObject, name: string): true | undefined {
+  const value = metadata.annotations?.[PREFIX + name] ?? 'false';
+  if (value !== 'true' && value !== 'false') refuse(name, 'must be "true" or "false"');
+  return value === 'true' || undefined;
+}
+
+function listIn({ metadata }: KubeObject, name: string): string[] | undefined {
+  return metadata.annotations?.[PREFIX + name]?.split(/[,\s]+/).filter(Boolean);
+}
+
+function dataToDelete(resource: KubeObject): DataKind[] | undefined {
+  return listIn(resource, 'delete')?.map(
+    (word) => DATA_KINDS.find((kind) => kind === word) ?? refuse('delete', `may list ${DATA_KINDS.join(', ')}`),
+  );
+}
+
+function refuse(name: string, message: string): never {
+  throw new InvalidInput([{ path: ['metadata', 'annotations', PREFIX + name], message }]);
 }

@@ -1,13 +1,11 @@
-import type { WatchEvent } from '../kube/watch.js';
-import type { Subscription } from '../kube/watches.js';
+import { DEFINITION, type Definition } from '../engine/model/kinds.js';
+import type { Subscription, WatchEvent } from '../kube/watch.js';
 import { groupOf, type KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
-import type { OperatorContext } from './context.js';
-import { ResourceController } from './resource-controller.js';
-import { DEFINITION, OUR_DEFINITION } from './definitions.js';
+import { OUR_DEFINITION } from './definitions.js';
 import { definitionName, type Kind } from './kinds.js';
-
-type Definition = KubeObject<{ scope: string; versions: { name: string; served: boolean }[] }>;
+import { ResourceController } from './resource-controller.js';
+import type { OperatorContext } from './resource.js';
 
 export interface ServingOptions {
   /** All, if there are none. */
@@ -47,7 +45,7 @@ export class KindController {
     const { watch } = this.definitions;
     if (watch.error) return this.logOnce('warn', `Cannot watch the CRD: ${messageOf(watch.error)}`);
     const [definition] = [...watch.objects.values()] as Definition[];
-    const served = definition?.spec?.versions.filter(({ served }) => served).map(({ name }) => name);
+    const served = definition?.spec?.versions?.filter(({ served }) => served).map(({ name }) => name);
     const group = groupOf(this.kind.apiVersions[0]);
     const apiVersion = this.kind.apiVersions.find((each) => served?.some((name) => each === `${group}/${name}`));
     const reason = this.whyNotServed(definition, apiVersion);

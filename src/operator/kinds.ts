@@ -1,9 +1,8 @@
-import type { KindRef } from '../kube/discovery.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { PLAN_API_VERSION, planSpecSchema } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
-import { groupOf } from '../protocol/objects.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { groupOf, type KindRef } from '../protocol/objects.js';
+import { refuse } from '../protocol/problems.js';
 
 /** A kind that the operator can serve: Plan, or a blueprint's. */
 export type Kind = Pick<
@@ -44,7 +43,7 @@ export function kindsNamed(names: string[], blueprints: Blueprint[]): Kind[] {
     const found = all.find(({ kind, plural }) => [kind.toLowerCase(), plural].includes(name.toLowerCase()));
     if (found) return found;
     const cache = all.map(({ kind }) => kind);
-    throw new InvalidInput([{ message: `"${name}" is not one of ${cache.join(', ')}${suggestion(name, cache)}` }]);
+    refuse(`"${name}" is not one of ${cache.join(', ')}${suggestion(name, cache)}`);
   };
   return names.length > 0 ? [...new Set(names.map(named))] : all;
 }

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import type { OperatorContext } from './context.js';
+import type { OperatorContext } from './resource.js';
 import { kindsNamed } from './kinds.js';
 import { KindController } from './kind-controller.js';
 

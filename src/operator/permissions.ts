@@ -1,6 +1,5 @@
 import { ENGINE_RULES, FEATURE_RULES, type Rule } from '../engine/permissions.js';
-import type { KindRef } from '../kube/discovery.js';
-import { groupOf, type KubeObject } from '../protocol/objects.js';
+import { groupOf, type KindRef, type KubeObject } from '../protocol/objects.js';
 import type { Kind } from './kinds.js';
 
 /** The account that a resource acts as, in its own namespace. */

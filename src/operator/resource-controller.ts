@@ -1,10 +1,9 @@
 import { hasCode } from '../kube/errors.js';
 import type { KubeObject } from '../protocol/objects.js';
-import type { OperatorContext } from './context.js';
 import { summarizeError } from './errors.js';
 import type { Kind } from './kinds.js';
 import { Reconciler } from './reconciler.js';
-import { Resource } from './resource.js';
+import { Resource, type OperatorContext } from './resource.js';
 import type { Phase } from './status.js';
 
 const RETRY_MS = { first: 250, longest: 10_000 };

@@ -1,7 +1,6 @@
 import { KindNotServed } from '../kube/errors.js';
 import type { Kube, Selection } from '../kube/kube.js';
-import type { WatchEvent } from '../kube/watch.js';
-import type { Subscription } from '../kube/watches.js';
+import type { Subscription, WatchEvent } from '../kube/watch.js';
 import type { FactQuery, StatusContext } from '../plan/blueprint.js';
 import { shortDigest } from '../plan/names.js';
 import { isMapping, keyOf, type KubeObject } from '../protocol/objects.js';
@@ -30,7 +29,7 @@ export class ResourceWatches {
     const { session, release } = this.resource;
     const wanted = new Map<string, [Kube, Selection]>();
     for (const { apiVersion, kind, name, labelSelector } of queries) {
-      const served = await session.worker.resource({ apiVersion, kind }).catch((error: unknown) => {
+      const served = await session.worker.discovery.resource({ apiVersion, kind }).catch((error: unknown) => {
         if (!(error instanceof KindNotServed)) throw error;
       });
       const fieldSelector = name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;

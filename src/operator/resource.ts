@@ -1,12 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Falsework } from '../client/client.js';
+import { asJson } from '../collections.js';
 import { ReleaseAccess } from '../engine/release-access.js';
 import { hasCode, ignoring } from '../kube/errors.js';
+import type { Kube } from '../kube/kube.js';
+import type { Blueprint } from '../plan/blueprint.js';
 import { shortDigest } from '../plan/names.js';
 import { refOf, type KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
-import type { OperatorContext } from './context.js';
-import { LAST_RUN, type RunAnnotation } from './last-run.js';
+import { LAST_RUN, type Intervals, type RunAnnotation } from './last-run.js';
 import type { Status } from './status.js';
 
 const FINALIZER = 'falsework.dev/destroy';
@@ -60,7 +63,7 @@ export class Resource {
   /** `statusAt` gives the status of a generation. An upstream CRD may prune it, and may have no status subresource. */
   async setStatus(statusAt: (generation: number) => object): Promise<void> {
     const { generation = 0, resourceVersion } = this.object.metadata;
-    if (isDeepStrictEqual(JSON.parse(JSON.stringify(statusAt(generation))), this.object.status)) return;
+    if (isDeepStrictEqual(asJson(statusAt(generation)), this.object.status)) return;
     const write = (at: number, options: object): Promise<Resource['object']> => {
       const patch = [
         { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
@@ -116,4 +119,18 @@ export class Resource {
     const body = { metadata: { ...metadata, resourceVersion: this.object.metadata.resourceVersion } };
     this.object = await this.context.kube.patch(refOf(this.object), 'merge', body, { fieldManager: MANAGER });
   }
+}
+
+export type Log = Record<'info' | 'warn', (message: string, fields?: Record<string, unknown>) => void>;
+
+/** What all of an operator's controllers share. */
+export interface OperatorContext extends Intervals {
+  /** Acts as the operator, which reads and writes only the resources themselves. */
+  kube: Kube;
+  client: Falsework;
+  blueprints: Blueprint[];
+  /** The account that everything else is done as, in each resource's own namespace. */
+  serviceAccount: string;
+  log: Log;
+  onRunEnded(kind: string, outcome: string): void;
 }

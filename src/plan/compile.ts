@@ -1,7 +1,8 @@
 import * as z from 'zod';
-import { isMapping } from '../protocol/objects.js';
+import { asJson } from '../collections.js';
+import { isMapping, type KindRef } from '../protocol/objects.js';
 import { dnsLabel } from '../protocol/options.js';
-import { formatPath, InvalidInput, messageOf, refuseAny, type Problem } from '../protocol/problems.js';
+import { formatPath, InvalidInput, messageOf, refuse, refuseAny, type Problem } from '../protocol/problems.js';
 import { upgradeInput } from '../release/upgrade.js';
 import type { Blueprint, FactQuery, Facts, StatusContext } from './blueprint.js';
 import { readPlanPart, type Nesting, type Part } from './compose.js';
@@ -58,14 +59,14 @@ export type Envelope = z.output<typeof envelopeSchema>;
 /** Checks only what every resource has: its kind, and the name and namespace of its release. */
 export function envelopeOf(resource: unknown): Envelope {
   if (isMapping(resource)) return parse(envelopeSchema, resource);
-  throw new InvalidInput([{ message: 'the input must be one resource, as a JSON object or a string of YAML' }]);
+  refuse('the input must be one resource, as a JSON object or a string of YAML');
 }
 
-export function isPlan({ apiVersion, kind }: { apiVersion: string; kind: string }): boolean {
+export function isPlan({ apiVersion, kind }: KindRef): boolean {
   return apiVersion === PLAN_API_VERSION && kind === 'Plan';
 }
 
-export function blueprintFor(resource: { apiVersion: string; kind: string }, all: Blueprint[]): Blueprint | undefined {
+export function blueprintFor(resource: KindRef, all: Blueprint[]): Blueprint | undefined {
   return all.find(({ kind, apiVersions }) => kind === resource.kind && apiVersions.includes(resource.apiVersion));
 }
 
@@ -139,7 +140,7 @@ function readPlan(resource: Envelope, part: Part): Reading {
 function readWithBlueprint(resource: Envelope, blueprints: Blueprint[], params: Record<string, unknown>): Reading {
   const blueprint = blueprintFor(resource, blueprints);
   if (!blueprint) throw unknownKind(resource, blueprints);
-  if (Object.keys(params).length > 0) throw new InvalidInput([{ message: `a ${resource.kind} takes no parameters` }]);
+  if (Object.keys(params).length > 0) refuse(`a ${resource.kind} takes no parameters`);
   const release = releaseOf(resource);
   const written = resource.spec ?? {};
   const { warnings, problems: leftovers } = leftoversIn(written, ['spec']);
@@ -188,7 +189,7 @@ function readWithBlueprint(resource: Envelope, blueprints: Blueprint[], params: 
 function checkBlueprintPlan(candidate: unknown, blueprint: Blueprint): Plan {
   try {
     // The round trip drops fields that a blueprint left undefined, as storing the Plan will.
-    const plan = parse(planSchema, JSON.parse(JSON.stringify(candidate))) as Plan;
+    const plan = parse(planSchema, asJson(candidate)) as Plan;
     refuseAny([...problemsIn(plan), ...duplicatesIn(plan, placesIn(plan))]);
     return plan;
   } catch (error) {

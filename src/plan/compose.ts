@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
-import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
+import { refuse, under, type Path, type Problem } from '../protocol/problems.js';
 import type { FactQuery, Facts } from './blueprint.js';
 import { without } from './graph.js';
 import { parse, salvage, withLaterProblems } from './issues.js';
@@ -11,6 +11,7 @@ import { withoutNulls } from './merging.js';
 import { embed, moduleProblems, type Composition } from './modules.js';
 import { holds, isSecretRef, resolveParameters, secretsAmong, substitute } from './parameters.js';
 import { gatheredPlanSchema, type Plan, type Step } from './schema.js';
+import { locating } from './sourced.js';
 import { seenFromModule } from './step-outputs.js';
 import { suggestion } from './suggest.js';
 
@@ -50,7 +51,7 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
   const written = checked.value as Plan;
   limit.addSteps(written.spec.steps.length);
   const leftovers = leftoversIn(written.spec, ['spec']);
-  const misplaced = written.spec.steps.flatMap((step, index) => at(pathOf(index), moduleProblems(step)));
+  const misplaced = written.spec.steps.flatMap((step, index) => moduleProblems(step).map(under(...pathOf(index))));
 
   const isComposed = written.spec.steps.some(({ when, plan }) => when !== undefined || plan !== undefined);
   const all = written.spec.steps.map((step, index) => ({
@@ -76,7 +77,7 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
     hasCharts: all.some(({ chart }) => chart) || parts.some(({ hasCharts }) => hasCharts),
     problems: [
       ...withLaterProblems(checked.problems, [...misplaced, ...leftovers.problems]),
-      ...[...modules.values()].flatMap(({ path, part }) => at(path, part.problems)),
+      ...[...modules.values()].flatMap(({ path, part }) => part.problems.map(under(...path))),
     ],
     compose(facts) {
       const pieces = without(all, (step) => skipped.includes(step)).map((step): Composition => {
@@ -84,7 +85,7 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
         if (!module) return { spec: { steps: [step] }, skipped: [], warnings: [] };
         return embed(
           step,
-          within(module.path, () => module.part.compose(factsOf(step.name, facts))),
+          locating(under(...module.path), () => module.part.compose(factsOf(step.name, facts))),
           module.namespace,
         );
       });
@@ -106,7 +107,7 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
 function fit(value: unknown, path: Path, name: string): unknown {
   const field = path[1] === 'steps' ? path[3] : undefined;
   if (field === 'chart' && isSecretRef(value))
-    throw new InvalidInput([{ path, message: `"${name}" refers to a Secret, which a chart cannot take as a value` }]);
+    refuse(`"${name}" refers to a Secret, which a chart cannot take as a value`, path);
   return field === 'chart' || field === 'params' ? value : (withoutNulls(value) ?? undefined);
 }
 
@@ -119,8 +120,7 @@ interface Module {
 
 function readModule(step: Step, resource: Record<string, unknown>, parent: Plan['metadata'], nesting: Nesting): Module {
   const path = [...(step.writtenAt ?? []), 'plan'];
-  if (nesting.depth >= MAX_MODULE_DEPTH)
-    throw new InvalidInput([{ path, message: `modules are nested more than ${MAX_MODULE_DEPTH} deep` }]);
+  if (nesting.depth >= MAX_MODULE_DEPTH) refuse(`modules are nested more than ${MAX_MODULE_DEPTH} deep`, path);
   const { namespace = parent.namespace } = step;
   const metadata = { name: parent.name, ...(isMapping(resource.metadata) && resource.metadata), namespace };
   // A reference to a Secret means the one in our namespace, wherever the module is.
@@ -131,7 +131,7 @@ function readModule(step: Step, resource: Record<string, unknown>, parent: Plan[
   const params = Object.fromEntries(given) as Record<string, unknown>;
   const read = (): Part =>
     nesting.read({ ...resource, metadata } as KubeObject, params, { ...nesting, depth: nesting.depth + 1 });
-  return { part: within(path, read), path, namespace: step.namespace };
+  return { part: locating(under(...path), read), path, namespace: step.namespace };
 }
 
 /** Takes the inline modules out of a spec, by the index of their step. */
@@ -162,15 +162,3 @@ function factsOf(name: string, facts: Facts): Facts {
 }
 
 const pathOf = (index: number): Path => ['spec', 'steps', index];
-
-function at(path: Path, problems: Problem[]): Problem[] {
-  return problems.map((problem) => ({ ...problem, path: [...path, ...(problem.path ?? [])] }));
-}
-
-function within<T>(path: Path, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw error instanceof InvalidInput ? new InvalidInput(at(path, error.problems)) : error;
-  }
-}

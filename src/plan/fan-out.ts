@@ -1,5 +1,5 @@
 import type { KubeObject } from '../protocol/objects.js';
-import { InvalidInput, located, type Problem } from '../protocol/problems.js';
+import { located, refuse, type Problem } from '../protocol/problems.js';
 import { bytesOf, MAX_OBJECTS, SizeLimit, TOO_MANY } from './limits.js';
 import { safeName } from './names.js';
 import { substitute, type ParameterValue } from './parameters.js';
@@ -24,7 +24,7 @@ export function fanOut(plan: Plan, nodes: KubeObject[]): Plan {
     const values = items ?? [...new Set(nodes.flatMap((node) => node.metadata.labels?.[label] ?? []))].sort();
     const path = [...stepPath(step, index), 'forEach'];
     count += values.length * objectsOf(step).length;
-    if (count > MAX_OBJECTS) throw new InvalidInput([{ path, message: `with forEach expanded, ${TOO_MANY}` }]);
+    if (count > MAX_OBJECTS) refuse(`with forEach expanded, ${TOO_MANY}`, path);
     limit.add((values.length - 1) * bytesOf(objectsOf(step)), path);
     const inStep = { add: (bytes: number) => limit.add(bytes, path) };
     const each = values.map((value) => ({

@@ -1,11 +1,11 @@
-import { isMapping, type KubeObject } from '../protocol/objects.js';
+import { isMapping, type KindRef, type KubeObject } from '../protocol/objects.js';
 import { objectsIn } from './phases.js';
 import type { CapturedFile, LateValue, Plan } from './schema.js';
 
 /** What `render` and `diff` show for a value that needs the cluster or a helper. */
 export const KNOWN_AFTER_DEPLOY = '(known after deploy)';
 
-export function isSecret({ apiVersion, kind }: { apiVersion: string; kind: string }): boolean {
+export function isSecret({ apiVersion, kind }: KindRef): boolean {
   return apiVersion === 'v1' && kind === 'Secret';
 }
 

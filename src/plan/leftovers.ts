@@ -1,4 +1,4 @@
-import { isMapping } from '../protocol/objects.js';
+import { isMapping, type KindRef } from '../protocol/objects.js';
 import type { Path, Problem } from '../protocol/problems.js';
 import { isSecret } from './late-values.js';
 
@@ -35,7 +35,7 @@ export function leftoversIn(data: unknown, at: Path): Leftovers {
     if (typeof value === 'string')
       return inText(isEncoded ? Buffer.from(value, 'base64').toString() : value, isEncoded);
     if (typeof value !== 'object' || value === null || isDecryptedInCluster(value)) return;
-    const encodesData = isSecret(value as { apiVersion: string; kind: string });
+    const encodesData = isSecret(value as KindRef);
     for (const [key, part] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
       path.push(key);
       // Ciphertext that was put straight into `data` is not base64.

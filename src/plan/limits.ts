@@ -1,4 +1,4 @@
-import { InvalidInput, type Path } from '../protocol/problems.js';
+import { refuse, type Path } from '../protocol/problems.js';
 
 /** The size of all input together, and what aliases may expand to. */
 export const MAX_BYTES = 64 * 1024 * 1024;
@@ -29,7 +29,7 @@ export class SizeLimit {
   add(bytes: number, path: Path): void {
     this.bytes += bytes;
     if (this.bytes <= MAX_BYTES) return;
-    throw new InvalidInput([{ path, message: `with its parameters, outputs and forEach expanded, ${TOO_LARGE}` }]);
+    refuse(`with its parameters, outputs and forEach expanded, ${TOO_LARGE}`, path);
   }
 
   get hasTooManySteps(): boolean {
@@ -38,6 +38,6 @@ export class SizeLimit {
 
   addSteps(steps: number): void {
     this.steps += steps;
-    if (this.hasTooManySteps) throw new InvalidInput([{ path: ['spec', 'steps'], message: TOO_MANY_STEPS }]);
+    if (this.hasTooManySteps) refuse(TOO_MANY_STEPS, ['spec', 'steps']);
   }
 }

@@ -1,3 +1,4 @@
+import { mapValues } from '../collections.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import type { Path, Problem } from '../protocol/problems.js';
 import { lateValuesOf, withValues } from './late-values.js';
@@ -82,7 +83,7 @@ function withLateValues(
     if (!isMapping(value.captured)) return value;
     const { step, settings } = value.captured;
     const inSettings = isMapping(settings) && {
-      settings: Object.fromEntries(Object.entries(settings).map(([key, each]) => [key, moved(each)])),
+      settings: mapValues(settings, (each) => moved(each)),
     };
     return { captured: { ...value.captured, step: prefixed(String(step)), ...inSettings } };
   };

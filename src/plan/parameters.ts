@@ -1,6 +1,7 @@
-import { Expressions } from '../cel/index.js';
+import { Expressions } from '../cel/expressions.js';
+import { valueAt } from '../collections.js';
 import { isMapping } from '../protocol/objects.js';
-import { InvalidInput, messageOf, type Path, type Problem } from '../protocol/problems.js';
+import { InvalidInput, messageOf, refuse, type Path, type Problem } from '../protocol/problems.js';
 import { parse } from './issues.js';
 import { bytesOf, type SizeLimit } from './limits.js';
 import { merged, pathIn, typed, withoutNulls, withValueAt } from './merging.js';
@@ -148,7 +149,7 @@ export function substitute<T>(data: T, values: ParameterValues, options: Substit
     if (root === undefined && !fields) options.onUndeclared?.(name, path);
     if (root === undefined || (fields && (typeof root !== 'object' || isSecretRef(root)))) return undefined;
     if (escape) return match?.slice(1);
-    const found = fields.split('.').slice(1).reduce(fieldOf, root);
+    const found = valueAt(root, fields.split('.').slice(1));
     const value = options.fit ? options.fit(found, path, name) : (withoutNulls(found) ?? undefined);
     if (value === undefined) throw new InvalidInput([{ path, message: `"${name}" has no field "${fields.slice(1)}"` }]);
     if (!sizes.has(found)) sizes.set(found, bytesOf(value));
@@ -179,31 +180,23 @@ export function substitute<T>(data: T, values: ParameterValues, options: Substit
   return visit(data, []) as T;
 }
 
-function fieldOf(parent: unknown, field: string): unknown {
-  return typeof parent === 'object' && parent !== null && Object.hasOwn(parent, field)
-    ? Reflect.get(parent, field)
-    : undefined;
-}
-
 const overParameters = new Expressions({ params: 'map' });
 
 /** Whether a step's `when` holds. One that has no answer is refused, since taking it for false would prune the step. */
 export function holds(when: string | boolean | undefined, values: ParameterValues, path: Path): boolean {
   if (typeof when !== 'string') return when ?? true;
-  const refuse = (message: string): never => {
-    throw new InvalidInput([{ path, message }]);
-  };
+  const cannot = (message: string): never => refuse(message, path);
   const fault = overParameters.check(when);
-  if (fault) refuse(`is not valid CEL: ${fault}`);
+  if (fault) cannot(`is not valid CEL: ${fault}`);
   const early = [...values].find(
     ([name, value]) => new RegExp(`params\\W+${name}(?![\\w-])`).test(when) && hasReference(JSON.stringify(value)),
   );
-  if (early) refuse(`must be known before the deploy, and "${early[0]}" is another step's output`);
+  if (early) cannot(`must be known before the deploy, and "${early[0]}" is another step's output`);
   let value: unknown;
   try {
     value = overParameters.evaluate(when, { params: withoutNulls(Object.fromEntries(values)) });
   } catch (error) {
-    refuse(`has no value: ${messageOf(error)}`);
+    cannot(`has no value:  ${messageOf(error)}`);
   }
-  return typeof value === 'boolean' ? value : refuse('must give true or false');
+  return typeof value === 'boolean' ? value : cannot('must give true or false');
 }

@@ -1,14 +1,11 @@
-import type { Document } from './yaml/index.js';
 import { isMapping } from '../protocol/objects.js';
-import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
-
-/** Takes a problem whose path starts at some value, and points it at where that value was written. */
-export type Locator = (problem: Problem) => Problem;
+import { InvalidInput, located, under, type Locate, type Path } from '../protocol/problems.js';
+import type { Document } from './yaml/index.js';
 
 /** A value that remembers where it came from. */
 export interface Sourced<T = unknown> {
   value: T;
-  locate: Locator;
+  locate: Locate;
 }
 
 export function fromDocument(document: Document): Sourced {
@@ -19,7 +16,7 @@ export function fromDocument(document: Document): Sourced {
 export function fromRendering(value: unknown, file: string): Sourced {
   const { kind, metadata } = isMapping(value) ? value : {};
   const label = [kind, isMapping(metadata) && metadata.name].filter((part) => typeof part === 'string').join(' ');
-  const locate: Locator = ({ path, message }) => ({
+  const locate: Locate = ({ path, message }) => ({
     file,
     path,
     message: label ? `${message} (in ${label})` : message,
@@ -27,20 +24,20 @@ export function fromRendering(value: unknown, file: string): Sourced {
   return { value, locate };
 }
 
-export function within(locate: Locator, ...prefix: Path): Locator {
-  return (problem) => locate({ ...problem, path: [...prefix, ...(problem.path ?? [])] });
+export function within(locate: Locate, ...prefix: Path): Locate {
+  return (problem) => locate(under(...prefix)(problem));
 }
 
-export function refusal(locate: Locator, message: string): InvalidInput {
+export function refusal(locate: Locate, message: string): InvalidInput {
   return new InvalidInput([locate({ message })]);
 }
 
 /** Runs work whose refusals have paths but no place yet. */
-export function locating<T>(locate: Locator, work: () => T): T {
+export function locating<T>(locate: Locate, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw error instanceof InvalidInput ? new InvalidInput(error.problems.map(locate)) : error;
+    throw located(error, locate);
   }
 }
 

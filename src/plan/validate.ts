@@ -1,5 +1,5 @@
 import { keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
-import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
+import { InvalidInput, under, type Path, type Problem } from '../protocol/problems.js';
 import { checkProblems } from './checks.js';
 import { findCycle, upstreamOf } from './graph.js';
 import { parse } from './issues.js';
@@ -17,10 +17,9 @@ export function problemsIn(plan: Plan): Problem[] {
   const { steps } = plan.spec;
   if (steps.length > MAX_STEPS) return [{ path: ['spec', 'steps'], message: TOO_MANY_STEPS }];
   const byName = new Map(steps.toReversed().map((step) => [step.name, step]));
-  const within = (path: Path, problems: Iterable<Problem>): Problem[] =>
-    [...problems].map((problem) => ({ ...problem, path: [...path, ...(problem.path ?? [])] }));
+
   return [
-    ...steps.flatMap((step, index) => within(stepPath(step, index), stepProblems(step, byName))),
+    ...steps.flatMap((step, index) => [...stepProblems(step, byName)].map(under(...stepPath(step, index)))),
     ...cycleProblems(steps),
     ...outputProblems(plan),
     ...chartCollisions(plan),

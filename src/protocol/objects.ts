@@ -61,7 +61,7 @@ export function groupOf(apiVersion: string): string {
 }
 
 /** A kind with its group, as kubectl writes it: `Deployment.apps`, or `Service` in the core group. */
-export function groupKindOf({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
+export function groupKindOf({ apiVersion, kind }: KindRef): string {
   const group = groupOf(apiVersion);
   return group ? `${kind}.${group}` : kind;
 }
@@ -94,3 +94,5 @@ const BUILT_IN_GROUP =
 export function isBuiltIn(apiVersion: string): boolean {
   return BUILT_IN_GROUP.test(groupOf(apiVersion));
 }
+
+export type KindRef = Pick<ObjectRef, 'apiVersion' | 'kind'>;

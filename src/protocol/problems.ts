@@ -62,7 +62,15 @@ export function refuse(message: string, path?: Path): never {
   throw new InvalidInput([{ ...(path && { path }), message }]);
 }
 
+/** Takes a problem whose path starts at some value, and points it at where that value was written. */
 export type Locate = (problem: Problem) => Problem;
+
+export const asGiven: Locate = (problem) => problem;
+
+/** For the problems of a value that stands at `prefix`. */
+export function under(...prefix: Path): Locate {
+  return (problem) => ({ ...problem, path: [...prefix, ...(problem.path ?? [])] });
+}
 
 export function located(error: unknown, locate: Locate): unknown {
   return error instanceof InvalidInput ? new InvalidInput(error.problems.map(locate)) : error;

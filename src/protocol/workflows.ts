@@ -9,7 +9,8 @@ export const WORKFLOW_TASK_TIMEOUT_MS = 4000;
 export const PROGRESS_QUERY = 'progress';
 /** A run with this memo adds `progress` to its result, since a query of a closed run makes a worker replay it. */
 export const RETURNS_PROGRESS_MEMO = 'returnsProgress';
-export const APPROVE_SIGNAL = 'approve';
+
+/** It is a signal too. */
 export const APPROVE_UPDATE = 'approve';
 /** A keyword that holds `namespace/name`, on servers where it can be registered. */
 export const RELEASE_ATTRIBUTE = 'FalseworkRelease';

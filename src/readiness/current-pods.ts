@@ -1,4 +1,4 @@
-import { groupKindOf, type KubeObject } from '../protocol/objects.js';
+import { groupKindOf, type KindRef, type KubeObject } from '../protocol/objects.js';
 import { statusOf, unobserved } from './status.js';
 
 interface Candidates {
@@ -23,7 +23,7 @@ const FINDERS = new Map<string, Finder>([
   ['DaemonSet.apps', onceObserved(ofDaemonSet)],
 ]);
 
-export function hasPods(object: { apiVersion: string; kind: string }): boolean {
+export function hasPods(object: KindRef): boolean {
   return FINDERS.has(groupKindOf(object));
 }
 

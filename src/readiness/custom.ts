@@ -1,9 +1,18 @@
-import { groupKindOf, groupOf, type KubeObject } from '../protocol/objects.js';
-import { byConvention, byStatus } from './conventions.js';
+import { groupKindOf, groupOf, isBuiltIn, type KubeObject } from '../protocol/objects.js';
 import { attempt, quote } from './expressions.js';
 import { KNOWN_KINDS, READY, type KnownKind } from './known-kinds.js';
-import { because, behind, conditionOf, conditionsIn, isCurrent, statusOf, type Related } from './status.js';
-import { failed, ready, waiting, type Verdict } from './verdict.js';
+import { signsOf } from './signs.js';
+import {
+  because,
+  behind,
+  conditionIf,
+  conditionOf,
+  conditionsIn,
+  isCurrent,
+  statusOf,
+  type Related,
+} from './status.js';
+import { failed, ready, TAKEN_ON_TRUST, waiting, type Verdict } from './verdict.js';
 
 /** Judges a kind that has no rule in code: by the table if it is there, and by the general rules in any case. */
 export function byKnownKind(object: KubeObject, related: Related): Verdict {
@@ -41,4 +50,57 @@ export function runsOnce(object: KubeObject): boolean {
 function covers({ group, kinds }: KnownKind, { apiVersion, kind }: KubeObject): boolean {
   const own = groupOf(apiVersion);
   return (group.startsWith('*.') ? own.endsWith(group.slice(1)) : own === group) && (kinds?.includes(kind) ?? true);
+}
+
+/** How long after its creation an object may be without a status, before it is taken to get none. */
+export const FIRST_STATUS_MS = 10_000;
+
+/** Conditions that sum up an object's health. The first one present decides, unless something contradicts it. */
+const SUMMARIES = ['Ready', 'Available', 'Succeeded', 'Programmed', 'Healthy'];
+
+/** Judges a kind without a rule of its own. */
+export function byConvention(object: KubeObject, related: Related): Verdict {
+  const verdict = byStatus(object);
+  if (verdict) return verdict;
+  if (isBuiltIn(object.apiVersion)) return ready('exists');
+  return awaitingStatus(object, related) ?? ready(TAKEN_ON_TRUST);
+}
+
+/** What the status says by the API conventions and by common habit, if it says anything. */
+export function byStatus(object: KubeObject): Verdict | undefined {
+  const summary = SUMMARIES.map((type) => conditionOf(object, type)).find(Boolean);
+  const stale = behind(object, statusOf(object).observedGeneration) ?? behind(object, summary?.observedGeneration);
+  if (stale) return stale;
+
+  const holds = summary?.status === 'True';
+  const failure = conditionIf(object, 'Stalled') ?? (holds ? undefined : conditionIf(object, 'Failed'));
+  if (failure)
+    return behind(object, failure.observedGeneration) ?? failed(because(failure.type.toLowerCase(), failure));
+  const reconciling = conditionIf(object, 'Reconciling');
+  if (reconciling) return waiting(because('reconciling', reconciling));
+
+  if (summary && !holds) {
+    const message = because(`${summary.type} is ${summary.status}`, summary);
+    // Succeeded is Unknown while the work runs, so False is final.
+    return summary.type === 'Succeeded' && summary.status === 'False' ? failed(message) : waiting(message);
+  }
+  // A bad sign never fails the step: whether the controller will try again is known only kind by kind.
+  const signs = signsOf(object, summary?.type === 'Ready' || summary?.type === 'Succeeded');
+  const bad = signs.find(({ isGood }) => !isGood);
+  if (bad) return waiting(bad.message);
+  return summary ? ready(`${summary.type} is True`) : signs[0] && ready(signs[0].message);
+}
+
+/** A status subresource, or a list of conditions that is still empty, suggests that a controller will report. */
+function awaitingStatus(object: KubeObject, { hasStatusSubresource, now }: Related): Verdict | undefined {
+  const { conditions, ...others } = statusOf(object);
+  const isExpected = Array.isArray(conditions)
+    ? conditions.length === 0
+    : hasStatusSubresource && Object.keys(others).length === 0;
+  if (!isExpected) return undefined;
+  const verdict = waiting('its controller has not yet written a status');
+  if (now === undefined) return verdict;
+  const age = now - Date.parse(object.metadata.creationTimestamp ?? '');
+  // The API server's clock may be ahead of ours, which must not make the wait a long one.
+  return Math.abs(age) < FIRST_STATUS_MS ? { ...verdict, expiresAt: now - age + FIRST_STATUS_MS } : undefined;
 }

@@ -1,4 +1,4 @@
-import { Expressions } from '../cel/index.js';
+import { Expressions } from '../cel/expressions.js';
 import type { KubeObject } from '../protocol/objects.js';
 
 const overObject = new Expressions({ self: 'map' });

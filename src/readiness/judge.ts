@@ -1,4 +1,4 @@
-import { TooCostly } from '../cel/index.js';
+import { TooCostly } from '../cel/cost.js';
 import type { KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
 import { attempt, quote } from './expressions.js';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Expressions } from '../cel/index.js';
+import { Expressions } from '../cel/expressions.js';
 import { messageOf } from '../protocol/problems.js';
 
 interface Check {

@@ -5,7 +5,7 @@ import { refOf } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { LABELS } from './marks.js';
-import { pack, unpack, type DataSecret } from './packing.js';
+import { pack, unpack, type DataSecret } from './store.js';
 import { emptyRecord, type ReleaseRecord } from './record.js';
 import { upgradeRecord } from './upgrade.js';
 

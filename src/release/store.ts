@@ -1,10 +1,11 @@
+import { promisify } from 'node:util';
+import { gunzip, gzip } from 'node:zlib';
 import { hasCode, ignoring } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import { refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { InvalidInput, refuse } from '../protocol/problems.js';
 import type { ReleaseRef } from '../protocol/workflows.js';
 import { LABELS } from './marks.js';
-import { pack, unpack, type DataSecret } from './packing.js';
 import { digestOf } from './record.js';
 
 const SECRET_TYPE = 'falsework.dev/data';
@@ -55,8 +56,9 @@ export class Store {
       const ref = this.ref(digest, index);
       const secret = await this.kube.get<DataSecret>(ref);
       if (secret) return secret;
-      const message = `Stored data is missing: there is no Secret ${ref.name} in ${this.release.namespace}. If it held the input, prepare that again.`;
-      throw new InvalidInput([{ message }]);
+      refuse(
+        `Stored data is missing: there is no Secret ${ref.name} in ${this.release.namespace}. If it held the input, prepare that again.`,
+      );
     };
     const first = await chunk(0);
     const length = Number(first.metadata.annotations?.[CHUNKS]) - 1;
@@ -123,4 +125,15 @@ export class Store {
     const { name, namespace } = this.release;
     return { apiVersion: 'v1', kind: 'Secret', name: `falsework.${name}.${digest}.${index}`, namespace };
   }
+}
+
+export type DataSecret = KubeObject & { type: string; data: { content: string } };
+
+export async function pack(data: unknown): Promise<Buffer> {
+  return promisify(gzip)(JSON.stringify(data));
+}
+
+export async function unpack<T>(secrets: DataSecret[]): Promise<T> {
+  const packed = Buffer.concat(secrets.map((secret) => Buffer.from(secret.data.content, 'base64')));
+  return JSON.parse((await promisify(gunzip)(packed)).toString()) as T;
 }

@@ -1,4 +1,4 @@
-import { groupBy } from '../collections.js';
+import { asJson, groupBy } from '../collections.js';
 import { foreignMarksOn } from '../helm/annotations.js';
 import { depthsOf } from '../plan/graph.js';
 import { shortDigest } from '../plan/names.js';
@@ -134,7 +134,7 @@ function stepOf(name: string, links: [Link, ...Link[]]): Step {
     step.chart = source && { name, releaseName, files: source.files, valuesOfFiles: source.values };
     step.isPostponed = source?.isRequired;
   }
-  return JSON.parse(JSON.stringify(step)) as Step;
+  return asJson(step);
 }
 
 /**
@@ -153,5 +153,5 @@ export function asDeployedAmong(deployed: KubeObject[], object: KubeObject): Kub
   const { [ANNOTATIONS.keep]: mark, ...others } = found.metadata.annotations ?? {};
   const own = mark && !annotations?.[ANNOTATIONS.keep] ? others : found.metadata.annotations;
   const metadata = { ...object.metadata, ...found.metadata, namespace, annotations: own };
-  return JSON.parse(JSON.stringify({ ...found, metadata })) as KubeObject;
+  return asJson({ ...found, metadata });
 }

@@ -4,7 +4,7 @@ import { PLAN_API_VERSION } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import { isMapping } from '../protocol/objects.js';
 import { dnsLabel, duration } from '../protocol/options.js';
-import { InvalidInput, type Path, type Problem } from '../protocol/problems.js';
+import { refuseAny, type Path, type Problem } from '../protocol/problems.js';
 
 /** These keep a Rollout's state within one Temporal payload, and its children within Temporal's limit. */
 const MOST = { targets: 1000, waves: 100, parallel: 500 };
@@ -62,7 +62,7 @@ export function isRollout(resource: unknown): boolean {
 export function readRollout(resource: unknown): Rollout {
   const rollout = parse(rolloutSchema, resource);
   const problems = [...problemsIn(rollout)];
-  if (problems.length > 0) throw new InvalidInput(problems);
+  refuseAny(problems);
   return rollout;
 }
 

@@ -1,5 +1,5 @@
 export { startCluster, type Cluster, type ClusterOptions } from './cluster.js';
-export { startClusters, type MultiClusterSandbox } from './clusters.js';
+export { startClusters, type MultiClusterSandbox } from './sandbox.js';
 export type { Log } from './daemon.js';
 export { ANNOTATIONS, type PodRule } from './nodes/behaviour.js';
 export { PROVISIONER } from './nodes/provisioner.js';

@@ -1,8 +1,8 @@
 import { ApplicationFailure } from '@temporalio/common';
 import { runUrl } from '../client/links.js';
 import type { RunRef } from '../protocol/failures.js';
+import { refuse } from '../protocol/problems.js';
 import type { Notification } from '../protocol/progress.js';
-import { InvalidInput } from '../protocol/problems.js';
 import { truncated } from '../protocol/text.js';
 
 type Server = Pick<RunRef, 'temporalAddress' | 'temporalNamespace'>;
@@ -15,7 +15,7 @@ const LONGEST_DETAILS = 3000;
 export function webhookAt(url: string, server: Server): (notification: Notification) => Promise<void> {
   const { protocol, username, password } = URL.canParse(url) ? new URL(url) : ({} as Partial<URL>);
   if ((protocol !== 'http:' && protocol !== 'https:') || username || password)
-    throw new InvalidInput([{ message: 'the address to notify must be an http or https URL, with no user name' }]);
+    refuse('the address to notify must be an http or https URL, with no user name');
 
   return async (notification) => {
     const response = await fetch(url, {

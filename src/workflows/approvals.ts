@@ -2,7 +2,7 @@ import { CancellationScope, condition, defineSignal, defineUpdate, setHandler } 
 import type { RunContext, RunOutline } from '../engine/contract.js';
 import type { Approval, ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import { messageOf } from '../protocol/problems.js';
-import { APPROVE_SIGNAL, APPROVE_UPDATE } from '../protocol/workflows.js';
+import { APPROVE_UPDATE } from '../protocol/workflows.js';
 import { asFailure, local } from './activities.js';
 import { APPROVAL_USAGE, checkApproval, readApproval, withStepOf, type Gates } from './approval-rules.js';
 import type { ProgressTracker } from './progress.js';
@@ -25,7 +25,7 @@ export class Approvals {
       validator: (given) =>
         refusing(() => checkApproval(withStepOf(readApproval(given), this.gates), this.gates, [...this.waiting])),
     });
-    setHandler(defineSignal<[unknown]>(APPROVE_SIGNAL), (given) => this.onSignal(given), {
+    setHandler(defineSignal<[unknown]>(APPROVE_UPDATE), (given) => this.onSignal(given), {
       description: 'The same as the update of that name, but it cannot refuse or reply',
     });
   }

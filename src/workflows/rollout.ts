@@ -8,7 +8,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { isMapping } from '../protocol/objects.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { refuse } from '../protocol/problems.js';
 import { RolloutFailed, rolloutId, type RolloutProgress } from '../rollouts/protocol.js';
 import type { RolloutActivities } from '../rollouts/worker/activities.js';
 import { runUnderOwnId } from '../rollouts/workflow/own-id.js';
@@ -57,9 +57,7 @@ async function stateFrom(input: unknown, second: unknown): Promise<RolloutState>
   const { continuedFromExecutionRunId, taskQueue, runId, startTime, memo } = workflowInfo();
   if (isMapping(input) && 'continued' in input) {
     if (continuedFromExecutionRunId) return input.continued as RolloutState;
-    throw new InvalidInput([
-      { message: 'this is the state of a Rollout midway; start from the input of its first run' },
-    ]);
+    refuse('this is the state of a Rollout midway; start from the input of its first run');
   }
   const activities = proxyLocalActivities<RolloutActivities>({ startToCloseTimeout: '1 minute' });
   const request = await activities.readRollout(input, second, taskQueue);

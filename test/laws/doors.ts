@@ -76,13 +76,14 @@ export const DOORS = {
   async embedded(input) {
     const options = { cwd: input.folder, env: { FALSEWORK_STATE: folderWith() } };
     const deploy = launchCli(['deploy', 'plan.json', ...flagsOf(input), '--embedded'], options);
-    const [ended, approved] = [deploy.ended.then(() => true), new Set()];
+    // An embedded approval follows the run to its end.
+    const [ended, approvals] = [deploy.ended.then(() => true), new Map()];
     while (!(await Promise.race([ended, sleep(300)]))) {
       for (const [, step] of deploy.output.stderr.matchAll(/falsework approve app (\S+)/g))
-        if (approved.size < approved.add(step).size)
-          await succeeds(cli(['approve', 'app', step, '-n', input.release.namespace, '--embedded'], options));
+        if (!approvals.has(step))
+          approvals.set(step, cli(['approve', 'app', step, '-n', input.release.namespace, '--embedded'], options));
     }
-    await succeeds(deploy.ended);
+    await Promise.all([deploy.ended, ...approvals.values()].map(succeeds));
   },
 
   async operator(input) {

@@ -1,5 +1,6 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
 import { z, type KubeObject } from '../../plan/blueprint.js';
+import type { KindRef } from '../../protocol/objects.js';
 import { envVars, stringMap, text } from './input.js';
 import type { Labels } from './objects.js';
 
@@ -50,12 +51,7 @@ export type Workload = KubeObject & { spec: WorkloadSpec };
 export type LiveWorkload = KubeObject<WorkloadSpec, { readyReplicas?: number; availableReplicas?: number }>;
 
 /** A copy of the template that selects only its own pods, by `own` labels that no other copy has. */
-export function stamp(
-  template: WorkloadTemplate,
-  type: { apiVersion: string; kind: string },
-  name: string,
-  own: Labels,
-): Workload {
+export function stamp(template: WorkloadTemplate, type: KindRef, name: string, own: Labels): Workload {
   const { metadata = {}, spec } = structuredClone(template);
   return {
     ...type,

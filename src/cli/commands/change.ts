@@ -1,18 +1,19 @@
 import { createInterface } from 'node:readline/promises';
 import type { DeployRequest, Falsework } from '../../client/client.js';
 import type { ReleaseName } from '../../client/cluster.js';
-import type { RunHandle } from '../../client/handle.js';
+import type { RunHandle, RunInfo } from '../../client/handle.js';
 import type { StartOptions } from '../../client/starter.js';
 import { toWire } from '../../protocol/failures.js';
 import { isMapping } from '../../protocol/objects.js';
-import { InvalidInput, messageOf } from '../../protocol/problems.js';
+import { messageOf, refuse } from '../../protocol/problems.js';
 import { count } from '../../protocol/text.js';
 import { releaseLabel, type DeployResult, type DestroyResult } from '../../protocol/workflows.js';
+import { RolloutFailed } from '../../rollouts/protocol.js';
 import { clientFor, sourceOptionsOf, withRuns } from '../connect.js';
 import { optionsIn, type Flags } from '../flags.js';
 import { follow, type Say } from '../follow.js';
 import { printChanges, printList } from '../view/changes.js';
-import { logLine } from '../view/logs.js';
+import { logLine } from '../view/revisions.js';
 import { note, print, printJson, warn } from '../view/terminal.js';
 import { afterDeploy } from './charts.js';
 
@@ -34,7 +35,7 @@ export async function deploy(files: string[], flags: Flags): Promise<void> {
 
 export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
   if (revision !== undefined && !/^[1-9]\d*$/.test(revision))
-    throw new InvalidInput([{ message: `a revision is a number from 1 up, and "${revision}" is not` }]);
+    refuse(`a revision is a number from 1 up, and "${revision}" is not`);
   const { namespace } = flags;
   const request = {
     ...optionsIn(flags, 'rollback'),
@@ -76,9 +77,7 @@ function startOptionsOf({ embedded, detach }: Flags): StartOptions {
 /** Returns false if there is nothing to ask about. */
 async function confirmDestroy(name: string, flags: Flags, preview: () => Promise<DestroyResult>): Promise<boolean> {
   if (!process.stdin.isTTY)
-    throw new InvalidInput([
-      { message: 'destroy asks first, and there is no terminal to ask on; pass --yes, or see --dry-run' },
-    ]);
+    refuse('destroy asks first, and there is no terminal to ask on; pass --yes, or see --dry-run');
   const { found, steps = [], warnings } = await preview();
   if (!found) return false;
   printChanges(steps);
@@ -108,11 +107,8 @@ async function watch<Result>(
   flags: Flags,
   report: (label: string, result: Result, flags: Flags) => void,
 ): Promise<void> {
-  const { release, workflowId, url, isAttached } = run.info;
-  note(
-    `${doing} ${releaseLabel(release)}${isAttached ? ', attached to a run that is under way' : ''}: ${url ?? `workflow ${workflowId}`}`,
-  );
-  if (flags.detach) return flags.output === 'json' ? printJson(run.info) : undefined;
+  const { release } = run.info;
+  if (!announce(`${doing} ${releaseLabel(release)}`, run.info, flags)) return;
   const logs = (say: Say): Promise<void> =>
     client
       .logs(release, { run, onLine: (line) => say(logLine(line), 'dim') })
@@ -124,12 +120,13 @@ async function watch<Result>(
 }
 
 /** With `-o json`, a failure is on stdout too, for the script that reads it. */
-async function reporting(flags: Flags, command: () => Promise<void>): Promise<void> {
+export async function reporting(flags: Flags, command: () => Promise<void>): Promise<void> {
   try {
     await command();
   } catch (error) {
     const { type = (error as Error).name, message = messageOf(error), details = [] } = toWire(error) ?? {};
-    if (flags.output === 'json') printJson({ error: { type, message, details: details[0] } });
+    if (flags.output === 'json')
+      printJson({ error: { type, message, details: error instanceof RolloutFailed ? error.progress : details[0] } });
     throw error;
   }
 }
@@ -164,4 +161,12 @@ function printDestroyed(label: string, { found, deleted, kept }: DestroyResult):
     'green',
   );
   printList('Kept', kept);
+}
+
+/** Says that a run has started, and returns whether the command is to follow it. */
+export function announce(doing: string, info: Omit<RunInfo, 'release'>, { detach, output }: Flags): boolean {
+  const { workflowId, url, isAttached } = info;
+  note(`${doing}${isAttached ? ', attached to a run that is under way' : ''}: ${url ?? `workflow ${workflowId}`}`);
+  if (detach && output === 'json') printJson(info);
+  return !detach;
 }

@@ -1,12 +1,11 @@
 import type { AddressInfo } from 'node:net';
 import { EncryptionCodec, KEYS_VARIABLE } from '../../client/encryption.js';
-import { InvalidInput } from '../../protocol/problems.js';
+import { refuse } from '../../protocol/problems.js';
 import { createCodecServer, isLoopback } from '../codec-server.js';
+import { loadTemporalOptions } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { listen, parseAddress } from '../listen.js';
-import { interruption } from '../signals.js';
-import { loadTemporalOptions } from '../connect.js';
-import { note } from '../view/terminal.js';
+import { interruption, note } from '../view/terminal.js';
 
 export async function codecServer({ listen: given = '127.0.0.1:8888', allowOrigin = [] }: Flags): Promise<void> {
   const address = parseAddress('--listen', given);
@@ -14,11 +13,11 @@ export async function codecServer({ listen: given = '127.0.0.1:8888', allowOrigi
   const own = (await loadTemporalOptions()).dataConverter?.payloadCodecs ?? [];
   const encryption = new EncryptionCodec();
   if (!encryption.hasKeys && own.length === 0)
-    throw new InvalidInput([{ message: `${KEYS_VARIABLE} is not set, so there is nothing to decrypt with` }]);
-  if (!token && !isLoopback(address.host)) {
-    const message = `anyone who can reach ${given} could decrypt every history. Set FALSEWORK_CODEC_TOKEN, or listen on loopback`;
-    throw new InvalidInput([{ message }]);
-  }
+    refuse(`${KEYS_VARIABLE} is not set, so there is nothing to decrypt with`);
+  if (!token && !isLoopback(address.host))
+    refuse(
+      `anyone who can reach ${given} could decrypt every history. Set FALSEWORK_CODEC_TOKEN, or listen on loopback`,
+    );
   const server = createCodecServer({ codecs: [...own, encryption], origins: allowOrigin, token });
   await listen(server, address, 'the codec');
   const signal = interruption();

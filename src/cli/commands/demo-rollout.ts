@@ -10,10 +10,10 @@ import {
   type MultiClusterSandbox,
   type PodRule,
 } from '../../sandbox/index.js';
-import { followRollout } from '../follow-rollout.js';
-import { spawnWorker } from '../spawn-worker.js';
+import { followRollout } from '../follow.js';
 import { rolloutTable } from '../view/rollout.js';
 import { note, print, table } from '../view/terminal.js';
+import { spawnWorker } from './demo.js';
 
 type Deployment = KubeObject<{ template: { spec: { containers: { image: string }[] } } }, { readyReplicas?: number }>;
 

@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient } from '../../index.js';
 import type { Kube } from '../../kube/kube.js';
-import type { KubeObject } from '../../protocol/objects.js';
-import { InvalidInput } from '../../protocol/problems.js';
-import { count } from '../../protocol/text.js';
-import type { Daemon } from '../../sandbox/daemon.js';
-import { ANNOTATIONS, startSandbox, type PodRule, type Sandbox } from '../../sandbox/index.js';
 import { packaged } from '../../packaged.js';
+import type { KubeObject } from '../../protocol/objects.js';
+import { refuse } from '../../protocol/problems.js';
+import { count } from '../../protocol/text.js';
+import { Daemon } from '../../sandbox/daemon.js';
+import { ANNOTATIONS, startSandbox, type PodRule, type Sandbox } from '../../sandbox/index.js';
 import { follow } from '../follow.js';
-import { spawnWorker } from '../spawn-worker.js';
 import { note, print } from '../view/terminal.js';
 
 const NAMESPACE = 'curve';
@@ -20,7 +19,7 @@ const PACE: PodRule[] = [
 
 export async function demo(name = 'curve'): Promise<void> {
   if (name === 'rollout') return (await import('./demo-rollout.js')).demoRollout();
-  if (name !== 'curve') throw new InvalidInput([{ message: `the demos are curve and rollout, and not "${name}"` }]);
+  if (name !== 'curve') refuse(`the demos are curve and rollout, and not "${name}"`);
   note('Starting Temporal and a real Kubernetes control plane. Its nodes are simulated: no container runs.');
   const sandbox = await startSandbox({ imageRoot: packaged('examples/curve/image'), log: note });
   process.env.TEMPORAL_UI_URL = sandbox.temporal.uiUrl;
@@ -76,4 +75,13 @@ async function perform({ cluster, temporal }: Sandbox, startWorker: () => Promis
 function list(kube: Kube, kind: string): Promise<KubeObject[]> {
   const apiVersion = { Deployment: 'apps/v1', Job: 'batch/v1' }[kind] ?? 'v1';
   return kube.list({ apiVersion, kind, namespace: NAMESPACE, metadataOnly: true });
+}
+
+/** A worker in a process of its own, which a demo can kill. */
+export async function spawnWorker(env: NodeJS.ProcessEnv, args: string[] = []): Promise<Daemon> {
+  const worker = new Daemon(process.execPath, [packaged('dist/cli/main.js'), 'worker', ...args], {
+    env: { PATH: process.env.PATH, ...env },
+  });
+  await worker.until(() => worker.output.includes('Worker ready'));
+  return worker;
 }

@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Falsework } from '../../client/client.js';
-import type { ReleaseStatus } from '../../inspect/releases.js';
+import type { LogLine } from '../../inspect/logs.js';
+import type { ReleaseStatus, RevisionInfo } from '../../inspect/releases.js';
+import { refuse } from '../../protocol/problems.js';
 import type { Progress } from '../../protocol/progress.js';
-import { listSome } from '../../protocol/text.js';
+import { listSome, truncated } from '../../protocol/text.js';
 import { releaseLabel } from '../../protocol/workflows.js';
 import { clientFor } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { printList } from '../view/changes.js';
-import { authorshipOf, linkTo, outcomeOf } from '../view/revisions.js';
+import { printDiff } from '../view/diff.js';
+import { approvalsOf, authorshipOf, linkTo, logLine, outcomeOf, parametersOf, tookOf } from '../view/revisions.js';
 import { note, print, printJson, table } from '../view/terminal.js';
 
 const PROGRESS_WAIT_MS = 3000;
@@ -70,4 +73,68 @@ export async function list(flags: Flags): Promise<void> {
 function progressOf(client: Falsework, release: ReleaseStatus): Promise<Progress | undefined> {
   const asking = client.running(release).then(([run]) => run?.progress());
   return Promise.race([asking.catch(() => undefined), sleep(PROGRESS_WAIT_MS, undefined)]);
+}
+
+export async function logs(name: string, step: string | undefined, flags: Flags): Promise<void> {
+  let isSilent = true;
+  const onLine = (line: LogLine): void => {
+    isSilent = false;
+    print(logLine(line));
+  };
+  await (await clientFor(flags)).logs({ name, namespace: flags.namespace }, { step, onLine });
+  if (isSilent)
+    note(
+      step
+        ? `No pod of step ${step} has a log.`
+        : "None of the release's Jobs has a log. Name a step to see its other pods.",
+    );
+}
+
+const HEADER = [
+  'REVISION',
+  'OUTCOME',
+  'STARTED',
+  'TOOK',
+  'BY (REPORTED)',
+  'COMMIT',
+  'PARAMETERS',
+  'APPROVED',
+  'NOTE',
+  'GATES SKIPPED',
+  'RUN',
+  'MESSAGE',
+];
+const LONGEST_CELL = 60;
+
+export async function history(name: string, flags: Flags): Promise<void> {
+  const { namespace, output = 'text', diff, all } = flags;
+  const client = await clientFor(flags);
+  if (diff) return printDiff(await client.compare({ name, namespace }, diff), `${name}, revision ${diff.to}`, output);
+  if (output !== 'text' && output !== 'json') refuse(`-o ${output} is for --diff`);
+  const revisions = await client.history({ name, namespace }, { all });
+  if (output === 'json') return printJson(revisions);
+
+  const rows = [HEADER, ...revisions.flatMap(rowsOf)];
+  const isShown = (column: number): boolean => HEADER[column] === 'MESSAGE' || rows.slice(1).some((row) => row[column]);
+  print(table(rows.map((row) => row.filter((_, column) => isShown(column)))).join('\n'));
+}
+
+/** A destroy has a row of its own, after the last revision. */
+function rowsOf(revision: RevisionInfo): string[][] {
+  const { number, startedAt, destroyed, message = '' } = revision;
+  const audit = (
+    each: Pick<RevisionInfo, 'by' | 'commit' | 'note' | 'skippedGates' | 'params' | 'approvals' | 'run'>,
+  ): string[] => [
+    each.by ?? '',
+    each.commit?.replace(/^([0-9a-f]{12})[0-9a-f]+/, '$1') ?? '',
+    truncated(parametersOf(each), LONGEST_CELL),
+    approvalsOf(each),
+    truncated(each.note ?? '', LONGEST_CELL),
+    truncated(each.skippedGates ?? '', LONGEST_CELL),
+    linkTo(each.run),
+  ];
+  return [
+    [String(number), outcomeOf(revision), startedAt, tookOf(revision), ...audit(revision), message],
+    ...(destroyed ? [['-', 'destroyed', destroyed.startedAt, '', ...audit(destroyed), '']] : []),
+  ];
 }

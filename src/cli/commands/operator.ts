@@ -4,19 +4,18 @@ import { checkCluster } from '../../engine/observe/cluster.js';
 import { Kube } from '../../kube/kube.js';
 import { Operator } from '../../operator/operator.js';
 import { DEFAULT_ACCOUNT } from '../../operator/permissions.js';
-import { InvalidInput } from '../../protocol/problems.js';
+import { refuse } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
 import { clientFor, loadBlueprints } from '../connect.js';
 import type { Flags } from '../flags.js';
-import { serveHealth } from '../health.js';
-import { interruption } from '../signals.js';
+import { serveHealth } from '../listen.js';
 import { createLogger } from '../view/logger.js';
+import { interruption } from '../view/terminal.js';
 
 export async function operator(flags: Flags): Promise<void> {
   const { kubeconfig, context, maxRequests, kinds, namespaces, serviceAccount = DEFAULT_ACCOUNT } = flags;
   const [intervalMs, retryMs] = [toMilliseconds(flags.interval ?? '10m'), toMilliseconds(flags.retryAfter ?? '10s')];
-  if (Math.min(intervalMs, retryMs) < 1000)
-    throw new InvalidInput([{ message: '--interval and --retry-after must be at least 1s' }]);
+  if (Math.min(intervalMs, retryMs) < 1000) refuse('--interval and --retry-after must be at least 1s');
   const log = createLogger(flags);
   const own = await loadBlueprints(flags);
   const client = await clientFor(flags);

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { SavedDiff } from '../../client/saved-diff.js';
 import { toYaml } from '../../plan/yaml/index.js';
-import { InvalidInput, messageOf } from '../../protocol/problems.js';
+import { InvalidInput, messageOf, refuseAny } from '../../protocol/problems.js';
 import { clientFor, sourceOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { printDiff } from '../view/diff.js';
@@ -16,7 +16,7 @@ export async function diff(files: string[], flags: Flags): Promise<void> {
   const result = saved?.diff ?? (await client.diff({ files }, request));
   warn(result.warnings);
   printDiff(result, files.join(' '), flags.output);
-  if (result.problems.length > 0) throw new InvalidInput(result.problems);
+  refuseAny(result.problems);
   if (saved && flags.out !== undefined) await save(saved, flags.out, [...files, ...(flags.values ?? [])]);
   if (flags.exitCode && result.changed) process.exitCode = 1;
 }

@@ -1,38 +1,31 @@
-import { toWire } from '../../protocol/failures.js';
-import { InvalidInput, messageOf } from '../../protocol/problems.js';
-import { count, formatDuration } from '../../protocol/text.js';
+import { messageOf, refuse, refuseAny } from '../../protocol/problems.js';
+import { count } from '../../protocol/text.js';
 import type { RolloutHandle } from '../../rollouts/client/handle.js';
 import { RolloutFailed, type RolloutProgress } from '../../rollouts/protocol.js';
 import { clientFor } from '../connect.js';
 import type { Flags } from '../flags.js';
-import { followRollout } from '../follow-rollout.js';
+import { followRollout } from '../follow.js';
 import { printChanges } from '../view/changes.js';
+import { tookOf } from '../view/revisions.js';
 import { rolloutTable } from '../view/rollout.js';
 import { note, print, printJson, table, warn } from '../view/terminal.js';
-import { deployRequestOf } from './change.js';
+import { announce, deployRequestOf, reporting } from './change.js';
 
 /** Flags of the shared commands that mean nothing for a Rollout. One that was ignored would mislead. */
 const RELEASE_ONLY = ['embedded', 'logs', 'out', 'revision', 'diff', 'all'] as const;
 
 export async function deploy(files: string[], flags: Flags): Promise<void> {
   if (flags.dryRun) return diff(files, { ...flags, dryRun: undefined });
-  try {
+  await reporting(flags, async () => {
     const run = await (await rolloutsFor(flags)).start({ files }, await deployRequestOf(flags));
-    const { name, workflowId, url, isAttached } = run.info;
-    note(
-      `Rolling out ${name}${isAttached ? ', attached to a run that is under way' : ''}: ${url ?? `workflow ${workflowId}`}`,
-    );
-    if (flags.detach) return flags.output === 'json' ? printJson(run.info) : undefined;
-    const result = await followRollout(run);
+    if (!announce(`Rolling out ${run.info.name}`, run.info, flags)) return;
+    const result = await followRollout(run).catch((error: unknown) => {
+      if (error instanceof RolloutFailed && flags.output !== 'json') printProgress(error.progress, flags);
+      throw error;
+    });
     printProgress(result, flags);
-    if (flags.output !== 'json') print(`Rollout ${name} is done.`, 'green');
-  } catch (error) {
-    const { type = (error as Error).name, message = messageOf(error), details = [] } = toWire(error) ?? {};
-    const progress = error instanceof RolloutFailed ? error.progress : undefined;
-    if (flags.output === 'json') printJson({ error: { type, message, details: progress ?? details[0] } });
-    else if (progress) printProgress(progress, flags);
-    throw error;
-  }
+    if (flags.output !== 'json') print(`Rollout ${run.info.name} is done.`, 'green');
+  });
 }
 
 export async function diff(files: string[], flags: Flags): Promise<void> {
@@ -46,7 +39,7 @@ export async function diff(files: string[], flags: Flags): Promise<void> {
     print(`== ${count(targets.length, 'target')}: ${targets.join(', ')}`, 'bold');
     printChanges(steps);
   }
-  if (result.problems.length > 0) throw new InvalidInput(result.problems);
+  refuseAny(result.problems);
   // A target that could not be compared may differ.
   if (flags.exitCode && (result.changed || result.unreachable.length > 0)) process.exitCode = 1;
 }
@@ -74,7 +67,7 @@ export async function history(name: string, flags: Flags): Promise<void> {
   const records = await (await rolloutsFor(flags)).history(nameIn(name));
   if (flags.output === 'json') return printJson(records);
   const rows = records.map(({ outcome, startedAt, endedAt, by = '', url, runId, cause, note }) => {
-    const took = endedAt ? formatDuration(Math.max(0, Date.parse(endedAt) - Date.parse(startedAt))) : '';
+    const took = tookOf({ startedAt, endedAt });
     return [outcome, startedAt, took, by, url ?? runId, [note, cause].filter(Boolean).join('; ')];
   });
   print(table([['OUTCOME', 'STARTED', 'TOOK', 'BY', 'RUN', 'MESSAGE'], ...rows]).join('\n'));
@@ -112,8 +105,7 @@ export async function cancel(name: string, flags: Flags): Promise<void> {
 async function rolloutsFor(flags: Flags): Promise<Awaited<ReturnType<typeof clientFor>>['rollouts']> {
   const refused = RELEASE_ONLY.find((flag) => flags[flag] !== undefined);
   const format = flags.output && !['text', 'json'].includes(flags.output) && `output ${flags.output}`;
-  if (refused ?? format)
-    throw new InvalidInput([{ message: `--${refused ?? format} is for one release, not a Rollout` }]);
+  if (refused ?? format) refuse(`--${refused ?? format} is for one release, not a Rollout`);
   return (await clientFor(flags)).rollouts;
 }
 
@@ -123,7 +115,7 @@ async function find(name: string, flags: Flags): Promise<RolloutHandle> {
 
 function nameIn(given: string): string {
   const [, name] = /^rollout\/(.+)$/.exec(given) ?? [];
-  if (!name) throw new InvalidInput([{ message: `only a Rollout takes this command; name it as rollout/${given}` }]);
+  if (!name) refuse(`only a Rollout takes this command; name it as rollout/${given}`);
   return name;
 }
 

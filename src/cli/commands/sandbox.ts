@@ -5,8 +5,7 @@ import { startWorker, type RunningWorker, type WorkerOptions } from '../../worke
 import { workerOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { installRuntime } from '../runtime.js';
-import { interruption } from '../signals.js';
-import { note, print } from '../view/terminal.js';
+import { interruption, note, print } from '../view/terminal.js';
 
 interface Started extends Omit<Sandbox, 'cluster' | 'env'> {
   env: Record<string, string>;

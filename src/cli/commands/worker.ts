@@ -2,9 +2,9 @@ import { setFlagsFromString } from 'node:v8';
 import { startWorker, type RunningWorker } from '../../worker.js';
 import { workerOptionsOf } from '../connect.js';
 import type { Flags } from '../flags.js';
-import { serveHealth } from '../health.js';
+import { serveHealth } from '../listen.js';
 import { installRuntime } from '../runtime.js';
-import { interruption } from '../signals.js';
+import { interruption } from '../view/terminal.js';
 
 export async function worker(flags: Flags): Promise<void> {
   // With memory to spare, V8 lets a heap grow to four times what is live before it collects.

@@ -8,7 +8,7 @@ export function outcomeOf({ outcome, rollbackTo }: RevisionInfo): string {
   return rollbackTo ? `${outcome} (rollback to ${rollbackTo})` : outcome;
 }
 
-export function tookOf({ startedAt, endedAt }: RevisionInfo): string {
+export function tookOf({ startedAt, endedAt }: Pick<RevisionInfo, 'startedAt' | 'endedAt'>): string {
   return endedAt ? formatDuration(Math.max(0, Date.parse(endedAt) - Date.parse(startedAt))) : '';
 }
 
@@ -41,4 +41,10 @@ export function authorshipOf(revision: RevisionInfo): string[] {
     'Approved (as reported)': approvalsOf(revision),
   };
   return Object.entries(facts).flatMap(([title, value]) => (value ? oneLine(`${title}: ${value}`) : []));
+}
+
+import type { LogLine } from '../../inspect/logs.js';
+
+export function logLine({ step, pod, container, text }: LogLine): string {
+  return `[${step} ${pod}/${container}] ${text}`;
 }

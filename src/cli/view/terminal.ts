@@ -1,7 +1,7 @@
 import { styleText } from 'node:util';
 import { formatProblem, type Problem } from '../../protocol/problems.js';
 
-type Style = Parameters<typeof styleText>[0];
+export type Style = Parameters<typeof styleText>[0];
 
 /** Log lines, names and messages come from others. None may move the cursor, set the title or reverse the text. */
 export function plain(text: string): string {
@@ -57,4 +57,15 @@ export function table(rows: string[][]): string[] {
       .join('  ')
       .trimEnd(),
   );
+}
+
+/** Resolves at the first Ctrl-C or SIGTERM. A second one ends the process, as it would by default. */
+export function interruption(): Promise<NodeJS.Signals> {
+  return new Promise((resolve) => {
+    const hear = (signal: NodeJS.Signals): void => {
+      process.off('SIGINT', hear).off('SIGTERM', hear);
+      resolve(signal);
+    };
+    process.on('SIGINT', hear).on('SIGTERM', hear);
+  });
 }

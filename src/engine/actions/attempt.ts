@@ -7,7 +7,7 @@ import type { Abilities, ActionInput, ActionResult, RunContext, StepAction } fro
 import { VERB_RULES } from '../decide/goal.js';
 import type { Moment } from '../decide/outline.js';
 import type { StepDecision } from '../decide/steps.js';
-import { confirmLock } from '../lease-renewer.js';
+import { confirmLock } from '../locking.js';
 import { ActionFailure, RECORD_LOST, StillWaiting, type FailureDetail } from '../model/errors.js';
 import type { Masks } from '../model/mask.js';
 import type { PlanIndex } from '../model/plan-index.js';

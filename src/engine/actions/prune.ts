@@ -5,7 +5,7 @@ import { releaseLabel } from '../../protocol/workflows.js';
 import { ANNOTATIONS, isMarkedBy, LABELS } from '../../release/marks.js';
 import type { ReleaseRecord, Revision, StoredRendering } from '../../release/record.js';
 import { holdsData } from '../decide/deletion.js';
-import { entriesNotIn } from '../decide/ownership.js';
+import { entriesNotIn } from '../decide/goal.js';
 import { contentOf } from '../model/fields.js';
 import { isAutoscaler, isJob, scales } from '../model/kinds.js';
 import { isHelper } from '../model/plan-index.js';

@@ -1,10 +1,9 @@
+import { remembered } from '../../collections.js';
 import { isTransient } from '../../kube/errors.js';
 import type { Selection } from '../../kube/kube.js';
-import type { Watch } from '../../kube/watch.js';
-import type { Subscription } from '../../kube/watches.js';
+import type { Subscription, Watch } from '../../kube/watch.js';
 import type { KubeObject, ObjectRef } from '../../protocol/objects.js';
 import { LABELS } from '../../release/marks.js';
-import { remembered } from '../../collections.js';
 import type { ReleaseAccess } from '../release-access.js';
 
 /** The watches of one wait. They are shared with every other wait for the same kind and namespace. */

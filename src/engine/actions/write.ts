@@ -1,16 +1,19 @@
 import { mapConcurrently } from '../../collections.js';
 import { ApiError, hasCode, ignoring } from '../../kube/errors.js';
-import { labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
+import type { Kube } from '../../kube/kube.js';
+import { FIELD_MANAGER, labelOf, refOf, type KubeObject, type ManagedFields } from '../../protocol/objects.js';
 import { formatProblem } from '../../protocol/problems.js';
 import { lockLost, type Lease } from '../../release/lock.js';
 import { digestOn, LABELS } from '../../release/marks.js';
 import { casualtiesOf, mustOutlive } from '../decide/cascades.js';
 import { writes, type Change } from '../decide/compare.js';
 import { holdsData } from '../decide/deletion.js';
+import { clashesBetween } from '../decide/like-kubectl.js';
 import { withoutUids } from '../decide/record.js';
 import { obstacleToReplacing } from '../decide/replacement.js';
 import { outlivesFailure } from '../decide/tasks.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
+import { fieldsOf, isOurEntry, isTakenOver } from '../model/managed-fields.js';
 import { isHelper } from '../model/plan-index.js';
 import { hasRun } from '../model/tasks.js';
 import { faultsIn, immutableCause, isConflict, isImmutable } from '../observe/api-errors.js';
@@ -18,7 +21,6 @@ import { readDependants } from '../observe/neighbours.js';
 import type { Attempt } from './attempt.js';
 import { compareAgain } from './compare.js';
 import { deleteAndWait } from './delete-objects.js';
-import { clearClashes, takeOverFields } from './field-managers.js';
 
 /** No object has this version, so an apply that names it can only create. */
 const CREATE_ONLY = '1';
@@ -187,4 +189,35 @@ export class Writer {
       cause: faults.map(formatProblem).join('; ') || error.message,
     });
   }
+}
+
+/** Makes us the owner of what the previous tool wrote. Otherwise a field dropped from the Plan would stay for ever. */
+export async function takeOverFields(kube: Kube, live: KubeObject, { fromOthers = true } = {}): Promise<KubeObject> {
+  const { managedFields = [], resourceVersion, uid } = live.metadata;
+  const isTaken = (entry: ManagedFields): boolean => (fromOthers ? isTakenOver(entry) : isOurEntry(entry));
+  const taken = managedFields.filter(isTaken);
+  if (taken.every(({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply')) return live;
+  const fieldsV1 = fieldsOf(taken);
+  const ours = {
+    manager: FIELD_MANAGER,
+    operation: 'Apply',
+    apiVersion: taken[0]?.apiVersion,
+    fieldsType: 'FieldsV1',
+    fieldsV1,
+  };
+  const metadata = { uid, resourceVersion, managedFields: [ours, ...managedFields.filter((each) => !isTaken(each))] };
+  return kube.patch(refOf(live), 'merge', { metadata });
+}
+
+/** Removes the live fields that rule out the manifest's. Returns nothing if there are none. */
+export async function clearClashes(
+  kube: Kube,
+  manifest: KubeObject,
+  live: KubeObject,
+): Promise<KubeObject | undefined> {
+  const clashes = clashesBetween(manifest, live);
+  if (clashes.length === 0) return undefined;
+  // A patch that sets an old resourceVersion is refused, which fences this one.
+  const fence = { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion };
+  return takeOverFields(kube, await kube.patch(refOf(live), 'json', [fence, ...clashes]), { fromOthers: false });
 }

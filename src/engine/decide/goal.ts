@@ -5,8 +5,8 @@ import { refuse, type Problem } from '../../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
 import { lastGood, type Entry, type Revision, type StoredPlan } from '../../release/record.js';
 import type { Rendered, RunRequest } from '../contract.js';
-import type { PlanIndex } from '../model/plan-index.js';
-import { entriesNotIn, type Entries } from './ownership.js';
+import { isHelper, type PlanIndex } from '../model/plan-index.js';
+import type { Entries } from './ownership.js';
 import type { Unknowns } from './unknowns.js';
 
 /** What a user asked for, in their own words. */
@@ -93,4 +93,12 @@ export function replacingSteps(later: StoredPlan[], plan: Plan): string[] {
   return plan.spec.steps
     .filter((step) => !step.replace && namesIn(step).some((name) => allowed.has(name)))
     .map(({ name }) => name);
+}
+
+/** What the record lists and the Plan's lasting steps do not. */
+export function entriesNotIn(index: PlanIndex, entries: Entries): [key: string, entry: Entry][] {
+  return Object.entries(entries).filter(([key]) => {
+    const item = index.items.get(key);
+    return !item || isHelper(item.step);
+  });
 }

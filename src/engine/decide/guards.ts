@@ -2,7 +2,9 @@ import { labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
 import { isHelper } from '../model/plan-index.js';
-import { casualtiesOf } from './cascades.js';
+import { isNamedFor, ordinalsLostBy, wasScaledByOthers } from '../model/stateful-sets.js';
+import { casualtiesOf, mustOutlive } from './cascades.js';
+import { writes, type Change } from './compare.js';
 import { holdsData, uses } from './deletion.js';
 import { stepsToDecide, type Goal } from './goal.js';
 import type { PruneCandidate } from './pruning.js';
@@ -58,4 +60,41 @@ function* likelyMistakes(
     const advice = `give it another name, or ${confirm}`;
     yield { message: `a ${lastKind} has this name, and this ${kind} would delete its objects (${which}); ${advice}` };
   }
+}
+
+/** Under `whenScaled: Delete`, an update with fewer replicas deletes claims. */
+export function scaleDownFindings(
+  { index, release, options }: Goal,
+  { claims, record }: Snapshot,
+  changes: Change[],
+): { problems: Problem[]; warnings: Problem[] } {
+  const findings = { problems: [] as Problem[], warnings: [] as Problem[] };
+  for (const change of changes) {
+    const { live, manifest } = change;
+    const ordinals = live && writes(change) ? ordinalsLostBy(manifest, live) : [];
+    if (!live || ordinals.length === 0) continue;
+    const lost = claims.filter(
+      ({ metadata: { name, namespace } }) =>
+        namespace === live.metadata.namespace &&
+        isNamedFor(live, name) &&
+        ordinals.includes(Number(name.split('-').at(-1))),
+    );
+    const effect = `scaling it down deletes ${lost.length > 0 ? listSome(lost.map(labelOf)) : 'claims'}, as its whenScaled policy says`;
+    if (lost.some((claim) => mustOutlive(live, claim, { release, entries: record.objects })))
+      findings.problems.push(
+        index.problemWith(
+          change,
+          `${effect}, and not all are the release's to delete; first set that policy to Retain`,
+        ),
+      );
+    else if (wasScaledByOthers(live) && !options.alsoDelete?.includes('claims'))
+      findings.problems.push(
+        index.problemWith(
+          change,
+          `someone else has scaled it up, and ${effect}; raise its replicas, or pass --delete claims`,
+        ),
+      );
+    else findings.warnings.push(index.problemWith(change, effect));
+  }
+  return findings;
 }

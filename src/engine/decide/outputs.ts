@@ -1,4 +1,4 @@
-import { Expressions } from '../../cel/index.js';
+import { Expressions } from '../../cel/expressions.js';
 import type { Output, Step } from '../../plan/schema.js';
 import { keyOf, type ObjectRef } from '../../protocol/objects.js';
 import type { PlanIndex } from '../model/plan-index.js';

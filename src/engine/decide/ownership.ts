@@ -62,14 +62,6 @@ export function whyForeign(live: KubeObject, release: ReleaseRef): string {
   return `${what}; to take it over, pass --adopt`;
 }
 
-/** What the record lists and the Plan's lasting steps do not. */
-export function entriesNotIn(index: PlanIndex, entries: Entries): [key: string, entry: Entry][] {
-  return Object.entries(entries).filter(([key]) => {
-    const item = index.items.get(key);
-    return !item || isHelper(item.step);
-  });
-}
-
 /** The record's entries, without what an earlier run only guessed or meant to do. */
 export function entriesOnRecord({ objects }: ReleaseRecord, { index: { items }, starting }: Goal): Entries {
   if (starting) return objects;

@@ -1,3 +1,4 @@
+import { valueAt } from '../../collections.js';
 import type { Step } from '../../plan/schema.js';
 import { FIELD_MANAGER, groupKindOf, isBuiltIn, isMapping, type KubeObject } from '../../protocol/objects.js';
 import { contains, quantityOf } from '../model/fields.js';
@@ -106,8 +107,4 @@ function shared(wanted: unknown, live: unknown, owned: unknown, [segment, ...res
   const { [segment]: field, ...others } = wanted;
   const value = shared(field, valueAt(live, [segment]), owned === true || valueAt(owned, [`f:${segment}`]), rest);
   return value === undefined ? others : { ...others, [segment]: value };
-}
-
-function valueAt(value: unknown, pointer: Pointer): unknown {
-  return pointer.reduce((parent, key) => (parent as Record<string, unknown> | null | undefined)?.[key], value);
 }

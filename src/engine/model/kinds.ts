@@ -1,16 +1,21 @@
 import type { Step } from '../../plan/schema.js';
-import { groupKindOf, type KubeObject } from '../../protocol/objects.js';
+import { groupKindOf, type KindRef, type KubeObject } from '../../protocol/objects.js';
 import type { DataKind } from '../../protocol/options.js';
 import { count, listSome } from '../../protocol/text.js';
 
-type KindRef = Pick<KubeObject, 'apiVersion' | 'kind'>;
-export type Definition = KubeObject<{ group?: string; scope?: string; names?: { kind?: string } }>;
+export type Definition = KubeObject<{
+  group?: string;
+  scope?: string;
+  names?: { kind?: string; plural?: string };
+  versions?: { name: string; served?: boolean; subresources?: { scale?: { specReplicasPath: string } } }[];
+}>;
 
 const oneOf =
   (...groupKinds: string[]) =>
   (kind: KindRef): boolean =>
     groupKinds.includes(groupKindOf(kind));
 
+export const DEFINITION = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
 export const CLAIM = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' };
 
 export const isJob = oneOf('Job.batch');

@@ -3,7 +3,7 @@ import type { Kube } from '../../kube/kube.js';
 import type { FactQuery, Facts } from '../../plan/blueprint.js';
 import { isSecret } from '../../plan/late-values.js';
 import type { KubeObject } from '../../protocol/objects.js';
-import { InvalidInput } from '../../protocol/problems.js';
+import { refuse } from '../../protocol/problems.js';
 import type { ReleaseAccess } from '../release-access.js';
 
 const OLDEST_MINOR = 27;
@@ -19,15 +19,13 @@ export async function checkCluster(kube: Kube, intended: string | undefined): Pr
     kube.getPath<{ gitVersion: string }>('/version'),
     intended && clusterIdOf(kube),
   ]);
-  if (intended && actual !== intended) {
-    const message =
+  if (intended && actual !== intended)
+    refuse(
       `the worker is connected to another cluster (${kube.server}, ID ${actual}) than the one intended (ID ${intended}). ` +
-      'Give each cluster a task queue of its own';
-    throw new InvalidInput([{ message }]);
-  }
-  if (Number(/^v1\.(\d+)/.exec(gitVersion)?.[1]) < OLDEST_MINOR) {
-    throw new InvalidInput([{ message: `Kubernetes 1.${OLDEST_MINOR} or later is needed, and this is ${gitVersion}` }]);
-  }
+        'Give each cluster a task queue of its own',
+    );
+  if (Number(/^v1\.(\d+)/.exec(gitVersion)?.[1]) < OLDEST_MINOR)
+    refuse(`Kubernetes 1.${OLDEST_MINOR} or later is needed, and this is ${gitVersion}`);
   return gitVersion;
 }
 
@@ -52,7 +50,7 @@ async function answer(
   { apiVersion, kind, name, labelSelector, optional, namespace = access.release.namespace }: FactQuery,
 ): Promise<KubeObject[]> {
   try {
-    const { namespaced } = await access.worker.resource({ apiVersion, kind });
+    const { namespaced } = await access.worker.discovery.resource({ apiVersion, kind });
     const kube = namespaced ? access.kube : access.worker;
     const scope = { apiVersion, kind, namespace };
     const found =
@@ -61,7 +59,7 @@ async function answer(
   } catch (error) {
     if (!(error instanceof KindNotServed)) throw error;
     if (optional) return [];
-    throw new InvalidInput([{ message: `this resource needs to read ${kind} objects, and ${error.message}` }]);
+    refuse(`this resource needs to read ${kind} objects, and ${error.message}`);
   }
 }
 

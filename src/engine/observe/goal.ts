@@ -206,7 +206,7 @@ async function placed(
   const objects = objectsIn(plan).filter((each) => !defined.has(groupKindOf(each)));
   const lookUp = async ([type, object]: [string, KubeObject]): Promise<[string, Discovered]> => {
     try {
-      return [type, await worker.resource(object)];
+      return [type, await worker.discovery.resource(object)];
     } catch (error) {
       if (isBackEndDown(object, error)) return [type, { message: error.message }];
       if (error instanceof KindNotServed) return [type, error];

@@ -1,9 +1,8 @@
 import { groupBy, mapConcurrently, remembered } from '../../collections.js';
-import type { KindRef } from '../../kube/discovery.js';
 import { ApiError, hasCode, ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import { isSecret } from '../../plan/late-values.js';
-import { isBuiltIn, keyOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { isBuiltIn, keyOf, type KindRef, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import type { Related } from '../../readiness/index.js';
 import { NOT_STORED_DATA } from '../../release/store.js';
 import type { Live } from '../decide/snapshot.js';
@@ -25,7 +24,7 @@ export async function readLive(kube: Kube, refs: ObjectRef[], options: ReadOptio
   const live = new Map<string, KubeObject>();
   const read = async (group: [ObjectRef, ...ObjectRef[]]): Promise<void> => {
     const { kind, namespace } = group[0];
-    const apiVersion = anyVersion ? await kube.servedVersionOf(group[0]) : group[0].apiVersion;
+    const apiVersion = anyVersion ? await kube.discovery.servedVersionOf(group[0]) : group[0].apiVersion;
     const fieldSelector = isSecret(group[0]) ? NOT_STORED_DATA : undefined;
     const found =
       group.length > MOST_SINGLE_READS
@@ -79,7 +78,7 @@ export class RelatedReader {
 
   async read(live: KubeObject): Promise<Related> {
     if (!isBuiltIn(live.apiVersion))
-      return { now: Date.now(), hasStatusSubresource: await this.kube.hasSubresource(live, 'status') };
+      return { now: Date.now(), hasStatusSubresource: await this.kube.discovery.hasSubresource(live, 'status') };
     const name = isClaim(live) && (live as KubeObject<{ storageClassName?: string }>).spec?.storageClassName;
     if (!name) return {};
     const ref = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', name };

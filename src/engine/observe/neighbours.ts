@@ -3,10 +3,9 @@ import { ApiError } from '../../kube/errors.js';
 import type { Kube, Selection } from '../../kube/kube.js';
 import { keyOf, type KubeObject } from '../../protocol/objects.js';
 import type { Neighbours } from '../decide/snapshot.js';
-import { CLAIM, isClaim, isDefinition, isNamespace, isVolume } from '../model/kinds.js';
+import { CLAIM, isClaim, isDefinition, isNamespace, isVolume, type Definition } from '../model/kinds.js';
 import { unlessNotServed } from './live.js';
 
-type Definition = KubeObject<{ group: string; names: { kind: string }; versions: { name: string; served: boolean }[] }>;
 type Volume = KubeObject<{ claimRef?: { namespace?: string } }>;
 
 const CLAIM_USERS = [
@@ -34,13 +33,13 @@ export async function readNeighbours(kube: Kube, objects: KubeObject[]): Promise
 async function selectionsFor(kube: Kube, object: KubeObject): Promise<Selection[]> {
   const { name, namespace } = object.metadata;
   if (isNamespace(object)) {
-    const kinds = (await kube.namespacedKinds()).filter(({ kind }) => kind !== 'Event');
+    const kinds = (await kube.discovery.namespacedKinds()).filter(({ kind }) => kind !== 'Event');
     return kinds.map((kind) => ({ ...kind, namespace: name, metadataOnly: true }));
   }
   if (isDefinition(object)) {
     const { group, names, versions = [] } = (object as Definition).spec ?? {};
     const version = versions.find(({ served }) => served)?.name;
-    if (!version || !names) throw new ApiError(404, { message: 'it serves no version' });
+    if (!version || !names?.kind) throw new ApiError(404, { message: 'it serves no version' });
     return [{ apiVersion: `${group}/${version}`, kind: names.kind, metadataOnly: true }];
   }
   if (!isVolume(object)) return CLAIM_USERS.map((kind) => ({ ...kind, namespace }));
@@ -62,7 +61,7 @@ export async function readDependants(
     if (error instanceof ApiError && error.isOutage) throw error;
     return error instanceof ApiError ? undefined : unlessNotServed(error);
   };
-  const kinds = (everyKind && (await kube.namespacedKinds().catch(unlessUnreadable))) || [CLAIM];
+  const kinds = (everyKind && (await kube.discovery.namespacedKinds().catch(unlessUnreadable))) || [CLAIM];
   // An object without a namespace can own objects in all of them, of which only the claims are listed.
   const selections = [...new Set(objects.map(({ metadata }) => metadata.namespace))].flatMap((namespace) =>
     (namespace ? kinds : [CLAIM])

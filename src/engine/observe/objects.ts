@@ -8,7 +8,7 @@ import { configFor } from '../decide/manifests.js';
 import { isTargetOf, mayBeAutoscaled } from '../decide/shared-fields.js';
 import type { Live, Observed } from '../decide/snapshot.js';
 import { capturesFor, sourcesOfValues, Values } from '../decide/values.js';
-import { isAutoscaler, isJob } from '../model/kinds.js';
+import { DEFINITION, isAutoscaler, isJob, type Definition } from '../model/kinds.js';
 import { emptyPlan, PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { outcomeOf } from '../model/tasks.js';
 import type { ReleaseAccess } from '../release-access.js';
@@ -97,12 +97,9 @@ async function readAutoscaling(
 }
 
 async function replicasPathOf(kube: Kube, object: KubeObject): Promise<string> {
-  type Definition = KubeObject<{
-    versions: { name: string; subresources?: { scale?: { specReplicasPath: string } } }[];
-  }>;
-  const name = `${(await kube.resource(object)).name}.${groupOf(object.apiVersion)}`;
-  const ref = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', name };
-  const definition = await kube.get<Definition>(ref).catch(ignoring(403));
-  const version = definition?.spec?.versions.find((each) => object.apiVersion.endsWith(`/${each.name}`));
+  const name = `${(await kube.discovery.resource(object)).name}.${groupOf(object.apiVersion)}`;
+
+  const definition = await kube.get<Definition>({ ...DEFINITION, name }).catch(ignoring(403));
+  const version = definition?.spec?.versions?.find((each) => object.apiVersion.endsWith(`/${each.name}`));
   return version?.subresources?.scale?.specReplicasPath ?? '.spec.replicas';
 }

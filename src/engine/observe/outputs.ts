@@ -1,4 +1,4 @@
-import { mapConcurrently } from '../../collections.js';
+import { asJson, mapConcurrently } from '../../collections.js';
 import type { Kube } from '../../kube/kube.js';
 import { bytesOf } from '../../plan/limits.js';
 import type { OutputValues } from '../../plan/step-outputs.js';
@@ -93,7 +93,7 @@ export async function readOutput(
     return without('no pod of the Job has left a termination message; --rerun runs it again');
   try {
     return {
-      value: JSON.parse(JSON.stringify(outputExpressions.evaluate(value, { self, terminationMessage }))) as unknown,
+      value: asJson(outputExpressions.evaluate(value, { self, terminationMessage })),
     };
   } catch (error) {
     return { cause: messageOf(error) };

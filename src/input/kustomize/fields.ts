@@ -1,5 +1,8 @@
+import { mapValues } from '../../collections.js';
+import { refusal } from '../../plan/sourced.js';
 import { isMapping } from '../../protocol/objects.js';
-import type { Path } from '../../protocol/problems.js';
+import type { Locate, Path } from '../../protocol/problems.js';
+import type { Parameters } from '../parameters.js';
 
 /** What kustomize makes of a file that it is pointed at. */
 export interface Use {
@@ -37,7 +40,7 @@ export function mapTexts(config: unknown, visit: (text: string, field: Field, pa
     if (typeof value === 'string') return visit(value, fieldAt(path, value, isSecretPlugin), path);
     if (Array.isArray(value)) return value.map((item, index) => copy(item, [...path, index]));
     if (!isMapping(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, copy(part, [...path, key])]));
+    return mapValues(value, (part, key) => copy(part, [...path, key]));
   };
   return copy(config, []);
 }
@@ -53,4 +56,37 @@ function fieldAt(path: Path, text: string, isSecretPlugin: boolean): Field {
   // Several of these fields also take YAML in place of a path.
   if (as && !/\n|: /.test(text)) return { role: 'path', as, isForSecret };
   return { role: as === 'yaml' || name === 'patch' ? 'yaml' : 'other' };
+}
+
+/** Something that a configMapGenerator or a secretGenerator reads. */
+export interface Source {
+  parameters: Parameters;
+  isForSecret: boolean;
+  locate: Locate;
+}
+
+/** A ConfigMap's text reaches the worker as text, where it must not be filled in a second time. */
+export function fillText(text: string, { parameters, isForSecret, locate }: Source): string {
+  const filled = String(parameters.fill(text, locate));
+  return isForSecret ? filled : parameters.escape(filled);
+}
+
+/** kustomize drops one pair of quotes around a literal's value, which must not be the parameter's own. */
+export function fillLiteral(literal: string, source: Source): string {
+  if (fillText(literal, source) === literal) return literal;
+  const [, key, value] = /^([^=]+)=(.*)$/s.exec(literal) ?? [];
+  if (key === undefined || value === undefined) return fillText(literal, source);
+  return `${fillText(key, source)}="${fillText(value.replace(/^(["'])(.*)\1$/s, '$2'), source)}"`;
+}
+
+export function fillEnv(text: string, source: Source): string {
+  return text.replace(/^[^#\r\n][^\r\n]*/gm, (line) => {
+    const filled = fillText(line, source);
+    if (!/[\r\n]/.test(filled)) return filled;
+    throw refusal(source.locate, 'an env file cannot hold a parameter with a line break; use "literals" or "files"');
+  });
+}
+
+export function valuesOfEnv(text: string): string[] {
+  return [...text.matchAll(/^[^#=\n]+=(.+)$/gm)].map(([, value = '']) => value);
 }

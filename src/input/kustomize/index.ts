@@ -1,8 +1,8 @@
 import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
-import { refusal, type Locator, type Sourced } from '../../plan/sourced.js';
+import { refusal, type Sourced } from '../../plan/sourced.js';
 import { inScratch, ProgramFailed, run } from '../../programs.js';
-import { InvalidInput } from '../../protocol/problems.js';
+import { InvalidInput, type Locate } from '../../protocol/problems.js';
 import type { Parameters } from '../parameters.js';
 import type { Reader } from '../reader.js';
 import { kustomizationIn, Tree } from './tree.js';
@@ -17,7 +17,7 @@ export async function kustomize(
   reader: Reader,
   parameters: Parameters,
   folder: string,
-  namedAt: Locator,
+  namedAt: Locate,
 ): Promise<Sourced[]> {
   const file = kustomizationIn(folder);
   if (!file) throw refusal(namedAt, `${folder} is not a folder with a kustomization.yaml`);

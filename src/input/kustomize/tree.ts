@@ -12,15 +12,14 @@ import {
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { isSecret } from '../../plan/late-values.js';
 import { MAX_BYTES } from '../../plan/limits.js';
-import { fromDocument, refusal, within, type Locator, type Sourced } from '../../plan/sourced.js';
+import { fromDocument, refusal, within, type Sourced } from '../../plan/sourced.js';
 import { decode, ONLY_A_TAG, parseDocuments, toYaml, UNKNOWN_TAG, type Document } from '../../plan/yaml/index.js';
 import { isMapping, type KubeObject } from '../../protocol/objects.js';
-import { InvalidInput } from '../../protocol/problems.js';
+import { asGiven, InvalidInput, type Locate } from '../../protocol/problems.js';
 import type { Parameters } from '../parameters.js';
 import { unreadable, type Reader } from '../reader.js';
 import { decrypt, isEncrypted, sopsFormatOf } from '../sops.js';
-import { mapTexts, type Use } from './fields.js';
-import { fillEnv, fillLiteral, fillText, valuesOfEnv } from './generators.js';
+import { fillEnv, fillLiteral, fillText, mapTexts, valuesOfEnv, type Use } from './fields.js';
 
 export const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
@@ -92,14 +91,14 @@ export class Tree {
     return { value: { ...object, data, stringData: { ...late, ...(object.stringData as object) } }, locate };
   }
 
-  private withValues<T>(data: T, locate: Locator): T {
+  private withValues<T>(data: T, locate: Locate): T {
     const json = JSON.stringify(this.parameters.fillKnown(data, locate));
     const wordFor = (reference: string): string => `fwbegin${this.references.push(reference) - 1}.x-x_fwend`;
     return JSON.parse(json.replace(LATE, wordFor)) as T;
   }
 
   /** A value is filled into the parsed YAML, so that it stays one value. */
-  private inlineWithValues(text: string, file: string, locate: Locator): string {
+  private inlineWithValues(text: string, file: string, locate: Locate): string {
     const documents = text.includes('${') ? parseIfValid(Buffer.from(text), file) : [];
     return documents.map(({ value }) => toYaml(this.withValues(value, locate))).join('---\n') || text;
   }
@@ -129,7 +128,7 @@ export class Tree {
       const stats = statSync(real);
       if (stats.isFile() && stats.size <= MAX_BYTES) this.files.set(real, await change(readFileSync(real)));
     } catch (error) {
-      throw unreadable(error, path, (problem) => problem);
+      throw unreadable(error, path, asGiven);
     }
   }
 

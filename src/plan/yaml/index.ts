@@ -8,7 +8,7 @@ import { offsetOf, outlineOf, type Outline } from './outline.js';
 import { decode, Excerpt } from './text.js';
 
 export { ONLY_A_TAG, UNKNOWN_TAG } from './load.js';
-export { toYaml } from './print.js';
+export { toYaml } from './scalars.js';
 export { decode } from './text.js';
 
 export interface Document {

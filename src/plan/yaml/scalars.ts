@@ -1,4 +1,4 @@
-import { FAILSAFE_SCHEMA, Type } from 'js-yaml';
+import { DEFAULT_SCHEMA, dump, FAILSAFE_SCHEMA, Type } from 'js-yaml';
 
 /** A whole number is a bigint where a double would change it. */
 type Scalar = string | number | bigint | boolean | null;
@@ -101,3 +101,14 @@ export const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
     new Type('', { kind: 'mapping', multi: true }),
   ],
 });
+
+/** kubectl takes more words for numbers than YAML's own types do, and a key of `...` would end the document. */
+const needsQuotes = (text: string): boolean => resolvePlain(text) !== text || text.startsWith('...');
+
+/** The printer quotes any text that one of its schema's types would read. */
+const schema = DEFAULT_SCHEMA.extend({ implicit: [new Type(PLAIN_TAG, { kind: 'scalar', resolve: needsQuotes })] });
+
+/** YAML that reads back as the same data, in kubectl and in parsers of YAML 1.1 and 1.2. */
+export function toYaml(data: unknown, { sortKeys = false } = {}): string {
+  return dump(data, { schema, sortKeys, lineWidth: -1, noRefs: true, skipInvalid: true, quotingType: '"' });
+}

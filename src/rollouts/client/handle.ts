@@ -1,18 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import {
   CancelledFailure,
   TerminatedFailure,
   WorkflowFailedError,
   WorkflowNotFoundError,
-  WorkflowUpdateRPCTimeoutOrCancelledError,
   type Client,
   type WorkflowHandle,
 } from '@temporalio/client';
 import { LRUCache } from 'lru-cache';
 import { NotFound, Stopped } from '../../client/errors.js';
-import { RunHandle, type Origin, type RunInfo } from '../../client/handle.js';
+import { resultOf, RunHandle, send, type Origin, type RunInfo } from '../../client/handle.js';
 import { runErrorIn } from '../../protocol/failures.js';
-import { located } from '../../protocol/problems.js';
+import { asGiven, located } from '../../protocol/problems.js';
 import type { Progress } from '../../protocol/progress.js';
 import { PROGRESS_QUERY } from '../../protocol/workflows.js';
 import {
@@ -26,9 +24,8 @@ import {
 export type RolloutInfo = Omit<RunInfo, 'release'> & { name: string };
 
 const WORKER_WAIT_MS = 10_000;
-const RECONNECT_MS = 1000;
+
 const CLOSE_EVENT = 2;
-const [UNAVAILABLE, DEADLINE_EXCEEDED] = [14, 4];
 
 /** A Rollout that has been started. Dropping the handle leaves it running. Each command gives its reply. */
 export class RolloutHandle {
@@ -40,23 +37,14 @@ export class RolloutHandle {
     private readonly client: Client,
     readonly info: RolloutInfo,
     private readonly user: () => Promise<string | undefined>,
-    private readonly origin: Origin = { locate: (problem) => problem, warnings: [] },
+    private readonly origin: Origin = { locate: asGiven, warnings: [] },
   ) {
     this.runId = info.runId;
   }
 
   /** Throws `InvalidInput`, `RolloutFailed` or `Stopped`. It outlasts a restart of Temporal. */
   async result(): Promise<RolloutProgress> {
-    for (;;) {
-      try {
-        return this.placed((await this.run.result()) as RolloutProgress);
-      } catch (error) {
-        if (error instanceof WorkflowFailedError) throw await this.typed(error);
-        const { code } = (error as { cause?: { code?: number } }).cause ?? {};
-        if (code !== UNAVAILABLE && code !== DEADLINE_EXCEEDED) throw error;
-        await sleep(RECONNECT_MS);
-      }
-    }
+    return this.placed((await resultOf(this.run, (error) => this.typed(error))) as RolloutProgress);
   }
 
   /** Where each wave and target stands. It takes a worker to answer. */
@@ -123,18 +111,11 @@ export class RolloutHandle {
     }
   }
 
-  /** An update can refuse, but needs a worker. If none answers, the signal waits for one. */
   private async send(command: RolloutCommand, argument?: unknown): Promise<string> {
-    const args: [unknown] = [argument];
-    try {
-      const update = (): Promise<string> => this.chain.executeUpdate<string, [unknown]>(command, { args });
-      return await this.client.withDeadline(Date.now() + WORKER_WAIT_MS, update);
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) throw this.ended();
-      if (!(error instanceof WorkflowUpdateRPCTimeoutOrCancelledError)) throw runErrorIn(error) ?? error;
-      await this.chain.signal<[unknown]>(command, argument);
-      return 'No worker answered, so this is unchecked. Temporal keeps it until one does.';
-    }
+    const reply = await send<string>(this.client, this.chain, command, argument).catch((error: unknown) => {
+      throw error instanceof WorkflowNotFoundError ? this.ended() : error;
+    });
+    return reply ?? 'No worker answered, so this is unchecked. Temporal keeps it until one does.';
   }
 
   private ended(): NotFound {

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { isRollout, readRollout, type Rollout } from '../schema.js';
-import { decode, parseDocuments } from '../../plan/yaml/index.js';
-import { isMapping } from '../../protocol/objects.js';
-import { InvalidInput } from '../../protocol/problems.js';
 import { pathFrom } from '../../input/files.js';
 import { unreadable } from '../../input/reader.js';
-import { fromDocument, locating, refusal, within, type Locator, type Sourced } from '../../plan/sourced.js';
+import { fromDocument, locating, refusal, within, type Sourced } from '../../plan/sourced.js';
+import { decode, parseDocuments } from '../../plan/yaml/index.js';
+import { isMapping } from '../../protocol/objects.js';
+import { asGiven, refuse, type Locate } from '../../protocol/problems.js';
+import { isRollout, readRollout, type Rollout } from '../schema.js';
 
 /** A file, or a Rollout as an object or a string of YAML. */
 export type RolloutSource = { files: string[] } | { apiVersion: string; kind: string } | string;
@@ -17,11 +17,10 @@ export interface LoadedRollout {
   sourceFile?: string;
   baseDir: string;
   files?: string[];
-  locate: Locator;
+  locate: Locate;
 }
 
 const LARGEST_FILE = 16 * 2 ** 20;
-const nowhere: Locator = (problem) => problem;
 
 /** Whether a path names a file with a Rollout. It reads no pipe, and leaves errors to whoever then loads the file. */
 export function isRolloutFile(path: string): boolean {
@@ -42,7 +41,7 @@ export function loadRollout(source: RolloutSource, options: { name?: string; bas
   const files = typeof source === 'object' && 'files' in source ? source.files : undefined;
   const documents = files?.flatMap(readFile) ?? readValue(source);
   const [document, other] = documents.toSorted((a, b) => Number(isRollout(b.value)) - Number(isRollout(a.value)));
-  if (!document) throw new InvalidInput([{ message: 'the input has no Rollout' }]);
+  if (!document) refuse('the input has no Rollout');
   if (other) throw refusal(other.locate, 'a Rollout is deployed alone; name what it deploys in its "source"');
 
   const { value, locate } = document;
@@ -61,10 +60,10 @@ function readFile(file: string): Sourced[] {
   try {
     return parseDocuments(readFileSync(file), file).map(fromDocument);
   } catch (error) {
-    throw unreadable(error, file, nowhere);
+    throw unreadable(error, file, asGiven);
   }
 }
 
 function readValue(value: unknown): Sourced[] {
-  return typeof value === 'string' ? parseDocuments(value).map(fromDocument) : [{ value, locate: nowhere }];
+  return typeof value === 'string' ? parseDocuments(value).map(fromDocument) : [{ value, locate: asGiven }];
 }

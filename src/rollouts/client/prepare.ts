@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { InvalidInput, located, type Problem } from '../../protocol/problems.js';
+import { InvalidInput, located, refuse, type Problem } from '../../protocol/problems.js';
 import { byTargets } from '../protocol.js';
 import { sharedPlaces, type Rollout, type Target } from '../schema.js';
 import type { LoadedRollout } from './load.js';
@@ -57,9 +57,7 @@ export async function storeInputs({ spec, ...rollout }: Rollout, targets: Loaded
   const resolved = await forEachTarget(targets, (each) => resolve(each, targets));
   const prepared = { ...rollout, spec: { ...spec, source: undefined, ...withSharedSource(resolved) } };
   if (JSON.stringify(prepared).length <= LARGEST_INPUT) return prepared;
-  const message =
-    'the inputs of the unreachable targets do not fit a workflow; reach their clusters, or leave them out';
-  throw new InvalidInput([{ message }]);
+  refuse('the inputs of the unreachable targets do not fit a workflow; reach their clusters, or leave them out');
 }
 
 async function resolve({ target, context, loaded, request }: LoadedTarget, all: LoadedTarget[]): Promise<Target> {

@@ -6,7 +6,7 @@ import { KubeconfigError } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
 import { givenKeyIn } from '../../plan/parameters.js';
 import type { DeployOptions } from '../../protocol/options.js';
-import { InvalidInput, located, type Problem } from '../../protocol/problems.js';
+import { located, refuse, type Problem } from '../../protocol/problems.js';
 import type { Target } from '../schema.js';
 import { targetOptionsOf } from '../worker/request.js';
 import { outageOf } from '../worker/targets.js';
@@ -87,7 +87,7 @@ export class Contexts {
       return { context: await opening, own: targetOptionsOf(target, index) };
     } catch (error) {
       if (!(error instanceof KubeconfigError) || !target.context) throw error;
-      throw new InvalidInput([{ path: ['spec', 'targets', index, 'context'], message: error.message }]);
+      refuse(error.message, ['spec', 'targets', index, 'context']);
     }
   }
 

@@ -2,7 +2,7 @@ import { isStoredInput, splitPayload, unwrap } from '../../engine/request.js';
 import { parse } from '../../plan/issues.js';
 import { isMapping } from '../../protocol/objects.js';
 import { optionsSchemaOf, type DeployOptions } from '../../protocol/options.js';
-import { InvalidInput, located, refuse, type Path } from '../../protocol/problems.js';
+import { located, refuse, refuseAny, type Path } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
 import type { RolloutRequest, TargetRequest } from '../protocol.js';
 import { readRollout, selects, sharedPlaces, type Rollout, type Target } from '../schema.js';
@@ -50,7 +50,7 @@ function requestOf(rollout: Rollout, { dryRun, ...shared }: DeployOptions, defau
     };
   });
   const clashes = [...sharedPlaces(targets.map((target) => ({ ...target, namespace: target.release.namespace })))];
-  if (clashes.length > 0) throw new InvalidInput(clashes);
+  refuseAny(clashes);
   return {
     name,
     source,

@@ -1,6 +1,6 @@
 import { executeChild, isCancellation, ParentClosePolicy } from '@temporalio/workflow';
 import { runErrorIn } from '../../protocol/failures.js';
-import { distinct, InvalidInput, messageOf, type Problem } from '../../protocol/problems.js';
+import { distinct, messageOf, refuseAny, type Problem } from '../../protocol/problems.js';
 import {
   payloadOf,
   releaseLabel,
@@ -19,7 +19,7 @@ export async function prepareTargets(run: RolloutRun): Promise<void> {
   const available = state.targets.filter(({ unavailable }) => !unavailable);
   const answers = (await unlessEnding(state, () => validate(state, available))) ?? [];
   const problems = named(answers, 'problems');
-  if (problems.length > 0) throw new InvalidInput(problems);
+  refuseAny(problems);
 
   for (const [target, answer] of answers) if (!isUnreachable(answer)) target.validatedRevision = answer.revision;
   const valid = answers.flatMap(([target, answer]) => (isUnreachable(answer) ? [] : [target]));
@@ -105,7 +105,7 @@ function warnIfReplaced(state: RolloutState, { name, validatedRevision = Infinit
 
 async function prepareLate(state: RolloutState, target: Target, report: (reason: string) => void): Promise<void> {
   const { problems } = await untilAnswered(target, () => validate(state, [target]), report);
-  if (problems.length > 0) throw new InvalidInput(problems);
+  refuseAny(problems);
   await untilAnswered(target, () => ask(state, 'pinTargets', [target]), report);
   target.isPrepared = true;
 }

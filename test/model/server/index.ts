@@ -4,7 +4,7 @@ import { applyPatch } from 'rfc6902';
 import { Discovery } from '../../../src/kube/discovery.js';
 import { Kube } from '../../../src/kube/kube.js';
 import { Transport } from '../../../src/kube/transport.js';
-import { Watches } from '../../../src/kube/watches.js';
+import { Watches } from '../../../src/kube/watch.js';
 import { keyOf } from '../../../src/protocol/objects.js';
 import { applied, merged, updated } from './fields.js';
 import { BUILT_IN, claimsOf, IMMUTABLE, kindsDefinedBy, statusOf, withDefaults } from './kinds.js';
@@ -22,7 +22,7 @@ function refuse(code, message, details?) {
 export class MemoryServer {
   objects = new Map();
   /** Gives the status code with which a request is to fail, if any. */
-  fault = (_request) => undefined;
+  fault = () => undefined;
   readonly kube;
   private serial = 0;
 

@@ -5,7 +5,7 @@ import { chmodSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { checkHelm } from '../../../src/helm/template.js';
+import { checkHelm } from '../../../src/helm/program.js';
 import { flattened } from '../../../src/plan/graph.js';
 import { sequencesFor } from '../../../src/plan/phases.js';
 import { chartOf, useOwnPrograms } from '../../support/programs.js';

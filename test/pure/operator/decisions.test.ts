@@ -1,9 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
-import { deployOptionsOf, destroyOptionsOf } from '../../../src/operator/annotations.js';
-import { LAST_RUN, lastRunOf, dueAt, withOutcome, nextRun } from '../../../src/operator/last-run.js';
+import { deployOptionsOf, destroyOptionsOf, inputOf } from '../../../src/operator/desired-state.js';
 import { summarizeError } from '../../../src/operator/errors.js';
-import { inputOf } from '../../../src/operator/desired-state.js';
-import { summarizeRun, statusOf } from '../../../src/operator/status.js';
+import { dueAt, LAST_RUN, lastRunOf, nextRun, withOutcome } from '../../../src/operator/last-run.js';
+import { statusOf, summarizeRun } from '../../../src/operator/status.js';
 import { StepFailed } from '../../../src/protocol/failures.js';
 
 const intervals = { intervalMs: 600_000, retryMs: 10_000 };

@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import { Expressions, TooCostly } from '../../../src/cel/index.js';
+import { TooCostly } from '../../../src/cel/cost.js';
+import { Expressions } from '../../../src/cel/expressions.js';
 import { checkExpression, evaluate, judge } from '../../../src/readiness/index.js';
 import { condition, line, object } from './support.js';
 

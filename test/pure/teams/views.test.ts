@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { markdownOf } from '../../../src/cli/view/markdown.js';
+import { markdownOf } from '../../../src/cli/view/diff.js';
 import { describeFields } from '../../../src/engine/decide/preview.js';
 import { spelledAs } from '../../../src/engine/model/fields.js';
 import { maskOf } from '../../../src/engine/model/mask.js';

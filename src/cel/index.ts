@@ -1,2 +1,0 @@
-export { TooCostly } from './cost.js';
-export { Expressions } from './expressions.js';
