@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { buildSync } from 'esbuild';
-import { findCycle } from '../../plan/graph.js';
+import { findCycle } from '../../src/plan/graph.js';
 
 const { inputs } = buildSync({
   entryPoints: ['src/cli/run.ts', 'src/workflows/index.ts', 'src/workflows/child.ts'],
