@@ -108,6 +108,7 @@ services:
     environment:
       TEMPORAL_ADDRESS: 127.0.0.1:7233
       KUBECONFIG: /kubeconfig
+      FALSEWORK_PAYLOAD_KEYS: ${FALSEWORK_PAYLOAD_KEYS:-}
     volumes:
       - type: bind
         source: ${KUBECONFIG:-~/.kube/config}

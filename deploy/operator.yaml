@@ -95,6 +95,8 @@ spec:
         - name: operator
           image: falsework:0.3.0
           args: [operator, '--health=:8080']
+          env:
+            - { name: HELM_CACHE_HOME, value: /tmp/helm }
           envFrom:
             - configMapRef: { name: falsework }
             # For TEMPORAL_API_KEY and the TLS settings.
@@ -122,5 +124,5 @@ spec:
           volumeMounts:
             - { name: tmp, mountPath: /tmp }
       volumes:
-        # A chart's values lie here while Helm renders it, so they are kept off the node's disk.
+        # Helm fetches charts into this.
         - { name: tmp, emptyDir: { medium: Memory, sizeLimit: 512Mi } }

@@ -3,6 +3,7 @@ import { rmSync } from 'node:fs';
 import { mkdtemp, realpath } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { onExit } from 'signal-exit';
 import { MAX_BYTES, TOO_LARGE } from './plan/limits.js';
 import { formatDuration } from './protocol/text.js';
 
@@ -54,6 +55,11 @@ export function run(
       },
     );
     child.stdin?.end();
+    // Left running, it could write secret values into a scratch folder that has just been removed.
+    child.once(
+      'close',
+      onExit(() => void child.kill('SIGKILL')),
+    );
   });
 }
 
@@ -67,15 +73,15 @@ function complaintIn(stderr: string): string {
     .trim();
 }
 
-/** Lends a folder that only its owner can enter, and removes it even if the process exits meanwhile. */
+/** Lends a folder that only its owner can enter, and removes it even if the process exits or is interrupted meanwhile. */
 export async function inScratch<T>(purpose: string, work: (folder: string) => Promise<T>): Promise<T> {
   const folder = await realpath(await mkdtemp(join(tmpdir(), `falsework-${purpose}-`)));
-  const remove = (): void => rmSync(folder, { recursive: true, force: true });
-  process.once('exit', remove);
+  const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  const forget = onExit(remove, { alwaysLast: true });
   try {
     return await work(folder);
   } finally {
-    process.off('exit', remove);
+    forget();
     remove();
   }
 }

@@ -1,7 +1,7 @@
 import { NativeConnection, Runtime, Worker, type WorkerInterceptors } from '@temporalio/worker';
 import { createActivities } from './activities/index.js';
 import { builtInBlueprints } from './blueprints/index.js';
-import { withEncryption } from './client/encryption.js';
+import { withEncryption, workerIdentity } from './client/encryption.js';
 import { temporalClient, temporalSettings, unreachable, type TemporalOptions } from './client/temporal.js';
 import { Engine } from './engine/engine.js';
 import { checkCluster } from './engine/observe/cluster.js';
@@ -79,7 +79,9 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     lookUp,
     renderer: new HelmRenderer({ helm }),
   });
+  const orphans = new OrphanSweeper(client, taskQueue, lookUp, logger);
   const worker = await Worker.create({
+    identity: workerIdentity(dataConverter),
     connection,
     namespace,
     taskQueue,
@@ -92,6 +94,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
         ...server,
         lookUp,
         post,
+        orphans,
         pending: pendingActivitiesOn(client),
         searchAttributes: await offerSearchAttributes(connection, namespace),
       }),
@@ -108,7 +111,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
   const watches = metricMeter.createGauge('falsework_open_watches', 'int', undefined, 'Watches on the API server');
   const sampling = setInterval(() => watches.set(kube.openWatches), 1000).unref();
   const sweeping = new AbortController();
-  void new OrphanSweeper(client, taskQueue, lookUp, logger).runUntil(sweeping.signal);
+  void orphans.runUntil(sweeping.signal);
   const done = worker.run().finally(async () => {
     sweeping.abort();
     clearInterval(sampling);

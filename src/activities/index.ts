@@ -6,6 +6,7 @@ import { ACTIONS } from '../engine/actions/index.js';
 import type {
   ActionInput,
   ActionResult,
+  CallOptions,
   Cleanup,
   Preview,
   RunContext,
@@ -24,7 +25,6 @@ import type { Notification } from '../protocol/progress.js';
 import type { WaitGoesOn, WaitPhase } from '../protocol/waiting.js';
 import { RELEASE_ATTRIBUTE, resourceIn, SUMMARY_ATTRIBUTE, type ReleaseRef, type Verb } from '../protocol/workflows.js';
 import { asActivity, asActivityOf } from './context.js';
-import type { Pace } from './heartbeats.js';
 
 export interface ActivityRef {
   workflowId: string;
@@ -48,6 +48,8 @@ export interface Dependencies {
   lookUp: RunLookup;
   pending: PendingActivities;
   post?: (notification: Notification) => Promise<void>;
+  /** Is told of the runs that this worker has a part in, and of their ends. */
+  orphans: { follow(run: Omit<ActivityRef, 'activityId'>): void; forget(run: { runId: string }): void };
 }
 
 /** What a workflow cannot find out about its worker. */
@@ -102,26 +104,35 @@ const FIRST_APPLY = /^(apply|createHelper) /;
 const MOST_PROBLEMS = 200;
 
 export function createActivities(dependencies: Dependencies): object {
-  const { engine, temporalNamespace, lookUp, pending, post } = dependencies;
-  const paceOf = (phase?: WaitPhase): Pace => {
+  const { engine, temporalNamespace, lookUp, pending, post, orphans } = dependencies;
+  const asPartOf = <T>(
+    run: { runId: string },
+    step: string | undefined,
+    phase: WaitPhase | undefined,
+    task: (call: CallOptions) => Promise<T>,
+  ): Promise<T | WaitGoesOn> => {
     const activity = currentActivity();
-    return { phase, isToStop: () => pending.isToStop(activity) };
+    orphans.follow({ ...activity, runId: run.runId });
+    return asActivityOf(run, step, task, { phase, isToStop: () => pending.isToStop(activity) });
   };
   const activities: Activities = {
     identify: (verb, first, second) => asActivity(undefined, () => identify(verb, first, second, dependencies)),
     preview: (request) => asActivity(undefined, (call) => engine.preview(request, call)),
     checkIfUnchanged: (request) => asActivity(undefined, () => engine.openRepeat(request)),
-    open: (request, run, phase) =>
-      asActivityOf(run, undefined, (call) => engine.open(request, run, call), paceOf(phase)),
+    open: (request, run, phase) => asPartOf(run, undefined, phase, (call) => engine.open(request, run, call)),
     awaitApproval: (context, step = '', phase) =>
-      asActivityOf(context, step, (call) => engine.holdLock(context, 'waiting for approval', call), paceOf(phase)),
+      asPartOf(context, step, phase, (call) => engine.holdLock(context, 'waiting for approval', call)),
     recordApproval: async (context, approval, activityId) => {
       await asActivityOf(context, undefined, () => engine.recordApproval(context, approval));
       return Boolean(activityId && (await pending.complete({ ...currentActivity(), activityId }, approval)));
     },
     deleteHelpers: (context) => asActivity(undefined, (call) => engine.deleteHelpers(context, call)),
     readOutputs: (context) => asActivity(undefined, (call) => engine.readOutputs(context, call)),
-    close: (outcome) => asActivity(undefined, (call) => engine.finalize(outcome, call)),
+    close: async (outcome) => {
+      const warnings = await asActivity(undefined, (call) => engine.finalize(outcome, call));
+      orphans.forget(outcome);
+      return warnings;
+    },
     cleanUp: (run) =>
       asActivity(undefined, async () => {
         const { workflowId, runId } = run;
@@ -135,7 +146,7 @@ export function createActivities(dependencies: Dependencies): object {
   const activityOf =
     (action: Action) =>
     (input: ActionInput, phase?: WaitPhase): Promise<ActionResult | WaitGoesOn> =>
-      asActivityOf(input.ticket, input.step, (call) => engine.act(action, input, call), paceOf(phase));
+      asPartOf(input.ticket, input.step, phase, (call) => engine.act(action, input, call));
   // Temporal calls `default` for any name that is not registered.
   const unregistered = (input: ActionInput): Promise<unknown> => {
     const { activityType } = Context.current().info;

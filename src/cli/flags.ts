@@ -113,13 +113,14 @@ export const taskQueue = flag('--task-queue <name>', `one for each cluster; "${D
 );
 export const embedded = flag('--embedded', 'run Temporal and a worker in this process, on a database file');
 export const blueprint = repeatable('--blueprint <file>', 'a module whose default export is a blueprint of yours');
-export const allowUrl = flag('--allow-url <url>', 'let checks fetch what lies under this URL').argParser(
-  (url, earlier: string[] = []) => {
-    if (!/^https?:\/\/[^*?#@]+$/.test(url) || !URL.canParse(url))
-      throw new InvalidArgumentError('It must be an address, with a path if you like, such as http://prometheus:9090.');
-    return [...earlier, url];
-  },
-);
+export const allowUrl = flag(
+  '--allow-url <url>',
+  "let checks, or the operator's charts, fetch what lies under this URL",
+).argParser((url, earlier: string[] = []) => {
+  if (!/^https?:\/\/[^*?#@]+$/.test(url) || !URL.canParse(url))
+    throw new InvalidArgumentError('It must be an address, with a path if you like, such as http://prometheus:9090.');
+  return [...earlier, url];
+});
 
 export const source = [
   flag('--name <name>', "the release's name; plain manifests need one"),

@@ -17,6 +17,7 @@ import type { Blueprint } from '../plan/blueprint.js';
 import { PLAN_API_VERSION, type Step } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
+import type { RunRef } from '../protocol/failures.js';
 import type { DeployOptions, DestroyOptions, RollbackOptions } from '../protocol/options.js';
 import { asGiven, refuse, type Problem } from '../protocol/problems.js';
 import { deployResultOf, destroyResultOf } from '../protocol/results.js';
@@ -232,11 +233,12 @@ export class Falsework {
 
   /** The release's open runs. The one that holds it comes first. */
   async running(release: ReleaseName): Promise<RunHandle<unknown>[]> {
-    const [runs, lease] = await Promise.all([
-      this.starter.runs(),
-      this.cluster.optional && this.cluster.access(release).lock.read(),
-    ]);
-    return runs.open(this.cluster.refer(release), lease && holderOf(lease));
+    const [runs, id] = await Promise.all([this.starter.runs(), this.cluster.identity()]);
+    const readHolder = async (): Promise<RunRef | undefined> => {
+      const lease = await this.cluster.access(release).lock.read();
+      return lease && holderOf(lease);
+    };
+    return runs.open(this.cluster.refer(release), this.cluster.optional && { id, readHolder });
   }
 
   /** A run of the release, open or ended, if Temporal knows one of this ID. */

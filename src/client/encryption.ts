@@ -1,4 +1,5 @@
 import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
 import proto from '@temporalio/proto';
 import { packaged } from '../packaged.js';
@@ -55,6 +56,21 @@ export function withEncryption(converter: DataConverter = {}, keys?: string[]): 
     payloadCodecs: [...(converter.payloadCodecs ?? []), codec],
     failureConverterPath: converter.failureConverterPath ?? ours,
   };
+}
+
+export function encrypts({ payloadCodecs = [] }: DataConverter): boolean {
+  return payloadCodecs.some((codec) => 'hasKeys' in codec && codec.hasKeys);
+}
+
+const ENCRYPTS = ' (encrypts)';
+
+/** Temporal lists its workers by their identities, and that is all that a client can learn of them before it starts a run. */
+export function workerIdentity(converter: DataConverter): string {
+  return `${process.pid}@${hostname()}${encrypts(converter) ? ENCRYPTS : ''}`;
+}
+
+export function isEncrypting(workerIdentity: string): boolean {
+  return workerIdentity.endsWith(ENCRYPTS);
 }
 
 function keysInEnvironment(): string[] {

@@ -12,7 +12,7 @@ import {
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import { runErrorIn } from '../protocol/failures.js';
 import { asGiven, located, type Locate, type Problem } from '../protocol/problems.js';
-import type { Heartbeat, Progress } from '../protocol/progress.js';
+import { STAGES, type Heartbeat, type Progress } from '../protocol/progress.js';
 import { APPROVE_UPDATE, PROGRESS_QUERY, type ReleaseRef } from '../protocol/workflows.js';
 import { Stopped } from './errors.js';
 import { decodePayload } from './temporal.js';
@@ -74,7 +74,9 @@ export class RunHandle<Result> {
     const [progress, reasons] = await this.client.withDeadline(Date.now() + QUERY_TIMEOUT_MS, ask);
     for (const { step, reason } of reasons) {
       const subject =
-        step === undefined ? progress : progress.steps.find(({ name, state }) => name === step && state === 'running');
+        step === undefined || step === STAGES.verify
+          ? progress
+          : progress.steps.find(({ name, state }) => name === step && state === 'running');
       if (subject) subject.reason = reason;
     }
     return { ...progress, warnings: this.placed(progress.warnings) };

@@ -1,10 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import {
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  type Client,
+  type WorkflowExecutionDescription,
+} from '@temporalio/client';
+import { valueAt } from '../collections.js';
 import { shortDigest } from '../plan/names.js';
 import type { RunRef } from '../protocol/failures.js';
 import type { RunOptions } from '../protocol/options.js';
+import { refuse } from '../protocol/problems.js';
 import {
   DEFAULT_TASK_QUEUE,
+  isResourceWithOptions,
   payloadOf,
   RELEASE_ATTRIBUTE,
   releaseLabel,
@@ -13,10 +21,17 @@ import {
   type ReleaseRef,
   type Verb,
 } from '../protocol/workflows.js';
+import { encrypts, isEncrypting, KEYS_VARIABLE } from './encryption.js';
 import { NotFound, Unavailable } from './errors.js';
 import { RunHandle, type Origin } from './handle.js';
 import { runUrl } from './links.js';
-import { temporalClient, temporalSettings, unreachable, type TemporalClientOptions } from './temporal.js';
+import {
+  firstArgumentOf,
+  temporalClient,
+  temporalSettings,
+  unreachable,
+  type TemporalClientOptions,
+} from './temporal.js';
 
 export interface RunsOptions extends TemporalClientOptions {
   /** `falsework` by default. Give each cluster its own. */
@@ -37,6 +52,8 @@ export interface Start {
 
 const WORKER_WAIT_MS = 3000;
 const WORKFLOW_TASK_QUEUE = 1;
+/** The activities that a run can be in while it holds no lock. */
+const WITHOUT_LOCK = ['open', 'preview', 'close', 'deleteNamespace'];
 
 /** Starts and finds runs on Temporal. */
 export class Runs {
@@ -51,14 +68,16 @@ export class Runs {
     return new Runs(await temporalClient(options), temporalSettings(options).address, taskQueue, !options.temporal);
   }
 
-  /** Temporal lists a worker for some minutes after its last poll. */
+  /** The one that polled last comes first. Temporal lists a worker for some minutes after its last poll. */
   async workers(): Promise<string[]> {
     const { namespace } = this.client.options;
     const request = { namespace, taskQueue: { name: this.taskQueue }, taskQueueType: WORKFLOW_TASK_QUEUE };
     const { pollers } = await this.client.workflowService.describeTaskQueue(request).catch((error: unknown) => {
       throw unreachable(this.address, error);
     });
-    return pollers.map(({ identity }) => identity ?? '');
+    const timeOf = ({ lastAccessTime: time }: (typeof pollers)[number]): number =>
+      Number(time?.seconds) + (time?.nanos ?? 0) / 1e9;
+    return pollers.toSorted((a, b) => timeOf(b) - timeOf(a)).map(({ identity }) => identity ?? '');
   }
 
   async requireWorker(otherwise = ', or add --embedded to do without one'): Promise<void> {
@@ -72,7 +91,16 @@ export class Runs {
     }
   }
 
+  /** Temporal records an input before any worker sees it, so only the client can keep it from being in the clear. */
+  async requireKeys(): Promise<void> {
+    if (encrypts(this.client.options.loadedDataConverter) || !isEncrypting((await this.workers())[0] ?? '')) return;
+    refuse(
+      `the workers on task queue "${this.taskQueue}" encrypt, so nothing was started; set ${KEYS_VARIABLE} to their keys`,
+    );
+  }
+
   async start<Result>(start: Start): Promise<RunHandle<Result>> {
+    await this.requireKeys();
     const { verb, release, target, origin, once, workflowId = workflowIdOf(start, this.taskQueue) } = start;
     const options = {
       workflowId,
@@ -101,7 +129,13 @@ export class Runs {
   }
 
   /** The open runs of a release: the one that holds its lock first, then those that wait for it. */
-  async open(release: ReleaseRef, holder: RunRef | undefined): Promise<RunHandle<unknown>[]> {
+  async open(
+    release: ReleaseRef,
+    cluster?: { id?: string; readHolder(): Promise<RunRef | undefined> },
+  ): Promise<RunHandle<unknown>[]> {
+    // In this order, so that a run which was listed as holding a lock, and does not hold this one, is another cluster's.
+    const listed = await this.listOpen(release);
+    const holder = await cluster?.readHolder();
     const held =
       holder &&
       (await this.client.workflow
@@ -113,11 +147,11 @@ export class Runs {
             `${releaseLabel(release)} is held by workflow ${holder.workflowId} on another Temporal, at ${holder.temporalAddress}.`,
           );
         }));
-    const listed = await this.listOpen(release);
-    const runs = [
-      ...(held?.status.name === 'RUNNING' ? [held] : []),
-      ...listed.filter(({ runId }) => runId !== held?.runId),
-    ];
+    const others = listed.filter(({ runId }) => runId !== held?.runId);
+    const isElsewhere = await Promise.all(
+      others.map((run) => (cluster ? this.isElsewhere(run, cluster.id) : Promise.resolve(false))),
+    );
+    const runs = [...(held?.status.name === 'RUNNING' ? [held] : []), ...others.filter((_, at) => !isElsewhere[at])];
     return runs.map((run) => this.handle(release, run, true));
   }
 
@@ -125,14 +159,25 @@ export class Runs {
     if (this.ownsConnection) await this.client.connection.close();
   }
 
-  private async listOpen(release: ReleaseRef): Promise<Pick<RunRef, 'workflowId' | 'runId'>[]> {
-    const list = async (filter: string): Promise<Pick<RunRef, 'workflowId' | 'runId'>[]> => {
+  /** For a run that does not hold its release in this cluster. A release of that name may be in others too. */
+  private async isElsewhere(
+    { workflowId, runId, raw }: WorkflowExecutionDescription,
+    cluster: string | undefined,
+  ): Promise<boolean> {
+    const payload = await firstArgumentOf(this.client, { workflowId, runId });
+    const intended = valueAt(payload, isResourceWithOptions(payload) ? ['options', 'cluster'] : ['cluster']);
+    if (intended && cluster) return intended !== cluster;
+    return (raw.pendingActivities ?? []).some(({ activityType }) => !WITHOUT_LOCK.includes(activityType?.name ?? ''));
+  }
+
+  private async listOpen(release: ReleaseRef): Promise<WorkflowExecutionDescription[]> {
+    const list = async (filter: string): Promise<WorkflowExecutionDescription[]> => {
       const query = `ExecutionStatus = "Running" AND TaskQueue = ${JSON.stringify(this.taskQueue)} AND (${filter})`;
       const open = [];
       // The listing lags behind, so each is asked itself.
       for await (const { workflowId, runId } of this.client.workflow.list({ query })) {
-        const { status } = await this.client.workflow.getHandle(workflowId, runId).describe();
-        if (status.name === 'RUNNING') open.push({ workflowId, runId });
+        const run = await this.client.workflow.getHandle(workflowId, runId).describe();
+        if (run.status.name === 'RUNNING') open.push(run);
       }
       return open;
     };

@@ -112,3 +112,13 @@ export async function decodePayload<Value>(
   for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
   return payloads[0] && payloadConverter.fromPayload<Value | undefined>(payloads[0]);
 }
+
+/** The argument that a workflow was started with. */
+export async function firstArgumentOf<Value>(
+  client: Client,
+  execution: { workflowId: string; runId: string },
+): Promise<Value | undefined> {
+  const request = { namespace: client.options.namespace, execution, maximumPageSize: 1 };
+  const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
+  return decodePayload(client, history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0]);
+}

@@ -95,6 +95,7 @@ export interface RunOutline {
   deleted: number;
   kept: string[];
   notUndone: string[];
+  notRolledOut?: string[];
   deletesNamespace?: true;
   /** The Plan has too many objects to be read in a local activity. */
   isLarge?: true;
@@ -125,6 +126,7 @@ export interface ActionResult {
   warnings?: Problem[];
   /** Objects that were to be deleted, and turned out to be needed. */
   kept?: string[];
+  notRolledOut?: string[];
   /** From a step that was decided as it started. */
   decided?: Pick<RunOutline, 'helpers' | 'leaving' | 'changes'> & { phases: StepOutline[] };
 }

@@ -1,5 +1,7 @@
 import { Superseded, type RunRef } from '../protocol/failures.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
+import { isOperatorRun } from '../protocol/workflows.js';
+import { ownerLeaseOf } from '../release/lock.js';
 import { digestOf } from '../release/record.js';
 import { actionsOf } from './actions/index.js';
 import { commitIntent, type Committed } from './commit.js';
@@ -10,6 +12,7 @@ import { detailedSteps, plannedSteps } from './decide/preview.js';
 import { LockQueue, takeLock } from './locking.js';
 import { checkCluster } from './observe/cluster.js';
 import { readOutputs } from './observe/outputs.js';
+import { readNotRolledOut } from './observe/rolled-out.js';
 import { removeObstacle } from './obstacles.js';
 import { outlineFor, planRun, type PlannedRun } from './planner.js';
 import { safePlannedSteps, safeProblems } from './redaction.js';
@@ -17,6 +20,12 @@ import type { ReleaseAccess } from './release-access.js';
 import { isStoredInput, unwrap } from './request.js';
 
 const LONGEST_PAUSE_MS = 1000;
+const OPERATOR = {
+  holds:
+    'the operator manages this release, and holds off until its resource changes or is resumed; make the change there too',
+  reinstalls:
+    'the operator manages this release, and will install it again unless its resource is deleted or suspended',
+};
 
 /**
  * Plans a run, takes the lock and commits the intent. Planning comes first, so that a bad input supersedes nobody
@@ -50,9 +59,18 @@ export async function open(
     try {
       const taken = await takeLock(access, goal, run, lookUp);
       if (taken === 'lost' || !(await isCurrent())) continue;
-      const committed = await commitIntent(access, planned, { run, verb: request.verb, isLocked: taken === 'held' });
+      const [committed, notRolledOut, owner] = await Promise.all([
+        commitIntent(access, planned, { run, verb: request.verb, isLocked: taken === 'held' }),
+        notRolledOutIn(access, planned),
+        isOperatorRun(run) ? undefined : access.kube.get(ownerLeaseOf(access.release)),
+      ]);
+      if (committed && owner?.metadata.ownerReferences)
+        warnings.push({ message: goal.endsRelease ? OPERATOR.reinstalls : OPERATOR.holds });
       if (committed)
-        return { outline: { ...outlineFor(planned, actionsOf, { warnings }), ticket: committed.context }, committed };
+        return {
+          outline: { ...outlineFor(planned, actionsOf, { warnings, notRolledOut }), ticket: committed.context },
+          committed,
+        };
     } catch (error) {
       warnings.push(await removeObstacle(access, planned, run.runId, error));
     }
@@ -123,6 +141,17 @@ function refusalOf(planned: PlannedRun): InvalidInput {
 async function idleOutline(access: ReleaseAccess, planned: PlannedRun): Promise<RunOutline> {
   const { goal, snapshot } = planned;
   return outlineFor(planned, actionsOf, {
+    notRolledOut: await notRolledOutIn(access, planned),
     outputs: goal.endsRelease ? {} : await readOutputs(access, goal.index, snapshot.history),
   });
+}
+
+/** A run in which a step has work finds this out at its end. */
+async function notRolledOutIn(
+  { kube }: ReleaseAccess,
+  { goal, snapshot, decision }: PlannedRun,
+): Promise<string[] | undefined> {
+  if (goal.endsRelease || decision.steps.some(({ runs }) => runs)) return undefined;
+  const planned = new Map([...snapshot.live].filter(([key]) => goal.index.items.has(key)));
+  return readNotRolledOut(kube, snapshot.record, planned);
 }

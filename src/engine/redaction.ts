@@ -45,6 +45,7 @@ export function safeOutline(outline: RunOutline, masks: Masks): RunOutline {
     ...(leaving && { leaving: parameters(leaving) }),
     kept: kept.map(parameters),
     notUndone: notUndone.map(parameters),
+    notRolledOut: outline.notRolledOut?.map(parameters),
     steps: steps.map((step) => safeStep(step, masks)),
     warnings: safeProblems(warnings, masks),
   };

@@ -9,6 +9,9 @@ const HELM_HOOK = 'helm.sh/hook';
 const ARGO_HOOK = 'argocd.argoproj.io/hook';
 const SYNC_WAVE = 'argocd.argoproj.io/sync-wave';
 
+/** A hook of Helm 2, which Argo CD takes for an ordinary object and Helm 3 leaves out. */
+const ORDINARY = 'crd-install';
+
 const HELM_EVENTS = new Map<string, HookEvent[]>([
   ...HOOK_EVENTS.filter((event) => event !== 'sync').map((event): [string, HookEvent[]] => [event, [event]]),
   ['test-success', ['test']],
@@ -23,6 +26,8 @@ const ARGO_EVENTS = new Map<string, HookEvent[]>([
   ['skip', []],
 ]);
 
+export const HOOK_WORDS = [...HELM_EVENTS.keys(), ...ARGO_EVENTS.keys()];
+
 /** The field managers of the tools that a release is taken over from. */
 export const PREDECESSORS = [
   'kubectl',
@@ -36,6 +41,8 @@ export const PREDECESSORS = [
 /** What other deploy tools' annotations say of an object. */
 export interface ForeignMarks {
   isKept: boolean;
+  /** It is deleted only if someone confirms that. */
+  needsConfirmation: boolean;
   hook?: {
     isDeletedIfFailed: boolean;
     isDeletedIfSucceeded: boolean;
@@ -50,11 +57,14 @@ export function foreignMarksOn(object: KubeObject): ForeignMarks {
   const isDeletedIf = (outcome: string): boolean =>
     listIn(object, `${HELM_HOOK}-delete-policy`).includes(`hook-${outcome}`) ||
     listIn(object, `${ARGO_HOOK}-delete-policy`).includes(`hook${outcome}`);
-  const isHelmHook = listIn(object, HELM_HOOK).length > 0;
+  const isHelmHook = listIn(object, HELM_HOOK).some((word) => word !== ORDINARY);
+  const hasSyncOption = (value: string): boolean =>
+    listIn(object, 'argocd.argoproj.io/sync-options').some((each) =>
+      [`prune=${value}`, `delete=${value}`].includes(each),
+    );
   const marks: ForeignMarks = {
-    isKept:
-      hasKeepPolicy(object) ||
-      listIn(object, 'argocd.argoproj.io/sync-options').some((option) => /^(prune|delete)=false$/.test(option)),
+    isKept: hasKeepPolicy(object) || hasSyncOption('false'),
+    needsConfirmation: hasSyncOption('confirm'),
   };
   if (isHelmHook || listIn(object, ARGO_HOOK).length > 0)
     marks.hook = {
@@ -97,11 +107,11 @@ export function hookMarksOn(object: KubeObject, dialect: Dialect): HookMarks | u
     argo.length > 0 &&
     (dialect === 'manifests' || (helm.length === 0 && argo.every((word) => word.endsWith('delete'))));
   const [words, known] = isArgos ? [argo, ARGO_EVENTS] : [helm, HELM_EVENTS];
-  if (words.length === 0) return undefined;
+  if (words.every((word) => word === ORDINARY && dialect === 'manifests')) return undefined;
   return {
     events: words.flatMap((word) => known.get(word) ?? []),
     unknownEvents: words.filter((word) => !known.has(word)),
-    weight: numberIn(object, ...(isArgos ? [SYNC_WAVE] : []), `${HELM_HOOK}-weight`),
+    weight: numberIn(object, ...(isArgos || dialect === 'manifests' ? [SYNC_WAVE] : []), `${HELM_HOOK}-weight`),
     isArgos,
   };
 }

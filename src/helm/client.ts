@@ -48,7 +48,7 @@ export class Charts {
     for (const chart of (await readPlan(access.store, last)).plan.spec.steps.flatMap(
       ({ rendering }) => rendering ?? [],
     )) {
-      const records = await helmRecordsOf(kube, chart);
+      const records = await helmRecordsOf(kube, chart, access.release.namespace);
       for (const { secret } of records) await kube.delete(refOf(secret), { uid: secret.metadata.uid });
       if (records.length > 0) retired.push(`${chart.namespace}/${chart.releaseName}`);
     }

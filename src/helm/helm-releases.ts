@@ -10,6 +10,7 @@ import { toYaml } from '../plan/yaml/index.js';
 import { labelOf, refOf, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
 import { writeChart, type ChartFiles } from './archive.js';
+import { asFloatText, separateIntegers } from './numbers.js';
 
 export interface HelmReleaseName {
   releaseName: string;
@@ -25,6 +26,8 @@ export interface HelmRecord {
 
 /** The part of a record's content that we read. Helm leaves out the chart's subcharts. */
 export interface HelmRelease {
+  /** Where its objects are. Flux keeps the record in another namespace. */
+  namespace?: string;
   config?: Record<string, unknown> | null;
   chart: {
     metadata: { name: string; version: string; dependencies?: { name: string; repository?: string }[] };
@@ -36,8 +39,18 @@ export interface HelmRelease {
   manifest?: string;
 }
 
+/** The records of a chart, in its own namespace or in `home`. */
+export async function helmRecordsOf(kube: Kube, chart: HelmReleaseName, home: string): Promise<HelmRecord[]> {
+  for (const namespace of new Set([chart.namespace, home])) {
+    const records = await recordsIn(kube, { ...chart, namespace });
+    const last = records.at(-1);
+    if (last && ((await contentOf(kube, last)).namespace ?? namespace) === chart.namespace) return records;
+  }
+  return [];
+}
+
 /** Oldest first, and without their content. */
-export async function helmRecordsOf(kube: Kube, { releaseName, namespace }: HelmReleaseName): Promise<HelmRecord[]> {
+async function recordsIn(kube: Kube, { releaseName, namespace }: HelmReleaseName): Promise<HelmRecord[]> {
   const secrets = await kube.list({
     apiVersion: 'v1',
     kind: 'Secret',
@@ -55,7 +68,7 @@ export async function helmRecordsOf(kube: Kube, { releaseName, namespace }: Helm
     .sort((a, b) => a.version - b.version);
 }
 
-export async function contentOf(kube: Kube, { secret }: HelmRecord): Promise<HelmRelease> {
+async function contentOf(kube: Kube, { secret }: HelmRecord): Promise<HelmRelease> {
   const { release = '' } = ((await kube.get(refOf(secret)))?.data ?? {}) as { release?: string };
   try {
     // Helm encodes its record, and the Secret does so again.
@@ -84,14 +97,22 @@ export async function importRelease(
   const refuse = (why: string): never => {
     throw new InvalidInput([{ message: `cannot import the Helm release ${namespace}/${releaseName}: ${why}` }]);
   };
-  const records = await helmRecordsOf(kube, helm);
+  const records = await recordsIn(kube, helm);
   const last = records.at(-1) ?? refuse('there is none; "helm list -A" shows those that there are');
   if (last.status.startsWith('pending')) refuse(`it is ${last.status}, so Helm may still be at work on it`);
   const deployed =
     records.findLast(({ status }) => status === 'deployed') ??
     refuse(`it is ${last.status}, and has no deployed revision`);
   const content = await contentOf(kube, deployed);
-  const { chart, config } = content;
+  const { chart, config, manifest = '', namespace: target = namespace } = content;
+  // The record does not say which numbers came from --set, but the manifest shows those that did not.
+  const [values, inFile] = separateIntegers(config ?? {}, (number) => {
+    const isInteger = !manifest.includes(asFloatText(number));
+    if (isInteger && !Number.isSafeInteger(number))
+      refuse('a number among its values has more digits than a Plan can hold');
+    return isInteger;
+  });
+  const hasValues = Object.keys(values).length > 0;
 
   const name = safeName(releaseName);
   const [planFile, valuesFile, chartFolder] = [`${name}.plan.yaml`, `${name}.values.yaml`, `${name}.chart`];
@@ -109,13 +130,17 @@ export async function importRelease(
     : isLocal
       ? { name: relative(out, source.chart ?? '') || '.' }
       : { name: source.chart ?? chart.metadata.name, repository: source.repository, version: chart.metadata.version };
-  const step = { name, chart: { ...reference, releaseName, valuesFiles: [valuesFile] } };
+  const step = {
+    name,
+    ...(target !== namespace && { namespace: target }),
+    chart: { ...reference, releaseName, valuesFiles: [valuesFile], ...(hasValues && { values }) },
+  };
   const plan = { apiVersion: PLAN_API_VERSION, kind: 'Plan', metadata: { name, namespace }, spec: { steps: [step] } };
   await mkdir(out, { recursive: true });
   if (isExtracted) await writeChart(filesOf(chart), join(out, chartFolder));
   // Values often hold passwords.
-  await writeFile(join(out, valuesFile), toYaml(config ?? {}), { mode: 0o600 });
-  await writeFile(join(out, planFile), toYaml(asJson(plan)));
+  await writeFile(join(out, valuesFile), toYaml(inFile), { mode: 0o600 });
+  await writeFile(join(out, planFile), toYaml(asJson(plan)), hasValues ? { mode: 0o600 } : {});
   return paths;
 }
 

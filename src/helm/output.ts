@@ -1,12 +1,9 @@
 import { asJson, groupBy } from '../collections.js';
-import type { RenderWarning } from '../engine/contract.js';
 import { parse } from '../plan/issues.js';
 import { manifestSchema } from '../plan/schema.js';
 import { flattenLists, fromDocument } from '../plan/sourced.js';
 import { parseDocuments } from '../plan/yaml/index.js';
-import { UNKNOWN_TAG } from '../plan/yaml/load.js';
 import { keyOf, type KubeObject } from '../protocol/objects.js';
-import { formatProblem } from '../protocol/problems.js';
 import { withFixedNames } from './annotations.js';
 import type { RenderedFile } from './template.js';
 
@@ -38,11 +35,10 @@ export function fileOf({ path }: Pick<ChartDocument, 'path'>): string {
 }
 
 /** Throws `InvalidInput`, with paths that start at the chart. */
-export function documentsIn(files: RenderedFile[], warnings: RenderWarning[]): ChartDocument[] {
+export function documentsIn(files: RenderedFile[]): ChartDocument[] {
   return files.flatMap(({ path, content }) => {
     const documents = parseDocuments(content, `${path} (rendered)`);
-    const tags = documents.flatMap((each) => each.warnings).filter(({ message }) => message === UNKNOWN_TAG);
-    warnings.push(...tags.map((tag) => ({ message: formatProblem(tag) })));
+
     // They are compared with stored ones, which have been JSON.
     const values = flattenLists(documents.map(fromDocument)).map(({ value }): unknown => asJson(value));
     for (const value of withFixedNames(values)) parse(manifestSchema, value, ['files', fileOf({ path })]);

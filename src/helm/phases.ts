@@ -5,11 +5,21 @@ import { isDefinition } from '../engine/model/kinds.js';
 import { safeName } from '../plan/names.js';
 import { isForLater } from '../plan/phases.js';
 import type { HookEvent, Phase, Step } from '../plan/schema.js';
-import { inNamespace, keyOf, type KubeObject } from '../protocol/objects.js';
+import { suggestion } from '../plan/suggest.js';
+import { inNamespace, keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
+import { refuse } from '../protocol/problems.js';
 import { hasPods } from '../readiness/current-pods.js';
 import { runsOnce } from '../readiness/custom.js';
 import { ANNOTATIONS } from '../release/marks.js';
-import { foreignMarksOn, hasKeepPolicy, hookMarksOn, syncWaveOf, type Dialect, type HookMarks } from './annotations.js';
+import {
+  foreignMarksOn,
+  hasKeepPolicy,
+  HOOK_WORDS,
+  hookMarksOn,
+  syncWaveOf,
+  type Dialect,
+  type HookMarks,
+} from './annotations.js';
 
 /** `resume` is the rest of an install that did not succeed. */
 export type HelmAction = 'install' | 'resume' | 'upgrade';
@@ -84,7 +94,11 @@ function separateHooks({ objects, dialect }: Contents): {
       others.push(dialect === 'chart' && hasKeepPolicy(object) ? kept(object) : object);
       continue;
     }
-    warnings.push(...marks.unknownEvents.map((word) => ({ object, message: `Falsework runs no "${word}" hooks` })));
+    for (const word of marks.unknownEvents) {
+      const hint = dialect === 'manifests' && suggestion(word, HOOK_WORDS);
+      if (hint) refuse(`${labelOf(object)}: there are no "${word}" hooks${hint}`);
+      warnings.push({ object, message: `Falsework runs no "${word}" hooks` });
+    }
     const goes = !isDefinition(object) && foreignMarksOn(object).hook?.isDeletedIfSucceeded === true;
     hooks.push({ ...marks, object, runs: runsOnce(object), goes });
   }

@@ -20,6 +20,8 @@ import { template, type ChartInput, type ReleaseState } from './template.js';
 
 export interface ChartRequest extends ChartInput {
   step: string;
+  /** The release's namespace. */
+  home: string;
   /** The items of the step's `forEach`. The chart is rendered for each. */
   each?: Chart['each'];
   /** What the run first made of the chart. The values that it made up are kept, since others may have copied them. */
@@ -62,7 +64,8 @@ export class ChartRenderer {
   }
 
   private async helmRevision(): Promise<number | undefined> {
-    const last = this.view && (await helmRecordsOf(this.view.kube, this.chart).catch(ignoring(403)))?.at(-1);
+    const last =
+      this.view && (await helmRecordsOf(this.view.kube, this.chart, this.chart.home).catch(ignoring(403)))?.at(-1);
     return last?.status === 'uninstalled' ? undefined : last?.version;
   }
 
@@ -138,7 +141,7 @@ export class ChartRenderer {
     const inputs = each?.map((item) => ({ ...chart, values: withItem(chart.values, item) })) ?? [chart];
     const results = await mapConcurrently(inputs, (input) => template(input, state, this.view));
     this.warnings = [];
-    const documents = results.flatMap(({ files }) => documentsIn(files, this.warnings));
+    const documents = results.flatMap(({ files }) => documentsIn(files));
     return {
       documents,
       notes: results

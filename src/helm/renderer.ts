@@ -1,5 +1,5 @@
 import { mapConcurrently } from '../collections.js';
-import type { RenderContext, Rendered, Renderer, RenderWarning } from '../engine/contract.js';
+import type { RenderContext, Rendered, Renderer } from '../engine/contract.js';
 import { ignoring } from '../kube/errors.js';
 import { Kube } from '../kube/kube.js';
 import { NOTHING_FOUND, type Chart, type Lookup, type Step } from '../plan/schema.js';
@@ -56,8 +56,10 @@ export class HelmRenderer implements Renderer {
     const namespace = step.namespace ?? home;
     const request: ChartRequest = {
       step: step.name,
+      home,
       files,
       values: fill(values ? [...valuesOfFiles, values] : valuesOfFiles),
+      hasInlineValues: values !== undefined,
       each: fill(chart.each),
       releaseName,
       namespace,
@@ -72,8 +74,7 @@ export class HelmRenderer implements Renderer {
       ...(readsApis(request) ? [{ path: '/apis', answer: NOTHING_FOUND }] : []),
     ];
     try {
-      const warnings: RenderWarning[] = [];
-      const crds = documentsIn(await definitionsOf(request, around), warnings);
+      const crds = documentsIn(await definitionsOf(request, around));
       const renderer = new ChartRenderer(
         request,
         (await cluster?.past()) ?? { nextRevision: 1 },
@@ -109,7 +110,7 @@ export class HelmRenderer implements Renderer {
           rendering,
           isPostponed: undefined,
         },
-        warnings: [...warnings, ...renderer.warnings, ...ofHooks],
+        warnings: [...renderer.warnings, ...ofHooks],
         templateOf: (object) =>
           [...output.documents, ...crds].filter(({ value }) => isSame(value, object)).map(fileOf)[0],
       };

@@ -8,12 +8,15 @@ import { inScratch, ProgramFailed, run } from '../programs.js';
 import { messageOf } from '../protocol/problems.js';
 import { PACKED_SUBCHART, writeChart, type ChartFiles } from './archive.js';
 import { throughGateway, type ClusterView } from './cluster-view.js';
+import { integerFlagsFor } from './numbers.js';
 import { checkHelm, flagsOf } from './program.js';
 
 export interface ChartInput {
   files: ChartFiles;
   /** Later ones win. */
   values: unknown[];
+  /** The last of `values` are the Plan's own, and stand for Helm's `--set`. */
+  hasInlineValues?: boolean;
   releaseName: string;
   namespace: string;
   program: string;
@@ -98,6 +101,7 @@ async function helmTemplate(chart: ChartInput, given: string[], view?: ClusterVi
     };
     const flags = [
       ...given,
+      ...integerFlagsFor(chart.hasInlineValues && chart.values.at(-1)),
       ...flagsOf({ 'output-dir': output, namespace: chart.namespace }),
       ...(await Promise.all(
         chart.values.map(async (each, index) => `--values=${await fileWith(`values-${index}.json`, each)}`),

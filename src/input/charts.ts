@@ -23,7 +23,7 @@ export async function withChart(draft: Draft, { reader, parameters, baseDir }: S
     documents.push(...(await reader.file(pathFrom(baseDir, path), within(locate, 'valuesFiles', index))));
   const stray = documents.find(({ value }) => !isMapping(value));
   if (stray) throw refusal(stray.locate, "a chart's values must be a mapping");
-  const source = sourceOf(chart, baseDir, locate);
+  const source = remoteSourceOf(chart) ?? localSourceOf(chart, baseDir, locate);
   const { fetchChart } = await import('../helm/archive.js');
   const files = await fetchChart(source).catch((error: unknown) => {
     throw error instanceof ProgramFailed ? refusal(locate, parameters.mask(error.message)) : error;
@@ -41,9 +41,12 @@ export async function withChart(draft: Draft, { reader, parameters, baseDir }: S
   return { ...draft, fields: { ...draft.fields, chart: asJson(gathered) }, locate: inChart };
 }
 
-function sourceOf({ name, repository, version }: Chart, baseDir: string, locate: Locate): ChartSource {
+export function remoteSourceOf({ name, repository, version }: Chart): ChartSource | undefined {
   if (repository?.startsWith('oci://')) return { chart: `${repository.replace(/\/+$/, '')}/${name}`, version };
-  if (repository || /^\w+:\/\//.test(name)) return { chart: name, repository, version };
+  return repository || /^\w+:\/\//.test(name) ? { chart: name, repository, version } : undefined;
+}
+
+function localSourceOf({ name, version }: Chart, baseDir: string, locate: Locate): ChartSource {
   const local = pathFrom(baseDir, name);
   if (existsSync(local)) return { chart: resolve(local), local };
   // This may be a repository that the user has added to Helm, unless Helm would find a folder of that name.

@@ -41,7 +41,7 @@ export async function readPath(
   for (const file of files) {
     const objects = KUSTOMIZATIONS.includes(basename(file))
       ? await kustomize(reader, parameters, dirname(file), namedAt)
-      : reader.objectsIn(await reader.file(file, namedAt));
+      : await reader.manifests(file, namedAt);
     found.push({ file, objects });
   }
   if (found.some(({ objects }) => objects.length > 0)) return found;

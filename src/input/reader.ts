@@ -3,7 +3,7 @@ import { getSystemErrorMap } from 'node:util';
 import { maskOf } from '../engine/model/mask.js';
 import { MAX_BYTES, MAX_OBJECTS, SizeLimit, TOO_LARGE, TOO_MANY } from '../plan/limits.js';
 import { flattenLists, fromDocument, fromRendering, refusal, type Sourced } from '../plan/sourced.js';
-import { decode, parseDocuments, UNKNOWN_TAG } from '../plan/yaml/index.js';
+import { decode, parseDocuments } from '../plan/yaml/index.js';
 import { InvalidInput, messageOf, type Locate, type Problem } from '../protocol/problems.js';
 import { decrypt, isEncrypted, revealedBy } from './sops.js';
 
@@ -24,16 +24,24 @@ export class Reader {
 
   /** `namedAt` is where the user named the file, which is the place to blame if it cannot be read. */
   async file(file: string, namedAt: Locate): Promise<Sourced[]> {
-    let content: Uint8Array;
+    return this.parse(await this.content(file, namedAt), file);
+  }
+
+  async manifests(file: string, namedAt: Locate): Promise<Sourced[]> {
+    const content = await this.content(file, namedAt);
+    refuseIfBlank(content, file);
+    return this.objectsIn(await this.parse(content, file));
+  }
+
+  private async content(file: string, namedAt: Locate): Promise<Uint8Array> {
     try {
       const stats = statSync(file);
       if (stats.isFile()) this.charge(stats.size, file);
       // Thousands of small files are read several times faster without the thread pool.
-      content = stats.isFile() ? readFileSync(file) : await this.drain(createReadStream(file), file);
+      return stats.isFile() ? readFileSync(file) : await this.drain(createReadStream(file), file);
     } catch (error) {
       throw unreadable(error, file, namedAt);
     }
-    return this.parse(content, file);
   }
 
   async stdin(): Promise<Sourced[]> {
@@ -69,8 +77,6 @@ export class Reader {
   rendered(content: Uint8Array, file: string): Sourced[] {
     this.charge(content.length, file);
     const documents = parseDocuments(content, `${file} (rendered)`);
-    for (const { warnings } of documents)
-      this.warnings.push(...warnings.filter(({ message }) => message === UNKNOWN_TAG));
     return this.objectsIn(documents.map(fromDocument)).map(({ value }) => fromRendering(value, file));
   }
 
@@ -107,4 +113,10 @@ export function unreadable(error: unknown, path: string, namedAt: Locate): Inval
   if (error instanceof InvalidInput) return error;
   const [, cause = messageOf(error)] = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0) ?? [];
   return refusal(namedAt, `cannot read ${path}: ${cause}`);
+}
+
+/** Most likely the program that was to write a manifest failed, and going on would prune what the file held. */
+export function refuseIfBlank(content: Uint8Array, file: string): void {
+  if (!/\S/.test(decode(content)))
+    throw new InvalidInput([{ file, message: 'is empty; if it is meant to be, remove it or put a comment in it' }]);
 }

@@ -1,9 +1,8 @@
 import { merged } from '../plan/merging.js';
 import { leavesOf, type DecryptedValue } from '../plan/parameters.js';
 import { refusal } from '../plan/sourced.js';
-import { UNKNOWN_TAG } from '../plan/yaml/index.js';
 import { isMapping } from '../protocol/objects.js';
-import { asGiven, InvalidInput, refuse } from '../protocol/problems.js';
+import { asGiven, refuse } from '../protocol/problems.js';
 import { Reader } from './reader.js';
 
 /** Reads `--values FILE` and `--set name=value`. Maps merge, later values win, and `--set` wins over any file. */
@@ -13,9 +12,7 @@ export async function readParams(flags: { set: string[]; values: string[] }): Pr
   for (const file of flags.values) {
     const reader = new Reader();
     const documents = await (file === '-' ? reader.stdin() : reader.file(file, asGiven));
-    const tag = reader.warnings.find(({ message }) => message === UNKNOWN_TAG);
-    if (tag)
-      throw new InvalidInput([{ ...tag, message: 'a parameter takes no YAML tag; quote text that starts with "!"' }]);
+
     for (const value of reader.decrypted) decrypted.add(value);
     for (const { value, locate } of documents) {
       if (!isMapping(value)) throw refusal(locate, 'must be a mapping of parameter names to values');

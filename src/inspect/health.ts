@@ -4,11 +4,13 @@ import { isHelper, ruleFor, type PlanItem } from '../engine/model/plan-index.js'
 import { hasRun, taskDigest } from '../engine/model/tasks.js';
 import { notingIn, readLive, RelatedReader } from '../engine/observe/live.js';
 import { readIndex } from '../engine/observe/plans.js';
+import { readNotRolledOut } from '../engine/observe/rolled-out.js';
 import { readMasks } from '../engine/observe/secrets.js';
 import { safeText } from '../engine/redaction.js';
 import type { ReleaseAccess } from '../engine/release-access.js';
 import type { ApiError } from '../kube/errors.js';
 import { isSecret, valuesOfSecret } from '../plan/late-values.js';
+import type { Step } from '../plan/schema.js';
 import { labelOf, refOf } from '../protocol/objects.js';
 import { judge, type Verdict } from '../readiness/index.js';
 import type { ReleaseRecord, Revision } from '../release/record.js';
@@ -24,12 +26,14 @@ export interface StepHealth {
   unready: (Verdict & { object: string })[];
 }
 
+export interface Health {
+  steps: StepHealth[];
+  /** The workloads whose pods still run an older template or older configuration, and why. */
+  notRolledOut: string[];
+}
+
 /** How a revision's lasting objects are now. */
-export async function readHealth(
-  access: ReleaseAccess,
-  record: ReleaseRecord,
-  revision: Revision,
-): Promise<StepHealth[]> {
+export async function readHealth(access: ReleaseAccess, record: ReleaseRecord, revision: Revision): Promise<Health> {
   const index = await readIndex(access.store, record, revision);
   const steps = [...index.steps.values()].filter((step) => !isHelper(step) && !step.hook && step.objects.length > 0);
   const unreadable = new Map<string, ApiError>();
@@ -53,7 +57,7 @@ export async function readHealth(
       ? { state: 'ready', message: 'exists' }
       : judge(found, ruleFor(step, found), related.get(key));
   };
-  return steps.map((step) => {
+  const healthOf = (step: Step): StepHealth => {
     const unready = index
       .itemsOf(step)
       .map((item) => ({ object: labelOf(item.object), ...verdictOn(item) }))
@@ -67,5 +71,7 @@ export async function readHealth(
       total,
       unready,
     };
-  });
+  };
+  const notRolledOut = (await readNotRolledOut(access.kube, record, live)).map(masks.parameters);
+  return { steps: steps.map(healthOf), notRolledOut };
 }

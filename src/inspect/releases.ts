@@ -9,7 +9,7 @@ import { hasExpired, holderOf } from '../release/lock.js';
 import type { ReleaseRecord, Revision } from '../release/record.js';
 import { Records } from '../release/records.js';
 import { readDrift, type Drift } from './drift.js';
-import { readHealth, type StepHealth } from './health.js';
+import { readHealth, type Health } from './health.js';
 
 const SHOWN = [
   ...(['number', 'outcome', 'message', 'rollbackTo', 'startedAt', 'endedAt', 'run', 'kind'] as const),
@@ -22,12 +22,12 @@ export interface ReleaseInfo extends ReleaseRef {
   revision: RevisionInfo;
 }
 
-export interface ReleaseStatus extends ReleaseInfo {
+export interface ReleaseStatus extends ReleaseInfo, Health {
   /** The run that holds the release. It is stalled if no worker has renewed its lock of late. */
   holder?: RunRef & { isStalled: boolean };
   /** Whether every object is ready now. */
   ready: boolean;
-  steps: StepHealth[];
+  rolledOut: boolean;
   kept: string[];
   /** What others have changed since. Absent while a run holds the release, or if `driftUnknown` says why. */
   drift?: Drift[];
@@ -56,12 +56,14 @@ export async function readStatus(access: ReleaseAccess): Promise<ReleaseStatus> 
         (drift) => ({ drift }),
         (error: unknown) => ({ driftUnknown: messageOf(error) }),
       );
-  const steps = await readHealth(access, record, last);
+  const { steps, notRolledOut } = await readHealth(access, record, last);
   return {
     ...access.release,
     revision: infoOf(last),
     ...(lease && { holder: { ...holderOf(lease), isStalled: hasExpired(lease) } }),
     ready: steps.every(({ unready }) => unready.length === 0),
+    rolledOut: notRolledOut.length === 0,
+    notRolledOut,
     steps,
     kept: Object.values(record.objects).flatMap((entry) => (entry.kept ? labelOf(entry) : [])),
     ...(await drifting),

@@ -95,7 +95,10 @@ export class Transport {
 
   /** Sends a request once, and returns the reply whatever its status. It is for what lies behind the API server's proxy. */
   async raw(request: Request): Promise<IncomingMessage> {
-    return this.send(request, await this.credentials.session());
+    const session = await this.credentials.session();
+    const response = await this.send(request, session).catch((error: unknown) => this.unreachable(error, request));
+    if (response.statusCode === 401) this.credentials.reject(session);
+    return response;
   }
 
   url({ path, query = {} }: Pick<Request, 'path' | 'query'>): URL {

@@ -4,6 +4,7 @@ import type { KubeObject } from '../protocol/objects.js';
 import { DATA_KINDS, type DataKind, type DeployOptions, type DestroyOptions } from '../protocol/options.js';
 import { asGiven, InvalidInput } from '../protocol/problems.js';
 import { digestOf } from '../release/record.js';
+import { withCharts } from './charts.js';
 import type { Resource } from './resource.js';
 import type { DesiredState } from './runner.js';
 
@@ -12,21 +13,32 @@ export function inputOf({ apiVersion, kind, metadata: { name, namespace, uid }, 
   return { apiVersion, kind, metadata: { name, namespace, uid }, spec };
 }
 
-/** Avoids the client's `load`, which would let a Plan read the operator's files and run Helm. */
-export function readingOf({ object, context }: Resource): Reading {
-  return readResource(inputOf(object), context.blueprints);
+/** What people have written, which is all that ends a hold. */
+export function specDigestOf(object: KubeObject): string {
+  const resume = object.metadata.annotations?.[`${PREFIX}resume`];
+  return digestOf(object.metadata.uid ?? '', [inputOf(object), deployOptionsOf(object), resume]);
+}
+
+/** Avoids the client's `load`, which would let a Plan read the operator's files. */
+export async function readingOf({ object, context }: Resource): Promise<{ resource: KubeObject; reading: Reading }> {
+  const resource = await withCharts(inputOf(object), context.allowedUrls ?? []);
+  return { resource, reading: readResource(resource, context.blueprints) };
 }
 
 /**
  * The digest covers the compiled Plan and not the facts, so a node's heartbeat starts no run. The facts come from the
  * API server and not from a watch: two operators with different caches would keep superseding each other's runs.
  */
-export async function desiredDeploy({ object, session, context }: Resource, reading: Reading): Promise<DesiredState> {
-  const [resource, options] = [inputOf(object), deployOptionsOf(object)];
+export async function desiredDeploy(
+  { object, session, context }: Resource,
+  { resource, reading }: Awaited<ReturnType<typeof readingOf>>,
+): Promise<DesiredState> {
+  const options = deployOptionsOf(object);
   const { plan, secrets } = reading.compile(await readFacts(session, reading.queries));
   return {
     verb: 'deploy',
     digest: digestOf(object.metadata.uid ?? '', [resource, options, plan]),
+    spec: specDigestOf(object),
     secrets: [...reading.secrets, ...secrets],
     start: (request) =>
       context.client.startDeploy({ resource, reading, warnings: [], locate: asGiven }, { ...options, ...request }),
@@ -38,6 +50,7 @@ export function desiredDestroy({ object, release, context }: Resource): DesiredS
   return {
     verb: 'destroy',
     digest: digestOf(object.metadata.uid ?? '', ['destroy', options]),
+    spec: 'destroy',
     secrets: [],
     start: (request) => context.client.startDestroy(release, { ...options, ...request }),
   };
@@ -54,6 +67,7 @@ export function deployOptionsOf(resource: KubeObject): DeployOptions {
   return {
     adopt: isSet(resource, 'adopt'),
     allowMassPrune: isSet(resource, 'allow-mass-prune'),
+    rollbackOnFailure: isSet(resource, 'rollback-on-failure'),
     unfix: listIn(resource, 'unfix'),
     skipGates: resource.metadata.annotations?.[`${PREFIX}skip-gates`],
     alsoDelete: dataToDelete(resource),

@@ -1,5 +1,6 @@
 import { maskOf } from '../engine/model/mask.js';
 import { ApiError } from '../kube/errors.js';
+import { shortDigest } from '../plan/names.js';
 import { StepFailed } from '../protocol/failures.js';
 import { InvalidInput, messageOf } from '../protocol/problems.js';
 import type { ErrorSummary } from './last-run.js';
@@ -33,4 +34,9 @@ export function toOneLine(text: string): string {
 
 function withoutLogs({ failure }: StepFailed): StepFailed['failure'] {
   return { ...failure, logs: undefined, events: undefined };
+}
+
+/** What two failures share if they have one cause. A step's message also has pod names and counts, which change. */
+export function causeOf(error: unknown, { message }: ErrorSummary): string {
+  return shortDigest(error instanceof StepFailed ? `${error.failure.step} ${error.failure.object}` : message);
 }

@@ -1,26 +1,19 @@
 import { ignoring } from '../kube/errors.js';
-import { groupKindOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
+import { groupKindOf, type KubeObject } from '../protocol/objects.js';
 import { releaseLabel } from '../protocol/workflows.js';
+import { ownerLeaseOf } from '../release/lock.js';
 import { LABELS } from '../release/marks.js';
 import { Conflict } from './errors.js';
 import type { Resource } from './resource.js';
 
 type OwnerLease = KubeObject<{ holderIdentity?: string }>;
 
-/**
- * Resources of different kinds can share a name, and so would share a release. The first to create this Lease owns
- * the release. The Lease is never renewed, and Kubernetes collects it with its resource.
- */
-function leaseRef({ release: { name, namespace } }: Resource): ObjectRef {
-  return { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', name: `falsework.${name}.owner`, namespace };
-}
-
-/** Makes the release this resource's, or throws `Conflict`. */
+/** Makes the release this resource's, or throws `Conflict`. Resources of different kinds can share a name. */
 export async function acquireOwnership(resource: Resource, { mayAdopt }: { mayAdopt?: boolean }): Promise<void> {
   const { session, object } = resource;
   const release = releaseLabel(resource.release);
   for (;;) {
-    const held = await session.kube.get<OwnerLease>(leaseRef(resource));
+    const held = await session.kube.get<OwnerLease>(ownerLeaseOf(resource.release));
     if (held?.spec?.holderIdentity === groupKindOf(object)) return;
     if (held?.metadata.ownerReferences?.length) {
       const owner = held.spec?.holderIdentity?.split('.')[0];
@@ -37,12 +30,12 @@ export async function acquireOwnership(resource: Resource, { mayAdopt }: { mayAd
 }
 
 export async function releaseOwnership(resource: Resource): Promise<void> {
-  const held = await resource.session.kube.get<OwnerLease>(leaseRef(resource));
+  const held = await resource.session.kube.get<OwnerLease>(ownerLeaseOf(resource.release));
   if (held?.spec?.holderIdentity === groupKindOf(resource.object)) await deleteLease(resource, held);
 }
 
 function leaseOwnedBy(resource: Resource): OwnerLease {
-  const { apiVersion, kind, ...identity } = leaseRef(resource);
+  const { apiVersion, kind, ...identity } = ownerLeaseOf(resource.release);
   const { object } = resource;
   const { name, uid = '' } = object.metadata;
   const ownerReferences = [{ apiVersion: object.apiVersion, kind: object.kind, name, uid }];
@@ -51,5 +44,5 @@ function leaseOwnedBy(resource: Resource): OwnerLease {
 }
 
 function deleteLease(resource: Resource, { metadata: { uid } }: OwnerLease): Promise<void> {
-  return resource.session.kube.delete(leaseRef(resource), { uid }).catch(ignoring(409));
+  return resource.session.kube.delete(ownerLeaseOf(resource.release), { uid }).catch(ignoring(409));
 }

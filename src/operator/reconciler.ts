@@ -2,16 +2,25 @@ import { readHealth } from '../inspect/health.js';
 import { hasCode } from '../kube/errors.js';
 import type { Reading } from '../plan/compile.js';
 import { messageOf } from '../protocol/problems.js';
+import type { Revision } from '../release/record.js';
 import { finalize } from './deletion.js';
-import { deployOptionsOf, desiredDeploy, inputOf, isSuspended, readingOf } from './desired-state.js';
+import { deployOptionsOf, desiredDeploy, isSuspended, readingOf, specDigestOf } from './desired-state.js';
 import { isPermanent, summarizeError } from './errors.js';
 import type { Kind } from './kinds.js';
-import { dueAt, lastRunOf } from './last-run.js';
+import { dueAt, holdingRevision, lastRunOf } from './last-run.js';
 import { acquireOwnership } from './ownership.js';
 import { ResourceWatches, type Trigger } from './resource-watches.js';
 import type { Resource } from './resource.js';
 import { Runner, type DesiredState } from './runner.js';
-import { blueprintPhase, statusOf, summarizeRun, type Health, type Phase, type StatusSummary } from './status.js';
+import {
+  blueprintPhase,
+  statusOf,
+  summarizeHold,
+  summarizeRun,
+  type Health,
+  type Phase,
+  type StatusSummary,
+} from './status.js';
 
 /** Polling covers what no watch reports: a run's progress, a new Role, a namespace's deletion. */
 const POLL_MS = { working: 2000, unready: 10_000 };
@@ -61,9 +70,10 @@ export class Reconciler {
     this.watches.close();
   }
 
-  private requeueAfter({ phase }: StatusSummary): number {
+  private requeueAfter({ phase, isHeld }: StatusSummary): number {
     const { object, context } = this.resource;
     if (phase === 'Suspended') return Infinity;
+    if (isHeld) return context.intervalMs;
     const lastRun = this.cache.desired && lastRunOf(object);
     if (lastRun && !lastRun.endedAt) return POLL_MS.working;
     const untilDue = lastRun ? dueAt(lastRun, context) - Date.now() : Infinity;
@@ -79,7 +89,23 @@ export class Reconciler {
         await resource.recordEvent({ ...suspended, dedupeKey: resource.object.metadata.resourceVersion ?? '' });
       return { phase: 'Suspended', ...suspended };
     }
-    const lastRun = await runner.sync(await this.desiredState());
+    const present = (await resource.session.records.read()).record.revisions.at(-1);
+    const holding = (): Revision | undefined =>
+      holdingRevision(lastRunOf(resource.object), specDigestOf(resource.object), present);
+    // A held resource is not even read, so that it fetches nothing.
+    const last = lastRunOf(resource.object);
+    const lastRun = last?.endedAt && holding() ? last : await runner.sync(await this.desiredState(), present);
+    this.watches.watchRecord();
+    const hold = lastRun.endedAt && summarizeHold(lastRun, holding());
+    if (hold) {
+      await resource.recordEvent({
+        ...hold,
+        reason: 'Held',
+        isWarning: true,
+        dedupeKey: `${lastRun.id} ${present?.run.runId}`,
+      });
+      return hold;
+    }
     const needsHealth = !lastRun.fault && (lastRun.endedAt !== undefined || lastRun.cause === 'drift');
     return summarizeRun(lastRun, needsHealth ? await this.health() : undefined, await runner.activity(lastRun));
   }
@@ -87,7 +113,7 @@ export class Reconciler {
   private async desiredState(): Promise<DesiredState> {
     const { resource, cache } = this;
     const options = deployOptionsOf(resource.object);
-    const key = JSON.stringify([inputOf(resource.object), options]);
+    const key = specDigestOf(resource.object);
     const last = lastRunOf(resource.object);
     // A run must start from a fresh read, so the cache is used only while no run is due.
     const isNoRunDue = last && Date.now() + POLL_MS.working < dueAt(last, resource.context) && resource.hasFinalizer;
@@ -95,9 +121,10 @@ export class Reconciler {
       return cache.desired.value;
 
     [cache.desired, this.reading] = [undefined, undefined];
-    const reading = (this.reading = readingOf(resource));
+    const read = await readingOf(resource);
+    const reading = (this.reading = read.reading);
     await this.watches.watchFacts(Object.values(reading.queries));
-    const value = await desiredDeploy(resource, reading);
+    const value = await desiredDeploy(resource, read);
     await acquireOwnership(resource, { mayAdopt: options.adopt ?? resource.hasFinalizer });
     if (!resource.hasFinalizer) await resource.setFinalizer(true);
     cache.desired = { key, value };
@@ -110,7 +137,7 @@ export class Reconciler {
     if (this.cache.health?.key === key) return this.cache.health.value;
     const { record } = await session.records.read();
     const last = record.revisions.at(-1);
-    const value = last && { revision: last.number, steps: await readHealth(session, record, last) };
+    const value = last && { revision: last.number, ...(await readHealth(session, record, last)) };
     this.cache.health = { key, value };
     return value;
   }

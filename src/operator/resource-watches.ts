@@ -5,6 +5,7 @@ import type { FactQuery, StatusContext } from '../plan/blueprint.js';
 import { shortDigest } from '../plan/names.js';
 import { isMapping, keyOf, type KubeObject } from '../protocol/objects.js';
 import { isMarkedBy, LABELS } from '../release/marks.js';
+import { RECORD_TYPE } from '../release/records.js';
 import type { Kind } from './kinds.js';
 import type { Resource } from './resource.js';
 
@@ -17,6 +18,7 @@ export class ResourceWatches {
   private facts = new Map<string, Subscription>();
   private workloads?: Subscription[];
   private pods?: Subscription;
+  private records?: Subscription;
 
   constructor(
     private readonly resource: Resource,
@@ -44,6 +46,20 @@ export class ResourceWatches {
     for (const [key, subscription] of earlier) if (!wanted.has(key)) subscription.close();
   }
 
+  /** So that a rollback or a deploy by someone else shows at once. */
+  watchRecord(): void {
+    const { session, release } = this.resource;
+    const selection = {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      namespace: release.namespace,
+      fieldSelector: `type=${RECORD_TYPE}`,
+    };
+    this.records ??= session.kube.watch(selection, (event) => {
+      if (event?.object.metadata.labels?.[LABELS.bookkeepingOf] === release.name) this.onTrigger('workloads');
+    });
+  }
+
   /** The release's workloads and its namespace's pods, once they are known. The first call starts the watches. */
   liveObjects(): Pick<StatusContext, 'workloads' | 'pods'> | undefined {
     const { session, release } = this.resource;
@@ -66,7 +82,8 @@ export class ResourceWatches {
   }
 
   close(): void {
-    for (const subscription of [...this.facts.values(), ...(this.workloads ?? []), this.pods]) subscription?.close();
+    for (const subscription of [...this.facts.values(), ...(this.workloads ?? []), this.pods, this.records])
+      subscription?.close();
   }
 
   private watchFact(kube: Kube, selection: Selection): Subscription {

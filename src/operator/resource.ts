@@ -131,6 +131,8 @@ export interface OperatorContext extends Intervals {
   blueprints: Blueprint[];
   /** The account that everything else is done as, in each resource's own namespace. */
   serviceAccount: string;
+  /** Charts are fetched only from what lies under these. */
+  allowedUrls?: string[];
   log: Log;
   onRunEnded(kind: string, outcome: string): void;
 }

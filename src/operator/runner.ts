@@ -4,14 +4,15 @@ import type { StartOptions } from '../client/starter.js';
 import { ignoring } from '../kube/errors.js';
 import { approveCommand } from '../protocol/approvals.js';
 import { refOf } from '../protocol/objects.js';
-import type { RunOptions } from '../protocol/options.js';
+import type { DeployOptions } from '../protocol/options.js';
 import { formatProblem, messageOf } from '../protocol/problems.js';
 import type { Progress } from '../protocol/progress.js';
 import { listSome } from '../protocol/text.js';
-import type { DeployResult, DestroyResult } from '../protocol/workflows.js';
+import { OPERATOR_INFIX, type DeployResult, type DestroyResult } from '../protocol/workflows.js';
 import { holderOf } from '../release/lock.js';
-import { isPermanent, summarizeError } from './errors.js';
-import { lastRunOf, nextRun, withOutcome, type RunAnnotation } from './last-run.js';
+import type { Revision } from '../release/record.js';
+import { causeOf, isPermanent, summarizeError } from './errors.js';
+import { holdingRevision, lastRunOf, nextRun, withOutcome, type RunAnnotation } from './last-run.js';
 import type { Resource } from './resource.js';
 
 type Result = Partial<DeployResult & DestroyResult>;
@@ -20,8 +21,10 @@ type Result = Partial<DeployResult & DestroyResult>;
 export interface DesiredState {
   verb: 'deploy' | 'destroy';
   digest: string;
+  /** A digest of the part of it that people write. */
+  spec: string;
   secrets: string[];
-  start(request: RunOptions & StartOptions): Promise<RunHandle<Result>>;
+  start(request: DeployOptions & StartOptions): Promise<RunHandle<Result>>;
 }
 
 interface WatchedRun {
@@ -43,11 +46,14 @@ export class Runner {
   ) {}
 
   /** Starts a run if one is due, or records the outcome of one that has ended. It never waits for a run. */
-  async sync(desired: DesiredState): Promise<RunAnnotation> {
+  async sync(desired: DesiredState, present?: Revision): Promise<RunAnnotation> {
     const { resource } = this;
     const last = lastRunOf(resource.object);
-    const next = nextRun(last, desired.digest, resource.context, Date.now());
-    if (next === last) return last.endedAt ? last : this.track(last, desired);
+    const next =
+      holdingRevision(last, desired.spec, present) && last
+        ? last
+        : nextRun(last, desired, present, resource.context, Date.now());
+    if (next === last) return last.endedAt ? last : this.track(last, desired, present);
     // A run that holds the lock is left for the new run to supersede, which happens only if the new input is valid.
     // A run that does not hold it yet is cancelled, or it could take the lock after the new run.
     if (last && !last.endedAt && this.idOf(last) !== (await this.holder())) await this.cancel(this.idOf(last));
@@ -79,18 +85,18 @@ export class Runner {
     return run.progress().then(describe, () => 'Waiting for a worker');
   }
 
-  private async track(lastRun: RunAnnotation, desired: DesiredState): Promise<RunAnnotation> {
+  private async track(lastRun: RunAnnotation, desired: DesiredState, present?: Revision): Promise<RunAnnotation> {
     const { resource } = this;
-    if (this.watched?.id !== lastRun.id) this.watched = await this.attach(lastRun, desired);
+    if (this.watched?.id !== lastRun.id) this.watched = await this.attach(lastRun, desired, present);
     if (!this.watched.end) return lastRun;
     const { result, error } = this.watched.end;
     const fault = result ? undefined : summarizeError(error, desired.secrets);
-    const finished = withOutcome(lastRun, fault, Date.now());
+    const finished = withOutcome(lastRun, fault && { fault, cause: causeOf(error, fault) }, Date.now());
     await resource.setLastRun(finished);
     resource.context.onRunEnded(resource.object.kind, fault?.reason ?? 'Succeeded');
     const dedupeKey = lastRun.id;
     if (fault) await resource.recordEvent({ ...fault, isWarning: true, dedupeKey });
-    else if (result && (lastRun.cause !== 'drift' || result.changed)) {
+    else if (result && (lastRun.cause === 'change' || result.changed || desired.verb === 'destroy')) {
       await resource.recordEvent({ ...successEventOf(result, lastRun, desired), dedupeKey });
       const warnings = result.warnings?.map(formatProblem).join('\n');
       const { message } = summarizeError(warnings, desired.secrets);
@@ -99,15 +105,19 @@ export class Runner {
     return finished;
   }
 
-  private async attach(lastRun: RunAnnotation, desired: DesiredState): Promise<WatchedRun> {
+  private async attach(lastRun: RunAnnotation, desired: DesiredState, present?: Revision): Promise<WatchedRun> {
     const { resource } = this;
     const { client, serviceAccount } = resource.context;
     const workflowId = this.idOf(lastRun);
     let run = await client.find<Result>(resource.release, workflowId);
     try {
-      // A drift check must not stop a person's deploy. A changed spec must not wait for a stuck run.
-      const ifBusy = lastRun.cause === 'drift' ? 'wait' : 'supersede';
-      run ??= await desired.start({ workflowId, once: true, skipWorkerCheck: true, serviceAccount, ifBusy });
+      // A changed spec must not wait for a stuck run. Any other run must neither stop a person's deploy, nor undo it.
+      const turn =
+        lastRun.cause === 'change' || desired.verb === 'destroy'
+          ? ({ ifBusy: 'supersede' } as const)
+          : ({ ifBusy: 'wait', from: present?.number } as const);
+      if (!run && holdingRevision(lastRun, desired.spec, present)) return { id: lastRun.id, end: { result: {} } };
+      run ??= await desired.start({ workflowId, once: true, skipWorkerCheck: true, serviceAccount, ...turn });
     } catch (error) {
       if (!isPermanent(error)) throw error;
       return { id: lastRun.id, end: { error } };
@@ -140,7 +150,7 @@ export class Runner {
 
   /** With the UID, because a copy of a resource carries its annotations. */
   private idOf({ id }: Pick<RunAnnotation, 'id'>): string {
-    return `${idPrefixOf(this.resource.release)}operator.${this.resource.object.metadata.uid?.slice(0, 8)}.${id}`;
+    return `${idPrefixOf(this.resource.release)}${OPERATOR_INFIX}${this.resource.object.metadata.uid?.slice(0, 8)}.${id}`;
   }
 }
 

@@ -1,25 +1,28 @@
-import type { StepHealth } from '../inspect/health.js';
+import type { Health as ReleaseHealth } from '../inspect/health.js';
 import type { StatusContext } from '../plan/blueprint.js';
 import { count } from '../protocol/text.js';
+import { isOperatorRun } from '../protocol/workflows.js';
+import type { Revision } from '../release/record.js';
 import { toOneLine } from './errors.js';
-import type { ErrorSummary, RunAnnotation } from './last-run.js';
+import { hasGivenUp, RESUME, type ErrorSummary, type RunAnnotation } from './last-run.js';
 
-export type Phase = 'Progressing' | 'Ready' | 'Degraded' | 'Failed' | 'Suspended' | 'Deleting';
+export type Phase = 'Progressing' | 'Ready' | 'Degraded' | 'Failed' | 'Held' | 'Suspended' | 'Deleting';
 
 /** A resource's phase, with its reason and message. */
 export interface StatusSummary extends ErrorSummary {
   phase: Phase;
   /** What the open run is doing. */
   activity?: string;
+  /** No run starts until someone acts. */
+  isHeld?: true;
 }
 
-export interface Health {
+export interface Health extends ReleaseHealth {
   revision: number;
-  steps: StepHealth[];
 }
 
 export interface Condition extends ErrorSummary {
-  type: 'Ready' | 'Reconciling';
+  type: 'Ready' | 'Reconciling' | 'Stalled';
   status: 'True' | 'False';
   observedGeneration: number;
   lastTransitionTime: string;
@@ -38,7 +41,7 @@ export interface Status {
 
 /** Blueprints know fewer phases. */
 export function blueprintPhase(phase: Phase): StatusContext['phase'] {
-  return phase === 'Degraded' || phase === 'Suspended' ? 'Progressing' : phase;
+  return phase === 'Degraded' || phase === 'Held' || phase === 'Suspended' ? 'Progressing' : phase;
 }
 
 /** A retry leaves the resource failed until it succeeds, and a drift check leaves it ready. */
@@ -48,9 +51,25 @@ export function summarizeRun(lastRun: RunAnnotation, health: Health | undefined,
   return { phase: 'Progressing', reason: 'Deploying', message: activity ?? 'Starting', activity };
 }
 
+export function summarizeHold(lastRun: RunAnnotation, holding: Revision | undefined): StatusSummary | undefined {
+  const { fault, repeats } = lastRun;
+  const held = (why: string): string => `Held, since ${why}. To go on, ${RESUME}${fault ? `. ${fault.message}` : ''}`;
+  if (holding && !isOperatorRun(holding.run)) {
+    const { number, rollbackTo, by } = holding;
+    const why = `revision ${number} is a ${rollbackTo ? `rollback to ${rollbackTo}` : 'deploy'} by ${by ?? 'someone else'}`;
+    return { phase: 'Held', reason: 'ChangedByHand', message: `Held, since ${why}. To go on, ${RESUME}`, isHeld: true };
+  }
+  const why = holding
+    ? 'it was rolled back'
+    : hasGivenUp(lastRun) && `it has failed ${repeats?.times} times for the same cause`;
+  return why ? { phase: 'Failed', reason: fault?.reason ?? 'StepFailed', message: held(why), isHeld: true } : undefined;
+}
+
 function summarizeHealth(health: Health | undefined): StatusSummary {
   if (!health) return { phase: 'Degraded', reason: 'NotReady', message: 'The release is gone' };
   const [first, ...others] = health.steps.flatMap(({ unready }) => unready);
+  const [outdated] = health.notRolledOut;
+  if (!first && outdated) return { phase: 'Degraded', reason: 'NotRolledOut', message: outdated };
   if (!first) return { phase: 'Ready', reason: 'Deployed', message: `Revision ${health.revision} is ready` };
   const more = others.length > 0 ? ` (and ${count(others.length, 'other object')})` : '';
   return { phase: 'Degraded', reason: 'NotReady', message: `${first.object}: ${first.message}${more}` };
@@ -79,6 +98,7 @@ export function statusOf(
     conditions: [
       condition('Ready', phase === 'Ready', message),
       condition('Reconciling', activity !== undefined, toOneLine(activity ?? '')),
+      ...(summary.isHeld ? [condition('Stalled', true, message)] : []),
     ],
     ...(health && { revision: health.revision, ready: `${sum('ready')}/${sum('total')}`, components }),
   };

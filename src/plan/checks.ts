@@ -30,6 +30,9 @@ export const checkSchema = z.strictObject({
   pass: text
     .optional()
     .describe('CEL over status, headers, body and json; for Prometheus, over the value and labels of each series'),
+  after: duration
+    .optional()
+    .describe("How long to wait before the first measurement; by default the query's longest range"),
   for: duration.optional().describe('How long it must pass; once by default'),
   every: duration.optional().describe('The time between measurements; 30s by default'),
   timeout: duration.optional().describe('For one measurement; 10s by default'),

@@ -130,8 +130,8 @@ function readPlan(resource: Envelope, part: Part): Reading {
       const checked = early ?? check(facts);
       const plan = fanOut(checked.plan, nodes);
       refuseAny([...checked.problems, ...duplicatesIn(plan, placesIn(plan))]);
-      refuseAny(problemsWithItems(plan));
-      const warnings = [...checked.warnings, ...unknownPlaceholdersIn(checked.plan), ...unknownLabelsIn(plan, nodes)];
+      refuseAny([...problemsWithItems(plan), ...unknownPlaceholdersIn(checked.plan)]);
+      const warnings = [...checked.warnings, ...unknownLabelsIn(plan, nodes)];
       return { plan, warnings, handwritten: true, secrets: [...new Set([...secrets, ...secretValuesOf(plan)])] };
     },
   };

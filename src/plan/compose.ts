@@ -1,15 +1,23 @@
 import * as z from 'zod';
+import { valueAt } from '../collections.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { refuse, under, type Path, type Problem } from '../protocol/problems.js';
 import type { FactQuery, Facts } from './blueprint.js';
 import { without } from './graph.js';
 import { parse, salvage, withLaterProblems } from './issues.js';
 import { secretValuesOf } from './late-values.js';
-import { leftoversIn } from './leftovers.js';
+import { isScript, leftoversIn } from './leftovers.js';
 import { MAX_MODULE_DEPTH, SizeLimit } from './limits.js';
-import { withoutNulls } from './merging.js';
+import { typed, withoutNulls } from './merging.js';
 import { embed, moduleProblems, type Composition } from './modules.js';
-import { holds, isSecretRef, resolveParameters, secretsAmong, substitute } from './parameters.js';
+import {
+  holds,
+  isSecretRef,
+  resolveParameters,
+  secretsAmong,
+  substitute,
+  type SubstituteOptions,
+} from './parameters.js';
 import { gatheredPlanSchema, type Plan, type Step } from './schema.js';
 import { locating } from './sourced.js';
 import { seenFromModule } from './step-outputs.js';
@@ -38,15 +46,17 @@ export interface Nesting {
 export function readPlanPart(resource: KubeObject, params: Record<string, unknown>, nesting: Nesting): Part {
   const { parameters, ...spec } = parse(z.looseObject({}), resource.spec ?? {}, ['spec']);
   const values = resolveParameters(parameters, params);
-  const warnings: Problem[] = [];
-  const onUndeclared = (name: string, path: Path): void => {
-    const message = `"${name}" is not a declared parameter, so it stays as it is${suggestion(name, values.keys())}`;
-    warnings.push({ path, message });
+  const [warnings, undeclared]: [Problem[], Problem[]] = [[], []];
+  const onUndeclared = (name: string, path: Path, text: string): void => {
+    const [what, hint] = [`"${name}" is not a declared parameter`, suggestion(name, values.keys())];
+    // A script, such as a Jenkinsfile, may have placeholders of its own.
+    if (isScript(text) && !hint) warnings.push({ path, message: `${what}, so it stays as it is` });
+    else undeclared.push({ path, message: `${what}${hint || `; for the text itself, write $\${params.${name}}`}` });
   };
   const { limit } = nesting;
   // A module has parameters of its own, so its text is kept from ours.
   const { outer, inlined } = withoutModules(spec);
-  const filled = substitute({ spec: outer }, values, { onUndeclared, limit, fit });
+  const filled = substitute({ spec: outer }, values, { onUndeclared, limit, fit: fitting(parameters), isLast: true });
   const checked = salvage(gatheredPlanSchema, { ...resource, ...filled });
   const written = checked.value as Plan;
   limit.addSteps(written.spec.steps.length);
@@ -76,7 +86,7 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
     secretParameters,
     hasCharts: all.some(({ chart }) => chart) || parts.some(({ hasCharts }) => hasCharts),
     problems: [
-      ...withLaterProblems(checked.problems, [...misplaced, ...leftovers.problems]),
+      ...withLaterProblems([...undeclared, ...checked.problems], [...misplaced, ...leftovers.problems]),
       ...[...modules.values()].flatMap(({ path, part }) => part.problems.map(under(...path))),
     ],
     compose(facts) {
@@ -104,11 +114,16 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
 }
 
 /** A null is passed on to a chart or a module, where it removes a default too. */
-function fit(value: unknown, path: Path, name: string): unknown {
-  const field = path[1] === 'steps' ? path[3] : undefined;
-  if (field === 'chart' && isSecretRef(value))
-    refuse(`"${name}" refers to a Secret, which a chart cannot take as a value`, path);
-  return field === 'chart' || field === 'params' ? value : (withoutNulls(value) ?? undefined);
+function fitting(declarations: unknown): SubstituteOptions['fit'] {
+  return (value, path, name) => {
+    const field = path[1] === 'steps' ? path[3] : undefined;
+    if (field === 'chart' && isSecretRef(value))
+      refuse(`"${name}" refers to a Secret, which a chart cannot take as a value`, path);
+    const isUntyped = ['type', 'default'].every((key) => valueAt(declarations, [name, key]) === undefined);
+    if (field === 'chart' && isUntyped && typed(value) === false)
+      refuse(`"${name}" is the text "false", which a chart takes for true; declare its type, boolean or string`, path);
+    return field === 'chart' || field === 'params' ? value : (withoutNulls(value) ?? undefined);
+  };
 }
 
 interface Module {

@@ -51,14 +51,15 @@ export function withItem<T>(data: T, item: Record<string, ParameterValue>, limit
   return substitute(data, new Map(Object.entries(item)), { scope: 'each', limit, fit: (value) => value });
 }
 
-/** The last such node may have left, or the label may be misspelt. */
+/** The last such node may have left. But if the label looks misspelt, going on would prune every copy. */
 export function unknownLabelsIn(plan: Plan, nodes: KubeObject[]): Problem[] {
   const labels = new Set(nodes.flatMap((node) => Object.keys(node.metadata.labels ?? {})));
   return plan.spec.steps.flatMap((step, index) => {
     const { forEach } = step;
     if (!forEach?.nodeLabel || labels.has(forEach.nodeLabel)) return [];
-    const message = `no node has the label "${forEach.nodeLabel}", so the step has no objects${suggestion(forEach.nodeLabel, labels)}`;
-    return [{ path: [...stepPath(step, index), 'forEach', 'nodeLabel'], message }];
+    const [what, hint] = [`no node has the label "${forEach.nodeLabel}"`, suggestion(forEach.nodeLabel, labels)];
+    const path = [...stepPath(step, index), 'forEach', 'nodeLabel'];
+    return hint ? refuse(what + hint, path) : [{ path, message: `${what}, so the step has no objects` }];
   });
 }
 
@@ -68,7 +69,7 @@ export function unknownPlaceholdersIn({ spec }: Plan): Problem[] {
     const unknown = new Set(found.map(([, name = '']) => name).filter((name) => !EACH_FIELDS.includes(name)));
     return [...unknown].map((name) => ({
       path: [...stepPath(step, index), 'forEach'],
-      message: `an item has no "${name}", so \${each.${name}} stays as it is${suggestion(name, EACH_FIELDS)}`,
+      message: `an item has no "${name}"${suggestion(name, EACH_FIELDS)}`,
     }));
   });
 }

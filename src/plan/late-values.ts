@@ -1,6 +1,6 @@
 import { isMapping, type KindRef, type KubeObject } from '../protocol/objects.js';
-import { objectsIn } from './phases.js';
-import type { CapturedFile, LateValue, Plan } from './schema.js';
+import { objectsIn, objectsOf } from './phases.js';
+import type { CapturedFile, LateValue, Plan, Step } from './schema.js';
 
 /** What `render` and `diff` show for a value that needs the cluster or a helper. */
 export const KNOWN_AFTER_DEPLOY = '(known after deploy)';
@@ -35,22 +35,30 @@ export function withoutKeys(object: KubeObject, keys: string[]): KubeObject {
   return { ...object, [field]: Object.fromEntries(kept) };
 }
 
-/** The decoded values that a Secret spells out. */
+/** A password within a URL, a connection string or a line of configuration. */
+const INNER_PASSWORD =
+  /:\/\/[^\s/:@]*:([^\s/]+)@|(?:password|passwd|pwd|token|secret)["']? *[=:] *["']?([^\s"';&,]{6,})/gi;
+
+/** The decoded values that a Secret spells out, and the passwords within those. */
 export function valuesOfSecret({ data, stringData }: KubeObject): string[] {
   const texts = (field: unknown): string[] =>
     Object.values(isMapping(field) ? field : {})
       .filter((value) => value !== null && typeof value !== 'object')
       .map(String);
-  return [...texts(data).map((value) => Buffer.from(value, 'base64').toString()), ...texts(stringData)];
+  const values = [...texts(data).map((value) => Buffer.from(value, 'base64').toString()), ...texts(stringData)];
+  return values.flatMap((value) => [value, ...[...value.matchAll(INNER_PASSWORD)].map(([, a, b]) => a ?? b ?? '')]);
 }
 
 export function secretValuesOf(plan: Plan): string[] {
   const settingsOf = (value: LateValue): string[] =>
     Object.values((value as Partial<CapturedFile>).captured?.settings ?? {}).filter((each) => typeof each === 'string');
-  return objectsIn(plan)
+  const spelt = objectsIn(plan)
     .filter(isSecret)
-    .flatMap((secret) => [...valuesOfSecret(secret), ...lateValuesOf(secret).flatMap(([, value]) => settingsOf(value))])
-    .filter(Boolean);
+    .flatMap((secret) => [
+      ...valuesOfSecret(secret),
+      ...lateValuesOf(secret).flatMap(([, value]) => settingsOf(value)),
+    ]);
+  return [...spelt, ...plan.spec.steps.flatMap(secretValuesOfChart)].filter(Boolean);
 }
 
 /** A Secret with its texts in `data`, as the server stores it. What is no text stays in `stringData`. */
@@ -64,4 +72,20 @@ export function asStored(secret: KubeObject): KubeObject {
     else others[key] = value;
   }
   return { ...rest, data, ...(Object.keys(others).length > 0 && { stringData: others }) };
+}
+
+/** A shorter value could be in a Secret by coincidence. */
+const SHORTEST_TRACED = 8;
+
+/** The values of a chart that it puts into its Secrets, and into no other object. */
+function secretValuesOfChart(step: Step): string[] {
+  const textsIn = (value: unknown): string[] =>
+    typeof value === 'string' ? [value] : Object.values(value ?? {}).flatMap(textsIn);
+  const given = textsIn([step.chart?.values, step.chart?.valuesOfFiles]).filter(
+    ({ length }) => length >= SHORTEST_TRACED,
+  );
+  const objects = given.length > 0 ? objectsOf(step) : [];
+  const hidden = objects.filter(isSecret).flatMap(valuesOfSecret).join('\n');
+  const shown = textsIn(objects.map((each) => (isSecret(each) ? each.metadata : each))).join('\n');
+  return given.filter((value) => hidden.includes(value) && !shown.includes(value));
 }

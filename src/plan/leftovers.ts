@@ -11,6 +11,10 @@ export interface Leftovers {
   warnings: Problem[];
 }
 
+export function isScript(text: string): boolean {
+  return text.trim().includes('\n');
+}
+
 /** An operator decrypts this kind in the cluster. */
 export function isDecryptedInCluster(value: unknown): boolean {
   return isMapping(value) && value.kind === 'SopsSecret';
@@ -29,7 +33,10 @@ export function leftoversIn(data: unknown, at: Path): Leftovers {
       else note(found.warnings, 'holds SOPS ciphertext, which is deployed as it is');
     }
     if (isEncoded && PLACEHOLDER.test(text))
-      note(found.warnings, 'holds a placeholder in base64, which is deployed as it is');
+      note(
+        isScript(text) ? found.warnings : found.problems,
+        'holds a placeholder in base64, where nothing fills it in',
+      );
   };
   const visit = (value: unknown, isEncoded: boolean): void => {
     if (typeof value === 'string')

@@ -45,7 +45,7 @@ export function withValueAt(base: unknown, [key, ...rest]: (string | number)[], 
 /** Reads the value in `--set`, where no type is declared: a boolean, null, a whole number, `{a,b}`, or else text. */
 export function typed(text: unknown): unknown {
   if (typeof text !== 'string') return text;
-  if (/^(true|false|null|0|-?[1-9]\d{0,14})$/.test(text)) return JSON.parse(text);
+  if (/^(true|false|null|0|-?[1-9]\d{0,14})$/i.test(text)) return JSON.parse(text.toLowerCase());
   const list = /^\{(.*)\}$/s.exec(text)?.[1];
   if (list === undefined) return text;
   return list === '' ? [] : list.split(/(?<!\\),/).map((item) => typed(item.replaceAll('\\,', ',')));

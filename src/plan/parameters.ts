@@ -118,7 +118,7 @@ function convert(raw: unknown, { type, secret }: Parameter): ParameterValue | un
   if (type === 'object') return isMapping(raw) ? raw : undefined;
   // A number is not taken for a string: YAML has already turned the tag 1.10 into 1.1.
   if (type === 'string') return typeof raw === 'string' ? raw : undefined;
-  if (type === 'boolean') return [true, false].find((value) => raw === value || raw === String(value));
+  if (type === 'boolean') return [true, false].find((value) => typed(raw) === value);
   const number = typeof raw === 'string' && /^-?\d+(\.\d+)?$/.test(raw) ? Number(raw) : raw;
   return typeof number === 'number' && (type === 'number' || Number.isSafeInteger(number)) ? number : undefined;
 }
@@ -127,7 +127,9 @@ export interface SubstituteOptions {
   /** The word before the dot in a placeholder. */
   scope?: string;
   /** Told of each placeholder that is left as it is because its name is not declared. */
-  onUndeclared?: (name: string, path: Path) => void;
+  onUndeclared?: (name: string, path: Path, text: string) => void;
+  /** Nothing is substituted after this, so an escape counts before a name that is not declared too. */
+  isLast?: boolean;
   /** Told of how much each value adds. */
   limit?: Pick<SizeLimit, 'add'>;
   /** What a value becomes in its place. By default, a null in a map removes its key. */
@@ -144,9 +146,14 @@ export function substitute<T>(data: T, values: ParameterValues, options: Substit
   const sizes = new Map<unknown, number>();
 
   /** Nothing if the placeholder is only text. */
-  const valueOf = ([match, escape, name = '', fields = '']: (string | undefined)[], path: Path): unknown => {
+  const valueOf = (
+    [match, escape, name = '', fields = '']: (string | undefined)[],
+    path: Path,
+    text: string,
+  ): unknown => {
     const root = values.get(name);
-    if (root === undefined && !fields) options.onUndeclared?.(name, path);
+    if (root === undefined && escape && options.isLast) return match?.slice(1);
+    if (root === undefined) options.onUndeclared?.(name, path, text);
     if (root === undefined || (fields && (typeof root !== 'object' || isSecretRef(root)))) return undefined;
     if (escape) return match?.slice(1);
     const found = valueAt(root, fields.split('.').slice(1));
@@ -159,7 +166,7 @@ export function substitute<T>(data: T, values: ParameterValues, options: Substit
 
   const inText = (text: string, path: Path): string =>
     text.replace(placeholder, (...match: string[]) => {
-      const value = valueOf(match, path) ?? match[0];
+      const value = valueOf(match, path, text) ?? match[0];
       if (typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean') return String(value);
       const what = isSecretRef(value) ? 'refers to a Secret' : 'is a list or a map';
       throw new InvalidInput([{ path, message: `"${match[2]}${match[3]}" ${what}, so it must be the whole value` }]);
@@ -169,7 +176,7 @@ export function substitute<T>(data: T, values: ParameterValues, options: Substit
     if (typeof value === 'string') {
       const [first] = value.matchAll(placeholder);
       if (!first) return value;
-      return first[0] === value ? (valueOf(first, path) ?? value) : inText(value, path);
+      return first[0] === value ? (valueOf(first, path, value) ?? value) : inText(value, path);
     }
     if (Array.isArray(value)) return value.map((item, index) => visit(item, [...path, index]));
     if (!isMapping(value)) return value;

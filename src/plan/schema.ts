@@ -40,7 +40,10 @@ export const capturedFile = z.strictObject({
 });
 
 export const generatedValue = z.strictObject({
-  generate: z.strictObject({ length: z.int().min(8).max(64).optional() }),
+  generate: z.strictObject({
+    length: z.int().min(8).max(64).optional(),
+    version: z.int().min(1).optional().describe('Raise it for a new value; 1 by default'),
+  }),
 });
 
 /** What may stand for a string in the `data` of a ConfigMap or the `stringData` of a Secret. */
@@ -157,6 +160,9 @@ export const stepSchema = z.strictObject({
     )
     .optional()
     .describe('Fields that are set when an object is created, and then left to others'),
+  podsHoldData: text
+    .optional()
+    .describe('Refuses a change that replaces or removes its ready pods; says what they hold'),
   protect: z.boolean().optional().describe("Refuses any deploy that would delete or replace this step's objects"),
 });
 

@@ -1,6 +1,7 @@
 import { isMapping } from '../protocol/objects.js';
 import type { Path, Problem } from '../protocol/problems.js';
 import { KNOWN_AFTER_DEPLOY } from './late-values.js';
+import { isScript } from './leftovers.js';
 import { bytesOf, SizeLimit } from './limits.js';
 import type { Step } from './schema.js';
 import { suggestion } from './suggest.js';
@@ -73,12 +74,12 @@ export function linkOutputs(
         if (escape) continue;
         if (skipped.has(from))
           problems.push({ ...at, message: `uses an output of step "${from}", whose "when" is false` });
-        else if (declared.length === 0)
-          warnings.push({
-            ...at,
-            message: `no step "${from}" declares outputs, so \${steps.${from}.${name}} stays as it is${suggestion(`${from}.${name}`, ids.keys())}`,
-          });
-        else if (!declared.includes(name))
+        else if (declared.length === 0) {
+          const hint = suggestion(`${from}.${name}`, ids.keys());
+          const isMeant = hint || byName.has(from) || (ids.size > 0 && !isScript(text));
+          const message = `no step "${from}" declares outputs, so nothing fills in \${steps.${from}.${name}}${hint}`;
+          (isMeant ? problems : warnings).push({ ...at, message });
+        } else if (!declared.includes(name))
           problems.push({ ...at, message: `step "${from}" has no output "${name}"${suggestion(name, declared)}` });
         else if (isIdentity(path))
           problems.push({ ...at, message: 'must be known before the deploy, so it cannot use an output' });

@@ -1,5 +1,5 @@
 import { keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
-import { InvalidInput, under, type Path, type Problem } from '../protocol/problems.js';
+import { InvalidInput, refuse, under, type Path, type Problem } from '../protocol/problems.js';
 import { checkProblems } from './checks.js';
 import { findCycle, upstreamOf } from './graph.js';
 import { parse } from './issues.js';
@@ -73,7 +73,7 @@ export function problemsInPhases({ spec: { steps } }: Plan, placeOf: PlaceOf): P
     : problems;
 }
 
-/** A rule that judges nothing is likely misspelt. */
+/** A rule may be for an object that is turned off. One that looks misspelt is refused, or its object would pass unjudged. */
 export function idleRulesIn(plan: Plan, placeOf: PlaceOf): Problem[] {
   const objects = objectsIn(plan);
   const kinds = new Set(objects.map(({ kind }) => kind));
@@ -85,9 +85,11 @@ export function idleRulesIn(plan: Plan, placeOf: PlaceOf): Problem[] {
         const [word, known] = [rule[field], field === 'kind' ? kinds : names];
         if (word === undefined || known.has(word) || told.has(word)) return [];
         told.add(word);
-        const message = `no object has the ${field} "${word}", so this rule judges nothing${suggestion(word, known)}`;
-        const path = placeOf(step);
-        return path ? [{ path: [...path, 'readiness', index, field], message }] : [];
+        const [what, hint] = [`no object has the ${field} "${word}"`, suggestion(word, known)];
+        const path = placeOf(step)?.concat('readiness', index, field);
+        // Names that are numbered are alike without a slip.
+        if (path && hint && !/\d/.test(word)) refuse(what + hint, path);
+        return path ? [{ path, message: `${what}, so this rule judges nothing${hint}` }] : [];
       }),
     ),
   );

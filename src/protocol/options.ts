@@ -5,7 +5,7 @@ import type { Verb } from './workflows.js';
 // Each option of a run is declared here, once. Its type, its validation and its flag follow from that.
 
 /** What is never deleted unless the user names it. */
-export const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds'] as const;
+export const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds', 'pod-data'] as const;
 export type DataKind = (typeof DATA_KINDS)[number];
 
 export const duration = z.string('must be a duration such as 90s, 10m or 1h30m').regex(DURATION_PATTERN);
@@ -66,7 +66,7 @@ export const OPTIONS = {
 
   unfix: { verbs: CHANGES, schema: names, flag: ['--unfix <name>', 'allow a fixed value to change'], isCompared: true },
   /** The last good revision is kept in any case. */
-  keepRevisions: { verbs: CHANGES, schema: revision, flag: ['--keep-revisions <count>', '10 by default'] },
+  keepRevisions: { verbs: CHANGES, schema: revision, flag: ['--keep-revisions <count>', 'from now on; 10 at first'] },
   /** Runs no `beforeUpdate` step, as to ship a fix to a system that is unhealthy. The history keeps this reason. */
   skipGates: {
     verbs: CHANGES,
@@ -104,7 +104,7 @@ export const OPTIONS = {
   allowMassPrune: {
     verbs: ['deploy'],
     schema: z.boolean(),
-    flag: ['-y, --yes', 'confirm the deletion of most of the release'],
+    flag: ['-y, --yes', 'confirm the deletion of most of the release, or of objects that ask for that'],
     isCompared: true,
   },
   /** From a saved diff: the deploy is refused unless it makes just that change. */
@@ -122,8 +122,8 @@ export const OPTIONS = {
 
   /** By default the last good revision before the present one. */
   revision: { verbs: ['rollback'], schema: revision },
-  /** Refuses the rollback unless this is still the present revision. */
-  from: { verbs: ['rollback'], schema: revision },
+  /** Refuses the run unless this is still the present revision. */
+  from: { verbs: CHANGES, schema: revision },
 
   keepObjects: {
     verbs: ['destroy'],

@@ -11,12 +11,13 @@ interface Findings {
   deleted: number;
   kept: string[];
   notUndone: string[];
+  notRolledOut?: string[];
   deletesNamespace?: true;
   planned?: PlannedStep[];
 }
 
 export function deployResultOf(findings: Findings, laterWarnings: Problem[] = []): DeployResult {
-  const { revision, rollbackTo, changed, outputs = {}, kept, notUndone, planned } = findings;
+  const { revision, rollbackTo, changed, outputs = {}, kept, notUndone, notRolledOut = [], planned } = findings;
   // The later ones include the first.
   const warnings = laterWarnings.length > 0 ? laterWarnings : findings.warnings;
   return {
@@ -25,6 +26,7 @@ export function deployResultOf(findings: Findings, laterWarnings: Problem[] = []
     outputs,
     ...(warnings.length > 0 && { warnings }),
     ...(kept.length > 0 && { kept }),
+    ...(notRolledOut.length > 0 && { notRolledOut }),
     ...(rollbackTo && { rollbackTo }),
     ...(notUndone.length > 0 && { notUndone }),
     ...(planned && { steps: planned }),

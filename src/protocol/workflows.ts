@@ -4,6 +4,7 @@ import type { Problem } from './problems.js';
 
 export const DEFAULT_TASK_QUEUE = 'falsework';
 export const DEFAULT_TIMEOUT = '10m';
+export const DEFAULT_GRACE = '1m';
 /** How long a dead worker holds up a workflow that it was in the middle of. Temporal's default is 10 s. */
 export const WORKFLOW_TASK_TIMEOUT_MS = 4000;
 export const PROGRESS_QUERY = 'progress';
@@ -68,6 +69,8 @@ export interface DeployResult {
   steps?: PlannedStep[];
   /** Objects that left the Plan and were not deleted. */
   kept?: string[];
+  /** The workloads whose pods still run an older template or older configuration, and why. */
+  notRolledOut?: string[];
   /** After a rollback: the revision that it returned to. */
   rollbackTo?: number;
   /** After a rollback: the Jobs whose effects it could not take back. */
@@ -87,6 +90,13 @@ export interface DestroyResult {
 /** The options of a rollback that undoes a deploy, which acts where and as whom that deploy did. */
 export function undoOptionsOf({ cluster, serviceAccount, timeout, keepRevisions, by }: DeployOptions): RollbackOptions {
   return { cluster, serviceAccount, timeout, keepRevisions, by, ifBusy: 'wait' };
+}
+
+/** The workflow IDs of the operator's runs have this after their release's name. */
+export const OPERATOR_INFIX = 'operator.';
+
+export function isOperatorRun({ workflowId }: { workflowId: string }): boolean {
+  return workflowId.split('.').slice(2).join('.').startsWith(OPERATOR_INFIX);
 }
 
 export function janitorId(runId: string): string {

@@ -1,4 +1,6 @@
-import { groupKindOf, groupOf, isBuiltIn, type KubeObject } from '../protocol/objects.js';
+import { valueAt } from '../collections.js';
+import { groupKindOf, groupOf, isBuiltIn, isMapping, type KubeObject, type ObjectRef } from '../protocol/objects.js';
+import { DURATION_PATTERN, toMilliseconds } from '../protocol/text.js';
 import { attempt, quote } from './expressions.js';
 import { KNOWN_KINDS, READY, type KnownKind } from './known-kinds.js';
 import { signsOf } from './signs.js';
@@ -10,6 +12,7 @@ import {
   conditionsIn,
   isCurrent,
   statusOf,
+  type Condition,
   type Related,
 } from './status.js';
 import { failed, ready, TAKEN_ON_TRUST, waiting, type Verdict } from './verdict.js';
@@ -47,6 +50,16 @@ export function runsOnce(object: KubeObject): boolean {
   return KNOWN_KINDS.some((kind) => kind.runsToCompletion && covers(kind, object));
 }
 
+/** The workload whose new pods an object's controller acts on, and how often it looks. */
+export function workloadWatchedBy(object: KubeObject): { ref: ObjectRef; intervalMs: number } | undefined {
+  const { ref, interval } = KNOWN_KINDS.find((kind) => kind.watches && covers(kind, object))?.watches ?? {};
+  const [target, every] = [ref, interval].map((path) => path && valueAt(object, path));
+  if (!isMapping(target)) return undefined;
+  const { apiVersion = 'apps/v1', kind = '', name = '' } = target as Partial<ObjectRef>;
+  const intervalMs = toMilliseconds(DURATION_PATTERN.test(String(every)) ? String(every) : '1m');
+  return { ref: { apiVersion, kind, name, namespace: object.metadata.namespace }, intervalMs };
+}
+
 function covers({ group, kinds }: KnownKind, { apiVersion, kind }: KubeObject): boolean {
   const own = groupOf(apiVersion);
   return (group.startsWith('*.') ? own.endsWith(group.slice(1)) : own === group) && (kinds?.includes(kind) ?? true);
@@ -66,10 +79,18 @@ export function byConvention(object: KubeObject, related: Related): Verdict {
   return awaitingStatus(object, related) ?? ready(TAKEN_ON_TRUST);
 }
 
+function summaryOf(object: KubeObject): Condition | undefined {
+  return SUMMARIES.map((type) => conditionOf(object, type)).find(Boolean);
+}
+
+/** Waiting, if the status, or the condition that sums it up, is of an earlier generation. */
+export function staleStatusOf(object: KubeObject): Verdict | undefined {
+  return behind(object, statusOf(object).observedGeneration) ?? behind(object, summaryOf(object)?.observedGeneration);
+}
+
 /** What the status says by the API conventions and by common habit, if it says anything. */
 export function byStatus(object: KubeObject): Verdict | undefined {
-  const summary = SUMMARIES.map((type) => conditionOf(object, type)).find(Boolean);
-  const stale = behind(object, statusOf(object).observedGeneration) ?? behind(object, summary?.observedGeneration);
+  const [summary, stale] = [summaryOf(object), staleStatusOf(object)];
   if (stale) return stale;
 
   const holds = summary?.status === 'True';

@@ -5,7 +5,8 @@ export { readinessOf } from './kinds.js';
 export type { Related } from './status.js';
 export { creationTroubleOf, troubleOf, type Trouble } from './trouble.js';
 export { isTakenOnTrust, type Verdict } from './verdict.js';
-export { isPastDeadline, needsRestart } from './workloads.js';
+export { isPastDeadline } from './workloads.js';
 export { faultInPass, jsonIn, judgeReply, type Measurement, type Reply } from './measurements.js';
 
-export { runsOnce } from './custom.js';
+export { runsOnce, workloadWatchedBy } from './custom.js';
+export { tellsGeneration } from './status.js';

@@ -1,9 +1,10 @@
 import { TooCostly } from '../cel/cost.js';
 import type { KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
+import { staleStatusOf } from './custom.js';
 import { attempt, quote } from './expressions.js';
 import { beingDeleted, readinessOf } from './kinds.js';
-import { behind, statusOf, type Related } from './status.js';
+import type { Related } from './status.js';
 import { failed, ready, waiting, type Verdict } from './verdict.js';
 
 /** Judges an object by a user's CEL rule. Without a `ready` expression, the built-in rule says when it is ready. */
@@ -13,7 +14,7 @@ export function judge(
   related?: Related,
 ): Verdict {
   if (!rule?.ready && !rule?.failed) return readinessOf(object, related);
-  const untrusted = beingDeleted(object) ?? behind(object, statusOf(object).observedGeneration);
+  const untrusted = beingDeleted(object) ?? staleStatusOf(object);
   if (untrusted) return untrusted;
 
   if (rule.failed) {

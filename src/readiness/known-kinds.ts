@@ -9,6 +9,8 @@ export interface KnownKind {
   failed?: string;
   /** It does its work once, and must be made anew to do it again. */
   runsToCompletion?: true;
+  /** It goes to work when a workload's pods change. The paths of that workload's reference, and of the time between looks. */
+  watches?: { ref: string[]; interval: string[] };
 }
 
 const condition = (type: string, status = 'True'): string =>
@@ -55,6 +57,7 @@ export const KNOWN_KINDS: KnownKind[] = [
     kinds: ['Canary'],
     ready: oneOf('phase', 'Succeeded', 'Initialized'),
     failed: oneOf('phase', 'Failed'),
+    watches: { ref: ['spec', 'targetRef'], interval: ['spec', 'analysis', 'interval'] },
   },
   { group: 'keda.sh', kinds: ['ScaledObject', 'ScaledJob'], ready: `${READY} && !${condition('Fallback')}` },
   {

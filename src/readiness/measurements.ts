@@ -26,6 +26,9 @@ const overSeries = new Expressions({ value: 'dyn', labels: 'map' });
 const sample = z.tuple([z.number(), z.string()]);
 const queryResult = z.object({
   status: z.literal('success'),
+  warnings: z.array(z.string()).nullish(),
+  /** VictoriaMetrics says so, where Prometheus and Thanos warn. */
+  isPartial: z.boolean().optional(),
   data: z.discriminatedUnion('resultType', [
     z.object({ resultType: z.literal('scalar'), result: sample }),
     z.object({
@@ -49,11 +52,13 @@ export function judgeReply(check: Check, reply: Reply): Measurement {
 /** Every series must pass. One that fails outweighs one without data. */
 function judgeQuery(pass: string, reply: Reply): Measurement {
   if (reply.status >= 500) return { outcome: 'unreachable', seen: described(reply) };
-  const data = queryResult.safeParse(jsonIn(reply.body)).data?.data;
+  const { data, warnings, isPartial } = queryResult.safeParse(jsonIn(reply.body)).data ?? {};
   if (!data) return { outcome: 'failed', seen: `the answer is no instant vector or scalar: ${described(reply)}` };
   const series = data.resultType === 'scalar' ? [{ metric: {}, value: data.result }] : data.result;
   const all = series.map(({ metric, value: [, value] }) => judgeSeries(pass, metric, value));
   const worst = all.find(({ outcome }) => outcome === 'failed') ?? all.find(({ outcome }) => outcome !== 'passed');
+  const gap = warnings?.find((warning) => !warning.startsWith('PromQL info')) ?? (isPartial && 'isPartial is true');
+  if (gap && worst?.outcome !== 'failed') return { outcome: 'unreachable', seen: `the answer is partial: ${gap}` };
   const shown = worst ?? all[0] ?? { outcome: 'no data', seen: 'the query gave no series' };
   if (all.length < 2) return shown;
   const alike = all.filter(({ outcome }) => outcome === shown.outcome).length;

@@ -24,6 +24,8 @@ const STATUSES = new Map<unknown, string>([
   ...['False', 'false', false].map((spelling) => [spelling, 'False'] as const),
 ]);
 
+const GENERATION = /^-?\d{1,9}$/;
+
 const textOf = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
 
 /** Custom resources may hold anything in their status, so nothing about its shape is assumed. */
@@ -61,7 +63,7 @@ export function because(message: string, cause?: { reason?: unknown; message?: u
 
 /** Waiting, if what was observed is an earlier generation. A few controllers write the number as a string. */
 export function behind({ metadata: { generation } }: KubeObject, observed: unknown): Verdict | undefined {
-  if (generation === undefined || !/^-?\d{1,9}$/.test(String(observed)) || Number(observed) >= generation) return;
+  if (generation === undefined || !GENERATION.test(String(observed)) || Number(observed) >= generation) return;
   return waiting(`its controller has not yet seen generation ${generation}`);
 }
 
@@ -79,4 +81,9 @@ export function isCurrent(object: KubeObject): boolean {
     ({ observedGeneration }) => observedGeneration,
   );
   return generation === 1 || observed.includes(generation) || observed.includes(String(generation));
+}
+
+/** Whether a status says which generation it is about. */
+export function tellsGeneration(object: KubeObject): boolean {
+  return GENERATION.test(String(statusOf(object).observedGeneration));
 }

@@ -3,6 +3,8 @@ export interface Verdict {
   message: string;
   /** When to judge again even if the object does not change, in the time of `Related.now`. */
   expiresAt?: number;
+  /** It is ready, but some pods keep an older template until someone acts. */
+  isHeldBack?: true;
 }
 
 export const TAKEN_ON_TRUST = 'exists; no rule knows its kind, so it is taken on trust';

@@ -33,8 +33,7 @@ const MANUAL_RESTART = 'the update strategy is OnDelete, so pods keep the old re
 
 const PAST_DEADLINE = 'exceeded its progress deadline';
 
-/** Whether a workload is ready, but runs its new template only once the user acts. */
-export const needsRestart = ({ message }: Verdict): boolean => message.endsWith(MANUAL_RESTART);
+const heldBack = (message: string): Verdict => ({ ...ready(message), isHeldBack: true });
 
 /** The one failure that can pass by itself: the controller keeps trying. */
 export const isPastDeadline = ({ message }: Verdict): boolean => message.startsWith(PAST_DEADLINE);
@@ -109,14 +108,16 @@ export function statefulSet(object: Replicated): Verdict {
   const inTransition = status.currentRevision !== status.updateRevision;
   if (spec.updateStrategy?.type === 'OnDelete') {
     // Under OnDelete, currentRevision may stay behind even after every pod was restarted.
-    return ready(inTransition && (status.updatedReplicas ?? 0) < wanted ? `${allReady}; ${MANUAL_RESTART}` : allReady);
+    return inTransition && (status.updatedReplicas ?? 0) < wanted
+      ? heldBack(`${allReady}; ${MANUAL_RESTART}`)
+      : ready(allReady);
   }
 
   const partition = spec.updateStrategy?.rollingUpdate?.partition ?? 0;
   const outdated = shortOf(wanted - partition, status.updatedReplicas, 'updated');
   if (outdated) return waiting(outdated);
   if (!inTransition || wanted === 0) return ready(allReady);
-  if (partition > 0) return ready(`${allReady}; pods below partition ${partition} keep their revision`);
+  if (partition > 0) return heldBack(`${allReady}; pods below partition ${partition} keep their revision`);
   return waiting(`${allReady}, but revision ${status.updateRevision} is not yet current`);
 }
 
@@ -133,5 +134,5 @@ export function daemonSet(object: KubeObject<WorkloadSpec, DaemonStatus>): Verdi
   const allReady = tally(wanted, wanted, 'ready');
   const outdated = shortOf(wanted, status.updatedNumberScheduled, 'updated');
   if (!outdated) return ready(allReady);
-  return spec.updateStrategy?.type === 'OnDelete' ? ready(`${allReady}; ${MANUAL_RESTART}`) : waiting(outdated);
+  return spec.updateStrategy?.type === 'OnDelete' ? heldBack(`${allReady}; ${MANUAL_RESTART}`) : waiting(outdated);
 }

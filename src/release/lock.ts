@@ -126,3 +126,8 @@ function ageOf(lease: Lease): number {
 function microTime(): string {
   return new Date().toISOString().replace('Z', '000Z');
 }
+
+/** Says which of the operator's resources a release belongs to. It is never renewed, and Kubernetes collects it with that resource. */
+export function ownerLeaseOf({ name, namespace }: ReleaseRef): ObjectRef {
+  return { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', name: `falsework.${name}.owner`, namespace };
+}

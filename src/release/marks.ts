@@ -17,6 +17,8 @@ export const ANNOTATIONS = {
   restartOnConfig: 'falsework.dev/restart-on-config',
   keep: 'falsework.dev/keep',
   description: 'falsework.dev/description',
+  /** On a Secret: the `version` of each generated value that has been rotated, as `KEY=VERSION,…`. */
+  versions: 'falsework.dev/generated-versions',
   /** On a Namespace that was made because a release needed it. */
   createdFor: 'falsework.dev/created-for',
   /** On an object that a release has let go of. */

@@ -10,6 +10,8 @@ import type { Tally } from '../protocol/progress.js';
 /** Of records and stored Plans. `upgrade.ts` reads the earlier ones. */
 export const RECORD_FORMAT = 3;
 
+export const DEFAULT_KEEP_REVISIONS = 10;
+
 export type Outcome = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'superseded' | 'interrupted';
 
 export interface Destruction extends Authorship {
@@ -93,6 +95,14 @@ export interface Entry extends ObjectRef {
   givingBack?: true;
   /** A workload whose configuration changed before it carried a digest of that. */
   mustRestart?: true;
+  /** A workload that has been written since the last success, whose containers have yet to show that they keep running. */
+  isUnproven?: true;
+  /** A digest of a custom resource's status from before a change, and until when its controller may take to react. */
+  oldStatus?: { digest: string; until: number; generation?: number };
+  /** When configuration changed that a workload reads, and is not restarted for. In milliseconds since the epoch. */
+  staleSince?: number;
+  /** A chart's Secret. The chart may have made up its values, and could not do so again. */
+  mayBeMadeUp?: true;
   /** The claims that a StatefulSet mounts, which were someone else's before it was created. */
   foundClaims?: string[];
   /** The keys of a Secret whose values are generated. */
@@ -133,6 +143,8 @@ export interface ReleaseRecord {
   /** When that run started, in milliseconds since the epoch. */
   openedAt?: number;
   revisions: Revision[];
+  /** How many revisions to keep, as the last run that said so did. */
+  keepRevisions?: number;
   /** Those from before a destroy. Only `history` reads them, and their stored data is gone. */
   formerRevisions?: Revision[];
   /** Set if the run that opened the record last is a destroy. */

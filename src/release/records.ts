@@ -9,7 +9,7 @@ import { pack, unpack, type DataSecret } from './store.js';
 import { emptyRecord, type ReleaseRecord } from './record.js';
 import { upgradeRecord } from './upgrade.js';
 
-const SECRET_TYPE = 'falsework.dev/release';
+export const RECORD_TYPE = 'falsework.dev/release';
 
 export interface Versioned {
   record: ReleaseRecord;
@@ -26,7 +26,7 @@ export class Records {
 
   /** The releases of a namespace, or of all. A record without revisions is a tombstone, and is left out. */
   static async list(kube: Kube, namespace?: string): Promise<{ release: ReleaseRef; record: ReleaseRecord }[]> {
-    const selection = { apiVersion: 'v1', kind: 'Secret', namespace, fieldSelector: `type=${SECRET_TYPE}` };
+    const selection = { apiVersion: 'v1', kind: 'Secret', namespace, fieldSelector: `type=${RECORD_TYPE}` };
     const read = async (secret: DataSecret): Promise<{ release: ReleaseRef; record: ReleaseRecord }> => {
       const release = {
         name: secret.metadata.labels?.[LABELS.bookkeepingOf] ?? '',
@@ -83,7 +83,7 @@ export class Records {
       resourceVersion,
       labels: { [LABELS.bookkeepingOf]: name },
     };
-    return { apiVersion: 'v1', kind: 'Secret', metadata, type: SECRET_TYPE, data: { content } };
+    return { apiVersion: 'v1', kind: 'Secret', metadata, type: RECORD_TYPE, data: { content } };
   }
 }
 

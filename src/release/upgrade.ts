@@ -1,13 +1,14 @@
-import { asJson, groupBy } from '../collections.js';
+import { asJson, groupBy, mapValues } from '../collections.js';
 import { foreignMarksOn } from '../helm/annotations.js';
 import { depthsOf } from '../plan/graph.js';
+import { isSecret } from '../plan/late-values.js';
 import { shortDigest } from '../plan/names.js';
 import { withSteps } from '../plan/phases.js';
 import type { HookEvent, Phase, Plan, Rendering, Step } from '../plan/schema.js';
 import { fillOutputs } from '../plan/step-outputs.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { ANNOTATIONS } from './marks.js';
-import { RECORD_FORMAT, type ReleaseRecord, type Revision, type StoredPlan } from './record.js';
+import { DEFAULT_KEEP_REVISIONS, RECORD_FORMAT, type ReleaseRecord, type Revision, type StoredPlan } from './record.js';
 
 // The one place that knows what older versions of Falsework stored. All else reads today's format only.
 
@@ -41,6 +42,11 @@ export function upgradeRecord(record: OldRecord): ReleaseRecord | undefined {
     ...record,
     format: RECORD_FORMAT,
     revisions: revisions.map(({ hookPods, ...revision }) => revision),
+    // Neither was recorded. These are the guesses that lose nothing.
+    ...(revisions.length > DEFAULT_KEEP_REVISIONS + 1 && { keepRevisions: revisions.length }),
+    objects: mapValues(record.objects, (entry) =>
+      isSecret(entry) && !entry.generated ? { ...entry, mayBeMadeUp: true } : entry,
+    ),
     jobs: { ...(Object.fromEntries(pods) as ReleaseRecord['jobs']), ...record.jobs },
     fixed: record.fixed.map((each) => ({ ...each, value: String(fillOutputs(each.value, ids, outputs).filled) })),
   };

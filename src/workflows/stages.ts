@@ -20,11 +20,12 @@ export async function verify(release: LockedRelease): Promise<void> {
   if (!isCurrentRelease() || !outline.steps.some(({ work }) => work)) return;
   const action = { activity: 'verify', summary: 'Check that nothing was changed meanwhile' };
   const input = { ticket: context, step: STAGES.verify };
-  const { waiting } = await actionOf(
+  const first = await actionOf(
     (outline.isLarge ? regular : local)(action.summary),
     action.activity,
   )({ ...input, patienceMs: 0 });
-  if (waiting) await withTimeout(action, input, timeoutOf(release), progress);
+  const last = first.waiting ? await withTimeout(action, input, timeoutOf(release), progress) : first;
+  outline.notRolledOut = last.notRolledOut;
 }
 
 export async function prune(release: LockedRelease): Promise<void> {

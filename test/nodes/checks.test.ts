@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { cli, deployment, fileWith, get, plan, service, step, unique } from '../support/index.js';
+import { cli, unprobedDeployment, fileWith, get, plan, service, step, unique } from '../support/index.js';
 import { IMAGES } from './lab/layout.js';
 import { deploy } from './support.js';
 
@@ -19,7 +19,7 @@ function shop(namespace, status) {
     env: [{ name: 'STATUS', value: String(status) }],
     readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1 },
   };
-  const web = deployment('web', { image: IMAGES.v1, container, pod: { terminationGracePeriodSeconds: 0 } });
+  const web = unprobedDeployment('web', { image: IMAGES.v1, container, pod: { terminationGracePeriodSeconds: 0 } });
   const check = {
     name: 'home',
     http: { service: 'web', port: 'http', path: '/healthz?deep=1', headers: { 'x-tenant': 'a' } },

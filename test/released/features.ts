@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { chartOf } from '../support/programs.js';
 import {
   configMap,
-  deployment,
+  unprobedDeployment,
   folderWith,
   job,
   kube,
@@ -71,7 +71,7 @@ export const FEATURES = {
       'plan.json': planOf(namespace, [chartStep()]),
       ...chartOf({
         ...HOOKS,
-        'templates/web.yaml': deployment('web', { image: CHART_IMAGE }),
+        'templates/web.yaml': unprobedDeployment('web', { image: CHART_IMAGE }),
         'templates/NOTES.txt': 'Revision {{ .Release.Revision }}',
       }),
     }),
@@ -94,7 +94,7 @@ export const FEATURES = {
         ...HOOKS,
         'templates/copy.yaml': LOOKED_UP_PASSWORD,
         'templates/conf.yaml': configMap('conf', { version: '{{ .Values.version }}' }),
-        'templates/web.yaml': deployment('web', { image: CHART_IMAGE }),
+        'templates/web.yaml': unprobedDeployment('web', { image: CHART_IMAGE }),
       }),
     }),
     jobs: ['migrate', 'schema', 'smoke'],
@@ -107,7 +107,10 @@ export const FEATURES = {
         namespace,
         [
           migration,
-          step('web', [configMap('conf', { version: '${steps.schema.version}' }), deployment('web', { image: IMAGE })]),
+          step('web', [
+            configMap('conf', { version: '${steps.schema.version}' }),
+            unprobedDeployment('web', { image: IMAGE }),
+          ]),
         ],
         {
           outputs: {
@@ -126,7 +129,10 @@ export const FEATURES = {
         { name: 'store', plan: 'store.json', params: { tag: '${params.tag}' } },
         step('absent', [configMap('absent')], { when: 'params.tag == "none"' }),
         step('zones', [configMap('zone-${each.name}')], { forEach: { items: ['a', 'b'] } }),
-        step('web', [configMap('conf', { version: '${steps.store.version}' }), deployment('web', { image: IMAGE })]),
+        step('web', [
+          configMap('conf', { version: '${steps.store.version}' }),
+          unprobedDeployment('web', { image: IMAGE }),
+        ]),
       ]),
       'store.json': planOf(
         undefined,
@@ -148,7 +154,7 @@ export const FEATURES = {
       const headers = { 'x-gate': { secretKeyRef: { name: 'gate-${params.tag}', key: 'key' } } };
       const http = { service: 'web', port: 80, headers };
       const check = { name: 'home', http, every: '3s', maxFailures: 100, onUnreachable: 'pass' };
-      const web = step('web', [deployment('web', { image: IMAGE })]);
+      const web = step('web', [unprobedDeployment('web', { image: IMAGE })]);
       return { 'plan.json': planOf(namespace, [web, { name: 'verify', needs: ['web'], checks: [check] }]) };
     },
     jobs: [],
@@ -164,7 +170,7 @@ export const FEATURES = {
       return {
         'plan.json': planOf(namespace, [
           ...parts,
-          step('web', [deployment('web', { image: IMAGE })], { needs: names }),
+          step('web', [unprobedDeployment('web', { image: IMAGE })], { needs: names }),
         ]),
       };
     },

@@ -1,10 +1,10 @@
-import { cli, configMap, deployment, fileWith, job, plan, step, unique } from '../support/index.js';
+import { cli, configMap, unprobedDeployment, fileWith, job, plan, step, unique } from '../support/index.js';
 
 /** Takes a release through its life with `-o json`, and lists each field that a command prints, with its type. */
 export async function jsonFields() {
   const namespace = unique();
   const file = (value, ...more) =>
-    fileWith(plan(namespace, [step('web', [configMap('conf', { value }), deployment('web'), ...more])]));
+    fileWith(plan(namespace, [step('web', [configMap('conf', { value }), unprobedDeployment('web'), ...more])]));
   const fields = new Set();
   const run = async (label, ...args) => {
     const { stdout } = await cli([...args, '-n', namespace, '-o', 'json']);

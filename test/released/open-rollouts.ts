@@ -2,7 +2,7 @@ import { expect } from '@jest/globals';
 import { rolloutOf, version, waveIn } from '../sandbox/rollouts/support.js';
 import {
   configMap,
-  deployment,
+  unprobedDeployment,
   eventually,
   failureOf,
   job,
@@ -17,7 +17,7 @@ const source = plan(
   undefined,
   [
     step('migrate', [job('migrate', { image })]),
-    step('web', [configMap('web', { version: '${params.version}' }), deployment('web', { image })], {
+    step('web', [configMap('web', { version: '${params.version}' }), unprobedDeployment('web', { image })], {
       needs: ['migrate'],
     }),
   ],

@@ -3,7 +3,7 @@ import { startProxy } from '../durability/proxy.js';
 import { waitingFor, workflowOf } from '../sandbox/durability/support.js';
 import {
   configMap,
-  deployment,
+  unprobedDeployment,
   eventually,
   job,
   kube,
@@ -29,13 +29,13 @@ const FILES = { match: '^sync', files: { '/app.conf': 'captured' } };
 /** Has a helper with a capture, a Job, a workload, and whatever objects are added. */
 export const fullPlan = (namespace, { image = 'app:1', more = [], approval = false } = {}) =>
   plan(namespace, [
-    step('sync', [deployment('sync')], { temporary: true, capture: { from: 'sync', paths: ['/app.conf'] } }),
+    step('sync', [unprobedDeployment('sync')], { temporary: true, capture: { from: 'sync', paths: ['/app.conf'] } }),
     step('migrate', [job('migrate')], { run: 'once' }),
     step(
       'web',
       [
         configMap('conf', { conf: { captured: { step: 'sync', path: '/app.conf' } } }),
-        deployment('web', { image }),
+        unprobedDeployment('web', { image }),
         ...more,
       ],
       { needs: ['sync', 'migrate'], ...(approval && { approval }) },

@@ -16,9 +16,17 @@ function template(name, { image = 'app:1', pod = {}, sim = {}, container = {} })
   };
 }
 
-export function deployment(name, { spec = {}, metadata = {}, ...options } = {}) {
+export function unprobedDeployment(name, { spec = {}, metadata = {}, ...options } = {}) {
   const base = { selector: { matchLabels: { app: name } }, template: template(name, options) };
   return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name, ...metadata }, spec: { ...base, ...spec } };
+}
+
+/** For simulated nodes, where every probe passes. Without one, each deploy would wait for 5 s. */
+export function deployment(name, { container, ...options } = {}) {
+  return unprobedDeployment(name, {
+    ...options,
+    container: { readinessProbe: { tcpSocket: { port: 80 } }, ...container },
+  });
 }
 
 export function statefulSet(name, options = {}) {

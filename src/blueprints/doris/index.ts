@@ -39,7 +39,14 @@ function plan(doris: DorisSpec, context: BlueprintContext): PlanSpecInput {
     const { frontend, waitFor } = frontendOf(component, fe, context);
     const objects = [statefulSet(component, { doris, frontend, storage, context })];
     const steps: StepInput[] = [
-      { name: role, needs: [SERVICES_STEP], waitFor, timeout: timeoutOf(component), objects },
+      {
+        name: role,
+        needs: [SERVICES_STEP],
+        waitFor,
+        timeout: timeoutOf(component),
+        podsHoldData: storage.podsHoldData,
+        objects,
+      },
     ];
     if (spec.autoScalingPolicy) {
       const scaler = autoscaler(component, spec.autoScalingPolicy, context);

@@ -16,6 +16,8 @@ export interface Storage {
   volumes: V1Volume[];
   volumeMounts: V1VolumeMount[];
   claimTemplates: ClaimTemplate[];
+  /** Set if some data is on no volume. */
+  podsHoldData?: string;
 }
 
 interface Mount {
@@ -49,13 +51,15 @@ export function storageOf(component: Configured, doris: DorisSpec, context: Blue
   for (const [later, first] of duplicates(mounts, ({ name }) => name).filter(([{ claim }]) => claim)) {
     refuse(later, first, `is named "${later.name}", and so is`);
   }
-  warnOfScratchData(component, claims, context);
+  const podsHoldData = scratchDataOf(component, claims);
+  if (podsHoldData) context.warn(component.path, `${podsHoldData}, so a pod that is replaced loses its data`);
 
   const volumes = new Map(mounts.flatMap(({ name, volume }) => (volume ? [[name, { name, ...volume }] as const] : [])));
   return {
     volumes: [...volumes.values()],
     volumeMounts: mounts.map(({ name, mountPath }) => ({ name, mountPath })),
     claimTemplates: claims.flatMap(({ claim }) => claim ?? []),
+    podsHoldData,
   };
 }
 
@@ -95,15 +99,9 @@ function distinctEndings(paths: string[]): string[] {
   return taken;
 }
 
-function warnOfScratchData(
-  { role, path, dataDirectories }: Configured,
-  claims: Mount[],
-  context: BlueprintContext,
-): void {
-  if (role === 'cn') return;
+function scratchDataOf({ role, dataDirectories }: Configured, claims: Mount[]): string | undefined {
   const lasts = (directory: string): boolean =>
     claims.some(({ mountPath }) => normalize(`${directory}/`).startsWith(normalize(`${mountPath}/`)));
-  for (const directory of dataDirectories.filter((each) => !lasts(each))) {
-    context.warn(path, `no persistent volume holds ${directory}, so a pod that is replaced loses its data`);
-  }
+  const scratch = role === 'cn' ? [] : dataDirectories.filter((each) => !lasts(each));
+  return scratch.length > 0 ? `no persistent volume holds ${scratch.join(' or ')}` : undefined;
 }

@@ -40,7 +40,11 @@ function storing(
 
 export function minioStep(spec: SubmarineSpec, context: BlueprintContext): StepInput {
   const { image, accessKey, secretKey } = spec.minio;
-  if (!secretKey) context.warn(['spec', 'minio'], `names no "secretKey", so it has Submarine's well-known one`);
+  if (!secretKey)
+    context.warn(
+      ['spec', 'minio'],
+      `names no "secretKey", so it has Submarine's well-known one, and no route from outside`,
+    );
   const keys = { MINIO_ACCESS_KEY: accessKey || BUILT_IN_KEY, MINIO_SECRET_KEY: secretKey || BUILT_IN_KEY };
   const objects = storing(spec, 'minio', context, {
     image: image || MINIO_IMAGE,

@@ -15,7 +15,8 @@ export const ROUTING_QUERIES: Record<string, FactQuery> = {
 const prefixOf = (part: Part): string => (part === 'server' ? '/' : `/${part}`);
 
 export function routingStep(spec: SubmarineSpec, { facts }: BlueprintContext): StepInput {
-  const tools = optionalParts(spec);
+  // With the key that everyone knows, a route to minio would give its data to whoever reaches the ingress.
+  const tools = optionalParts(spec).filter((part) => part !== 'minio' || spec.minio.secretKey);
   const all: Part[] = [...tools, 'server'];
   const objects = spec.virtualservice
     ? [virtualService(all, spec.virtualservice)]

@@ -139,10 +139,14 @@ function printDryRun(result: DeployResult | DestroyResult, { output }: Flags): v
 }
 
 function printDeployed(label: string, result: DeployResult, { wait }: Flags): void {
-  const { revision, rollbackTo, changed, outputs, kept, notUndone } = result;
-  const state = wait === false ? 'applied' : 'ready';
-  print(`${label} is ${changed ? state : `unchanged and ${state}`}, at revision ${revision}.`, 'green');
+  const { revision, rollbackTo, changed, outputs, kept, notUndone, notRolledOut } = result;
+  const state = notRolledOut ? 'not rolled out' : wait === false ? 'applied' : 'ready';
+  print(
+    `${label} is ${changed ? state : `unchanged and ${state}`}, at revision ${revision}.`,
+    notRolledOut ? 'yellow' : 'green',
+  );
   if (changed && rollbackTo) print(`It restores revision ${rollbackTo}.`);
+  printList('Still on the old version', notRolledOut);
   printList(
     'Outputs',
     Object.entries(outputs).map(

@@ -21,7 +21,7 @@ export async function status(name: string, flags: Flags): Promise<void> {
   const progress = found.holder && (await progressOf(client, found));
   if (flags.output === 'json') return printJson({ ...found, progress });
 
-  const { revision, holder, steps, kept, drift = [], driftUnknown } = found;
+  const { revision, holder, steps, kept, notRolledOut, drift = [], driftUnknown } = found;
   print(
     `${releaseLabel(found)}: revision ${revision.number} (${revision.kind}), ${outcomeOf(revision)}, ${revision.endedAt ?? revision.startedAt}`,
     'bold',
@@ -39,6 +39,7 @@ export async function status(name: string, flags: Flags): Promise<void> {
     return [name, `${ready} of ${total} ready`, why || summary];
   });
   print(['', ...table([['STEP', 'STATE', 'DETAIL'], ...(running?.length ? running : standing)])].join('\n'));
+  printList('Not rolled out', notRolledOut);
   printList('Kept, though no longer in the Plan', kept);
   printList(
     'Drift, which a deploy would repair',

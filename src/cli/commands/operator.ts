@@ -33,6 +33,7 @@ export async function operator(flags: Flags): Promise<void> {
     serviceAccount,
     intervalMs,
     retryMs,
+    allowedUrls: flags.allowUrl,
     log,
   });
   if (flags.health) await serveHealth(flags.health, () => running.isReady, { metrics: running.metrics });

@@ -5,6 +5,7 @@ import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.j
 import { judge } from '../../readiness/index.js';
 import type { Entry } from '../../release/record.js';
 import { wasOverwritten, writes, type Change } from '../decide/compare.js';
+import { observersIn } from '../decide/effects.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
 import { rolls, stepSummary } from '../model/kinds.js';
 import { isHelper, ruleFor } from '../model/plan-index.js';
@@ -90,7 +91,23 @@ class ApplyPass {
         attempt,
         [...this.current.values()].filter((object) => isTask({ step, object })),
       );
-    else await this.waitFor([...this.current.keys()]);
+    else {
+      await this.addWatchers();
+      await this.waitFor([...this.current.keys()]);
+    }
+  }
+
+  /** A workload is not rolled out until a canary analysis that it has set off has ended, whichever step has that. */
+  private async addWatchers(): Promise<void> {
+    const { index, access } = this.attempt;
+    const workloads = index.itemsOf(this.step).filter(({ object }) => rolls(object));
+    const watchers = workloads.flatMap(({ key }) => observersIn(index).watchers.get(key) ?? []);
+    if (watchers.length === 0) return;
+    const { objects } = await this.attempt.readRecord();
+    const refs = watchers
+      .filter(({ key }) => objects[key]?.oldStatus && !this.current.has(key))
+      .map(({ object }) => refOf(object));
+    for (const [key, live] of await readLive(access.kube, refs)) this.current.set(key, live);
   }
 
   /** A deleted object is made again. A changed one is not: whoever changed it may be undoing the deploy on purpose. */

@@ -45,6 +45,7 @@ export class Attempt {
   /** Set while the action times something in memory, such as a pod's grace. */
   isTiming = false;
   decided?: ActionResult['decided'];
+  notRolledOut: string[] = [];
   private deadline?: number;
   private masking?: Promise<Masks>;
   private readonly otherSecrets = new Map<string, ObjectRef>();

@@ -3,7 +3,15 @@ import type { Tally } from '../../protocol/progress.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { measure } from '../checks/measure.js';
 import { ActionFailure } from '../model/errors.js';
-import { describeTally, everyMsOf, hasFailed, hasPassed, NO_MEASUREMENTS, withMeasurement } from '../model/tally.js';
+import {
+  delayMsOf,
+  describeTally,
+  everyMsOf,
+  hasFailed,
+  hasPassed,
+  NO_MEASUREMENTS,
+  withMeasurement,
+} from '../model/tally.js';
 import type { Action, Attempt } from './attempt.js';
 
 /** A longer time would overflow a timer. */
@@ -25,6 +33,19 @@ async function runChecks(attempt: Attempt): Promise<void> {
   const talliesIn = ({ checks }: ReleaseRecord): Record<string, Tally> =>
     checks?.runId === context.runId ? checks.tallies : {};
   const measuring = { access, allowedUrls: attempt.abilities.allowedUrls ?? [], mask: (await attempt.masks()).text };
+
+  const delayed = (step.checks ?? []).filter((check) => delayMsOf(check) > 0);
+  if (delayed.length > 0) {
+    const firstOf = (check: Check): Tally => ({
+      ...NO_MEASUREMENTS,
+      at: Date.now() + delayMsOf(check) - everyMsOf(check),
+    });
+    const first = Object.fromEntries(delayed.map((check) => [keyOf(check), firstOf(check)]));
+    await attempt.updateRecord((record) => ({
+      ...record,
+      checks: { runId: context.runId, tallies: { ...first, ...talliesIn(record) } },
+    }));
+  }
 
   for (;;) {
     // Tallies are on record, so a restart of the worker forgets neither a failure nor the time that has passed.

@@ -1,19 +1,16 @@
 import { lateValuesOf } from '../../plan/late-values.js';
-import { FIELD_MANAGER, labelOf, refOf } from '../../protocol/objects.js';
+import { FIELD_MANAGER, labelOf } from '../../protocol/objects.js';
 import type { ReleaseRecord } from '../../release/record.js';
-import { compare, wasOverwritten, type Change } from '../decide/compare.js';
+import { compare, type Change } from '../decide/compare.js';
 import { configFor } from '../decide/manifests.js';
 import type { Live } from '../decide/snapshot.js';
-import { isHook } from '../decide/tasks.js';
 import { capturesOf } from '../decide/values.js';
 import { ActionFailure } from '../model/errors.js';
-import { isJob } from '../model/kinds.js';
-import { isHelper, type PlanItem } from '../model/plan-index.js';
+import type { PlanItem } from '../model/plan-index.js';
 import { isTask } from '../model/tasks.js';
 import { dryRun } from '../observe/dry-runs.js';
-import { readLive } from '../observe/live.js';
 import { observeObjects } from '../observe/objects.js';
-import type { Action, Attempt } from './attempt.js';
+import type { Attempt } from './attempt.js';
 
 /**
  * Decides again what to do to some objects, as they are now. They must have been read before this reads the record:
@@ -46,25 +43,6 @@ export async function compareAgain(attempt: Attempt, items: PlanItem[], live: Li
 function isRefused({ action }: Change): boolean {
   return action === 'refuse';
 }
-
-/** Checks that what earlier steps applied is still in place, now that the last is ready. */
-export const verify: Action = {
-  activity: 'verify',
-  async run(attempt) {
-    const items = [...attempt.index.items.values()].filter(
-      ({ step, object }) => !isHelper(step) && step.wait !== false && !isJob(object) && !isHook(step, object),
-    );
-    await attempt.readRecord();
-    const live = await readLive(
-      attempt.access.kube,
-      items.map(({ object }) => refOf(object)),
-    );
-    const changed = (await compareAgain(attempt, items, live)).find(
-      (each) => each.action === 'create' || wasOverwritten(each),
-    );
-    if (changed) throw overwritten(changed);
-  },
-};
 
 /** The failure for an object that someone else has changed or deleted since the run applied it. */
 export function overwritten({ object, live, action }: Change): ActionFailure {

@@ -5,10 +5,10 @@ import { apply } from './apply.js';
 import type { Action } from './attempt.js';
 import { capture } from './capture.js';
 import { check } from './check.js';
-import { verify } from './compare.js';
 import { decideStep } from './decide.js';
 import { recordOutputs } from './outputs.js';
 import { deleteNamespace, prune } from './prune.js';
+import { verify } from './verify.js';
 import { awaitOthers } from './wait.js';
 
 const decide = decideStep(actionsOf);

@@ -46,14 +46,15 @@ export async function resultOf(
 }
 
 async function report(attempt: Attempt, waiting?: StepFailure): Promise<ActionResult> {
-  const { wrote, applied, warnings, kept, decided } = attempt;
-  if (!waiting && warnings.length + kept.length === 0) return { wrote, decided };
+  const { wrote, applied, warnings, kept, decided, notRolledOut } = attempt;
+  if (!waiting && warnings.length + kept.length + notRolledOut.length === 0) return { wrote, decided };
   const masks = await attempt.masks();
   return {
     ...(waiting && { waiting: safeFailure(waiting, masks), ...(applied && { applied }) }),
     wrote,
     decided,
     ...(warnings.length > 0 && { warnings: safeProblems(distinct(warnings), masks) }),
+    ...(notRolledOut.length > 0 && { notRolledOut: notRolledOut.map(masks.parameters) }),
     ...(kept.length > 0 && { kept: kept.map(masks.parameters) }),
   };
 }

@@ -1,9 +1,13 @@
 import { isSecret } from '../../plan/late-values.js';
 import type { ReadinessRule, Step } from '../../plan/schema.js';
-import { groupKindOf, labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { groupKindOf, isBuiltIn, labelOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { messageOf } from '../../protocol/problems.js';
 import { toMilliseconds } from '../../protocol/text.js';
-import { isPastDeadline, isTakenOnTrust, judge, needsRestart, type Verdict } from '../../readiness/index.js';
+import { DEFAULT_GRACE } from '../../protocol/workflows.js';
+import { isPastDeadline, isTakenOnTrust, judge, type Verdict } from '../../readiness/index.js';
+import { tellsGeneration } from '../../readiness/status.js';
+import type { ReleaseRecord } from '../../release/record.js';
+import { awaitsReactionUntil } from '../decide/effects.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
 import { summaryOf } from '../model/kinds.js';
 import { configOf } from '../model/pod-spec.js';
@@ -28,7 +32,6 @@ interface Observation extends Verdict {
   live?: KubeObject;
 }
 
-const DEFAULT_GRACE = '1m';
 const TICK_MS = 500;
 /** Most waits end sooner, and need no watch on pods. */
 const LOOK_AT_PODS_AFTER_MS = 500;
@@ -68,6 +71,7 @@ class Wait {
   private readonly pods: PodMonitor;
   private readonly startedAt = Date.now();
   private readonly stuckPods: StuckPodDeleter;
+  private record?: Promise<ReleaseRecord>;
   private readonly askedAt = new Map<WaitTarget, number>();
 
   constructor(
@@ -164,10 +168,22 @@ class Wait {
     target.latest = live;
   }
 
+  /** Whether a custom resource's status is from before the change, and its controller still has time to renew it. */
+  private async awaitsReaction(live: KubeObject): Promise<boolean> {
+    if (isBuiltIn(live.apiVersion) || !live.status || tellsGeneration(live)) return false;
+    const until = awaitsReactionUntil(await (this.record ??= this.attempt.readRecord()), live);
+    if (until === undefined || Date.now() < until) return until !== undefined;
+    this.attempt.warn(
+      `${labelOf(live)}: its controller has given no sign that it has seen the change, so its earlier status counts`,
+    );
+    return false;
+  }
+
   private async observe(target: WaitTarget, live: KubeObject | undefined): Promise<Observation> {
     if (!live) return { target, state: 'waiting', message: 'does not exist yet' };
     const verdict = judge(live, target.rule, await this.related.read(live));
-    if (target.latest && needsRestart(verdict)) this.attempt.warn(`${labelOf(live)}: ${verdict.message}`);
+    if (target.latest && verdict.state !== 'waiting' && !isTakenOnTrust(verdict) && (await this.awaitsReaction(live)))
+      return { target, live, state: 'waiting', message: 'its controller has not yet reacted to the change' };
     if (isTakenOnTrust(verdict) && !target.rule)
       this.attempt.warn(
         `no rule knows when a ${groupKindOf(live)} is ready, so it was taken on trust; "readiness" can give one`,

@@ -1,5 +1,5 @@
 import { remembered } from '../../collections.js';
-import { isTransient } from '../../kube/errors.js';
+import { ApiError } from '../../kube/errors.js';
 import type { Selection } from '../../kube/kube.js';
 import type { Subscription, Watch } from '../../kube/watch.js';
 import type { KubeObject, ObjectRef } from '../../protocol/objects.js';
@@ -17,6 +17,12 @@ export class WatchSet {
   /** A watch whose changes do not wake the wait. */
   passive(selection: Selection): Watch {
     return this.watch(selection, () => undefined);
+  }
+
+  /** All that a passive watch shows, once it has synced. */
+  listed(selection: Selection): KubeObject[] | undefined {
+    const watch = refusing(this.passive(selection));
+    return watch.synced ? [...watch.objects.values()] : undefined;
   }
 
   /** One of the release's objects, or undefined if the watch does not show it. */
@@ -56,18 +62,22 @@ export class WatchSet {
   }
 
   private checked(selection: Selection): Watch {
-    const watch = this.watch(selection, () => {
-      this.hasChanged = true;
-      this.wake?.();
-    });
-    // A server that is starting refuses everyone for a moment, so only a watch that never worked is given up.
-    if (!watch.synced && watch.error instanceof Error && watch.error.name === 'ApiError' && !isTransient(watch.error))
-      throw watch.error;
-    return watch;
+    return refusing(
+      this.watch(selection, () => {
+        this.hasChanged = true;
+        this.wake?.();
+      }),
+    );
   }
 
   private watch(selection: Selection, listener: () => void): Watch {
     return remembered(this.subscriptions, JSON.stringify(selection), () => this.access.kube.watch(selection, listener))
       .watch;
   }
+}
+
+/** A server that is starting refuses everyone for a moment, so only a watch that never worked is given up. */
+function refusing(watch: Watch): Watch {
+  if (!watch.synced && watch.error instanceof ApiError && !watch.error.isTransient) throw watch.error;
+  return watch;
 }

@@ -1,22 +1,32 @@
 import { mapConcurrently } from '../../collections.js';
 import { ApiError, hasCode, ignoring } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
-import { FIELD_MANAGER, labelOf, refOf, type KubeObject, type ManagedFields } from '../../protocol/objects.js';
+import {
+  FIELD_MANAGER,
+  isBuiltIn,
+  labelOf,
+  refOf,
+  type KubeObject,
+  type ManagedFields,
+} from '../../protocol/objects.js';
 import { formatProblem } from '../../protocol/problems.js';
 import { lockLost, type Lease } from '../../release/lock.js';
 import { digestOn, LABELS } from '../../release/marks.js';
 import { casualtiesOf, mustOutlive } from '../decide/cascades.js';
 import { writes, type Change } from '../decide/compare.js';
 import { holdsData } from '../decide/deletion.js';
+import { effectsOf, watchersOf, withEffects } from '../decide/effects.js';
 import { clashesBetween } from '../decide/like-kubectl.js';
 import { withoutUids } from '../decide/record.js';
 import { obstacleToReplacing } from '../decide/replacement.js';
 import { outlivesFailure } from '../decide/tasks.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
+import { isClaim } from '../model/kinds.js';
 import { fieldsOf, isOurEntry, isTakenOver } from '../model/managed-fields.js';
 import { isHelper } from '../model/plan-index.js';
 import { hasRun } from '../model/tasks.js';
 import { faultsIn, immutableCause, isConflict, isImmutable } from '../observe/api-errors.js';
+import { readLive } from '../observe/live.js';
 import { readDependants } from '../observe/neighbours.js';
 import type { Attempt } from './attempt.js';
 import { compareAgain } from './compare.js';
@@ -39,6 +49,7 @@ export class Writer {
   async write(changes: Change[]): Promise<[string, KubeObject][]> {
     if (changes.length === 0) return [];
     await this.forgetUids(changes.filter(({ action }) => action === 'create' || action === 'replace'));
+    await this.recordEffects(changes);
     this.lease = await this.attempt.confirmLock();
     try {
       const written = await mapConcurrently(
@@ -107,6 +118,14 @@ export class Writer {
     if (keys.length > 0) await this.attempt.updateRecord((record) => withoutUids(record, keys));
   }
 
+  private async recordEffects(changes: Change[]): Promise<void> {
+    const { index, access } = this.attempt;
+    const { salt } = await this.attempt.readRecord({ isFresh: false });
+    const refs = changes.flatMap((change) => watchersOf(index, change)).map(({ object }) => refOf(object));
+    const effects = effectsOf(index, changes, { watchers: await readLive(access.kube, refs), salt, now: Date.now() });
+    if (effects.length > 0) await this.attempt.updateRecord((record) => withEffects(record, effects));
+  }
+
   private async recompare({ key, step, object }: Change, live: KubeObject): Promise<Change> {
     const [change] = await compareAgain(this.attempt, [{ key, step, object }], new Map([[key, live]]));
     return change as Change;
@@ -114,9 +133,10 @@ export class Writer {
 
   private async refuseIfOthersWouldGo(live: KubeObject): Promise<void> {
     const { kube, release } = this.attempt.access;
-    const casualty = casualtiesOf(live, await readDependants(kube, [live])).find((each) =>
-      mustOutlive(live, each, { release }),
-    );
+    const casualty = casualtiesOf(
+      live,
+      await readDependants(kube, [live], { everyKind: !isBuiltIn(live.apiVersion) }),
+    ).find((each) => mustOutlive(live, each, { release }) || (isClaim(each) && live.kind !== 'Pod'));
     if (casualty)
       throw new ActionFailure({
         object: labelOf(live),

@@ -1,14 +1,14 @@
 import { validateHeaderValue } from 'node:http';
-import { hasCode } from '../../kube/errors.js';
+import { ApiError, hasCode } from '../../kube/errors.js';
 import type { Check, Endpoint } from '../../plan/checks.js';
 import type { Step } from '../../plan/schema.js';
 import type { KubeObject } from '../../protocol/objects.js';
 import { messageOf } from '../../protocol/problems.js';
 import { toMilliseconds, truncated } from '../../protocol/text.js';
+import { judgeReply, type Measurement } from '../../readiness/index.js';
 import { maskOf, type Mask } from '../model/mask.js';
 import { DEFAULT_CHECK_TIMEOUT } from '../model/tally.js';
 import type { ReleaseAccess } from '../release-access.js';
-import { judgeReply, type Measurement } from '../../readiness/index.js';
 import { askService, askUrl, Refused } from './requests.js';
 
 export interface Measuring {
@@ -60,7 +60,8 @@ async function ask(
     return judgeReply(check, reply);
   } catch (error) {
     access.call.signal?.throwIfAborted();
-    if (error instanceof Refused) throw error;
+    // While the API server is out, nothing has been learnt of the Service, so that is no measurement.
+    if (error instanceof Refused || (error instanceof ApiError && !deadline.aborted)) throw error;
     const cause = messageOf((error as Error).cause ?? error) || messageOf(error);
     return { outcome: 'unreachable', seen: deadline.aborted ? `no answer within ${timeout}` : cause };
   }

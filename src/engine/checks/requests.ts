@@ -1,3 +1,7 @@
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { mapValues } from '../../collections.js';
+import { ApiError } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import type { Endpoint } from '../../plan/checks.js';
 import type { Plan } from '../../plan/schema.js';
@@ -16,6 +20,7 @@ export interface CheckRequest {
 }
 
 const LARGEST_BODY = 2 ** 20;
+const THROTTLED = 'Too many requests, please try again later';
 const MOST_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
@@ -25,15 +30,10 @@ export async function askUrl(given: string, request: CheckRequest, allowed: stri
   for (let url = first, redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
     // Credentials are for the server that the Plan names.
     const headers = url.origin === first.origin ? request.headers : {};
-    const response = await fetch(url, { headers, signal: request.signal, redirect: 'manual' });
-    const location = REDIRECTS.includes(response.status) && response.headers.get('location');
-    if (!location)
-      return {
-        status: response.status,
-        headers: Object.fromEntries(response.headers),
-        body: await read(response.body),
-      };
-    await response.body?.cancel();
+    const response = await get(url, { headers, signal: request.signal });
+    const location = REDIRECTS.includes(response.statusCode ?? 0) && response.headers.location;
+    if (!location) return replyOf(response);
+    response.destroy();
     const next = URL.canParse(location, url.href) ? new URL(location, url).href : location;
     if (!isAllowed(next, allowed)) throw new Refused(`it redirects, and ${notAllowed(next)}`);
     url = new URL(next);
@@ -50,13 +50,27 @@ export async function askService(
   const { pathname, search } = withQuery(new URL(`http://service${path}`), query);
   const proxy = `/api/v1/namespaces/${namespace}/services/${scheme}:${service}:${port}/proxy`;
   const response = await kube.with({ signal }).getRaw(proxy + pathname + search, headers);
-  const [status, body] = [response.statusCode ?? 0, await read(response)];
-  const json = jsonIn(body);
+  const reply = await replyOf(response);
+  const [{ status, body }, json] = [reply, jsonIn(reply.body)];
   // The API server's own errors, such as "no endpoints available", are not the Service's answer.
-  if (status >= 400 && isMapping(json) && json.kind === 'Status' && json.apiVersion === 'v1')
-    throw new (status === 403 ? Refused : Error)(String(json.message));
-  const received = Object.entries(response.headers).map(([name, value]) => [name, String(value)] as const);
-  return { status, headers: Object.fromEntries(received), body };
+  const own =
+    status >= 400 && isMapping(json) && json.kind === 'Status' && json.apiVersion === 'v1' && String(json.message);
+  if ((status === 429 && (own || body.startsWith(THROTTLED))) || (status === 401 && own))
+    throw new ApiError(status, { message: own || `the API server answered 429: ${body.trim()}` });
+  if (own) throw new (status === 403 ? Refused : Error)(own);
+  return reply;
+}
+
+/** Unlike `fetch`, it sends every header, `Host` too. */
+function get(url: URL, options: Omit<CheckRequest, 'query'>): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) =>
+    (url.protocol === 'http:' ? http : https).get(url, { ...options, agent: false }, resolve).on('error', reject),
+  );
+}
+
+async function replyOf(response: IncomingMessage): Promise<Reply> {
+  const headers = mapValues(response.headers, String);
+  return { status: response.statusCode ?? 0, headers, body: await read(response) };
 }
 
 function withQuery(url: URL, query: string | undefined): URL {
@@ -66,10 +80,10 @@ function withQuery(url: URL, query: string | undefined): URL {
   return url;
 }
 
-async function read(body: AsyncIterable<Uint8Array> | null): Promise<string> {
+async function read(body: AsyncIterable<Uint8Array>): Promise<string> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
-  for await (const chunk of body ?? []) {
+  for await (const chunk of body) {
     bytes += chunk.length;
     if (bytes > LARGEST_BODY) throw new Refused('the answer is larger than 1 MiB');
     chunks.push(chunk);

@@ -14,19 +14,32 @@ export interface Cascades {
   entries?: Entries;
 }
 
-/** What Kubernetes would delete along with an object. */
-export function casualtiesOf(object: KubeObject, dependants: KubeObject[]): KubeObject[] {
+/** What Kubernetes would delete along with an object, however many owners lie between. `going` are other UIDs that go. */
+export function casualtiesOf(
+  object: KubeObject,
+  dependants: KubeObject[],
+  going: ReadonlySet<string | undefined> = new Set(),
+): KubeObject[] {
   const { uid, namespace } = object.metadata;
-  return dependants.filter(({ kind, metadata }) => {
-    if (metadata.deletionTimestamp) return false;
-    const isOnlyOwner = metadata.ownerReferences?.length === 1 && metadata.ownerReferences[0]?.uid === uid;
-    const isItsClaim =
-      kind === 'PersistentVolumeClaim' && metadata.namespace === namespace && isNamedFor(object, metadata.name);
-    return isOnlyOwner || (deletesItsClaims(object) && isItsClaim);
-  });
+  const intact = dependants.filter(({ metadata }) => !metadata.deletionTimestamp);
+  const isItsClaim = (each: KubeObject): boolean =>
+    isClaim(each) && each.metadata.namespace === namespace && isNamedFor(object, each.metadata.name);
+  const casualties = new Set(deletesItsClaims(object) ? intact.filter(isItsClaim) : []);
+  const owners = new Set([uid]);
+  for (let known = 0; known < owners.size;) {
+    known = owners.size;
+    for (const each of intact) {
+      const uids = (each.metadata.ownerReferences ?? []).map((owner) => owner.uid);
+      if (!uids.some((id) => owners.has(id)) || !uids.every((id) => owners.has(id) || going.has(id))) continue;
+      casualties.add(each);
+      // What a pod owns, such as an ephemeral volume, was never meant to outlast it.
+      if (each.kind !== 'Pod') owners.add(each.metadata.uid);
+    }
+  }
+  return [...casualties];
 }
 
-/** Whether a casualty is more than a part of its owner, as a ReplicaSet is of a Deployment. */
+/** Whether a casualty must stay even if the user agrees to lose the owner's data. */
 export function mustOutlive(owner: KubeObject, casualty: KubeObject, { release, entries = {} }: Cascades): boolean {
   if (markedBy(casualty) && !isMarkedBy(casualty, release)) return true;
   if (!isClaim(casualty)) return false;

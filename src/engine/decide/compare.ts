@@ -3,9 +3,9 @@ import type { KubeObject } from '../../protocol/objects.js';
 import { digestOn, isMarkedBy, markedBy } from '../../release/marks.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { ActionFailure } from '../model/errors.js';
-import { contains, hasSameContent, isPlainlyIntact, spelledAs } from '../model/fields.js';
-import { isJob } from '../model/kinds.js';
-import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
+import { contains, isNoOp, isPlainlyIntact, spelledAs } from '../model/fields.js';
+import { isJob, isNewerDefinition } from '../model/kinds.js';
+import { isHelper, isOptionalDefinition, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { hasRun, isTask } from '../model/tasks.js';
 import { holdsData } from './deletion.js';
 import { Manifests } from './manifests.js';
@@ -77,7 +77,7 @@ export function compare(items: PlanItem[], baseline: Baseline, observed: Observe
 }
 
 function choose(
-  { key, step, manifest, live }: PlanItem & Pick<Change, 'manifest' | 'live'>,
+  { key, step, object, manifest, live }: PlanItem & Pick<Change, 'manifest' | 'live'>,
   { index, record, runId }: Baseline,
   { begunJobs }: Observed,
   dryRuns: DryRuns,
@@ -86,6 +86,8 @@ function choose(
   const runsOnce = isTask({ step, object: manifest });
   const isDone = runsOnce && hasRun(record.jobs[key], digestOn(manifest) ?? '');
   if (!live) return { action: isDone ? 'done' : 'create' };
+
+  if (isNewerDefinition(live, manifest)) return { action: 'none' };
 
   const entry = record.objects[key];
   const helperRun = helperRunOf(live, release);
@@ -102,6 +104,7 @@ function choose(
       const differs = isJob(manifest) && step.run !== 'once' && !contains(live.spec, manifest.spec);
       return differs ? { action: 'replace', note: 'its spec differs' } : { action: 'adopt' };
     }
+    if (isOptionalDefinition(index, { key, step, object })) return { action: 'none' };
     if (isHelper(step))
       return { action: 'refuse', note: "exists already, and a helper cannot take over another's object" };
     if (!isPreexisting(live) || !entry) return { action: 'refuse', note: whyForeign(live, release) };
@@ -120,7 +123,7 @@ function choose(
   const dryRun = dryRuns.get(key);
   if (!dryRun) return { action: 'none', mayHaveDrifted: true };
   const isIntact = dryRun.result
-    ? hasSameContent(dryRun.result, live)
+    ? isNoOp(dryRun.result, live, manifest)
     : dryRun.isForbidden && contains(spelledAs(live, manifest), manifest);
   return isIntact ? { action: 'none' } : { action: 'update', note: 'drifted', hasDrifted: true };
 }

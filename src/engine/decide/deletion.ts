@@ -1,6 +1,7 @@
 import { groupBy } from '../../collections.js';
 import { groupKindOf, isBuiltIn, keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { DATA_KINDS, type DataKind } from '../../protocol/options.js';
+import { listSome } from '../../protocol/text.js';
 import type { ReleaseRef } from '../../protocol/workflows.js';
 import { asksToBeKept, LABELS } from '../../release/marks.js';
 import {
@@ -42,10 +43,11 @@ export type KeepReason =
         | 'hook'
         | 'copy'
         | 'not-created'
-        | 'protected-by-failure';
+        | 'protected-by-failure'
+        | 'unconfirmed';
     }
   | { kind: 'holds-data'; consent: DataKind }
-  | { kind: 'needed' | 'would-cascade'; other: string }
+  | { kind: 'needed' | 'would-cascade' | 'takes-claims' | 'opens-data'; other: string }
   | { kind: 'unreadable'; cause: string }
   | { kind: 'given-back'; adoptedIn?: number };
 
@@ -71,6 +73,12 @@ export function describeKeeping(reason: KeepReason): string {
       return `${reason.other} stays, and needs it`;
     case 'would-cascade':
       return `${reason.other} must stay, and would be deleted with it`;
+    case 'takes-claims':
+      return `deleting it would delete ${reason.other}; to allow that, pass --delete claims`;
+    case 'opens-data':
+      return `${reason.other} stays, and its data may need the password`;
+    case 'unconfirmed':
+      return 'its annotation asks for a confirmation; a deploy with --yes deletes it';
     case 'unreadable':
       return `cannot tell whether anything needs it: ${reason.cause}`;
     case 'given-back':
@@ -95,8 +103,8 @@ export function reasonsToKeep(objects: KubeObject[], context: DeletionContext): 
     const reason = ownReason(object, context);
     if (reason) reasons.set(object, reason);
   }
-  const { dependants = [] } = context;
-  const owners = new Set(dependants.map(ownerUidOf).filter(Boolean));
+  const { dependants = [], alsoDelete = DATA_KINDS } = context;
+  const owners = new Set(dependants.flatMap(({ metadata }) => metadata.ownerReferences ?? []).map(({ uid }) => uid));
   // An object that is kept for another's sake may itself need something, so this repeats until nothing is added.
   for (let known = -1; known < reasons.size;) {
     known = reasons.size;
@@ -104,16 +112,18 @@ export function reasonsToKeep(objects: KubeObject[], context: DeletionContext): 
     const staying = [...(context.staying ?? []), ...reasons.keys()];
     const owned = groupBy(staying.filter(ownerUidOf), ownerUidOf);
     const goingKeys = new Set([...going.map(keyOf), ...(context.changing ?? [])]);
+    const goingUids = new Set(going.map(({ metadata }) => metadata.uid));
     for (const object of going) {
       const user = holdsData(object)
         ? (staying.find((each) => uses(each, object)) ?? liveUsersOf(object, goingKeys, context)[0])
         : owned.get(object.metadata.uid ?? 'none')?.[0];
-      const casualty = casualtiesOf(
-        object,
-        owners.has(object.metadata.uid) || deletesItsClaims(object) ? dependants : [],
-      ).find((each) => !goingKeys.has(keyOf(each)) && mustOutlive(object, each, context));
+      const mayCascade = owners.has(object.metadata.uid ?? '') || deletesItsClaims(object);
+      const casualties = casualtiesOf(object, mayCascade ? dependants : [], goingUids);
+      const casualty = casualties.find((each) => !goingKeys.has(keyOf(each)) && mustOutlive(object, each, context));
+      const claims = alsoDelete.includes('claims') || object.kind === 'Pod' ? [] : casualties.filter(isClaim);
       if (user) reasons.set(object, { kind: 'needed', other: labelOf(user) });
       else if (casualty) reasons.set(object, { kind: 'would-cascade', other: labelOf(casualty) });
+      else if (claims.length > 0) reasons.set(object, { kind: 'takes-claims', other: listSome(claims.map(labelOf)) });
     }
   }
   return reasons;

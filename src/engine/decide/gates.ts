@@ -60,7 +60,7 @@ export function withGatesOf(later: StoredPlan, earlier: StoredPlan): StoredPlan 
   };
 }
 
-function isServing(live: KubeObject | undefined): boolean {
+export function isServing(live: KubeObject | undefined): boolean {
   const { readyReplicas, numberReady } = (live as Workload | undefined)?.status ?? {};
   return live !== undefined && rolls(live) && Boolean(readyReplicas ?? numberReady);
 }

@@ -1,14 +1,25 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isSecret } from '../../plan/late-values.js';
+import { ownerOf } from '../../plan/phases.js';
 import { labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
-import { isHelper } from '../model/plan-index.js';
-import { isNamedFor, ordinalsLostBy, wasScaledByOthers } from '../model/stateful-sets.js';
+import { isMarkedBy } from '../../release/marks.js';
+import { contains } from '../model/fields.js';
+import { isDefinition, isNewerDefinition } from '../model/kinds.js';
+import { isHelper, PlanIndex } from '../model/plan-index.js';
+import type { Workload } from '../model/pod-spec.js';
+import { isNamedFor, ordinalsLostBy } from '../model/stateful-sets.js';
 import { casualtiesOf, mustOutlive } from './cascades.js';
 import { writes, type Change } from './compare.js';
 import { holdsData, uses } from './deletion.js';
+import { isServing } from './gates.js';
 import { stepsToDecide, type Goal } from './goal.js';
+import { changesData } from './manifests.js';
+import { whyForeign } from './ownership.js';
 import type { PruneCandidate } from './pruning.js';
-import type { Snapshot } from './snapshot.js';
+import type { DryRuns, Snapshot } from './snapshot.js';
+import type { Unknowns } from './unknowns.js';
 
 /** Deleting this many objects needs no confirmation, whatever share of the release they are. */
 const FEW = 5;
@@ -87,14 +98,54 @@ export function scaleDownFindings(
           `${effect}, and not all are the release's to delete; first set that policy to Retain`,
         ),
       );
-    else if (wasScaledByOthers(live) && !options.alsoDelete?.includes('claims'))
-      findings.problems.push(
-        index.problemWith(
-          change,
-          `someone else has scaled it up, and ${effect}; raise its replicas, or pass --delete claims`,
-        ),
-      );
+    else if (!options.alsoDelete?.includes('claims'))
+      findings.problems.push(index.problemWith(change, `${effect}; to allow that, pass --delete claims`));
     else findings.warnings.push(index.problemWith(change, effect));
   }
   return findings;
+}
+
+/** A CRD is the whole cluster's, so one that is newer, or that a chart only offers, is left alone. */
+export function definitionWarnings(index: PlanIndex, changes: Change[]): Problem[] {
+  return changes.flatMap((change) => {
+    const { action, live, manifest } = change;
+    if (action !== 'none' || !live || !isDefinition(live) || index.standIns.has(change.key)) return [];
+    if (isNewerDefinition(live, manifest))
+      return index.problemWith(change, 'the cluster has a newer version of it, which stays as it is');
+    return isMarkedBy(live, index.plan.metadata) || contains(live.spec, manifest.spec)
+      ? []
+      : index.problemWith(change, `stays as it is, since it ${whyForeign(live, index.plan.metadata)}`);
+  });
+}
+
+/** Pods whose data is on no volume lose it when they are replaced or removed. One that is not ready has lost it already. */
+export function podDataProblems(
+  { index, options }: Goal,
+  unknowns: Unknowns,
+  changes: Change[],
+  dryRuns: DryRuns,
+): Problem[] {
+  if (options.alsoDelete?.includes('pod-data')) return [];
+  return changes.flatMap((change) => {
+    const { key, step, action, live, manifest } = change;
+    if (!step.podsHoldData || !live || !writes(change) || !isServing(live) || unknowns.steps.has(ownerOf(step)))
+      return [];
+    const tried = dryRuns.get(key)?.result;
+    const [before, after] = [live, tried ?? manifest].map((each) => (each as Workload).spec);
+    const keepsPods =
+      action !== 'replace' &&
+      (after?.replicas ?? Infinity) >= (before?.replicas ?? 0) &&
+      (tried ? isDeepStrictEqual : contains)(before?.template, after?.template);
+    const message = `this would replace or remove its pods, and ${step.podsHoldData}; to lose that data, pass --delete pod-data`;
+    return keepsPods ? [] : index.problemWith(change, message);
+  });
+}
+
+/** A credential that has been replaced may have been revoked. */
+export function restoredSecretWarnings({ index, restoresRevision }: Goal, changes: Change[]): Problem[] {
+  return (restoresRevision ? changes : [])
+    .filter((change) => isSecret(change.object) && writes(change) && changesData(change.manifest, change.live))
+    .map((change) =>
+      index.problemWith(change, 'gets an earlier value back; if that was revoked, deploy the present one again'),
+    );
 }

@@ -5,10 +5,18 @@ import { isGate } from '../model/plan-index.js';
 import type { Change } from './compare.js';
 import { chartsDigestOf, isRepeatOf } from './digests.js';
 import { refine, writesToTry } from './dry-runs.js';
+import { unorderedConfigWarnings } from './effects.js';
 import { decideFixed } from './fixed.js';
 import { dueGates } from './gates.js';
 import { entriesToPrune, stepsToDecide, type Goal } from './goal.js';
-import { helperProblems, pruningProblems, scaleDownFindings } from './guards.js';
+import {
+  definitionWarnings,
+  helperProblems,
+  podDataProblems,
+  pruningProblems,
+  restoredSecretWarnings,
+  scaleDownFindings,
+} from './guards.js';
 import { decideOwnership, decideRestore, entriesOnRecord, nextRevision, type Entries } from './ownership.js';
 import { decidePruning, leaves, strangersIn, type PruneCandidate } from './pruning.js';
 import { decidePredecessors, decideSuccessions } from './replacement.js';
@@ -19,7 +27,6 @@ import {
   differs,
   outgrownClaimWarnings,
   triggeredSteps,
-  unorderedConfigWarnings,
   type ComparedStep,
   type StepDecision,
 } from './steps.js';
@@ -123,8 +130,18 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     { problems: [...helperProblems(goal, snapshot), ...refusals, ...pruningProblems(goal, snapshot, deleted)] },
     successions,
     scaleDownFindings(goal, snapshot, checked),
+    {
+      problems: podDataProblems(
+        goal,
+        unknowns,
+        [...refined.values()].map(({ change }) => change),
+        dryRuns,
+      ),
+    },
     ...refined.values(),
     { warnings: [...unorderedConfigWarnings(index, changes), ...outgrownClaimWarnings(index, changes)] },
+    { warnings: [...definitionWarnings(index, changes), ...restoredSecretWarnings(goal, checked)] },
+
     namespace ?? {},
   ];
   const keepsOnlyRecord = successions.candidates.some(({ keptBecause }) => keptBecause?.kind === 'holds-the-record');
@@ -182,7 +199,8 @@ function findingsOf(
 /** Whether a run has nothing to write, delete or wait for, and so needs no lock. */
 export function isIdle({ endsRelease, options }: Goal, { record, history }: Snapshot, decision: Decision): boolean {
   const prunes = decision.pruning.some((each) => leaves(each) || options.keepObjects);
-  if (prunes || record.helpers.length > 0) return false;
+  const keepsOthers = (options.keepRevisions ?? record.keepRevisions) !== record.keepRevisions;
+  if (prunes || keepsOthers || record.helpers.length > 0) return false;
   if (endsRelease) return history.length === 0 && !decision.deletesNamespace;
   return !decision.makesRevision && !decision.steps.some(({ runs }) => runs);
 }

@@ -1,6 +1,6 @@
 import { groupBy } from '../../collections.js';
 import { depthsOf } from '../../plan/graph.js';
-import { lateValuesOf } from '../../plan/late-values.js';
+import { isSecret, lateValuesOf } from '../../plan/late-values.js';
 import { ownerOf } from '../../plan/phases.js';
 import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
@@ -8,7 +8,7 @@ import { listSome } from '../../protocol/text.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
 import { ANNOTATIONS, foreignMarksOn, isMarkedBy, LABELS, markedBy } from '../../release/marks.js';
 import type { Entry, ReleaseRecord } from '../../release/record.js';
-import { isNamespace, isStatefulSet } from '../model/kinds.js';
+import { isNamespace, isNewerDefinition, isStatefulSet } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { isNamedFor } from '../model/stateful-sets.js';
 import { orderOf, tiersWithin } from '../model/tiers.js';
@@ -110,7 +110,11 @@ export function decideOwnership(
         ...(known?.protected && { protected: true }),
         ...((step.protect || known?.pendingProtection) && { pendingProtection: true }),
         ...(known?.mustRestart && { mustRestart: true }),
+        ...(known?.isUnproven && { isUnproven: true }),
+        ...(known?.oldStatus && { oldStatus: known.oldStatus }),
+        ...(known?.staleSince && { staleSince: known.staleSince }),
         ...(generated.length > 0 && { generated }),
+        ...(step.chart && isSecret(item.object) && { mayBeMadeUp: true }),
         ...(foundClaims?.length && { foundClaims }),
         ...origin,
       };
@@ -161,7 +165,7 @@ function originOf(
   const isPermitted = owner
     ? donorsOf(goal).some((donor) => releaseLabel(donor) === releaseLabel(owner))
     : options.adopt;
-  if (isPermitted) return { uid, unmarked: 'adopting', adoption: { revision } };
+  if (isPermitted && !isNewerDefinition(live, object)) return { uid, unmarked: 'adopting', adoption: { revision } };
   // No object has this UID, so a copy that carries our mark is not mistaken for ours.
   return isMarkedBy(live, release) ? { uid: 'none' } : {};
 }

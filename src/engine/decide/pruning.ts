@@ -29,6 +29,7 @@ const USUAL_REASONS: KeepReason['kind'][] = [
   'in-every-namespace',
   'holds-the-record',
   'hook',
+  'opens-data',
 ];
 
 /** Whether the run takes an object out of the release, by deleting it or by giving it back. */
@@ -41,7 +42,7 @@ export function decidePruning(
   goal: Goal,
   snapshot: Snapshot,
   entries: Entries,
-): { candidates: PruneCandidate[]; warnings: Problem[] } {
+): { candidates: PruneCandidate[]; problems: Problem[]; warnings: Problem[] } {
   const { index, release, options } = goal;
   const lasting = [...index.items.values()].filter(({ step }) => !isHelper(step));
   const planned = lasting.map(({ object }) => object);
@@ -73,6 +74,12 @@ export function decidePruning(
       entries,
     },
   );
+  const keptClaims = all.filter(({ live, keptBecause }) => isClaim(live) && (keptBecause ?? reasons.has(live)));
+  for (const { entry, live } of all.filter(({ entry, live }) => entry.mayBeMadeUp && !reasons.has(live))) {
+    const claim = keptClaims.find((each) => each.entry.step === entry.step);
+    if (claim) reasons.set(live, { kind: 'opens-data', other: labelOf(claim.entry) });
+  }
+
   const candidates = all.map((each): PruneCandidate => {
     const keptBecause: KeepReason | undefined =
       each.keptBecause ??
@@ -80,9 +87,24 @@ export function decidePruning(
       (isHome(each.live, release) ? { kind: 'holds-the-record' } : undefined);
     return keptBecause ? { ...each, entry: { ...each.entry, kept: true }, keptBecause } : each;
   });
+  // Left running beside its successor, it would pass for gone. A rollback is the way out of a failure, so it goes on.
+  const isRefused = ({ entry, key, keptBecause }: PruneCandidate): boolean =>
+    keptBecause?.kind === 'takes-claims' &&
+    !(
+      goal.restoresRevision ||
+      options.keepObjects ||
+      (options.deleteNamespace && entry.namespace === release.namespace)
+    ) &&
+    (goal.endsRelease || !entries[key]?.kept);
   return {
     candidates,
-    warnings: candidates.flatMap((each) => warningAbout(each, goal, snapshot) ?? []).map((message) => ({ message })),
+    problems: candidates.filter(isRefused).map(({ live, keptBecause }) => ({
+      message: `${labelOf(live)}: ${keptBecause && describeKeeping(keptBecause)}`,
+    })),
+    warnings: candidates
+      .filter((each) => !isRefused(each))
+      .flatMap((each) => warningAbout(each, goal, snapshot) ?? [])
+      .map((message) => ({ message })),
   };
 }
 
@@ -137,7 +159,9 @@ function candidateFor(
   if (isNamespace(object) && !entry.created) return { ...candidate, keptBecause: { kind: 'not-created' } };
   if (entry.pendingProtection && !entry.protected && !goal.endsRelease)
     return { ...candidate, keptBecause: { kind: 'protected-by-failure' } };
-  const { hook } = foreignMarksOn(object);
+  const { hook, needsConfirmation } = foreignMarksOn(object);
+  if (needsConfirmation && !goal.endsRelease && !goal.options.allowMassPrune)
+    return { ...candidate, keptBecause: { kind: 'unconfirmed' } };
   return hook && (hook.outlivesRelease || !goal.endsRelease)
     ? { ...candidate, keptBecause: { kind: 'hook' } }
     : candidate;
@@ -179,11 +203,9 @@ function warningAbout(
   { dependants }: Snapshot,
 ): string | undefined {
   if (options.keepObjects) return undefined;
-  if (!keptBecause && deletesItsClaims(live))
-    return `${labelOf(live)} takes its claims with it, as its persistentVolumeClaimRetentionPolicy says`;
-  const claims = keptBecause ? [] : casualtiesOf(live, dependants.filter(isClaim));
-  if (claims.length > 0)
-    return `${labelOf(live)} takes the claims that it owns with it: ${listSome(claims.map(labelOf))}`;
+
+  const claims = keptBecause ? [] : casualtiesOf(live, dependants).filter(isClaim);
+  if (claims.length > 0) return `${labelOf(live)} takes its claims with it: ${listSome(claims.map(labelOf))}`;
   const isUsual = !keptBecause || USUAL_REASONS.includes(keptBecause.kind);
   const isUnasked = isNamespace(live) && !options.alsoDelete?.includes('namespaces');
   return isUsual || isUnasked ? undefined : `${labelOf(live)} is kept: ${describeKeeping(keptBecause)}`;

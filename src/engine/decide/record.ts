@@ -6,6 +6,7 @@ import { isMapping, keyOf, refOf, type KubeObject, type ObjectRef } from '../../
 import { truncated } from '../../protocol/text.js';
 import { isMarkedBy } from '../../release/marks.js';
 import {
+  DEFAULT_KEEP_REVISIONS,
   lastGood,
   revisionBefore,
   type Entry,
@@ -16,13 +17,14 @@ import {
 import type { RunContext, RunOutcome } from '../contract.js';
 import { maskData, MASKED, maskOf } from '../model/mask.js';
 import { isHelper, type PlanIndex } from '../model/plan-index.js';
+import { writes } from './compare.js';
 import { digestsOf } from './digests.js';
+import { needsProof } from './effects.js';
 import { VERB_RULES, type Goal, type Source } from './goal.js';
 import type { Decision } from './index.js';
 import { changesData, configFor } from './manifests.js';
 import type { Live, Snapshot } from './snapshot.js';
 
-const DEFAULT_KEEP_REVISIONS = 10;
 const LONGEST_MESSAGE = 1000;
 
 /** The record that a run commits before its first write. It lists all that the run may create. */
@@ -56,6 +58,7 @@ export function withIntent(
   const decidesLater = decision.steps.some(({ mustDecide }) => mustDecide) || index.outputIds.size > 0;
   return {
     ...record,
+    keepRevisions: options.keepRevisions ?? record.keepRevisions,
     openedBy: run.runId,
     openedAt: Math.max(run.startedAt, record.openedAt ?? 0),
     destroying: endsRelease && started,
@@ -70,15 +73,15 @@ export function withIntent(
 function withPlannedWrites({ record, steps, unknowns }: Decision): ReleaseRecord {
   const objects = { ...record.objects };
   const helpers = new Map<string, ObjectRef>(record.helpers.map((ref) => [keyOf(ref), ref]));
-  for (const { key, step, object, action, mustRestart } of steps.flatMap(({ runs, changes }) =>
-    runs ? changes : [],
-  )) {
+  for (const change of steps.flatMap(({ runs, changes }) => (runs ? changes : []))) {
+    const { key, step, object, action, mustRestart } = change;
     const entry = objects[key];
     const isMadeAnew = (action === 'create' || action === 'replace') && !unknowns.steps.has(ownerOf(step));
     if (isHelper(step)) helpers.set(key, refOf(object));
     // A new object's UID is recorded when the run ends.
     else if (entry && isMadeAnew && !entry.unmarked) objects[key] = { ...entry, uid: undefined };
     else if (entry && mustRestart) objects[key] = { ...entry, mustRestart };
+    if (objects[key] && writes(change) && needsProof(change)) objects[key] = { ...objects[key], isUnproven: true };
   }
   return { ...record, objects, helpers: [...helpers.values()] };
 }
@@ -155,7 +158,10 @@ export function withKept(record: ReleaseRecord, keys: string[]): ReleaseRecord {
 }
 
 /** The latest revisions, and however old they are, the last good one and the one that a pin keeps. */
-export function retained({ revisions, pin }: ReleaseRecord, most = DEFAULT_KEEP_REVISIONS): Revision[] {
+export function retained(
+  { revisions, pin, keepRevisions }: ReleaseRecord,
+  most = keepRevisions ?? DEFAULT_KEEP_REVISIONS,
+): Revision[] {
   const needed = [lastGood(revisions), pin && revisionBefore(revisions, pin.idPrefix)];
   return revisions.filter((each, at) => at >= revisions.length - most || needed.includes(each));
 }
@@ -189,7 +195,15 @@ export function afterSuccess(record: ReleaseRecord, index: PlanIndex, context: R
   for (const [key, entry] of Object.entries(record.objects)) {
     const step = index.items.get(key)?.step;
     if (step && !isHelper(step)) {
-      const { protected: wasProtected, pendingProtection, mustRestart, adoption, ...lasting } = entry;
+      const {
+        protected: wasProtected,
+        pendingProtection,
+        mustRestart,
+        isUnproven,
+        oldStatus,
+        adoption,
+        ...lasting
+      } = entry;
       objects[key] = {
         ...lasting,
         ...(step.protect && { protected: true }),

@@ -2,7 +2,7 @@ import { valueAt } from '../../collections.js';
 import type { Step } from '../../plan/schema.js';
 import { FIELD_MANAGER, groupKindOf, isBuiltIn, isMapping, type KubeObject } from '../../protocol/objects.js';
 import { contains, quantityOf } from '../model/fields.js';
-import { isClaim, scales } from '../model/kinds.js';
+import { isClaim, isService, scales } from '../model/kinds.js';
 import type { Observed } from './snapshot.js';
 
 /** The segments of a JSON pointer. `*` stands for every item of a list. */
@@ -28,7 +28,16 @@ export function withSharedFields(object: KubeObject, step: Step, live: KubeObjec
     ...(hasOutgrown(live, object) ? [STORAGE] : []),
   ];
   const owned = live.metadata.managedFields?.find(({ manager }) => manager === FIELD_MANAGER)?.fieldsV1;
-  return pointers.reduce((manifest, pointer) => shared(manifest, live, owned, pointer) as KubeObject, object);
+  const pinned = withPinnedVersion(object, live);
+  return pointers.reduce((manifest, pointer) => shared(manifest, live, owned, pointer) as KubeObject, pinned);
+}
+
+/** A canary's controller points a Service at one version's pods. A selector is written whole, so that key is repeated. */
+function withPinnedVersion(object: KubeObject, live: KubeObject): KubeObject {
+  const [wanted, present] = [object, live].map((each) => valueAt(each, ['spec', 'selector']));
+  if (!isService(object) || !isMapping(wanted) || !isMapping(present)) return object;
+  const pins = Object.entries(present).filter(([key]) => /(template|revision)-hash$/.test(key));
+  return { ...object, spec: { ...(object.spec as object), selector: { ...Object.fromEntries(pins), ...wanted } } };
 }
 
 /** Whether an autoscaler could be why a live object differs from its manifest. */

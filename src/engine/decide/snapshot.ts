@@ -29,6 +29,7 @@ export interface Snapshot extends Observed {
   version?: string;
   /** The run that is to act on the decision. Absent in a dry run. */
   runId?: string;
+
   /** The revisions of other runs. */
   history: Revision[];
   /** The captures of earlier revisions that are used again. */

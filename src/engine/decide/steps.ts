@@ -1,16 +1,13 @@
 import { groupBy } from '../../collections.js';
 import { ownerOf } from '../../plan/phases.js';
 import type { Step } from '../../plan/schema.js';
-import { keyOf, labelOf } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
 import { hasPods, judge } from '../../readiness/index.js';
-import { isJob, rolls } from '../model/kinds.js';
+import { isJob } from '../model/kinds.js';
 import { isGate, isHelper, ruleFor, type PlanIndex } from '../model/plan-index.js';
-import { configOf } from '../model/pod-spec.js';
 import { isTask, ttlOf } from '../model/tasks.js';
 import { compare, writes, type Baseline, type Change } from './compare.js';
 import type { Goal } from './goal.js';
-import { restartsOnConfig } from './manifests.js';
 import { outputsOf } from './outputs.js';
 import { hasOutgrown } from './shared-fields.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
@@ -141,11 +138,13 @@ function onlyRanJobs(changes: Change[]): boolean {
   return running.length > 0 && running.every(({ action }) => action === 'done');
 }
 
-function isSettled(change: Change, { related }: Snapshot): boolean {
+function isSettled(change: Change, { related, record }: Snapshot): boolean {
   const { action, key, step, object, live } = change;
   if (action === 'done') return !live || ttlOf(object) === undefined || ttlOf(live) !== undefined;
   // A task is not settled until its completion is on record.
   if (action !== 'none' || !live || isTask(change)) return false;
+  // The run that wrote it ended before it had seen the effect.
+  if (record.objects[key]?.isUnproven ?? record.objects[key]?.oldStatus) return false;
   return step.wait === false || judge(live, ruleFor(step, live), related.get(key)).state === 'ready';
 }
 
@@ -155,21 +154,5 @@ export function outgrownClaimWarnings(index: PlanIndex, changes: Change[]): Prob
     .filter((change) => writes(change) && change.live && hasOutgrown(change.live, change.object))
     .map((change) =>
       index.problemWith(change, 'is larger than the Plan says, and keeps its size: a claim cannot shrink'),
-    );
-}
-
-/** Workloads that will keep running with old configuration, because nothing makes it come before them. */
-export function unorderedConfigWarnings(index: PlanIndex, changes: Change[]): Problem[] {
-  const updated = new Set(changes.filter((each) => each.live && writes(each)).map(({ key }) => key));
-  return (updated.size > 0 ? changes : [])
-    .filter(({ object, step }) => rolls(object) && !isHelper(step))
-    .flatMap((workload) =>
-      configOf(workload.object).flatMap((ref) => {
-        const config = updated.has(keyOf(ref)) && index.items.get(keyOf(ref));
-        const step = config && restartsOnConfig(config.object) && config.step;
-        if (!step || step === workload.step || index.upstreamOf(workload.step).has(step.name)) return [];
-        const message = `is not restarted for the changed ${labelOf(ref)}, because its step does not need step ${step.name}`;
-        return index.problemWith(workload, message);
-      }),
     );
 }

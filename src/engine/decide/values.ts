@@ -12,6 +12,7 @@ import { objectsIn } from '../../plan/phases.js';
 import type { CapturedFile, LateValue, SecretRef, Step } from '../../plan/schema.js';
 import { renderTemplate, TemplateError } from '../../plan/template.js';
 import { isMapping, keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { ANNOTATIONS } from '../../release/marks.js';
 import { digestOf, type ReleaseRecord, type Revision } from '../../release/record.js';
 import { ActionFailure } from '../model/errors.js';
 import type { PlanIndex, PlanItem } from '../model/plan-index.js';
@@ -72,7 +73,7 @@ export class Values {
         withoutKeys(source, leftOut),
         values.map(([key, value]) => [key, value ?? KNOWN_AFTER_DEPLOY]),
       );
-      return { object: asStored(object), isKnown: values.every(([, v]) => v !== undefined) };
+      return { object: asStored(withVersions(object, late)), isKnown: values.every(([, v]) => v !== undefined) };
     });
   }
 
@@ -91,8 +92,9 @@ export class Values {
     const follow = (ref: SecretRef): string | undefined => this.referredTo(ref, [...via, value], fail);
     if ('secretKeyRef' in value) return follow(value);
     if ('captured' in value) return this.rendered(value, follow, fail);
-    const [id, { length = GENERATED_LENGTH }] = [`${keyOf(owner)}/${key}`, value.generate];
-    const known = valueIn(this.observed.live.get(keyOf(owner)), key) ?? this.record.passwords?.[id];
+    const { length = GENERATED_LENGTH, version = 1 } = value.generate;
+    const [id, live] = [passwordIdOf(keyOf(owner), key, version), this.observed.live.get(keyOf(owner))];
+    const known = (versionIn(live, key) === version ? valueIn(live, key) : undefined) ?? this.record.passwords?.[id];
     return known ?? derivedPassword(this.record, id).slice(0, length);
   }
 
@@ -141,11 +143,30 @@ export function passwordsIn(record: ReleaseRecord, index: PlanIndex, live: Live)
     ),
   ];
   for (const [key, field] of generated) {
-    const [id, value] = [`${key}/${field}`, valueIn(live.get(key), field)];
+    const [id, value] = [passwordIdOf(key, field, versionIn(live.get(key), field)), valueIn(live.get(key), field)];
     if (value && derivedPassword(record, id).startsWith(value)) delete passwords[id];
     else if (value) passwords[id] = value;
   }
   return Object.keys(passwords).length > 0 ? passwords : undefined;
+}
+
+function passwordIdOf(secret: string, key: string, version: number): string {
+  return `${secret}/${key}${version > 1 ? `@${version}` : ''}`;
+}
+
+/** The version is written with the value, so that no retry can take an old value for the new one. */
+function withVersions(secret: KubeObject, late: [string, LateValue][]): KubeObject {
+  const versions = late.flatMap(([key, value]) =>
+    'generate' in value && (value.generate.version ?? 1) > 1 ? `${key}=${value.generate.version}` : [],
+  );
+  if (versions.length === 0) return secret;
+  const annotations = { ...secret.metadata.annotations, [ANNOTATIONS.versions]: versions.join() };
+  return { ...secret, metadata: { ...secret.metadata, annotations } };
+}
+
+function versionIn(secret: KubeObject | undefined, key: string): number {
+  const versions = secret?.metadata.annotations?.[ANNOTATIONS.versions]?.split(',');
+  return Number(versions?.find((each) => each.startsWith(`${key}=`))?.slice(key.length + 1) ?? 1);
 }
 
 /** Made from the salt, so that every attempt makes the same one, and a Secret that was deleted comes back as it was. */

@@ -1,6 +1,7 @@
 import type { StepFailure } from '../../protocol/failures.js';
 
-export type FailureDetail = Omit<StepFailure, 'step'>;
+/** It names a step only if that is not the one whose action failed. */
+export type FailureDetail = Omit<StepFailure, 'step'> & { step?: string };
 
 /** An action cannot succeed. The caller, who knows the step's name, turns this into `StepFailed`. */
 export class ActionFailure extends Error {

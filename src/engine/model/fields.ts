@@ -95,8 +95,11 @@ export function contains(actual: unknown, wanted: unknown): boolean {
   return isMapping(fields) && Object.entries(wanted).every(([key, value]) => contains(fields[key], value));
 }
 
-export function hasSameContent(a: KubeObject, b: KubeObject): boolean {
-  return isDeepStrictEqual(contentOf(a), contentOf(b));
+/** Whether the dry run of a manifest left an object as it was read. If others wrote in between, only the manifest's fields can tell. */
+export function isNoOp(tried: KubeObject, live: KubeObject, manifest: KubeObject): boolean {
+  const isSameVersion = tried.metadata.resourceVersion === live.metadata.resourceVersion;
+  const [after, before] = [tried, live].map(contentOf).map((each) => (isSameVersion ? each : within(each, manifest)));
+  return isDeepStrictEqual(after, before);
 }
 
 /** An object without what the server keeps for itself. */

@@ -64,3 +64,20 @@ export function stepSummary({ objects, waitFor, approval, endsModule, isPostpone
   if (objects.length > 0) return summaryOf(objects);
   return waitFor ? summaryOf(waitFor) : approval ? 'approval' : 'no objects';
 }
+
+const STABILITIES = ['alpha', 'beta', ''];
+
+/** Whether a CRD serves a version that is newer than any of this manifest's. */
+export function isNewerDefinition(live: KubeObject | undefined, manifest: KubeObject): boolean {
+  return live !== undefined && isDefinition(live) && newestVersionOf(live) > newestVersionOf(manifest);
+}
+
+/** A number that grows with the version: v1alpha1, v1beta1, v1, v2alpha1. */
+function newestVersionOf(definition: KubeObject): number {
+  const { versions } = (definition as Definition).spec ?? {};
+  const ranks = (Array.isArray(versions) ? versions : []).map((version) => {
+    const [, major = 0, stability = '', minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version?.name) ?? [];
+    return Number(major) * 1e6 + STABILITIES.indexOf(stability) * 1e3 + Number(minor);
+  });
+  return ranks.length > 0 ? Math.max(...ranks) : NaN;
+}

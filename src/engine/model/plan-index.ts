@@ -5,6 +5,7 @@ import {
   isNamedIn,
   mapObjects,
   objectsOf,
+  ownerOf,
   sequencesFor,
   withSteps,
   type Occasion,
@@ -17,6 +18,7 @@ import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { formatPath, type Path, type Problem } from '../../protocol/problems.js';
 import type { ReleaseRef } from '../../protocol/workflows.js';
 import { RECORD_FORMAT, type StoredPlan } from '../../release/record.js';
+import { isDefinition } from './kinds.js';
 
 /** One object of a Plan. */
 export interface PlanItem {
@@ -153,4 +155,10 @@ export function isHelper(step: Step): boolean {
 /** A step whose Jobs say whether the workloads after it may be updated. It is never a reason to deploy. */
 export function isGate({ run }: Step): boolean {
   return run === 'beforeUpdate';
+}
+
+/** A CRD that a chart brings only for a cluster that has none. */
+export function isOptionalDefinition({ plan }: PlanIndex, { key, step, object }: PlanItem): boolean {
+  if (!isDefinition(object)) return false;
+  return plan.spec.steps.find(({ name }) => name === ownerOf(step))?.rendering?.shared?.includes(key) ?? false;
 }

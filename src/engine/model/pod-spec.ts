@@ -1,5 +1,6 @@
 import type { V1Container, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { isMapping, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
+import { hasPods } from '../../readiness/current-pods.js';
 
 export type Workload = KubeObject<{ replicas?: number; template?: V1PodTemplateSpec }>;
 
@@ -53,4 +54,12 @@ function containersOf({ initContainers, containers }: Partial<V1PodSpec>): V1Con
 /** A manifest is read before the server has checked it, so a list may be anything. */
 function mappings<T>(list: T[] | undefined): T[] {
   return Array.isArray(list) ? list.filter((item) => isMapping(item)) : [];
+}
+
+/** The containers that are meant to keep running, and that Kubernetes calls ready as soon as they start. */
+export function unprobedContainersOf(object: KubeObject): string[] {
+  const { containers, initContainers, restartPolicy = 'Always' } = podSpecOf(object);
+  const sidecars = mappings(initContainers).filter((each) => each.restartPolicy === 'Always');
+  const lasting = restartPolicy === 'Always' && hasPods(object) ? [...sidecars, ...mappings(containers)] : [];
+  return lasting.filter(({ readinessProbe }) => !readinessProbe).map(({ name }) => name);
 }

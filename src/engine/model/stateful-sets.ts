@@ -1,4 +1,4 @@
-import { FIELD_MANAGER, isMapping, type KubeObject } from '../../protocol/objects.js';
+import { isMapping, type KubeObject } from '../../protocol/objects.js';
 import { readinessOf, troubleOf } from '../../readiness/index.js';
 import { isStatefulSet } from './kinds.js';
 
@@ -26,11 +26,6 @@ export function ordinalsLostBy(manifest: KubeObject, live: KubeObject): number[]
     (manifest as StatefulSet).spec ?? {};
   const length = isStatefulSet(live) && policy?.whenScaled === 'Delete' ? before - after : 0;
   return Array.from({ length }, (_, index) => start + after + index);
-}
-
-export function wasScaledByOthers({ metadata: { managedFields = [] } }: KubeObject): boolean {
-  const spec = managedFields.find(({ manager }) => manager === FIELD_MANAGER)?.fieldsV1?.['f:spec'];
-  return !isMapping(spec) || !('f:replicas' in spec);
 }
 
 /** Whether the set would mount a claim of this name, at some size. */

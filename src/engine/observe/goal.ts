@@ -8,7 +8,7 @@ import { hasReference, type OutputValues } from '../../plan/step-outputs.js';
 import { idleRulesIn, type PlaceOf } from '../../plan/validate.js';
 import { groupKindOf, type KubeObject } from '../../protocol/objects.js';
 import { refuse, refuseAny } from '../../protocol/problems.js';
-import type { Verb } from '../../protocol/workflows.js';
+import { releaseLabel, type Verb } from '../../protocol/workflows.js';
 import { RECORD_FORMAT, type ReleaseRecord, type StoredPlan } from '../../release/record.js';
 import type { Abilities, Renderer, RunContext, RunRequest } from '../contract.js';
 import { expressionProblems } from '../decide/expressions.js';
@@ -131,10 +131,14 @@ export async function readStepGoal(
 
 async function compiledInput(
   access: ReleaseAccess,
-  { input, options }: RunRequest,
-  _known: Known,
+  { input, options, release }: RunRequest,
+  { history }: Known,
   blueprints: Blueprint[],
 ): Promise<Target> {
+  const present = history.at(-1)?.number;
+  if (options.from !== undefined && options.from !== present)
+    refuse(`${releaseLabel(release)} is no longer at revision ${options.from}, so nothing was deployed`);
+
   const digest = isStoredInput(input) ? input.digest : undefined;
   const given = digest ? await access.store.get<Source>(digest) : { resource: unwrap(input).resource };
   const source = { ...given, params: { ...given.params, ...options.params } };

@@ -9,6 +9,13 @@ import { kustomizationIn, Tree } from './tree.js';
 
 export { KUSTOMIZATIONS } from './tree.js';
 
+const PIPE = 'run kustomize yourself and pipe its output to "-"';
+/** kustomize advises flags that Falsework does not have. */
+const NEEDS_FLAG: [flag: string, advice: string][] = [
+  ['--enable-helm', `helmCharts are not rendered; give each chart a step with "chart", or ${PIPE}`],
+  ['external plugins disabled', `plugins are not run; ${PIPE}`],
+];
+
 /**
  * Renders a kustomization. If it has SOPS files, or parameters, kubectl is given a copy
  * in which these are resolved.
@@ -27,7 +34,8 @@ export async function kustomize(
   const build = (root: string): Promise<Buffer> =>
     run('kubectl', ['kustomize', join(root, realpathSync(folder))]).catch((error: unknown) => {
       if (!(error instanceof ProgramFailed)) throw error;
-      throw new InvalidInput([{ file, message: parameters.mask(error.message.replaceAll(root, '')) }]);
+      const advice = NEEDS_FLAG.find(([flag]) => error.message.includes(flag))?.[1];
+      throw new InvalidInput([{ file, message: advice ?? parameters.mask(error.message.replaceAll(root, '')) }]);
     });
   const output = await (tree.isChanged ? inScratch('kustomize', (root) => build(tree.copyTo(root))) : build(''));
   const objects = reader.rendered(output, file).map((object) => tree.withReferences(object));

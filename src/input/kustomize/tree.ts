@@ -13,11 +13,11 @@ import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { isSecret } from '../../plan/late-values.js';
 import { MAX_BYTES } from '../../plan/limits.js';
 import { fromDocument, refusal, within, type Sourced } from '../../plan/sourced.js';
-import { decode, ONLY_A_TAG, parseDocuments, toYaml, UNKNOWN_TAG, type Document } from '../../plan/yaml/index.js';
+import { decode, NOT_UTF8, parseDocuments, toYaml, UNKNOWN_TAG, type Document } from '../../plan/yaml/index.js';
 import { isMapping, type KubeObject } from '../../protocol/objects.js';
 import { asGiven, InvalidInput, type Locate } from '../../protocol/problems.js';
 import type { Parameters } from '../parameters.js';
-import { unreadable, type Reader } from '../reader.js';
+import { refuseIfBlank, unreadable, type Reader } from '../reader.js';
 import { decrypt, isEncrypted, sopsFormatOf } from '../sops.js';
 import { fillEnv, fillLiteral, fillText, mapTexts, valuesOfEnv, type Use } from './fields.js';
 
@@ -145,12 +145,12 @@ export class Tree {
     folder: string,
     isKustomization: boolean,
   ): Promise<string | undefined> {
+    refuseIfBlank(content, file);
     // Most files are plain manifests, which need not be parsed twice.
-    if (!isKustomization && !/builtin|sops|[\s[{,]!|\$\{(params|steps|each)\./.test(decode(content))) return undefined;
+    if (!isKustomization && !/builtin|sops|[\s[{,]!|\uFFFD|\$\{(params|steps|each)\./.test(decode(content)))
+      return undefined;
     const documents = parseIfValid(content, file);
-    this.reader.warnings.push(
-      ...documents.flatMap(({ warnings }) => warnings.filter(({ message }) => message === UNKNOWN_TAG)),
-    );
+
     const isSecret = documents.some(({ value }) => isEncrypted(value));
 
     const found: [string, Use][] = [];
@@ -198,12 +198,13 @@ export class Tree {
   }
 }
 
-/** kustomize reads a little YAML that kubectl does not. */
+/** kustomize reads a little YAML that kubectl does not, and would change a value that has a tag or is not UTF-8. */
 function parseIfValid(content: Buffer, file: string): Document[] {
   try {
     return parseDocuments(content, file);
   } catch (error) {
-    if (error instanceof InvalidInput && !error.message.includes(ONLY_A_TAG)) return [];
+    if (error instanceof InvalidInput && ![UNKNOWN_TAG, NOT_UTF8].some((cause) => error.message.includes(cause)))
+      return [];
     throw error;
   }
 }

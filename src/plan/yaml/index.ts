@@ -7,7 +7,7 @@ import { loadYaml, splitYaml, type Parsed } from './load.js';
 import { offsetOf, outlineOf, type Outline } from './outline.js';
 import { decode, Excerpt } from './text.js';
 
-export { ONLY_A_TAG, UNKNOWN_TAG } from './load.js';
+export { UNKNOWN_TAG } from './load.js';
 export { toYaml } from './scalars.js';
 export { decode } from './text.js';
 
@@ -19,20 +19,21 @@ export interface Document {
   warnings: Problem[];
 }
 
-const NOT_UTF8 = 'a character here is not valid UTF-8 and is sent as U+FFFD, as by kubectl; save the file as UTF-8';
+export const NOT_UTF8 = 'a character here is not valid UTF-8; save the file as UTF-8';
 
 /** Reads YAML or JSON as kubectl does, leaving out empty documents. Throws {@link InvalidInput}. */
 export function parseDocuments(source: string | Uint8Array, file?: string): Document[] {
   const origin = file === undefined ? {} : { file };
   if (source.length > MAX_BYTES) throw new InvalidInput([{ ...origin, message: TOO_LARGE }]);
 
-  const isDamaged = typeof source !== 'string' && !isUtf8(source);
+  const whole = new Excerpt(decode(source), { ...origin, line: 1, column: 1 });
+  const damage = typeof source !== 'string' && !isUtf8(source) ? whole.text.indexOf('\uFFFD') : -1;
+  if (damage >= 0) throw whole.refusal(damage, NOT_UTF8);
   const documents: Document[] = [];
-  for (const { excerpt, value, warnings } of parse(new Excerpt(decode(source), { ...origin, line: 1, column: 1 }))) {
+  for (const { excerpt, value, warnings } of parse(whole)) {
     if (value === null) continue;
     if (documents.length === MAX_OBJECTS) throw excerpt.refusal(0, TOO_MANY);
-    const damage = isDamaged ? excerpt.text.indexOf('\uFFFD') : -1;
-    if (damage >= 0) warnings.push({ ...excerpt.placeAt(damage), message: NOT_UTF8 });
+
     let outline: Outline | undefined;
     const locate = (path: Path): Place => excerpt.placeAt(offsetOf((outline ??= outlineOf(excerpt.text)), path));
     documents.push({ value, locate, warnings });

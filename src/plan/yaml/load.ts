@@ -19,8 +19,7 @@ const MAPPING_AS_KEY = '[object Object]';
 
 const UNICODE_SEPARATOR = 'this Unicode line separator is kept as text, though kubectl may drop the blanks around it';
 
-export const UNKNOWN_TAG = 'this unknown YAML tag is dropped, as by kubectl; quote text that starts with "!"';
-export const ONLY_A_TAG = 'this is an unknown YAML tag with no value; quote text that starts with "!"';
+export const UNKNOWN_TAG = 'this is an unknown YAML tag, which kubectl would drop; quote text that starts with "!"';
 
 /** Cuts a file at its `---` lines before any parsing, as kubectl does. */
 export function* splitYaml(whole: Excerpt): Generator<Excerpt> {
@@ -53,17 +52,15 @@ export function loadYaml(excerpt: Excerpt, expander: Expander): Parsed {
 
 function load(excerpt: Excerpt, warnings: Problem[], allowRepeats = false): unknown[] {
   try {
-    let firstTag: number | undefined;
-    const onTag = (offset: number): void => void (firstTag ??= offset);
     // In YAML 1.1, the control character NEL is a line break.
     const text = excerpt.text.replaceAll('\x85', '\n');
-    const documents = loadAll(text, null, { ...OPTIONS, json: allowRepeats, listener: likeKubectl(excerpt, onTag) });
-    if (firstTag !== undefined) warnings.push({ ...excerpt.placeAt(firstTag), message: UNKNOWN_TAG });
-    return documents;
+    return loadAll(text, null, { ...OPTIONS, json: allowRepeats, listener: likeKubectl(excerpt) });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const offset = Math.min(error.mark.position, excerpt.text.trimEnd().length);
     if (error.reason !== 'duplicated mapping key') throw syntaxRefusal(excerpt, offset, error.reason);
+    if ([/^kind *:/gm, /^metadata *:/gm].every((key) => Number(excerpt.text.match(key)?.length) > 1))
+      throw excerpt.refusal(offset, 'a second object begins here, and would replace the first; put "---" between them');
     warnings.push({ ...excerpt.placeAt(offset), message: 'this key is repeated; as in kubectl, the last one wins' });
     return load(excerpt, warnings, true);
   }
@@ -77,7 +74,7 @@ export function isKey({ input, position }: State): boolean {
 }
 
 /** Turns each key into the text that kubectl makes of it, and refuses what JSON cannot hold. */
-function likeKubectl(excerpt: Excerpt, onUnknownTag: (offset: number) => void): LoadOptions['listener'] {
+function likeKubectl(excerpt: Excerpt): LoadOptions['listener'] {
   const mayMerge = excerpt.text.includes('<<');
   const mayNestBraces = !excerpt.text.includes(MAPPING_AS_KEY);
   let field = '';
@@ -90,11 +87,8 @@ function likeKubectl(excerpt: Excerpt, onUnknownTag: (offset: number) => void): 
     if (event === 'open') return void starts.push((opened = state.position));
     const start = starts.pop();
     const value: unknown = state.result;
-    if ('tag' in state && typeof state.tag === 'string' && !isKnownTag(state.tag)) {
-      const offset = excerpt.text.indexOf('!', start);
-      if (state.kind === null) throw excerpt.refusal(offset, ONLY_A_TAG);
-      onUnknownTag(offset);
-    }
+    if ('tag' in state && typeof state.tag === 'string' && !isKnownTag(state.tag))
+      throw excerpt.refusal(excerpt.text.indexOf('!', start), UNKNOWN_TAG);
     if (isKey(state)) {
       if (typeof value === 'object') throw refusal('a key must be text, a number or a boolean; quote it');
       const isFloat = typeof value === 'number' && /^[^x]*[.e]/i.test(state.input.slice(opened, state.position));

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { DEFAULT_SCHEMA, dump, FAILSAFE_SCHEMA, Type } from 'js-yaml';
 
 /** A whole number is a bigint where a double would change it. */
@@ -92,10 +93,10 @@ export const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.extend({
     tagged('float', (value) => typeof value === 'bigint' || typeof value === 'number'),
     new Type('tag:yaml.org,2002:binary', {
       kind: 'scalar',
-      resolve: (data) => /^[\w+/\n]*=?\n?=?\n*$/.test(textOf(data)),
+      resolve: (data) => /^[\w+/\n]*=?\n?=?\n*$/.test(textOf(data)) && isUtf8(Buffer.from(textOf(data), 'base64')),
       construct: (data) => Buffer.from(textOf(data), 'base64').toString(),
     }),
-    // kubectl ignores any other tag.
+    // Any other tag is read, so that the loader can refuse it with its place.
     new Type('', { kind: 'scalar', multi: true, construct: textOf }),
     new Type('', { kind: 'sequence', multi: true }),
     new Type('', { kind: 'mapping', multi: true }),

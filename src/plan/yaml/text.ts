@@ -32,7 +32,7 @@ export class Excerpt {
   }
 }
 
-/** UTF-8, unless a byte-order mark says UTF-16. As in kubectl, bytes that are not valid become U+FFFD. */
+/** UTF-8, unless a byte-order mark says UTF-16. Bytes that are not valid become U+FFFD. */
 export function decode(source: string | Uint8Array): string {
   return legacyHookDecode(typeof source === 'string' ? Buffer.from(source) : source);
 }

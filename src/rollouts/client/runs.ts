@@ -45,6 +45,7 @@ export class RolloutRuns {
     const workflowId = rolloutId(name);
     const { commit, note, ifBusy, ...options } = input.options ?? {};
     const digest = shortDigest(JSON.stringify([taskQueue, input.resource, options]), DIGEST_LENGTH);
+    await this.runs.requireKeys();
     for (;;) {
       try {
         const { firstExecutionRunId } = await client.workflow.start('rollout', {

@@ -8,6 +8,7 @@ import { readDrift } from '../../inspect/drift.js';
 import { readHealth, type StepHealth } from '../../inspect/health.js';
 import type { Tally } from '../../protocol/progress.js';
 import { toMilliseconds } from '../../protocol/text.js';
+import { DEFAULT_GRACE } from '../../protocol/workflows.js';
 import type { ReleaseRecord, Revision } from '../../release/record.js';
 import type { TargetHealth, TargetRef } from '../protocol.js';
 
@@ -17,7 +18,6 @@ export interface WatchOptions {
   isLast: boolean;
 }
 
-const DEFAULT_GRACE = '1m';
 /** Looks are a timer apart, but each takes its own time to reach the worker. */
 const DUE_SHARE = 0.8;
 
@@ -34,7 +34,7 @@ export async function watchTarget(
   if (!isSame) return { state: 'failed', reason: `revision ${present.number} has been deployed since` };
 
   const index = await readIndex(access.store, record, present);
-  const [steps, checks] = await Promise.all([
+  const [{ steps }, checks] = await Promise.all([
     readHealth(access, record, present),
     measureChecks(access, { record, index }, target.tallies ?? {}, options),
   ]);
