@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
+import type { EventEmitter } from 'node:events';
 import { rmSync } from 'node:fs';
 import { mkdtemp, realpath } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { onExit } from 'signal-exit';
 import { MAX_BYTES, TOO_LARGE } from './plan/limits.js';
 import { formatDuration } from './protocol/text.js';
 
@@ -55,10 +55,9 @@ export function run(
       },
     );
     child.stdin?.end();
-    // Left running, it could write secret values into a scratch folder that has just been removed.
     child.once(
       'close',
-      onExit(() => void child.kill('SIGKILL')),
+      untilProcessEnds(() => child.kill('SIGKILL')),
     );
   });
 }
@@ -77,11 +76,42 @@ function complaintIn(stderr: string): string {
 export async function inScratch<T>(purpose: string, work: (folder: string) => Promise<T>): Promise<T> {
   const folder = await realpath(await mkdtemp(join(tmpdir(), `falsework-${purpose}-`)));
   const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-  const forget = onExit(remove, { alwaysLast: true });
+  const forget = untilProcessEnds(remove);
   try {
     return await work(folder);
   } finally {
     forget();
     remove();
   }
+}
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const cleanups: (() => unknown)[] = [];
+
+/** Has a cleanup run if the process ends first. Returns a way to call that off. */
+function untilProcessEnds(cleanup: () => unknown): () => void {
+  if (cleanups.unshift(cleanup) === 1) listen('on');
+  return () => {
+    cleanups.splice(cleanups.indexOf(cleanup), 1);
+    if (cleanups.length === 0) listen('off');
+  };
+}
+
+function listen(how: 'on' | 'off'): void {
+  const events: EventEmitter = process;
+  events[how]('exit', cleanUp);
+  for (const signal of SIGNALS) events[how === 'on' ? 'prependListener' : how](signal, endBy);
+}
+
+/** The latest comes first, so a program is killed before the folder that it writes into is removed. */
+function cleanUp(): void {
+  for (const cleanup of cleanups) cleanup();
+}
+
+/** A signal that nothing else handles would end the process without an `exit` event. */
+function endBy(signal: NodeJS.Signals): void {
+  if (process.listenerCount(signal) > 1) return;
+  cleanUp();
+  listen('off');
+  process.kill(process.pid, signal);
 }

@@ -188,7 +188,7 @@ export function createProgram(): Command {
   command(
     'operator',
     'deploy the Plans and other resources that are applied to the cluster',
-    [...flags.operator, flags.allowUrl, ...flags.service],
+    [...flags.operator, ...flags.service],
     lazily(() => import('./commands/operator.js'))('operator'),
   );
   command('crds [kind...]', "print the operator's CRDs", [flags.blueprint, output('yaml', 'json')], manifests('crds'));

@@ -51,7 +51,7 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
     const [what, hint] = [`"${name}" is not a declared parameter`, suggestion(name, values.keys())];
     // A script, such as a Jenkinsfile, may have placeholders of its own.
     if (isScript(text) && !hint) warnings.push({ path, message: `${what}, so it stays as it is` });
-    else undeclared.push({ path, message: `${what}${hint || `; for the text itself, write $\${params.${name}}`}` });
+    else undeclared.push({ path, message: `${what}, nor written $\${params.${name}} as text${hint}` });
   };
   const { limit } = nesting;
   // A module has parameters of its own, so its text is kept from ours.

@@ -1,5 +1,6 @@
 // The one list of features that the law tests combine. A new feature joins them by adding a row.
-import { configMap, deployment, job, secret } from '../support/objects.js';
+
+import { configMap, deployment, job, secret, unprobedDeployment } from '../support/objects.js';
 
 export const PASSWORD = 'correct-horse-battery';
 
@@ -127,6 +128,15 @@ export const FEATURES = {
   onChange: {
     add: ({ name, others }) =>
       others.push({ name: `${name}-reload`, needs: [name], run: 'onChange', objects: [job(`${name}-reload`)] }),
+  },
+  rotated: {
+    add({ name, version, others }) {
+      const key = { generate: { version: Number(version.slice(1)) } };
+      others.push({ name: `${name}-rotated`, objects: [secret(`${name}-rotated-key`, { key })] });
+    },
+  },
+  unprobed: {
+    add: ({ name, value, objects }) => objects.push(unprobedDeployment(`${name}-bare`, { image: `app:${value}` })),
   },
   protect: { add: ({ step }) => (step.protect = true) },
   fixed: {

@@ -85,7 +85,7 @@ const operation = fc.oneof(
   typed('create', { part: fc.constantFrom(...Object.keys(PARTS), 'datedCopy', 'unlabelled') }, 4),
   typed('copy', { part: fc.constantFrom('config', 'tenant') }, 1),
   typed('edit', { part: fc.constantFrom('config', 'tenant') }, 1),
-  typed('tie', {}, 2),
+  typed('tie', { controller: sometimes(2) }, 2),
   typed('delete', { part }, 1),
   typed('restore', {}, 1),
 );

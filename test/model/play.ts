@@ -134,11 +134,13 @@ class Game {
   }
 
   /** Makes a claim that the garbage collector would delete along with the ConfigMap. */
-  async tie() {
+  async tie({ controller }) {
     const { apiVersion, kind, metadata } = this.find('config') ?? {};
     if (!metadata || this.find('tied')) return;
     const tied = this.part('tied');
-    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+    const ownerReferences = [
+      { apiVersion, kind, name: metadata.name, uid: metadata.uid, ...(controller && { controller }) },
+    ];
     await this.asStranger(() => this.world.create({ ...tied, metadata: { ...tied.metadata, ownerReferences } }));
   }
 
@@ -222,7 +224,7 @@ class Game {
         (labelled(live) !== name || this.origins.get(live.metadata.uid).owner !== name || hasOtherSelector)
       );
     };
-    return hasGuards || this.hasCopies || planned.some(isInTheWay);
+    return hasGuards || this.hasCopies || isControlled(this.find('tied')) || planned.some(isInTheWay);
   }
 
   private whyItCouldNotBeReplaced(object, { name, options, state }) {
@@ -234,7 +236,8 @@ class Game {
 
   private whyItHadToStay(key, object, { verb, name, options, target, outcome, state }) {
     const { owner, since, inheritors = [] } = this.origins.get(object.metadata.uid);
-    if (owner !== name && !inheritors.includes(name)) return `belongs to ${owner}`;
+    // A claim that its controller made is that controller's data.
+    if (owner !== name && !inheritors.includes(name) && !isControlled(object)) return `belongs to ${owner}`;
     if (outcome !== 'succeeded') return 'a run that did not succeed must leave';
     if (options.keepObjects) return 'was to be kept';
     if (target < since) return `was adopted in revision ${since}`;
@@ -313,4 +316,5 @@ class Game {
       : object;
 }
 
+const isControlled = (claim) => claim?.metadata.name === 'tied' && claim.metadata.ownerReferences?.[0].controller;
 const thenNothing = (pending) => (pending instanceof Promise ? pending.then(() => undefined) : undefined);

@@ -79,10 +79,14 @@ describe('configuration', () => {
     ]);
   });
 
-  test('data outside any persistent volume is warned of', () => {
+  test('data outside any persistent volume is warned of, and guards its pods', () => {
     const plan = doris((spec) => delete spec.beSpec.persistentVolumes);
     expect(plan.warnings).toEqual([expect.stringMatching(/^spec.beSpec: no persistent volume holds .*be\/storage/)]);
     expect(podOf(plan.get('StatefulSet', 'sales-be')).volumes).toContainEqual({ name: 'be-storage', emptyDir: {} });
+    expect([plan.step('be').podsHoldData, plan.step('fe').podsHoldData]).toEqual([
+      expect.stringContaining('be/storage'),
+      undefined,
+    ]);
   });
 
   test("the admin's password goes into a Secret", () => {

@@ -20,7 +20,7 @@ test('five workloads start in their true order, each with a readiness probe', ()
     mlflow: ['database', 'minio'],
     tensorboard: [],
     server: ['rbac', 'database', 'minio'],
-    routing: ['minio', 'mlflow', 'tensorboard', 'server'],
+    routing: ['mlflow', 'tensorboard', 'server'],
   });
   expect(workloads.map((each) => [each.kind, mainOf(each).image, mainOf(each).readinessProbe.tcpSocket.port])).toEqual([
     ['StatefulSet', 'apache/submarine:database-0.7.0', 3306],
@@ -228,13 +228,17 @@ describe('routing', () => {
     plan.get('Ingress', 'submarine-server-ingress').spec.rules[0].http.paths.map(({ path }) => path);
 
   test('is one Ingress on a plain cluster', () => {
-    expect(paths(submarine())).toEqual(['/minio', '/mlflow', '/tensorboard', '/']);
+    expect(paths(submarine())).toEqual(['/mlflow', '/tensorboard', '/']);
+  });
+
+  test('reaches minio only if that has a key of its own', () => {
+    expect(paths(submarine((spec) => (spec.minio = { secretKey: 'our-own-key' })))).toContain('/minio');
   });
 
   test('uses IngressRoutes where Traefik is installed', () => {
     const plan = submarine(undefined, [definition('ingressroutes.traefik.containo.us')]);
     expect(paths(plan)).toEqual(['/']);
-    expect(plan.names('IngressRoute')).toHaveLength(3);
+    expect(plan.names('IngressRoute')).toHaveLength(2);
     expect(plan.get('IngressRoute', 'submarine-mlflow-ingressroute').spec.routes).toMatchObject([
       { match: 'PathPrefix(`/mlflow`)', services: [{ name: 'submarine-mlflow-service', port: 5000 }] },
     ]);

@@ -1,14 +1,15 @@
 import { expect, test } from '@jest/globals';
-import { faultInPass, judgeReply } from '../../../src/readiness/index.js';
+import { isAllowed } from '../../../src/engine/checks/requests.js';
 import {
+  delayMsOf,
   hasFailed,
   hasPassed,
   NO_MEASUREMENTS,
   passesNeeded,
   withMeasurement,
 } from '../../../src/engine/model/tally.js';
-import { isAllowed } from '../../../src/engine/checks/requests.js';
 import { checkProblems } from '../../../src/plan/checks.js';
+import { faultInPass, judgeReply } from '../../../src/readiness/index.js';
 
 const reply = (body, status = 200) => ({
   status,
@@ -21,6 +22,8 @@ const vector = (...values) =>
     'vector',
     values.map((value, pod) => ({ metric: { pod: `web-${pod}` }, value: [1, value] })),
   );
+
+const partial = (marks) => reply({ ...JSON.parse(vector('0').body), ...marks });
 
 test.each([
   ['value < 0.01', vector('0'), 'passed', 'value 0'],
@@ -39,6 +42,10 @@ test.each([
   ['true', result('matrix', []), 'failed', 'no instant vector'],
   ['true', reply('<html>Sign in</html>'), 'failed', 'Sign in'],
   ['true', reply({ status: 'error', error: 'parse error' }, 400), 'failed', 'parse error'],
+  ['value < 1', partial({ warnings: ['store eu is down'] }), 'unreachable', 'partial: store eu is down'],
+  ['value < 1', partial({ isPartial: true }), 'unreachable', 'partial'],
+  ['value > 1', partial({ warnings: ['store eu is down'] }), 'failed', 'value 0'],
+  ['value < 1', partial({ warnings: ['PromQL info: metric might not be a counter'] }), 'passed', 'value 0'],
   ['true', reply('', 503), 'unreachable', 'status 503'],
 ])('Prometheus: %s (%#)', (pass, answer, outcome, seen) => {
   expect(judgeReply({ prometheus: {}, pass }, answer)).toEqual({ outcome, seen: expect.stringContaining(seen) });
@@ -66,6 +73,17 @@ test.each([
   [{ for: '5s' }, 2],
   [{ for: '10s', every: '3s' }, 5],
 ])('%j needs %d passes', (check, passes) => expect(passesNeeded(check)).toBe(passes));
+
+test.each([
+  ['up', 0],
+  ['rate(a[1m]) / rate(b[ 1h30m ])', 5400],
+  ['max_over_time(rate(a[30s])[10m:1m])', 600],
+  ['a{path=~"[5m]", b=\'[1d]\'} # [1w]', 0],
+  ['rate(a[90])', 90],
+])('the first measurement of %s is after %d s, unless the check says otherwise', (query, seconds) => {
+  expect(delayMsOf({ prometheus: { query } })).toBe(seconds * 1000);
+  expect(delayMsOf({ prometheus: { query }, after: '0s' })).toBe(0);
+});
 
 const OUTCOMES = { P: 'passed', F: 'failed', N: 'no data', U: 'unreachable' };
 

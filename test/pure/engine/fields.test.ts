@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { clashesBetween, normalized } from '../../../src/engine/decide/like-kubectl.js';
 import { withSharedFields } from '../../../src/engine/decide/shared-fields.js';
+import { isNoOp } from '../../../src/engine/model/fields.js';
 import { claim, deployment } from './support.js';
 
 const of = (apiVersion, kind, fields, metadata = {}) => ({
@@ -99,4 +100,15 @@ test.each([
   ],
 ])('fields that rule each other out (%#)', (wanted, live, paths) => {
   expect(clashesBetween(deployment('web', wanted), deployment('web', live)).map(({ path }) => path)).toEqual(paths);
+});
+
+test("a dry run that follows a controller's write shows no drift for that", () => {
+  const manifest = { kind: 'Deployment', metadata: { name: 'web' }, spec: { cpu: '0.5' } };
+  const at = (resourceVersion, annotations, cpu = '500m') => ({
+    ...manifest,
+    metadata: { name: 'web', resourceVersion, annotations },
+    spec: { cpu },
+  });
+  expect(isNoOp(at('2', { revision: '2' }), at('1', { revision: '1' }), manifest)).toBe(true);
+  expect(isNoOp(at('2', { revision: '2' }), at('1', { revision: '1' }, '1'), manifest)).toBe(false);
 });

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { App, configMap, failing, job, step } from './support.js';
+import { PARTS } from '../../model/operations.js';
+import { App, configMap, failing, job, secret, step } from './support.js';
 
 const rest = step('rest', [configMap('rest')]);
 const db = (more = {}) => step('db', [configMap('db')], more);
@@ -76,4 +77,43 @@ test.each([
   ];
   await app.deploy(maps(before));
   expect((await app.decide(maps(after), { options })).refusal).toMatch(refusal);
+});
+
+test('a release keeps as many revisions as it was last told to', async () => {
+  const app = new App();
+  const version = (value) => [step('app', [configMap('app', { value: String(value) })])];
+  await app.deploy(version(0));
+  await app.deploy(version(0), { options: { keepRevisions: 12 } });
+  for (let value = 1; value < 14; value++) await app.deploy(version(value));
+  expect(await app.history('app')).toHaveLength(12);
+});
+
+test('a deploy from a revision that is no longer the present one is refused', async () => {
+  const app = new App();
+  await app.deploy([rest]);
+  await app.deploy([rest, db()], { options: { from: 1 } });
+  expect(await app.deploy([rest], { options: { from: 1 } })).toBe('refused');
+});
+
+test('a rollback says that it brings back an earlier value of a Secret', async () => {
+  const app = new App();
+  for (const token of ['leaked', 'fresh']) await app.deploy([step('app', [secret('keys', { token })])]);
+  expect((await app.decide(undefined, { verb: 'rollback' })).warned).toMatch(
+    /^Secret home\/keys: gets an earlier value back/,
+  );
+});
+
+test('a CRD that serves a newer version is left alone, by a rollback too', async () => {
+  const app = new App();
+  const serving = (...names) => {
+    const { spec, ...definition } = PARTS.definition('home');
+    const versions = names.map((name) => ({ ...spec.versions[0], name, storage: name === names.at(-1) }));
+    return [step('crds', [{ ...definition, spec: { ...spec, versions } }])];
+  };
+  await app.deploy(serving('v1beta1'));
+  await app.deploy(serving('v1beta1', 'v1'));
+  const left = { actions: {}, refusal: '', warned: expect.stringContaining('newer version') };
+  expect(await app.decide(undefined, { verb: 'rollback' })).toEqual(expect.objectContaining(left));
+  expect(await app.decide(serving('v1alpha2', 'v1beta2'))).toEqual(expect.objectContaining(left));
+  expect(Object.values((await app.decide(serving('v1'))).actions)).toEqual(['update']);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { refOf } from '../../../src/protocol/objects.js';
 import { PARTS } from '../../model/operations.js';
 import { App, claim, configMap, deployment, inHome, job, namespace, onClaim, statefulSet, step } from './support.js';
 
@@ -10,6 +11,7 @@ const volume = {
   metadata: { name: 'it' },
   spec: { claimRef: { namespace: 'home' } },
 };
+const confirming = configMap('it', {}, { annotations: { 'argocd.argoproj.io/sync-options': 'Prune=confirm' } });
 const definition = { ...PARTS.definition('home'), metadata: { name: 'it' } };
 const db = (spec = {}) => statefulSet('db', { spec: { volumeClaimTemplates: [claim('data')], ...spec } });
 const pod = (metadata = {}, status = {}) => ({
@@ -36,6 +38,8 @@ async function fateOf(object, strangers, { fault, ...request }) {
 
 test.each([
   ['a ConfigMap', configMap('it'), {}, /^deleted/],
+  ['an object that asks for confirmation', confirming, {}, /--yes deletes it/],
+  ['the same, confirmed', confirming, { allowMassPrune: true }, /^deleted/],
   [
     'an annotated object',
     configMap('it', {}, { annotations: { 'helm.sh/resource-policy': 'keep' } }),
@@ -104,10 +108,12 @@ test("a claim that another release left is not a new StatefulSet's to delete", a
   expect((await app.decide(rest, { options: everything })).pruned).toEqual({ db: 'deleted' });
 });
 
-test('a StatefulSet that would take its claims with it stays while a stranger mounts one', async () => {
+test('a StatefulSet that would take its claims with it needs consent, and stays while a stranger mounts one', async () => {
   const app = new App();
   await app.deploy([...rest, step('db', [db({ persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } })])]);
-  expect((await app.decide(rest)).warned).toMatch(/takes its claims with it/);
+  for (const verb of ['deploy', 'destroy'])
+    expect((await app.decide(rest, { verb })).refusal).toMatch(/would delete .*data-db-0; .* --delete claims/);
+  expect(await app.decide(rest, { options: everything })).toMatchObject({ refusal: '', pruned: { db: 'deleted' } });
   await app.create(inHome(deployment('theirs', onClaim('data-db-0'))));
   expect((await app.decide(rest)).pruned.db).toMatch(/theirs stays/);
 });
@@ -174,24 +180,46 @@ test("a StatefulSet that would take a stranger's claim with it stays, and may no
 });
 
 test.each([
-  ['the Plan scaled it up', 'falsework', {}, {}, /^$/],
-  ['someone else did', 'kubectl', {}, {}, /someone else has scaled it up.*data-db-1/],
-  ['someone else did, and claims may go', 'kubectl', {}, everything, /^$/],
-  ['a claim is to be kept', 'falsework', { 'falsework.dev/keep': 'true' }, everything, /set that policy to Retain/],
-])('a scale-down that deletes claims, when %s', async (_, manager, annotations, options, refusal) => {
+  ['nobody has agreed', {}, {}, /deletes .*data-db-1.*--delete claims/],
+  ['claims may go', {}, everything, /^$/],
+  ['a claim is to be kept', { 'falsework.dev/keep': 'true' }, everything, /set that policy to Retain/],
+])('a scale-down that deletes claims, when %s', async (_, annotations, options, refusal) => {
   const app = new App();
   const sized = (replicas) => [
     step('db', [db({ replicas, persistentVolumeClaimRetentionPolicy: { whenScaled: 'Delete' } })]),
   ];
   await app.deploy(sized(2));
 
-  await app.edit(app.find('db'), {
-    metadata: { managedFields: [{ manager, operation: 'Apply', fieldsV1: { 'f:spec': { 'f:replicas': {} } } }] },
-  });
   await app.edit(app.find('data-db-1'), { metadata: { annotations } });
   const decision = await app.decide(sized(1), { options });
   expect([decision.refusal, decision.refusal + decision.warned]).toEqual([
     expect.stringMatching(refusal),
     expect.stringContaining('whenScaled'),
   ]);
+});
+
+test.each([
+  ['itself', ['PersistentVolumeClaim'], /would delete PersistentVolumeClaim home\/owned-0/],
+  [
+    'through another object',
+    ['ConfigMap', 'PersistentVolumeClaim'],
+    /would delete PersistentVolumeClaim home\/owned-1/,
+  ],
+  ['through a pod, as an ephemeral volume', ['Pod', 'PersistentVolumeClaim'], /^$/],
+])('pruning an object that controls a claim %s', async (_, kinds, refusal) => {
+  const app = new App();
+  await app.deploy(rest);
+  await app.deploy([...rest, step('app', [configMap('it')])]);
+  let owner = app.find('it');
+  for (const [at, kind] of kinds.entries()) {
+    const ownerReferences = [{ ...refOf(owner), uid: owner.metadata.uid, controller: true }];
+    await app.create(inHome({ apiVersion: 'v1', kind, metadata: { name: `owned-${at}`, ownerReferences } }));
+    owner = app.find(`owned-${at}`);
+  }
+  expect((await app.decide(rest)).refusal).toMatch(refusal);
+  expect(await app.decide(rest, { options: everything })).toMatchObject({ refusal: '', pruned: { it: 'deleted' } });
+  expect(await app.decide(undefined, { verb: 'rollback' })).toMatchObject({
+    refusal: '',
+    pruned: { it: kinds[0] === 'Pod' ? 'deleted' : expect.stringMatching(refusal) },
+  });
 });

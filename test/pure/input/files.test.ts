@@ -136,7 +136,9 @@ describe('a Plan', () => {
 
   test.each([
     ['files: [absent.yaml]', 'plan.yaml:5:29: spec.steps[0].files[0]: cannot read absent.yaml'],
-    ['files: [empty.yaml]', 'the Plan has no steps that are not empty'],
+    ['files: [empty.yaml]', 'empty.yaml: is empty'],
+    ['files: [.]', 'empty.yaml: is empty'],
+    ['files: [comment.yaml]', 'the Plan has no steps that are not empty'],
     ['files: a.yaml', 'files: must be a list, not a string'],
     ["files: ['https://example.com/a.yaml']", 'a URL cannot be read'],
     ['kustomize: base', 'kustomize: base is not a folder with a kustomization.yaml'],
@@ -144,7 +146,10 @@ describe('a Plan', () => {
     ['chart: {name: web, value: {}}', 'chart.value: unknown field; did you mean "values"?'],
     ['chart: {name: web, repository: x, version: 1.10}', 'chart.version: must be a string, not a number'],
   ])('with %s is refused', async (field, message) => {
-    const { problems } = await planned(`  steps: [{name: a, ${field}}]`, { 'empty.yaml': '' });
+    const { problems } = await planned(`  steps: [{name: a, ${field}}]`, {
+      'empty.yaml': '\uFEFF\r\n',
+      'comment.yaml': '# none',
+    });
     expect(problems).toEqual([expect.stringContaining(message)]);
   });
 

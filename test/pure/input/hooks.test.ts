@@ -167,3 +167,23 @@ test('a chart leaves Argo CD its annotations, but for delete hooks', () => {
   const objects = [argo('Job', 'backup', { hook: 'PreSync' }), argo('Job', 'wipe', { hook: 'PreDelete' }), web];
   expect(arrange(objects).order).toEqual(['backup+web']);
 });
+
+test('piped hooks of Helm go by their sync waves, and crd-install is no hook, as under Argo CD', async () => {
+  const inWave = (name, wave) =>
+    object('Job', name, { 'helm.sh/hook': 'pre-install', 'argocd.argoproj.io/sync-wave': wave });
+  const { deploy } = await piped([
+    inWave('alter', '-1'),
+    inWave('backup', '-2'),
+    hook('Service', 'old', 'crd-install'),
+  ]);
+  expect(deploy).toEqual(['backup', 'alter < backup', 'old < alter']);
+});
+
+test('a misspelt hook in a manifest is refused, since it would never run', async () => {
+  const { problems } = await load(folderOf({ 'a.json': hook('Job', 'migrate', 'pre-instal') }), ['a.json'], {
+    name: 'shop',
+  });
+  expect(problems).toEqual([
+    expect.stringMatching(/migrate: there are no "pre-instal" hooks; did you mean "pre-install"/),
+  ]);
+});

@@ -113,13 +113,24 @@ test.concurrent.each([
     {},
     /^app\/a.yaml:6:6: .*unknown YAML tag/,
   ],
+  [
+    'an empty manifest',
+    { 'app/kustomization.yaml': 'resources: [a.yaml]', 'app/a.yaml': '' },
+    {},
+    /^app\/a.yaml: is empty/,
+  ],
+  [
+    'a misspelt parameter in a generated Secret',
+    { 'app/kustomization.yaml': 'secretGenerator: [{name: s, literals: ["a=${params.typo}"]}]' },
+    {},
+    /^app\/kustomization.yaml: data.a: holds a placeholder/,
+  ],
+  [
+    'helmCharts, with advice that can be followed',
+    { 'app/kustomization.yaml': 'helmCharts: [{name: web}]' },
+    {},
+    /^app\/kustomization.yaml: helmCharts are not rendered; give each chart a step/,
+  ],
 ])('refuses %s', async (_, files, params, problem) => {
   expect((await rendered(files, params)).problems).toEqual([expect.stringMatching(problem)]);
-});
-
-test.concurrent('warns of a misspelt parameter in a generated Secret', async () => {
-  const { warnings } = await rendered({
-    'app/kustomization.yaml': 'secretGenerator: [{name: s, literals: ["a=${params.typo}"]}]',
-  });
-  expect(warnings).toEqual([expect.stringMatching(/^app\/kustomization.yaml: data.a: holds a placeholder/)]);
 });

@@ -25,7 +25,7 @@ const SAMPLES = fileOf([
   'v: [yes, No, ON, off, y, n, yEs, "yes", ~, null, NULL, Nil]',
   'v: [=, <<, 2025-01-01, 2025-01-01T00:00:00Z, 12:30:45, 1.2.3, 100m, é, 😀]',
   'v: {on: a, 010: b, 1.50: c, 1e7: d, 1e-7: e, =: f, "<<": g, constructor: h}',
-  'v: [!!str 010, !!int "10", !!float 1, !!binary aGk=, !own 10]',
+  'v: [!!str 010, !!int "10", !!float 1, !!binary aGk=]',
   'a: &a {x: 1, z: 1}\nb: &b {x: 2, w: 2}\nv: [{<<: *a, x: 3}, {x: 3, <<: *a}, {<<: [*a, *b]}]',
   'v: 1\nv: 2',
   'a: |\n  one\n  \ttwo\n  ---\nb: >\n  one\n  two\n\n   three\nc: |-\n  one\n\nd: |+\n  one\n\n',

@@ -38,6 +38,25 @@ describe('a chart', () => {
   const hook = (name, events) =>
     `apiVersion: batch/v1\nkind: Job\nmetadata: {name: ${name}, annotations: {helm.sh/hook: "${events}"}}`;
 
+  test("gets the step's own large whole numbers as integers, and a values file's as Helm does", async () => {
+    const chart = chartOf({
+      'templates/a.yaml': manifest('a', 'data: {a: "{{ .Values.a }} {{ index .Values.b "c.d" }} {{ .Values.file }}"}'),
+    });
+    const spec =
+      '  steps: [{name: web, chart: {name: chart, valuesFiles: [v.yaml], values: {a: 4200017, b: {c.d: [x, 1000000]}}}}]';
+    const { objects } = await planned(spec, { ...chart, 'v.yaml': 'file: 4200017' });
+    expect(objects[0].data.a).toBe('4200017 [x 1000000] 4.200017e+06');
+  });
+
+  test('is not given the text "false" by a parameter without a type', async () => {
+    const problemsWith = async (declared) => {
+      const spec = `  parameters: {wipe: ${declared}}\n  steps: [{name: web, chart: {name: chart, values: {a: "\${params.wipe}"}}}]`;
+      return (await planned(spec, showing, { wipe: 'false' })).problems;
+    };
+    expect(await problemsWith('{}')).toEqual([expect.stringContaining('which a chart takes for true')]);
+    expect(await problemsWith('{type: string}')).toEqual([]);
+  });
+
   test('gets its values from files and then from the step, with parameters filled in once', async () => {
     const spec = `
   parameters: {tag: {}}

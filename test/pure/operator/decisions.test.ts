@@ -7,15 +7,18 @@ import { StepFailed } from '../../../src/protocol/failures.js';
 
 const intervals = { intervalMs: 600_000, retryMs: 10_000 };
 const fault = { reason: 'StepFailed', message: 'broken' };
-const open = nextRun(undefined, 'goal', intervals, 0);
+const failure = (cause) => ({ fault, cause });
+const desired = (digest, spec = 'spec') => ({ digest, spec });
+const open = nextRun(undefined, desired('goal'), undefined, intervals, 0);
 const annotated = (annotations) => ({ metadata: { name: 'app', annotations } });
 
 describe('the last run', () => {
   test('an open one stays until the desired state changes', () => {
-    expect(nextRun(open, 'goal', intervals, 1e12)).toBe(open);
-    expect(nextRun(withOutcome(open, fault, 0), 'other', intervals, 0)).toEqual({
+    expect(nextRun(open, desired('goal'), undefined, intervals, 1e12)).toBe(open);
+    expect(nextRun(withOutcome(open, failure('a'), 0), desired('other'), undefined, intervals, 0)).toEqual({
       id: expect.any(String),
       goal: 'other',
+      spec: 'spec',
       cause: 'change',
       failures: 0,
     });
@@ -23,16 +26,37 @@ describe('the last run', () => {
 
   test('failures double the wait up to the interval, and a success resets it', () => {
     let [lastRun, now] = [open, 0];
-    const waits = [...Array(8).fill(fault), undefined, fault].map((outcome) => {
+    const waits = [...[...'abababab'].map(failure), undefined, failure('a')].map((outcome) => {
       const finished = withOutcome(lastRun, outcome, now);
       const wait = dueAt(finished, intervals) - now;
       now += wait;
-      expect(nextRun(finished, 'goal', intervals, now - 1)).toBe(finished);
-      lastRun = nextRun(finished, 'goal', intervals, now);
+      expect(nextRun(finished, desired('goal'), undefined, intervals, now - 1)).toBe(finished);
+      lastRun = nextRun(finished, desired('goal'), undefined, intervals, now);
       expect(lastRun.cause).toBe(outcome ? 'retry' : 'drift');
       return wait / 1000;
     });
     expect(waits).toEqual([10, 20, 40, 80, 160, 320, 600, 600, 600, 10]);
+  });
+
+  test('three failures of one cause end the retries, until the spec changes', () => {
+    const spent = [...'baaa'].reduce(
+      (last, cause) => withOutcome(nextRun(last, desired('goal'), undefined, intervals, 1e12), failure(cause), 0),
+      open,
+    );
+    expect(spent.failures).toBe(4);
+    expect(nextRun(spent, desired('goal'), undefined, intervals, 1e13)).toBe(spent);
+    expect(nextRun(spent, desired('goal', 'resumed'), undefined, intervals, 0).cause).toBe('change');
+  });
+
+  test.each([
+    ['its own deploy', 'shop.app.operator.1.2', {}, 'spec', false],
+    ['its own rollback', 'shop.app.operator.1.2.rollback', { rollbackTo: 1 }, 'spec', true],
+    ["someone's deploy", 'shop.app.deploy.1', {}, 'spec', true],
+    ["someone's deploy from before the spec", 'before', {}, 'spec', false],
+    ["someone's deploy, after a change of the spec", 'shop.app.deploy.1', {}, 'other', false],
+  ])('%s holds a resource, or not', (_, id, more, spec, holds) => {
+    const last = withOutcome({ ...open, follows: 'before' }, undefined, 0);
+    expect(Boolean(holdingRevision(last, spec, { run: { workflowId: id, runId: id }, ...more }))).toBe(holds);
   });
 
   test('an annotation that is damaged, or names a workflow, counts as none', () => {
@@ -70,6 +94,7 @@ describe('what a resource may say', () => {
 describe('status', () => {
   const health = (unready = []) => ({
     revision: 3,
+    notRolledOut: [],
     steps: [{ name: 'web', ready: 2 - unready.length, total: 2, unready }],
   });
 
@@ -79,6 +104,7 @@ describe('status', () => {
     ['Ready', { ...open, cause: 'drift' }, health()],
     ['Degraded', withOutcome(open, undefined, 0), health([{ object: 'Deployment shop/web', message: '0 of 1 ready' }])],
     ['Degraded', withOutcome(open, undefined, 0), undefined],
+    ['Degraded', withOutcome(open, undefined, 0), { ...health(), notRolledOut: ['StatefulSet shop/db'] }],
     ['Failed', { ...open, cause: 'retry', fault }, health()],
   ])('is %s (%#)', (phase, lastRun, found) => {
     const status = statusOf(summarizeRun(lastRun, found), found, 7);

@@ -147,9 +147,9 @@ test('a map cannot be a value of a ConfigMap', () => {
   expect(() => compile([each])).toThrow(/forEach: with its items filled in, data.value must be a string/);
 });
 
-test('a misspelt placeholder of forEach gets a warning', () => {
-  const { warnings } = compile([using('a', '${each.valeu} $${each.other}', { forEach: { items: ['eu'] } })]);
-  expect(warnings.map(({ message }) => message)).toEqual([expect.stringMatching(/no "valeu".*"value"/)]);
+test('a misspelt placeholder of forEach is refused', () => {
+  const step = using('a', '${each.valeu} $${each.other}', { forEach: { items: ['eu'] } });
+  expect(() => compile([step])).toThrow(/^[^\n]*no "valeu".*"value"\?$/);
 });
 
 test('every leaf of a secret map is secret', () => {

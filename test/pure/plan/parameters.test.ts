@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { safeName } from '../../../src/plan/names.js';
+import { resolveParameters } from '../../../src/plan/parameters.js';
 import { formatProblem } from '../../../src/protocol/problems.js';
 import { compile, configMap, planOf, refusals, secret } from './support.js';
 
@@ -36,11 +37,24 @@ test('a value stays the text that it is', () => {
 });
 
 test('only declared names are touched', () => {
-  const script = 'echo ${HOME} $tag ${tag} $$ ${params.tags}';
-  expect(filled([script, '$${params.tag}'])).toEqual([script, '${params.tag}']);
+  const script = 'echo ${HOME} $tag ${tag} $$\necho ${params.BRANCH}';
+  expect(filled([script, '$${params.tag}', '$${params.other}'])).toEqual([script, '${params.tag}', '${params.other}']);
   expect(compile(planWith(script), { tag: 'v1' }).warnings.map(formatProblem)).toEqual([
-    'spec.steps[0].objects[0].spec: "tags" is not a declared parameter, so it stays as it is; did you mean "tag"?',
+    'spec.steps[0].objects[0].spec: "BRANCH" is not a declared parameter, so it stays as it is',
   ]);
+});
+
+test.each(['${params.password}', 'db://app:${params.db.password}@db', 'set -e\necho ${params.tags}'])(
+  'the placeholder in %j, which nothing would fill in, is refused',
+  (text) =>
+    expect(refusals(planWith(text), { tag: 'v1' })).toEqual([
+      expect.stringMatching(/\]\.spec: "\w+" is not a declared/),
+    ]),
+);
+
+test.each(['False', 'FALSE', 'false'])('--set takes %s for false, as Helm does', (text) => {
+  const values = resolveParameters({ a: { type: 'boolean' }, b: { type: 'object' } }, { a: text, 'b.on': text });
+  expect(Object.fromEntries(values)).toEqual({ a: false, b: { on: false } });
 });
 
 test.each([
@@ -92,11 +106,12 @@ describe('forEach', () => {
     expect(refusals(perZone('db'), {}, ['a', 'b'].map(node))).toEqual([expect.stringContaining('appears twice')]);
   });
 
-  test('warns of a label that no node has', () => {
-    const { warnings } = compile(perZone('db-${each.name}'), {}, [{ metadata: { labels: { zones: 'a' } } }]);
-    expect(warnings.map(formatProblem)).toEqual([
-      'spec.steps[0].forEach.nodeLabel: no node has the label "zone", so the step has no objects; did you mean "zones"?',
+  test('warns of a label that no node has, and refuses one that looks misspelt', () => {
+    const among = (labels) => compile(perZone('db-${each.name}'), {}, [{ metadata: { labels } }]);
+    expect(among({ rack: 'a' }).warnings.map(formatProblem)).toEqual([
+      'spec.steps[0].forEach.nodeLabel: no node has the label "zone", so the step has no objects',
     ]);
+    expect(() => among({ zones: 'a' })).toThrow('no node has the label "zone"; did you mean "zones"?');
   });
 
   test('makes a valid name of any text, and different names of different texts', () => {

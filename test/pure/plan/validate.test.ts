@@ -99,12 +99,15 @@ test('an object that appears twice is refused, whatever its version and however 
   expect(refusals(planOf([step('a', scaler('v1')), step('b', { ...scaler('v1'), namespace: 'other' })]))).toEqual([]);
 });
 
-test('a readiness rule that matches nothing gets a warning', () => {
-  const readiness = [{ kind: 'ConfigMap' }, { kind: 'Configmap', ready: 'true' }];
-  const { plan } = compile(planOf([step('a', { readiness })]));
-  expect(idleRulesIn(plan, placesIn(plan)).map(formatProblem)).toEqual([
-    expect.stringMatching(/^spec.steps\[0\].readiness\[1\].kind: no object .* did you mean "ConfigMap"\?$/),
+test('a readiness rule that matches nothing gets a warning, and is refused if it looks misspelt', () => {
+  const idleIn = (kind) => {
+    const { plan } = compile(planOf([step('a', { readiness: [{ kind: 'ConfigMap' }, { kind, ready: 'true' }] })]));
+    return idleRulesIn(plan, placesIn(plan)).map(formatProblem);
+  };
+  expect(idleIn('Ingress')).toEqual([
+    expect.stringMatching(/^spec.steps\[0\].readiness\[1\].kind: .* judges nothing$/),
   ]);
+  expect(() => idleIn('Configmap')).toThrow(/^spec.steps\[0\].readiness\[1\].kind: .* did you mean "ConfigMap"\?$/);
 });
 
 test('no output may come from a Secret', () => {

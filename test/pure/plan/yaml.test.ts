@@ -97,8 +97,17 @@ test.each(['*hunter2', '!hunter2!x', '"hunter2', '@hunter2', '%hunter2', '!hunte
 test('warns of what kubectl lets pass in silence', () => {
   expect(read('a: 1\na: 2')).toEqual([{ a: 2 }]);
   expect(warnings('a: 1\na: 2')).toEqual([expect.stringMatching(/^a.yaml:2:1: this key is repeated/)]);
-  expect(warnings(Buffer.from('a: café', 'latin1'))).toEqual([expect.stringMatching(/^a.yaml:1:7: .*not valid UTF-8/)]);
-  expect(warnings(Buffer.from('a: \uFFFD'))).toEqual([]);
+});
+
+test('refuses bytes that are not UTF-8, but not the character that stands for them', () => {
+  expect(refusal(Buffer.from('a: 1\n---\na: café', 'latin1'))).toMatch(/^a.yaml:3:7: .*not valid UTF-8/);
+  expect(refusal('a: !!binary /w==')).toMatch('does not fit its value');
+  expect(read(Buffer.from('a: \uFFFD'))).toEqual([{ a: '\uFFFD' }]);
+});
+
+test('refuses two objects without a line between them, of which kubectl keeps one', () => {
+  const object = (name) => `kind: Secret\nmetadata: {name: ${name}}\n`;
+  expect(refusal(object('a') + object('b'))).toMatch(/^a.yaml:3:1: a second object begins here/);
 });
 
 test.each([
@@ -106,12 +115,12 @@ test.each([
   ['a: [1, !vault ""]', '1:8'],
   ['a: !include\n  b: c', '1:4'],
   ['a: ! b', '1:4'],
-])('warns of the unknown tag in %j', (text, place) => {
-  expect(warnings(text)).toEqual([expect.stringContaining(`a.yaml:${place}: this unknown YAML tag is dropped`)]);
+])('refuses the unknown tag in %j', (text, place) => {
+  expect(refusal(text)).toContain(`a.yaml:${place}: this is an unknown YAML tag`);
 });
 
 test.each(['a: !word\nb: 1', 'a: {b: !word }', 'a:\n- !word # note', 'a: !'])('refuses the lone tag in %j', (text) => {
-  expect(refusal(text)).toMatch('an unknown YAML tag with no value');
+  expect(refusal(text)).toMatch('an unknown YAML tag');
 });
 
 test("takes YAML's own tags, and a quoted or inner exclamation mark, in silence", () => {

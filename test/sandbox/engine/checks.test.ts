@@ -153,3 +153,30 @@ test.concurrent("a Service's path stays within its proxy", async () => {
   await clientOf({ taskQueue }).deploy(checked(namespace, check));
   expect(asked).toEqual([`/api/v1/namespaces/${namespace}/services/http:web:80/proxy/pot?of=tea`]);
 });
+
+test.concurrent("the API server's own throttling is no measurement, and the Service's is", async () => {
+  const answers = ['Too many requests, please try again later.\n', 'slow down'];
+  const { taskQueue } = await workerBehind((request, forward) =>
+    request.path.includes('/proxy') ? { statusCode: 429, headers: {}, text: answers.shift() } : forward(),
+  );
+  const { failure } = await failureOf(
+    clientOf({ taskQueue }).deploy(checked(unique(), { http: { service: 'web', port: 80 } })),
+  );
+  expect(failure.cause).toMatch(/status 429, body slow down$/);
+});
+
+test.concurrent('a Host header is sent', async () => {
+  const url = route(({ headers }) => [headers.host === 'shop.example.com' ? 503 : 200]);
+  const { failure } = await failureOf(
+    checking.deploy(checked(unique(), { http: { url, headers: { Host: 'shop.example.com' } } })),
+  );
+  expect(failure.cause).toContain('status 503');
+});
+
+test.concurrent('a query is first asked when its range holds only the new version', async () => {
+  const namespace = unique();
+  const check = { prometheus: { url: prometheusUrl, query: 'count_over_time(vector(1)[3s:1s])' }, pass: 'value > 0' };
+  await checking.deploy(checked(namespace, check));
+  const [{ startedAt, endedAt }] = await client.history({ name: 'app', namespace });
+  expect(Date.parse(endedAt) - Date.parse(startedAt)).toBeGreaterThanOrEqual(3000);
+});

@@ -138,14 +138,16 @@ test.concurrent('drift is repaired, unless the resource is suspended', async () 
   for (const each of [resource, clock]) await kube.delete(refOf(each));
 });
 
-test.concurrent('a failed deploy is tried again, later each time', async () => {
+test.concurrent('a failed deploy is tried again, later each time, and held after the third time', async () => {
   const namespace = eager.retry;
   await setPodRules(namespace, [{ match: '^web', fail: 'crash', logs: 'private log line' }]);
   const resource = await apply(web(namespace, {}, { grace: '0s' }));
   const status = await reaches(resource, 'Failed', saying('is crash looping'));
   expect(status.conditions[0].reason).toBe('StepFailed');
-  await eventually(async () => expect((await runsOf(resource)).length).toBeGreaterThan(2));
+  await reaches(resource, 'Failed', saying('Held, since it has failed 3 times'));
+  await ranExactly(resource, ['FAILED', 'FAILED', 'FAILED']);
   await setPodRules(namespace, []);
+  await annotate(resource, 'resume', 'mended');
   await reaches(resource, 'Ready');
   const [first, second, third] = await runsOf(resource);
   expect(second.startTime - first.closeTime).toBeGreaterThanOrEqual(1000);

@@ -155,3 +155,12 @@ test.each([
 ])('%j refuses a bad setting at once', async (args, env, message) => {
   expect(await cli(args, { env })).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
 });
+
+test.concurrent('a client without keys starts nothing on a queue whose workers have them', async () => {
+  const { taskQueue } = await launchWorker({ env: { FALSEWORK_PAYLOAD_KEYS: randomBytes(32).toString('base64') } });
+  const [namespace, keyless] = [unique(), clientOf({ taskQueue })];
+  const request = { workflowId: unique() };
+  const { message } = await failureOf(keyless.deploy(plan(namespace, [step('app', [configMap('app')])]), request));
+  expect(message).toMatch(/encrypt, so nothing was started; set FALSEWORK_PAYLOAD_KEYS/);
+  expect(await keyless.find({ name: 'app', namespace }, request.workflowId)).toBeUndefined();
+});

@@ -10,6 +10,7 @@ import {
   failureOf,
   get,
   job,
+  kube,
   launchWorker,
   list,
   names,
@@ -53,9 +54,16 @@ test.concurrent('an OnDelete StatefulSet is waited for at first, and its update 
   await setPodRules(namespace, []);
   expect((await run.result()).warnings).toBeUndefined();
 
-  const { warnings } = await client.deploy(only(namespace, statefulSet('db', { spec, image: 'app:2' })));
-  expect(warnings).toEqual([{ message: expect.stringMatching(/StatefulSet .*db: .*until you restart them/) }]);
+  const update = () => client.deploy(only(namespace, statefulSet('db', { spec, image: 'app:2' })));
+  const status = () => client.status({ name: 'app', namespace });
+  const notRolledOut = [expect.stringMatching(/StatefulSet .*db: .*until you restart them/)];
+  expect(await update()).toMatchObject({ changed: true, notRolledOut });
+  expect(await update()).toMatchObject({ changed: false, notRolledOut });
+  expect(await status()).toMatchObject({ rolledOut: false, notRolledOut });
   expect(await imagesIn(namespace)).toEqual(['app:1', 'app:1']);
+
+  for (const name of ['db-0', 'db-1']) await kube.delete(ref('Pod', namespace, name));
+  await eventually(async () => expect(await status()).toMatchObject({ ready: true, rolledOut: true }));
 });
 
 test.concurrent('a partitioned StatefulSet is ready once the pods from its partition up are updated', async () => {

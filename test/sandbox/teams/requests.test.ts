@@ -2,11 +2,13 @@ import { expect, test } from '@jest/globals';
 import {
   cli,
   client,
+  clientOf,
   configMap,
   eventually,
   failureOf,
   fileWith,
   get,
+  launchWorker,
   names,
   plan,
   secret,
@@ -15,7 +17,7 @@ import {
   temporal,
   unique,
 } from '../../support/index.js';
-import { heldPlan, expectTidy, waitingFor, workflowOf } from '../durability/support.js';
+import { expectTidy, heldPlan, waitingFor, workflowOf } from '../durability/support.js';
 import { detailsOf, gated } from './support.js';
 
 const execute = (type, ...args) =>
@@ -123,4 +125,28 @@ test.concurrent.each(['cancel', 'terminate'])('a worker cleans up after a run wh
     freedLock: true,
   });
   await expectTidy(namespace, 'interrupted');
+});
+
+test.concurrent('a worker that starts later cleans up after a run that was terminated with its janitor', async () => {
+  const [{ namespace, input }, worker] = await Promise.all([heldPlan(), launchWorker()]);
+  const run = await clientOf({ taskQueue: worker.taskQueue }).startDeploy(input);
+  await waitingFor(run, 'web');
+  await worker.kill();
+  const janitorId = `janitor-${run.info.runId}`;
+  for (const handle of [temporal.workflow.getHandle(janitorId), workflowOf(run)]) await handle.terminate();
+  const query = `WorkflowId = "${janitorId}" AND ExecutionStatus = "Terminated"`;
+  await eventually(async () => expect((await temporal.workflow.count(query)).count).toBe(1));
+  await launchWorker({ taskQueue: worker.taskQueue });
+  await expectTidy(namespace, 'interrupted');
+});
+
+test.concurrent("a release's runs are only those for the client's own cluster", async () => {
+  const [namespace, idle] = [unique(), clientOf({ taskQueue: unique('queue') })];
+  const start = (cluster) =>
+    idle.startDeploy(plan(namespace, [step('app', [configMap('app')])]), { cluster, skipWorkerCheck: true });
+  const runs = [await start('another'), await start(undefined)];
+  const query = `WorkflowId STARTS_WITH "${namespace}."`;
+  await eventually(async () => expect((await temporal.workflow.count(query)).count).toBe(2));
+  expect((await idle.running({ name: 'app', namespace })).map(({ info }) => info.runId)).toEqual([runs[1].info.runId]);
+  for (const run of runs) await workflowOf(run).terminate();
 });
