@@ -62,12 +62,15 @@ function fieldAt(path: Path, text: string, isSecretPlugin: boolean): Field {
 export interface Source {
   parameters: Parameters;
   isForSecret: boolean;
+  /** Collects the texts that go into Secrets, with their parameters filled in. */
+  secretTexts: string[];
   locate: Locate;
 }
 
 /** A ConfigMap's text reaches the worker as text, where it must not be filled in a second time. */
-export function fillText(text: string, { parameters, isForSecret, locate }: Source): string {
+export function fillText(text: string, { parameters, isForSecret, secretTexts, locate }: Source): string {
   const filled = String(parameters.fill(text, locate));
+  if (isForSecret) secretTexts.push(filled);
   return isForSecret ? filled : parameters.escape(filled);
 }
 

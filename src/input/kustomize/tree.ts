@@ -41,6 +41,7 @@ export class Tree {
   private readonly files = new Map<string, string | Uint8Array | undefined>();
   /** The references that only a deploy can fill in, which kustomize sees as words that it can take for a name or a tag. */
   private readonly references: string[] = [];
+  private readonly secretTexts: string[] = [];
   private readonly links = new Map<string, string>();
 
   constructor(
@@ -83,8 +84,13 @@ export class Tree {
     const texts = Object.entries(object.data).map(
       ([key, data]) => [key, Buffer.from(String(data), 'base64').toString()] as const,
     );
+    // So does one whose value only looks like a placeholder, which in base64 would pass for a mistake.
+    const isEscaped = (text: string): boolean =>
+      this.parameters.escape(text) !== text && this.secretTexts.some((each) => each.includes(text));
     const late = Object.fromEntries(
-      texts.filter(([, text]) => text.search(LATE) >= 0).map(([key, text]) => [key, this.parameters.escape(text)]),
+      texts
+        .filter(([, text]) => text.search(LATE) >= 0 || isEscaped(text))
+        .map(([key, text]) => [key, this.parameters.escape(text)]),
     );
     if (Object.keys(late).length === 0) return { value: object, locate };
     const data = Object.fromEntries(Object.entries(object.data).filter(([key]) => !(key in late)));
@@ -160,7 +166,13 @@ export class Tree {
         return this.withValues(value, locate);
       return mapTexts(value, (text, field, path) => {
         const at = within(locate, ...path);
-        if (field.role === 'literal') return fillLiteral(text, { parameters: this.parameters, locate: at, ...field });
+        if (field.role === 'literal')
+          return fillLiteral(text, {
+            parameters: this.parameters,
+            secretTexts: this.secretTexts,
+            locate: at,
+            ...field,
+          });
         if (field.role === 'typed') return this.parameters.fill(text, at);
         if (field.role === 'yaml') return this.inlineWithValues(text, file, at);
         if (field.role !== 'path') return String(this.withValues(text, at));
@@ -190,6 +202,7 @@ export class Tree {
     const source = {
       parameters: this.parameters,
       isForSecret,
+      secretTexts: this.secretTexts,
       locate: ({ message }: { message: string }) => ({ file, message }),
     };
     const filled = isUtf8(content) ? (as === 'env' ? fillEnv : fillText)(text, source) : text;

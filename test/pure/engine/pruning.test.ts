@@ -112,7 +112,9 @@ test('a StatefulSet that would take its claims with it needs consent, and stays 
   const app = new App();
   await app.deploy([...rest, step('db', [db({ persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } })])]);
   for (const verb of ['deploy', 'destroy'])
-    expect((await app.decide(rest, { verb })).refusal).toMatch(/would delete .*data-db-0; .* --delete claims/);
+    expect((await app.decide(verb === 'deploy' ? rest : undefined, { verb })).refusal).toMatch(
+      /would delete .*data-db-0; .* --delete claims/,
+    );
   expect(await app.decide(rest, { options: everything })).toMatchObject({ refusal: '', pruned: { db: 'deleted' } });
   await app.create(inHome(deployment('theirs', onClaim('data-db-0'))));
   expect((await app.decide(rest)).pruned.db).toMatch(/theirs stays/);
@@ -159,7 +161,7 @@ test.each([
     { controller: true },
     /must stay/,
   ],
-  ["its controller's claim", claim('theirs'), {}, { controller: true }, /^deleted/],
+  ["its controller's claim", claim('theirs'), {}, { controller: true }, /pass --delete claims/],
   ["its controller's ConfigMap", configMap('theirs'), {}, { controller: true }, /^deleted/],
 ])('an object that owns %s', async (_, dependant, metadata, reference, fate) => {
   const app = new App();

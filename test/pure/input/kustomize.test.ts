@@ -15,8 +15,10 @@ metadata: {name: web}
 spec: {template: {spec: {containers: [{name: c, image: 'web:\${params.env}', envFrom: [{secretRef: {name: s}}]}]}}}`;
 
 const rendered = (files, params) => load(folderOf({ 'plan.yaml': PLAN, ...files }), ['plan.yaml'], { params });
-const decoded = ({ data }) =>
-  Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()]));
+const decoded = ({ data, stringData }) => ({
+  ...Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()])),
+  ...stringData,
+});
 const SOURCES = `{name: s, literals: ['a=\${params.v}', 'b="<\${params.v}>"'], envs: [e.env], files: [d=d.txt]}`;
 const GENERATED = {
   'app/kustomization.yaml': `secretGenerator: [${SOURCES}]\nconfigMapGenerator: [${SOURCES.replace(/e\.env|d\.txt/g, 'own-$&')}]`,
@@ -31,7 +33,8 @@ const GENERATED = {
 test.concurrent.each(['plain', '"quoted"', 'a=b: #c', '${params.env}', '0755'])(
   'generators get the value %s as it is',
   async (v) => {
-    const { objects } = await rendered(GENERATED, { v });
+    const { objects, problems } = await rendered(GENERATED, { v });
+    expect(problems).toEqual([]);
     const data = { a: v, b: `<${v}>`, c: v, d: `${v} \${params.v}` };
     expect(objects.find(({ kind }) => kind === 'ConfigMap').data).toEqual(data);
     expect(decoded(objects.find(({ kind }) => kind === 'Secret'))).toEqual(data);

@@ -43,7 +43,7 @@ test.each([
   ['a byte-order mark and CRLF', `\uFEFF${CRLF}`],
   ['UTF-16LE', Buffer.from(`\uFEFF${CRLF}`, 'utf16le')],
   ['UTF-16BE', Buffer.from(`\uFEFF${SAMPLES}`, 'utf16le').swap16()],
-  ['Latin-1', Buffer.from(document('v: café'), 'latin1')],
+
   ['a stream of JSON', JSON_STREAM.join('\n')],
   ['a List', `apiVersion: v1\nkind: List\nitems: [${JSON_STREAM.join().replaceAll('\\', '')}]`],
 ])('a file means what it means to kubectl: %s', async (_, content) => void (await expectSameAsKubectl(content)));

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { deployOptionsOf, destroyOptionsOf, inputOf } from '../../../src/operator/desired-state.js';
 import { summarizeError } from '../../../src/operator/errors.js';
-import { dueAt, LAST_RUN, lastRunOf, nextRun, withOutcome } from '../../../src/operator/last-run.js';
+import { dueAt, holdingRevision, LAST_RUN, lastRunOf, nextRun, withOutcome } from '../../../src/operator/last-run.js';
 import { statusOf, summarizeRun } from '../../../src/operator/status.js';
 import { StepFailed } from '../../../src/protocol/failures.js';
 
