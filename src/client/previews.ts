@@ -52,11 +52,22 @@ export class Previews {
       const { goal, snapshot, decision, masks } = planned;
       const steps = withDiffs(safePlannedSteps(await comparableSteps(access, planned), masks), masks.text);
       const unchecked = uncheckedIn(planned).map(masks.parameters);
+      const last = snapshot.history.at(-1);
+      const retry =
+        last && last.outcome !== 'succeeded'
+          ? [{ message: `revision ${last.number} has not succeeded, so a deploy would make another` }]
+          : [];
       const diff = {
-        changed: steps.some(({ changes, unknown }) => unknown ?? changes.some(({ action }) => action !== 'keep')),
+        changed:
+          retry.length > 0 ||
+          steps.some(({ changes, unknown }) => unknown ?? changes.some(({ action }) => action !== 'keep')),
         steps,
         problems: safeProblems(problemsOf(planned).map(given.locate), masks),
-        warnings: [...safeProblems(decision.warnings.map(given.locate), masks), ...uncheckedWarnings(unchecked)],
+        warnings: [
+          ...safeProblems(decision.warnings.map(given.locate), masks),
+          ...retry,
+          ...uncheckedWarnings(unchecked),
+        ],
         ...(unchecked.length > 0 && { unchecked }),
       };
       return {

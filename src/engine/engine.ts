@@ -129,8 +129,7 @@ export class Engine {
 
   readOutputs(context: RunContext, call: CallOptions): Promise<Record<string, unknown>> {
     return this.ending(context, call, STAGES.outputs, async (access) => {
-      const { index, record } = await this.currentOf(access, context);
-      return readOutputs(access, index, record.revisions);
+      return readOutputs(access, (await this.currentOf(access, context)).index);
     });
   }
 
@@ -153,11 +152,7 @@ export class Engine {
     const cleanup = await finalize(access, { release, runId, outcome: 'interrupted', message });
     this.runs.delete(runId);
     if (cleanup.deletedHelpers.length + cleanup.warnings.length === 0) return cleanup;
-    const masks = await readMasks(
-      access,
-      new PlanIndex(emptyPlan(release)),
-      (await access.records.read()).record.revisions,
-    );
+    const masks = await readMasks(access, new PlanIndex(emptyPlan(release)), (await access.records.read()).record);
     return {
       ...cleanup,
       deletedHelpers: cleanup.deletedHelpers.map(masks.parameters),
@@ -181,7 +176,7 @@ export class Engine {
 
   private async masksOf(access: ReleaseAccess, context: RunContext): Promise<Masks> {
     const { index, record } = await this.currentOf(access, context);
-    return readMasks(access, index, record.revisions);
+    return readMasks(access, index, record);
   }
 
   /** A refused deploy leaves no Secret behind. If this fails, a later run collects the input. */

@@ -139,10 +139,10 @@ function refusalOf(planned: PlannedRun): InvalidInput {
 }
 
 async function idleOutline(access: ReleaseAccess, planned: PlannedRun): Promise<RunOutline> {
-  const { goal, snapshot } = planned;
+  const { goal } = planned;
   return outlineFor(planned, actionsOf, {
     notRolledOut: await notRolledOutIn(access, planned),
-    outputs: goal.endsRelease ? {} : await readOutputs(access, goal.index, snapshot.history),
+    outputs: goal.endsRelease ? {} : await readOutputs(access, goal.index),
   });
 }
 

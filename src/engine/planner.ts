@@ -71,7 +71,7 @@ export async function settle(
   const snapshot = await takeSnapshot(access, goal, known);
   const live = [...snapshot.live.values()];
   const liveSecrets = [...live.filter(isSecret).flatMap(valuesOfSecret), ...(await readOwnersSecrets(access, live))];
-  const masks = await readMasks(access, goal.index, known.history, liveSecrets);
+  const masks = await readMasks(access, goal.index, known.record, liveSecrets);
 
   for (let dryRuns: DryRuns = new Map(); ;) {
     const decision = decide(goal, snapshot, dryRuns, { isThorough });

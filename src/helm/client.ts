@@ -24,7 +24,7 @@ export class Charts {
     const { record, last } = await readRelease(access);
     if (last.charts === chartsDigestOf(record.salt, emptyPlan(access.release).plan)) return [];
     const index = await readIndex(access.store, record, last);
-    const { text: mask } = await readMasks(access, index, record.revisions);
+    const { text: mask } = await readMasks(access, index, record);
     return index.plan.spec.steps.flatMap(({ name, rendering }) => {
       const notes = rendering?.output && decodeOutput(rendering.output).notes;
       return notes ? { step: name, text: mask(notes) } : [];

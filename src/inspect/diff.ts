@@ -15,7 +15,7 @@ import type { PlannedChange, PlannedStep } from '../protocol/workflows.js';
 import { BOOKKEEPING } from '../release/marks.js';
 
 export interface Diff {
-  /** Whether a deploy would write or delete anything. */
+  /** Whether a deploy would write or delete anything, or try a failed revision again. */
   changed: boolean;
   steps: (Omit<PlannedStep, 'changes'> & { changes: (PlannedChange & { diff?: string })[] })[];
   /** Why the deploy would be refused. Everything else is planned all the same. */

@@ -40,12 +40,7 @@ export async function readHealth(access: ReleaseAccess, record: ReleaseRecord, r
   const refs = steps.flatMap((step) => step.objects.map(refOf));
   const live = await readLive(access.kube, refs, { anyVersion: true, onUnreadable: notingIn(unreadable) });
   const related = await new RelatedReader(access.worker).readAll(live);
-  const masks = await readMasks(
-    access,
-    index,
-    record.revisions,
-    [...live.values()].filter(isSecret).flatMap(valuesOfSecret),
-  );
+  const masks = await readMasks(access, index, record, [...live.values()].filter(isSecret).flatMap(valuesOfSecret));
   const restored = new Set(restoredKeys(record.objects, live, access.release));
   const verdictOn = ({ key, step, object }: PlanItem): Verdict => {
     const found = live.get(key);

@@ -19,7 +19,8 @@ export async function compareRevisions(
   access: ReleaseAccess,
   { to, from = to - 1 }: { from?: number; to: number },
 ): Promise<Diff> {
-  const { revisions } = (await readRelease(access)).record;
+  const { record } = await readRelease(access);
+  const { revisions } = record;
   const read = async (wanted: number): Promise<PlanIndex> => {
     const revision = revisions.find(({ number }) => number === wanted);
     if (revision) return new PlanIndex(await readPlan(access.store, revision));
@@ -45,7 +46,7 @@ export async function compareRevisions(
   const gone = [...earlier.items.values()].filter(({ key }) => !later.items.has(key)).map(({ object }) => object);
   const changes = gone.map((object): DetailedChange => ({ action: 'delete', object: labelOf(object) }));
   const pruning = gone.length > 0 ? [{ name: STAGES.prune, needs: [], summary: summaryOf(gone), changes }] : [];
-  const [all, masks] = [[...steps, ...pruning], await readMasks(access, later, revisions)];
+  const [all, masks] = [[...steps, ...pruning], await readMasks(access, later, record)];
   const changed = all.some((step) => step.changes.length > 0);
   return { changed, steps: withDiffs(safePlannedSteps(all, masks), masks.text), problems: [], warnings: [] };
 }

@@ -71,7 +71,7 @@ export async function followLogs(
         const masks = await readMasks(
           access,
           index,
-          record.revisions,
+          record,
           await readSecretValues(access, index, configOf(pod).filter(isSecret)),
         );
         let seen = 0;

@@ -60,7 +60,7 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
   const checked = salvage(gatheredPlanSchema, { ...resource, ...filled });
   const written = checked.value as Plan;
   limit.addSteps(written.spec.steps.length);
-  const leftovers = leftoversIn(written.spec, ['spec']);
+  const leftovers = leftoversIn(written.spec, ['spec'], [...values.keys()]);
   const misplaced = written.spec.steps.flatMap((step, index) => moduleProblems(step).map(under(...pathOf(index))));
 
   const isComposed = written.spec.steps.some(({ when, plan }) => when !== undefined || plan !== undefined);

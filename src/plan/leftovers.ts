@@ -6,6 +6,8 @@ const CIPHERTEXT_START = 'ENC[AES256_GCM,data:';
 const WHOLE_CIPHERTEXT = /^\s*ENC\[AES256_GCM,data:[\w+/=]*,iv:[\w+/=]+,tag:[\w+/=]+,type:\w+\]\s*$/;
 const PLACEHOLDER = /\$\{(params|each)\.[\w-]{1,100}\}/;
 
+const NEAR_MISS = /\$\{(?!params\.[\w.-]+\}) ?(?:params?|parameters?)\.([\w-]{1,100})[\w.-]{0,200} ?\}/gi;
+
 export interface Leftovers {
   problems: Problem[];
   warnings: Problem[];
@@ -20,8 +22,8 @@ export function isDecryptedInCluster(value: unknown): boolean {
   return isMapping(value) && value.kind === 'SopsSecret';
 }
 
-/** Text that should have been replaced on the way here: SOPS ciphertext, and placeholders that base64 has hidden. */
-export function leftoversIn(data: unknown, at: Path): Leftovers {
+/** Text that should have been replaced on the way here: SOPS ciphertext, and placeholders that are misspelt or in base64. */
+export function leftoversIn(data: unknown, at: Path, parameters: string[] = []): Leftovers {
   const found: Leftovers = { problems: [], warnings: [] };
   const path = [...at];
   const note = (list: Problem[], message: string): void => void list.push({ path: [...path], message });
@@ -32,6 +34,9 @@ export function leftoversIn(data: unknown, at: Path): Leftovers {
         note(found.problems, 'is SOPS ciphertext, which is decrypted only in a whole SOPS file that the client reads');
       else note(found.warnings, 'holds SOPS ciphertext, which is deployed as it is');
     }
+    for (const [written, name = ''] of parameters.length > 0 && !isScript(text) ? text.matchAll(NEAR_MISS) : [])
+      if (parameters.includes(name))
+        note(found.problems, `${written} is no placeholder; did you mean \${params.${name}}?`);
     if (isEncoded && PLACEHOLDER.test(text))
       note(
         isScript(text) ? found.warnings : found.problems,

@@ -156,7 +156,7 @@ export interface ReleaseRecord {
   fixed: FixedEntry[];
   /** The fixed values of the last revision, until it succeeds. */
   pendingFixed?: FixedEntry[];
-  /** Values of generated keys that were not made from the salt, such as adopted ones, by `SECRET_KEY/FIELD`. */
+  /** Values of generated keys that were not made from the salt, or are to stay masked after a rotation, by `SECRET_KEY/FIELD`. */
   passwords?: Record<string, string>;
   /** The measurements of the last run that had checks, by `STEP/CHECK`. */
   checks?: { runId: string; tallies: Record<string, Tally> };

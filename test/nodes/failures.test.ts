@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { cli, fileWith, plan, step } from '../support/index.js';
-import { crashing, unprobedDeployment, MISSING_IMAGE, unpullable } from './scenarios.js';
+import { crashing, deployment, MISSING_IMAGE, unpullable } from './scenarios.js';
 import { real, simulated } from './clusters.js';
 import { POD } from './support.js';
 
@@ -9,7 +9,7 @@ describe.each(Object.entries({ real, simulated }))('on %s nodes', (_, { env, kub
   async function reportOf(workload) {
     const namespace = workload.metadata.name;
     const steps = [
-      step('helper', [unprobedDeployment('helper')], { temporary: true }),
+      step('helper', [deployment('helper')], { temporary: true }),
       step('web', [workload], { needs: ['helper'], grace: '5s', timeout: '3m' }),
     ];
     const { code, stderr } = await cli(['deploy', fileWith(plan(namespace, steps))], { env });

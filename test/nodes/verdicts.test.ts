@@ -4,7 +4,7 @@ import { refOf } from '../../src/protocol/objects.js';
 import { currentPodsOf, readinessOf, troubleOf } from '../../src/readiness/index.js';
 import { ANNOTATIONS } from '../../src/sandbox/index.js';
 import { eventually } from '../support/index.js';
-import { unprobedDeployment, RULES, SCENARIOS } from './scenarios.js';
+import { deployment, RULES, SCENARIOS } from './scenarios.js';
 import { real, simulated } from './clusters.js';
 import { POD } from './support.js';
 
@@ -18,7 +18,7 @@ const NAMESPACE = {
 beforeAll(async () => {
   for (const { kube } of [real, simulated]) {
     await kube.create(NAMESPACE);
-    await kube.create({ ...unprobedDeployment('files'), metadata: { name: 'files', namespace } });
+    await kube.create({ ...deployment('files'), metadata: { name: 'files', namespace } });
   }
 });
 

@@ -42,7 +42,7 @@ export async function status(name: string, flags: Flags): Promise<void> {
   printList('Not rolled out', notRolledOut);
   printList('Kept, though no longer in the Plan', kept);
   printList(
-    'Drift, which a deploy would repair',
+    'Drift since that revision',
     drift.flatMap(({ object, state, fields, managers }) => [
       `${object} was ${state}${managers.length > 0 ? `, and is also written by ${listSome(managers)}` : ''}`,
       ...fields.map((field) => `  ${field}`),

@@ -132,7 +132,7 @@ export class Attempt {
     for (const ref of secrets) this.otherSecrets.set(keyOf(ref), ref);
     if (this.otherSecrets.size > known) this.masking = undefined;
     this.masking ??= readSecretValues(this.access, this.index, [...this.otherSecrets.values()]).then((values) =>
-      readMasks(this.access, this.index, this.cached.record.revisions, values),
+      readMasks(this.access, this.index, this.cached.record, values),
     );
     return this.masking;
   }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { objectsOf, ownerOf, type Occasion } from '../../plan/phases.js';
 import type { Plan, Step } from '../../plan/schema.js';
 import type { Options } from '../../protocol/options.js';
@@ -73,8 +74,17 @@ export function rollbackTarget({ release, options }: RunRequest, revisions: Revi
   const present = revisions.at(-1) ?? cannot('there is no such release');
   if (options.from !== undefined && options.from !== present.number)
     cannot(`revision ${present.number} has been deployed since`);
-  if (options.revision === undefined)
-    return lastGood(revisions.slice(0, -1)) ?? cannot(`no revision before ${present.number} succeeded`);
+  if (options.revision === undefined) {
+    // A revision that only repaired drift is the same version as the one before it.
+    const isSame = ({ essence, captures }: Revision): boolean =>
+      present.outcome === 'succeeded' && essence === present.essence && isDeepStrictEqual(captures, present.captures);
+    const earlier = revisions.slice(0, -1);
+    return (
+      lastGood(earlier.filter((each) => !isSame(each))) ??
+      lastGood(earlier) ??
+      cannot(`no revision before ${present.number} succeeded`)
+    );
+  }
   return (
     revisions.find(({ number }) => number === options.revision) ??
     cannot(`it has no revision ${options.revision}, only ${revisions.map(({ number }) => number).join(', ')}`)

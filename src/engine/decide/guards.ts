@@ -20,6 +20,7 @@ import { whyForeign } from './ownership.js';
 import type { PruneCandidate } from './pruning.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
 import type { Unknowns } from './unknowns.js';
+import { returnsToRetiredValue } from './values.js';
 
 /** Deleting this many objects needs no confirmation, whatever share of the release they are. */
 const FEW = 5;
@@ -143,8 +144,9 @@ export function podDataProblems(
 
 /** A credential that has been replaced may have been revoked. */
 export function restoredSecretWarnings({ index, restoresRevision }: Goal, changes: Change[]): Problem[] {
-  return (restoresRevision ? changes : [])
+  return changes
     .filter((change) => isSecret(change.object) && writes(change) && changesData(change.manifest, change.live))
+    .filter(({ object, live }) => restoresRevision ?? returnsToRetiredValue(object, live))
     .map((change) =>
       index.problemWith(change, 'gets an earlier value back; if that was revoked, deploy the present one again'),
     );

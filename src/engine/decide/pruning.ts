@@ -74,10 +74,13 @@ export function decidePruning(
       entries,
     },
   );
-  const keptClaims = all.filter(({ live, keptBecause }) => isClaim(live) && (keptBecause ?? reasons.has(live)));
+  const keptData = all.filter(({ live, keptBecause }) => {
+    const { kind } = keptBecause ?? reasons.get(live) ?? {};
+    return kind === 'takes-claims' || kind === 'would-cascade' || (kind && (isClaim(live) || isStatefulSet(live)));
+  });
   for (const { entry, live } of all.filter(({ entry, live }) => entry.mayBeMadeUp && !reasons.has(live))) {
-    const claim = keptClaims.find((each) => each.entry.step === entry.step);
-    if (claim) reasons.set(live, { kind: 'opens-data', other: labelOf(claim.entry) });
+    const holder = keptData.find((each) => each.entry.step === entry.step);
+    if (holder) reasons.set(live, { kind: 'opens-data', other: labelOf(holder.entry) });
   }
 
   const candidates = all.map((each): PruneCandidate => {

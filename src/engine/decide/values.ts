@@ -73,7 +73,10 @@ export class Values {
         withoutKeys(source, leftOut),
         values.map(([key, value]) => [key, value ?? KNOWN_AFTER_DEPLOY]),
       );
-      return { object: asStored(withVersions(object, late)), isKnown: values.every(([, v]) => v !== undefined) };
+      return {
+        object: asStored(withVersions(object, versionsOf(source))),
+        isKnown: values.every(([, v]) => v !== undefined),
+      };
     });
   }
 
@@ -130,7 +133,7 @@ export class Values {
   }
 }
 
-/** The record's passwords, with those that live Secrets hold and the salt would not give again. */
+/** The record's passwords, with those in live Secrets that the salt would not give again, or that are being rotated away. */
 export function passwordsIn(record: ReleaseRecord, index: PlanIndex, live: Live): ReleaseRecord['passwords'] {
   const passwords = { ...record.passwords };
   const planned = objectsIn(index.plan).filter(isSecret);
@@ -138,16 +141,30 @@ export function passwordsIn(record: ReleaseRecord, index: PlanIndex, live: Live)
     ...Object.entries(record.objects).flatMap(([key, { generated = [] }]) =>
       generated.map((field) => [key, field] as const),
     ),
-    ...planned.flatMap((secret) =>
-      lateValuesOf(secret).flatMap(([field, value]) => ('generate' in value ? [[keyOf(secret), field] as const] : [])),
-    ),
+    ...planned.flatMap((secret) => versionsOf(secret).map(([field]) => [keyOf(secret), field] as const)),
   ];
+  const coming = new Set(
+    planned.flatMap((secret) =>
+      versionsOf(secret).map(([field, version]) => passwordIdOf(keyOf(secret), field, version)),
+    ),
+  );
   for (const [key, field] of generated) {
     const [id, value] = [passwordIdOf(key, field, versionIn(live.get(key), field)), valueIn(live.get(key), field)];
-    if (value && derivedPassword(record, id).startsWith(value)) delete passwords[id];
+    if (value && coming.has(id) && derivedPassword(record, id).startsWith(value)) delete passwords[id];
     else if (value) passwords[id] = value;
   }
   return Object.keys(passwords).length > 0 ? passwords : undefined;
+}
+
+/** Whether a Secret would get a generated value back that it has been rotated away from. */
+export function returnsToRetiredValue(secret: KubeObject, live: KubeObject | undefined): boolean {
+  return versionsOf(secret).some(([field, version]) => version < versionIn(live, field));
+}
+
+function versionsOf(secret: KubeObject): [field: string, version: number][] {
+  return lateValuesOf(secret).flatMap(([field, value]): [string, number][] =>
+    'generate' in value ? [[field, value.generate.version ?? 1]] : [],
+  );
 }
 
 function passwordIdOf(secret: string, key: string, version: number): string {
@@ -155,10 +172,8 @@ function passwordIdOf(secret: string, key: string, version: number): string {
 }
 
 /** The version is written with the value, so that no retry can take an old value for the new one. */
-function withVersions(secret: KubeObject, late: [string, LateValue][]): KubeObject {
-  const versions = late.flatMap(([key, value]) =>
-    'generate' in value && (value.generate.version ?? 1) > 1 ? `${key}=${value.generate.version}` : [],
-  );
+function withVersions(secret: KubeObject, all: [field: string, version: number][]): KubeObject {
+  const versions = all.flatMap(([field, version]) => (version > 1 ? `${field}=${version}` : []));
   if (versions.length === 0) return secret;
   const annotations = { ...secret.metadata.annotations, [ANNOTATIONS.versions]: versions.join() };
   return { ...secret, metadata: { ...secret.metadata, annotations } };

@@ -6,7 +6,7 @@ import { StepFailed } from '../../protocol/failures.js';
 import { keyOf, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { messageOf } from '../../protocol/problems.js';
 import { STAGES } from '../../protocol/progress.js';
-import type { ReleaseRecord, Revision } from '../../release/record.js';
+import type { ReleaseRecord } from '../../release/record.js';
 import { hookOutputKeyOf, outputExpressions, outputsOf, usesMessage, type StepOutput } from '../decide/outputs.js';
 import { isJob } from '../model/kinds.js';
 import { maskData } from '../model/mask.js';
@@ -20,16 +20,12 @@ import { readMasks, readSecretValues } from './secrets.js';
 export const LARGEST_OUTPUTS = { ofPlan: 2 ** 20, ofSteps: 2 ** 19 };
 
 /** The Plan's own outputs, masked. */
-export async function readOutputs(
-  access: ReleaseAccess,
-  index: PlanIndex,
-  revisions: Revision[],
-): Promise<Record<string, unknown>> {
+export async function readOutputs(access: ReleaseAccess, index: PlanIndex): Promise<Record<string, unknown>> {
   const { kube, release, records } = access;
   const declared = Object.entries(index.plan.spec.outputs ?? {});
   if (declared.length === 0) return {};
-  const masks = await readMasks(access, index, revisions, await readSecretValues(access, index));
   const { record } = await records.read();
+  const masks = await readMasks(access, index, record, await readSecretValues(access, index));
   const fail = (cause: string, object?: string): never => {
     throw new StepFailed(safeFailure({ step: STAGES.outputs, object, cause }, masks));
   };

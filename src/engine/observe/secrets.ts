@@ -5,7 +5,7 @@ import { objectsIn } from '../../plan/phases.js';
 import { keyOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
 import { markedBy } from '../../release/marks.js';
-import type { Revision, StoredPlan } from '../../release/record.js';
+import type { ReleaseRecord, Revision, StoredPlan } from '../../release/record.js';
 import { Records } from '../../release/records.js';
 import { Store } from '../../release/store.js';
 import { sourcesOfValues } from '../decide/values.js';
@@ -23,13 +23,13 @@ const secretsByPlan = new LRUCache<string, Secrets>({ max: 1000, ttl: 60_000, tt
 export async function readMasks(
   access: ReleaseAccess,
   index: PlanIndex,
-  revisions: Revision[],
+  { revisions, passwords = {} }: Pick<ReleaseRecord, 'revisions' | 'passwords'>,
   live: string[] = [],
 ): Promise<Masks> {
   const all = [index.stored, ...(await readStoredSecrets(access.store, revisions))];
   return masksOf(
     {
-      secrets: [...all.flatMap(({ secrets }) => secrets), ...live],
+      secrets: [...all.flatMap(({ secrets }) => secrets), ...Object.values(passwords), ...live],
       secretParameters: all.flatMap(({ secretParameters = [] }) => secretParameters),
     },
     objectsIn(index.plan),

@@ -71,7 +71,7 @@ async function measureChecks(
     (step.checks ?? []).filter(({ watch = !isHelper(step) }) => watch).map((check) => ({ step, check })),
   );
   if (watched.length === 0) return { state: 'healthy' };
-  const { text: mask } = await readMasks(access, index, record.revisions, await readSecretValues(access, index));
+  const { text: mask } = await readMasks(access, index, record, await readSecretValues(access, index));
   const now = Date.now();
   const all = await Promise.all(
     watched.map(async ({ step, check }) => {

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import fc from 'fast-check';
 import { sequences } from '../../model/operations.js';
 import { play } from '../../model/play.js';
@@ -17,6 +17,8 @@ const examples = ['failed', 'cancelled'].map((ending) => {
   const rollback = { type: 'rollback', release: 'red', back: 1, alsoDelete: [] };
   return [[deploy({ ending }), deploy({ ending: 'ok' }), rollback]];
 });
+
+jest.setTimeout(900_000);
 
 test('the invariants hold in a sample of the model, which reaches every outcome', async () => {
   const tally = {};

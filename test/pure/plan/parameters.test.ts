@@ -122,3 +122,7 @@ describe('forEach', () => {
     fc.assert(property, { seed: 1 });
   });
 });
+
+test.each(['db:${param.tag}', 'db:${ params.tag }', '${Parameters.tag}'])('%j is refused as a misspelling', (text) =>
+  expect(refusals(planWith(text), { tag: 'v1' })).toEqual([expect.stringContaining('did you mean ${params.tag}?')]),
+);

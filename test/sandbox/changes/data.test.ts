@@ -1,14 +1,17 @@
 import { expect, test } from '@jest/globals';
 import {
   client,
+  configMap,
   deployment,
   failureOf,
   get,
+  job,
   kube,
   plan,
   ref,
   secret,
   service,
+  setPodRules,
   statefulSet,
   step,
   unique,
@@ -74,3 +77,27 @@ test.concurrent(
     expect((await get('Service', namespace, 'web')).spec.selector).toEqual({ app: 'web', ...pin });
   },
 );
+
+test.concurrent('a password stays masked after its rotation, and a return to it is warned of', async () => {
+  const namespace = unique();
+  const keys = (version, more = []) =>
+    plan(namespace, [step('app', [secret('db', { password: { generate: { version } } })]), ...more]);
+  await client.deploy(keys(1));
+  const old = Buffer.from((await get('Secret', namespace, 'db')).data.password, 'base64').toString();
+  await setPodRules(namespace, [{ match: '^tell', fail: 'exit', logs: `login failed with ${old}` }]);
+  const { message } = await failureOf(client.deploy(keys(2, [step('tell', [job('tell')], { needs: ['app'] })])));
+  expect(message).toContain('login failed with ***');
+  expect((await client.diff(keys(1))).warnings.map(({ message }) => message)).toEqual([
+    expect.stringContaining('gets an earlier value back'),
+    expect.stringContaining('revision 2 has not succeeded'),
+  ]);
+});
+
+test.concurrent('a rollback goes past a revision that only repaired drift', async () => {
+  const namespace = unique();
+  const version = (tag) => plan(namespace, [step('app', [configMap('web', { tag })])]);
+  for (const tag of ['1', '2']) await client.deploy(version(tag));
+  await kube.patch(ref('ConfigMap', namespace, 'web'), 'merge', { data: { tag: 'edited' } });
+  await client.deploy(version('2'));
+  expect(await client.rollback({ name: 'app', namespace })).toMatchObject({ revision: 4, rollbackTo: 1 });
+});

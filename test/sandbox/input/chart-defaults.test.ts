@@ -19,6 +19,8 @@ import {
   ref,
   secret,
   setPodRules,
+  statefulSet,
+  step,
   unique,
 } from '../../support/index.js';
 import { chartOf, useOwnPrograms } from '../../support/programs.js';
@@ -71,6 +73,22 @@ test.concurrent("a chart's password stays for as long as its claim does", async 
   expect(await password()).toBe(first);
   await client.destroy(release, { alsoDelete: ['claims'] });
   expect(await names('Secret', namespace)).toEqual([]);
+});
+
+test.concurrent("a chart's password stays with a StatefulSet that is kept for its claims' sake", async () => {
+  const namespace = unique();
+  const spec = {
+    persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' },
+    volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: claim('data').spec }],
+  };
+  await client.deploy(plan(namespace, [step('other', [configMap('other')])]));
+  const files = {
+    'templates/a.yaml': secret('db', { password: '{{ randAlphaNum 16 }}' }),
+    'templates/b.yaml': statefulSet('db', { spec }),
+  };
+  await client.deploy(sourceOf(namespace, files));
+  const { kept } = await client.rollback({ name: 'app', namespace });
+  expect(kept.toSorted()).toEqual([`Secret ${namespace}/db`, `StatefulSet ${namespace}/db`]);
 });
 
 test.concurrent('a value that a chart puts inside a longer secret is masked alone too', async () => {
