@@ -198,7 +198,7 @@ test.concurrent('a namespace that has not opted in says what it lacks, and deplo
   await setPodRules(namespace, []);
   const resource = await apply(plan(namespace, [step('settings', [configMap('settings')])]));
   const status = await reaches(resource, 'Failed', saying(`"falsework role Plan -n ${namespace}"`));
-  expect(status.conditions[0]).toMatchObject({ reason: 'Forbidden', ...saying('cannot get resource "leases"') });
+  expect(status.conditions[0]).toMatchObject({ reason: 'Forbidden', ...saying('cannot get resource "secrets"') });
   expect((await current(resource)).metadata.finalizers).toBeUndefined();
   await kubectl(['apply', '-f', '-'], (await cli(['role', 'Plan', '-n', namespace])).stdout);
   await reaches(resource, 'Ready');

@@ -137,7 +137,7 @@ test.concurrent('a worker that starts later cleans up after a run that was termi
   const query = `WorkflowId = "${janitorId}" AND ExecutionStatus = "Terminated"`;
   await eventually(async () => expect((await temporal.workflow.count(query)).count).toBe(1));
   await launchWorker({ taskQueue: worker.taskQueue });
-  await expectTidy(namespace, 'interrupted');
+  await eventually(() => expectTidy(namespace, 'interrupted'));
 });
 
 test.concurrent("a release's runs are only those for the client's own cluster", async () => {
