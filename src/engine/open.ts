@@ -45,7 +45,7 @@ export async function open(
     const planned = await planRun(access, request, { ...abilities, runId: run.runId });
     const { goal, snapshot, decision } = planned;
     const isCurrent = async (): Promise<boolean> => (await access.records.read()).version === snapshot.version;
-    refuseIfOutdated(planned, run);
+    await refuseIfOutdated(planned, run, queue);
     if (problemsOf(planned).length > 0) {
       if (await isCurrent()) throw refusalOf(planned);
       continue;
@@ -121,13 +121,21 @@ export async function preview(access: ReleaseAccess, request: RunRequest, abilit
 }
 
 /** No run undoes one that started later, except a rollback that has asked to come after the others. */
-function refuseIfOutdated({ goal, snapshot: { record } }: PlannedRun, run: RunRef): void {
+async function refuseIfOutdated(
+  { goal, snapshot: { record } }: PlannedRun,
+  run: RunRef,
+  queue: LockQueue,
+): Promise<void> {
+  const { ifBusy = goal.ifBusy } = goal.options;
   if (
-    (record.openedAt ?? 0) > run.startedAt &&
-    record.openedBy !== run.runId &&
-    !(goal.restoresRevision && goal.options.ifBusy === 'wait')
+    (record.openedAt ?? 0) <= run.startedAt ||
+    record.openedBy === run.runId ||
+    (goal.restoresRevision && ifBusy === 'wait')
   )
-    throw new Superseded('A run that started later has changed the release, so this one did nothing.');
+    return;
+  // Of two that start at once, the one that loses is told who holds the release, whichever it is.
+  if (ifBusy === 'fail') await queue.waitForLock(goal);
+  throw new Superseded('A run that started later has changed the release, so this one did nothing.');
 }
 
 export function problemsOf({ goal, decision }: PlannedRun): Problem[] {

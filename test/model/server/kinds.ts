@@ -44,6 +44,15 @@ const podDefaults = ({ spec, ...template }) => ({
       terminationMessagePath: '/dev/termination-log',
       terminationMessagePolicy: 'File',
       ...container,
+      ...(container.readinessProbe && {
+        readinessProbe: {
+          failureThreshold: 3,
+          periodSeconds: 10,
+          successThreshold: 1,
+          timeoutSeconds: 1,
+          ...container.readinessProbe,
+        },
+      }),
     })),
   },
 });

@@ -95,7 +95,8 @@ test.concurrent(
       launchOperator([namespace]),
     ]);
     const doris = example('doris/cluster.yaml', namespace);
-    doris.spec = { feSpec: { image: 'fe:1', replicas: 1, configMapInfo: { configMapName: 'fe' } } };
+    const { persistentVolumes } = doris.spec.feSpec;
+    doris.spec = { feSpec: { image: 'fe:1', replicas: 1, persistentVolumes, configMapInfo: { configMapName: 'fe' } } };
     const ignored = await apply({ ...doris, metadata: { name: 'sales', namespace: unserved } });
     await apply(doris);
     await reaches(doris, 'Failed', saying('ConfigMap "fe" does not exist'));
