@@ -1,4 +1,3 @@
-import { unprobedDeployment } from '../support/index.js';
 import { IMAGES, REGISTRY } from './lab/layout.js';
 
 // Each scenario is one object. A real node follows its command, and a simulated one follows its `simulate`.
@@ -39,14 +38,11 @@ const job = (name, pod, restartPolicy = 'Never', backoffLimit = 0) => ({
 /** Without the probe, a real kubelet could call it ready in the moment before it exits. */
 export function crashing(name) {
   const { container, simulate } = exits(3, 'cannot bind port 80');
-  return unprobedDeployment(name, {
-    container: { ...container, readinessProbe: { tcpSocket: { port: 80 } } },
-    simulate,
-  });
+  return deployment(name, { container: { ...container, readinessProbe: { tcpSocket: { port: 80 } } }, simulate });
 }
 
 export const unpullable = (name) =>
-  unprobedDeployment(name, { container: { image: MISSING_IMAGE }, simulate: { fail: 'pull' } });
+  deployment(name, { container: { image: MISSING_IMAGE }, simulate: { fail: 'pull' } });
 
 const mounting = (volume) => ({
   container: { volumeMounts: [{ name: 'conf', mountPath: '/conf' }] },
@@ -68,7 +64,7 @@ const stuck = (trouble, more) => ({ verdict: 'waiting: 0 of 1 ready', trouble, .
 
 /** With what both kinds of node must come to. */
 export const SCENARIOS = [
-  [unprobedDeployment('healthy'), ready('1 of 1 ready')],
+  [deployment('healthy'), ready('1 of 1 ready')],
   [workload('StatefulSet', 'ordered', {}, { replicas: 2 }), ready('2 of 2 ready')],
   [workload('DaemonSet', 'everywhere', {}), ready('3 of 3 ready')],
   [job('completes', exits(0, 'done')), ready('completed')],
@@ -95,31 +91,28 @@ export const SCENARIOS = [
     }),
   ],
   [
-    unprobedDeployment('init', failingInit),
+    deployment('init', failingInit),
     stuck('persistent: POD is crash looping: container setup exited with code 4, N restarts', { logs: 'no schema\n' }),
   ],
   [unpullable('unpullable'), stuck('persistent: POD cannot pull its image: Back-off pulling image "IMAGE"')],
   [
-    unprobedDeployment('misnamed', { container: { image: 'Not An Image' } }),
+    deployment('misnamed', { container: { image: 'Not An Image' } }),
     stuck('fatal: POD has an invalid image name: Failed to apply default image tag "IMAGE"'),
   ],
   [
-    unprobedDeployment('no-secret', { container: fromSecret }),
+    deployment('no-secret', { container: fromSecret }),
     stuck('persistent: POD cannot start: secret "absent" not found'),
   ],
   [
-    unprobedDeployment('no-volume', mounting({ configMap: { name: 'absent' } })),
+    deployment('no-volume', mounting({ configMap: { name: 'absent' } })),
     stuck('persistent: POD cannot mount a volume: configmap "absent" not found'),
   ],
   [
-    unprobedDeployment(
-      'no-key',
-      mounting({ configMap: { name: 'kube-root-ca.crt', items: [{ key: 'absent', path: 'a' }] } }),
-    ),
+    deployment('no-key', mounting({ configMap: { name: 'kube-root-ca.crt', items: [{ key: 'absent', path: 'a' }] } })),
     stuck('persistent: POD cannot mount a volume: references non-existent config key: absent'),
   ],
   [
-    unprobedDeployment('never-ready', { container: failingProbe, simulate: { fail: 'never-ready' } }),
+    deployment('never-ready', { container: failingProbe, simulate: { fail: 'never-ready' } }),
     stuck('passing: POD is not ready: Readiness probe failed: told never to be ready'),
   ],
 ];
