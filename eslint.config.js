@@ -18,8 +18,20 @@ const LAYERS = {
   workflows: ['plan', 'engine', 'activities', 'rollouts'],
   input: ['plan', 'helm', 'engine/model/mask.js'],
   client: ['input', 'engine', 'inspect', 'helm', 'rollouts', 'release', 'plan', 'kube'],
-  rollouts: ['worker', 'client', 'input', 'workflows', 'activities', 'inspect', 'engine', 'release', 'plan', 'kube'],
-  operator: ['client', 'engine', 'inspect', 'release', 'kube', 'plan'],
+  rollouts: [
+    'worker',
+    'client',
+    'input',
+    'workflows',
+    'activities',
+    'inspect',
+    'engine',
+    'readiness',
+    'release',
+    'plan',
+    'kube',
+  ],
+  operator: ['client', 'input', 'helm', 'engine', 'inspect', 'release', 'kube', 'plan'],
   sandbox: ['kube'],
 };
 const PURE = ['protocol', 'cel', 'plan', 'readiness', 'blueprints', 'workflows'];

@@ -5,6 +5,7 @@ import {
   hasFinishedWork,
   isSidecar,
   restartPolicyOf,
+  runsToCompletion,
   type ContainerStatus,
   type Pod,
   type Termination,
@@ -54,6 +55,15 @@ export function troubleOf(object: KubeObject, events: Iterable<KubeObject>): Tro
     .filter((finding) => finding !== undefined)
     .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
   return worst && { ...worst, pod: name, message: `${name} ${worst.message}` };
+}
+
+/** What a pod that has no trouble is still at. */
+export function delayOf(object: KubeObject): string | undefined {
+  const pod = object as Pod;
+  if (runsToCompletion(pod) || conditionIf(pod, 'Ready')) return undefined;
+  const { name, state } = containersOf(pod).find(({ ready }) => !ready) ?? {};
+  const stage = state?.running ? 'runs, and has not passed its probe' : 'has not started';
+  return `pod ${pod.metadata.name} is not ready yet${name ? `: container ${name} ${stage}` : ''}`;
 }
 
 /** Why a workload has too few pods. Deployments and ReplicaSets say so in their status, but others only in events. */

@@ -5,6 +5,7 @@ import { keyOf, labelOf, refOf, type KubeObject } from '../../protocol/objects.j
 import {
   creationTroubleOf,
   currentPodsOf,
+  delayOf,
   hasPods,
   readinessOf,
   troubleOf,
@@ -62,7 +63,7 @@ export class PodMonitor {
     if (!hasPods(workload)) return undefined;
     const key = keyOf(workload);
     if (Date.now() - (this.recent.get(key)?.at ?? 0) > FRESH_MS)
-      this.recent.set(key, { at: Date.now(), trouble: this.find(workload) });
+      this.recent.set(key, { at: Date.now(), trouble: worstTrouble(workload, this.around(workload)) });
     const trouble = this.recent.get(key)?.trouble;
     if (trouble?.severity !== 'persistent') {
       this.troubledSince.delete(key);
@@ -71,19 +72,24 @@ export class PodMonitor {
     return { trouble, isFinal: Date.now() - remembered(this.troubledSince, key, Date.now) >= this.graceMs };
   }
 
+  /** Names a pod that is merely slow. */
+  delayIn(workload: KubeObject): string | undefined {
+    return hasPods(workload) ? currentPodsOf(workload, this.around(workload)).map(delayOf).find(Boolean) : undefined;
+  }
+
   /** A progress deadline may have passed before this deploy, which may be the one to mend its cause. */
   isInGraceAfterDeadline(workload: KubeObject): boolean {
     return Date.now() - remembered(this.lateSince, keyOf(workload), Date.now) < this.graceMs;
   }
 
-  private find(workload: KubeObject): Trouble | undefined {
+  private around(workload: KubeObject): Surroundings<KubeObject[]> {
     const { pods, replicaSets, events } = surroundingsOf(workload);
     const all = (selection: Selection): KubeObject[] => [...this.watches.passive(selection).objects.values()];
-    return worstTrouble(workload, {
+    return {
       pods: all(pods),
       replicaSets: workload.kind === 'Deployment' ? all(replicaSets) : [],
       events: all(events),
-    });
+    };
   }
 }
 

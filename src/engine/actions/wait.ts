@@ -132,9 +132,10 @@ class Wait {
     const advice = (await Promise.all(ours.map((each) => this.stuckPods.unblock(each)))).find(Boolean);
     const others = waiting.length > 1 ? ` (${waiting.length} of ${total} objects are not ready)` : '';
     const isLast = attempt.input.isLastLook && attempt.patienceMs <= 0;
+    const why = worst?.finding?.trouble.message ?? (live && ours.includes(live) && this.pods.delayIn(live));
     const detail = isLast
       ? await explain(attempt, target.ref, live, message)
-      : { object: labelOf(target.ref), cause: [message, worst?.finding?.trouble.message].filter(Boolean).join('; ') };
+      : { object: labelOf(target.ref), cause: [message, why].filter(Boolean).join('; ') };
     const cause = `${detail.cause}${others}${advice ? `; ${advice}` : ''}`;
     attempt.isTiming = this.pods.isTiming;
     await attempt.stillWaiting({ ...detail, cause }, `${target.ref.kind} ${target.ref.name}: ${cause}`);

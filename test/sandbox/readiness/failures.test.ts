@@ -87,6 +87,10 @@ test.concurrent.each([
   [/^StatefulSet db: 0 of 1 ready; db-0 is unschedulable: insufficient memory$/, statefulSet('db', tooLarge)],
   [/^StatefulSet db: .*serviceaccount "absent" not found/, statefulSet('db', noAccount)],
   [/^Deployment db: .*serviceaccount "absent" not found/, deployment('db', noAccount)],
+  [
+    /^Deployment db: 0 of 1 ready; pod db-\S+ is not ready yet: container main runs/,
+    deployment('db', { sim: { hold: 'true' } }),
+  ],
   [/^Job db: .*serviceaccount "absent" not found/, job('db', noAccount)],
 ])('progress says %s, and no grace period applies', async (reason, object) => {
   const run = await client.startDeploy(only(unique(), object, { grace: '0s' }));
