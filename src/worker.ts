@@ -1,5 +1,5 @@
 import { NativeConnection, Runtime, Worker, type WorkerInterceptors } from '@temporalio/worker';
-import { createActivities } from './activities/index.js';
+import { createActivities, surroundingsOf, type Surroundings } from './activities/index.js';
 import { builtInBlueprints } from './blueprints/index.js';
 import { withEncryption, workerIdentity } from './client/encryption.js';
 import { temporalClient, temporalSettings, unreachable, type TemporalOptions } from './client/temporal.js';
@@ -9,7 +9,9 @@ import { HelmRenderer } from './helm/renderer.js';
 import type { KubeconfigSource } from './kube/credentials.js';
 import { Kube } from './kube/kube.js';
 import type { Blueprint } from './plan/blueprint.js';
+import { messageOf } from './protocol/problems.js';
 import { DEFAULT_TASK_QUEUE } from './protocol/workflows.js';
+import { upgradeOpenRollouts } from './rollouts/upgrade.js';
 import { createRolloutActivities } from './rollouts/worker/activities.js';
 import { RolloutTargets } from './rollouts/worker/targets.js';
 import { OrphanSweeper } from './worker/orphans.js';
@@ -80,6 +82,13 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     renderer: new HelmRenderer({ helm }),
   });
   const orphans = new OrphanSweeper(client, taskQueue, lookUp, logger);
+  const [pending, searchAttributes] = [pendingActivitiesOn(client), await offerSearchAttributes(connection, namespace)];
+  const surroundings = (): Promise<Surroundings> => surroundingsOf({ ...server, searchAttributes, post });
+  await upgradeOpenRollouts(client, taskQueue, logger).catch((error: unknown) => {
+    logger.error('Cannot take up the Rollouts of an earlier version, if there are any. They wait for the next worker', {
+      cause: messageOf(error),
+    });
+  });
   const worker = await Worker.create({
     identity: workerIdentity(dataConverter),
     connection,
@@ -95,10 +104,15 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
         lookUp,
         post,
         orphans,
-        pending: pendingActivitiesOn(client),
-        searchAttributes: await offerSearchAttributes(connection, namespace),
+        pending,
+        searchAttributes,
       }),
-      ...createRolloutActivities(new RolloutTargets(engine, { kube, allowedUrls }), { notifies: post !== undefined }),
+      ...createRolloutActivities({
+        targets: new RolloutTargets(engine, { kube, client, allowedUrls }),
+        client,
+        pending,
+        surroundings,
+      }),
     },
     // A wait costs a watch and a timer. With few slots, long ones would starve applies and cleanup.
     maxConcurrentActivityTaskExecutions: 20_000,

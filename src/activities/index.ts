@@ -23,7 +23,14 @@ import type { RunRef } from '../protocol/failures.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import type { Notification } from '../protocol/progress.js';
 import type { WaitGoesOn, WaitPhase } from '../protocol/waiting.js';
-import { RELEASE_ATTRIBUTE, resourceIn, SUMMARY_ATTRIBUTE, type ReleaseRef, type Verb } from '../protocol/workflows.js';
+import {
+  RELEASE_ATTRIBUTE,
+  resourceIn,
+  SUMMARY_ATTRIBUTE,
+  WAITING_ATTRIBUTE,
+  type ReleaseRef,
+  type Verb,
+} from '../protocol/workflows.js';
 import { asActivity, asActivityOf } from './context.js';
 
 export interface ActivityRef {
@@ -59,6 +66,8 @@ export interface Surroundings {
   isSearchable: boolean;
   /** Whether `FalseworkSummary` can. */
   hasSummaries?: boolean;
+  /** Whether `FalseworkWaiting` can. */
+  marksWaits?: boolean;
   notifies?: boolean;
 }
 
@@ -158,19 +167,28 @@ export function createActivities(dependencies: Dependencies): object {
   return { ...activities, ...actions, renderChart: actions.decide, default: unregistered };
 }
 
+export async function surroundingsOf({
+  temporalAddress,
+  searchAttributes,
+  post,
+}: Pick<Dependencies, 'temporalAddress' | 'searchAttributes' | 'post'>): Promise<Surroundings> {
+  const attributes = await searchAttributes();
+  return {
+    temporalAddress,
+    isSearchable: attributes.includes(RELEASE_ATTRIBUTE),
+    hasSummaries: attributes.includes(SUMMARY_ATTRIBUTE),
+    marksWaits: attributes.includes(WAITING_ATTRIBUTE),
+    notifies: post !== undefined,
+  };
+}
+
 async function identify(
   verb: Verb,
   first: unknown,
   second: unknown,
-  { temporalAddress, searchAttributes, post }: Dependencies,
+  dependencies: Dependencies,
 ): Promise<Identity | Refusal> {
-  const attributes = await searchAttributes();
-  const surroundings = {
-    temporalAddress,
-    isSearchable: attributes.includes(RELEASE_ATTRIBUTE),
-    hasSummaries: attributes.includes(SUMMARY_ATTRIBUTE),
-    notifies: post !== undefined,
-  };
+  const surroundings = await surroundingsOf(dependencies);
   try {
     const input = resourceIn(first);
     const inputBytes = Number(isStoredInput(input) && input.bytes) || 0;
@@ -182,7 +200,7 @@ async function identify(
   }
 }
 
-function currentActivity(): ActivityRef {
+export function currentActivity(): ActivityRef {
   const { workflowExecution, activityId } = Context.current().info;
   return { workflowId: workflowExecution?.workflowId ?? '', runId: workflowExecution?.runId ?? '', activityId };
 }

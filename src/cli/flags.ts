@@ -1,12 +1,13 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { z } from 'zod';
 import { declarationsFor, dnsLabel, duration, type OptionDeclaration, type Options } from '../protocol/options.js';
+import { refuse } from '../protocol/problems.js';
 import { DEFAULT_TASK_QUEUE, type Verb } from '../protocol/workflows.js';
 
 /** Every flag of every command, as commander names it. Those that are options of a run are declared with these. */
 export interface Flags extends Pick<
   Options,
-  'timeout' | 'ifBusy' | 'dryRun' | 'keepObjects' | 'serviceAccount' | 'revision'
+  'timeout' | 'ifBusy' | 'dryRun' | 'keepObjects' | 'serviceAccount' | 'note' | 'skipGates'
 > {
   kubeconfig?: string;
   context?: string;
@@ -51,6 +52,9 @@ export interface Flags extends Pick<
   allowOrigin?: string[];
   allowUrl?: string[];
   rollback?: boolean;
+  revision?: string;
+  overwrite?: boolean;
+  target?: string[];
   clusters?: number;
 
   logs?: boolean;
@@ -167,8 +171,11 @@ export const run = [
 
 export const diffFormats = output('text', 'json', 'summary', 'markdown');
 
+export const target = repeatable('--target <name>', 'for a Rollout: only this target');
+
 export const approval = [
-  flag('--revision <number>', 'approve this revision, and no other').argParser(positiveInteger),
+  flag('--revision <number>', 'approve this revision, or a Rollout of this digest, and no other'),
+  flag('--overwrite', "for a Rollout: deploy over what others have deployed to the wave's targets"),
   flag('--comment <text>', 'for the history'),
 ];
 
@@ -231,3 +238,8 @@ export const service = [
   flag('--health <host:port>', 'serve /healthz and /readyz'),
   ...cluster,
 ];
+
+export function revisionIn(text: string | undefined): number | undefined {
+  if (text !== undefined && !/^[1-9]\d*$/.test(text)) refuse(`a revision is a number from 1 up, and "${text}" is not`);
+  return text === undefined ? undefined : Number(text);
+}

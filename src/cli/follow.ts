@@ -67,10 +67,7 @@ export function followRollout(run: RolloutHandle, meanwhile?: Meanwhile): Promis
     'To come back: run the same command again',
     `To cancel it: falsework cancel rollout/${run.info.name}, with --rollback to undo it`,
   ];
-  return untilEnded(
-    { view: new RolloutView(), result: run.result(), look: () => run.progressWithWaits(), farewell },
-    meanwhile,
-  );
+  return untilEnded({ view: new RolloutView(), result: run.result(), look: () => run.progress(), farewell }, meanwhile);
 }
 
 async function untilEnded<Shown extends { warnings: Problem[] }, Result>(

@@ -29,10 +29,14 @@ function orRollout(ofRollout: Action, ofRelease: Action): Action {
   return async (...args) => {
     const subject = args[0] as string | string[];
     const isRollout = Array.isArray(subject)
-      ? subject.some((await import('../rollouts/client/load.js')).isRolloutFile)
+      ? (
+          await Promise.all([...new Set(subject)].map((await import('../rollouts/client/load.js')).isRolloutFile))
+        ).includes(true)
       : subject.startsWith('rollout/');
-    if (!isRollout && (args.at(-2) as flags.Flags | undefined)?.rollback)
-      refuse('--rollback is for a Rollout; a release has "falsework rollback"');
+    const given = args.at(-2) as flags.Flags;
+    if (!isRollout && given.rollback) refuse('--rollback is for a Rollout; a release has "falsework rollback"');
+    for (const name of isRollout ? [] : (['target', 'overwrite'] as const))
+      if (given[name]) refuse(`--${name} is for a Rollout`);
     return (isRollout ? ofRollout : ofRelease)(...args);
   };
 }
@@ -72,9 +76,9 @@ export function createProgram(): Command {
   );
   command(
     'rollback <name> [revision]',
-    'return to a revision, by default the last good one',
+    'return to a revision, by default the last good one; or undo rollout/NAME',
     [...flags.release, ...flags.run, ...flags.ofOptions('rollback')],
-    change('rollback'),
+    orRollout(rollout('rollback'), change('rollback')),
   );
   command(
     'destroy <name>',
@@ -110,12 +114,18 @@ export function createProgram(): Command {
       ...flags.source,
       ...flags.ofOptions('deploy', ({ isCompared }) => isCompared),
       flags.diffFormats,
+      flags.target,
       flag('--exit-code', 'exit with 1 if anything would change'),
       flag('--out <file>', 'save the change, for deploy to make exactly'),
     ],
     orRollout(rollout('diff'), preview('diff')),
   );
-  command('render <file...>', 'print the objects', [...flags.source, output('yaml', 'json')], preview('render'));
+  command(
+    'render <file...>',
+    'print the objects',
+    [...flags.source, flags.target, output('yaml', 'json')],
+    orRollout(rollout('render'), preview('render')),
+  );
   command('graph <file...>', 'draw the steps', [...flags.source, output('text', 'mermaid', 'json')], preview('graph'));
   command(
     'input <file...>',

@@ -11,10 +11,10 @@ import {
   type ReleaseStatus,
   type RevisionInfo,
 } from '../inspect/releases.js';
-import { renderSteps } from '../inspect/render.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
 import type { Blueprint } from '../plan/blueprint.js';
-import { PLAN_API_VERSION, type Step } from '../plan/schema.js';
+import { withOverrides } from '../plan/parameters.js';
+import type { Step } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import type { RunRef } from '../protocol/failures.js';
@@ -39,7 +39,7 @@ import { canBeDefaults, Inputs, withDefaults, type DeploySource, type Loaded, ty
 import { readLogs, type LogOptions } from './logs.js';
 import { abilitiesOf, Previews, type Request } from './previews.js';
 import type { RunsOptions } from './runs.js';
-import { withoutSecrets, type SavedDiff } from './saved-diff.js';
+import { saveDiff, type SavedDiff } from './saved-diff.js';
 import { runOptionsOf, Starter, type StartOptions } from './starter.js';
 
 export interface ClientOptions extends KubeconfigSource, RunsOptions {
@@ -90,7 +90,10 @@ export class Falsework {
       const stored = await this.cluster
         .access(source.metadata, options.serviceAccount)
         .store.get<Source>(source.digest);
-      return this.startDeploy(stored.resource as DeploySource, { ...request, params: { ...stored.params, ...params } });
+      return this.startDeploy(stored.resource as DeploySource, {
+        ...request,
+        params: withOverrides(stored.params, params),
+      });
     }
     // Side by side, but what is wrong with the input is said first.
     const files = typeof source === 'object' && 'files' in source ? source.files : undefined;
@@ -166,10 +169,7 @@ export class Falsework {
 
   /** The steps and their objects. Charts are rendered without the cluster. */
   async render(source: DeploySource, options: SourceOptions = {}): Promise<{ steps: Step[]; warnings: Problem[] }> {
-    const loaded = await this.inputs.load(source, options, { isOffline: true });
-    const { plan, warnings } = await this.inputs.render(loaded);
-    const shown = await renderSteps(plan, this.cluster, loaded.hidden);
-    return { steps: shown.steps, warnings: [...loaded.warnings, ...warnings, ...shown.warnings] };
+    return this.inputs.show(await this.inputs.load(source, options, { isOffline: true }));
   }
 
   /** What a deploy would change, with secrets masked. It writes nothing. */
@@ -182,19 +182,13 @@ export class Falsework {
   /** A diff that `deploy` takes as its source, and then makes exactly or refuses. It holds no secret, and is JSON. */
   async saveDiff(source: DeploySource, request: DeployRequest = {}): Promise<SavedDiff> {
     const loaded = await this.inputs.load(source, request);
-    const { files, reading, warnings } = loaded;
-    const { diff, review, secrets } = await this.previews.diff(deployRequestOf(loaded, request));
-    const { params, by, note, commit, ...options } = deployOptionsOf(loaded, request);
-    const reviewed = review();
-    return {
-      apiVersion: PLAN_API_VERSION,
-      kind: 'SavedDiff',
-      metadata: reading.release,
-      commit: commit ?? (files && (await commitOf(files))),
-      diff: { ...diff, warnings: [...warnings, ...diff.warnings] },
-      options: { ...options, cluster: options.cluster ?? (await this.cluster.identity()), reviewed },
-      ...withoutSecrets(loaded, reviewed.salt, secrets),
-    };
+    const commit = request.commit ?? loaded.settled?.commit ?? (loaded.files && (await commitOf(loaded.files)));
+    return saveDiff(
+      { cluster: this.cluster, previews: this.previews },
+      loaded,
+      deployRequestOf(loaded, request),
+      commit,
+    );
   }
 
   /** Notes, tests, and moving in from Helm. */
@@ -294,6 +288,6 @@ function deployOptionsOf({ settled, params }: Loaded, request: DeployRequest): D
   return { ...settled, ...Object.fromEntries(given), params };
 }
 
-function deployRequestOf(loaded: Loaded, request: DeployRequest): Request {
+function deployRequestOf(loaded: Loaded, request: DeployRequest): Request & { options: DeployOptions } {
   return { verb: 'deploy', target: loaded.resource, options: deployOptionsOf(loaded, request), locate: loaded.locate };
 }

@@ -13,8 +13,7 @@ export interface ReleaseName {
   namespace?: string;
 }
 
-const NOT_FOR_ROLLOUTS =
-  'this command is for one release, such as a target of a Rollout; to undo a Rollout that runs, use "cancel --rollback"';
+const NOT_FOR_ROLLOUTS = 'this command is for one release, such as a target of a Rollout';
 
 /** The client's own way to the cluster. It may have none: a worker's is enough to deploy. */
 export class ClusterAccess {

@@ -7,6 +7,7 @@ import type { KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
 import { count, listSome } from '../protocol/text.js';
 import type { ClusterAccess } from './cluster.js';
+import { waitingRunsUrl } from './links.js';
 import { Runs, type RunsOptions } from './runs.js';
 
 export interface Check {
@@ -38,7 +39,9 @@ export async function diagnose(cluster: ClusterAccess, options: RunsOptions, nam
   const hasTemporal = await check('temporal', async () => {
     const runs = await connecting;
     await runs.workers();
-    return `namespace ${runs.client.options.namespace} at ${runs.address}`;
+    const server = { temporalAddress: runs.address, temporalNamespace: runs.client.options.namespace };
+    const link = waitingRunsUrl(server);
+    return `namespace ${server.temporalNamespace} at ${runs.address}${link ? `\nruns that wait for a person: ${link}` : ''}`;
   });
   if (hasTemporal)
     await check('workers', async () =>

@@ -7,8 +7,13 @@ export class Unavailable extends Error {
 export class Stopped extends Error {
   override readonly name = 'Stopped';
 
-  constructor(readonly how: 'cancelled' | 'terminated' | 'timed out') {
-    super(`The run ${how === 'timed out' ? '' : 'was '}${how}. Its helpers are deleted, and all else stays as it is.`);
+  constructor(
+    readonly how: 'cancelled' | 'terminated' | 'timed out',
+    advice = '',
+  ) {
+    super(
+      `The run ${how === 'timed out' ? '' : 'was '}${how}. Its helpers are deleted, and all else stays as it is. ${advice}`.trim(),
+    );
   }
 }
 

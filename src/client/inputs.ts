@@ -9,15 +9,26 @@ import { safeProblems } from '../engine/redaction.js';
 import { isStoredInput } from '../engine/request.js';
 import { credentialsOf } from '../helm/secrets.js';
 import { loadInput, type Input, type InputSource, type StepSettings } from '../input/load.js';
+import { renderSteps } from '../inspect/render.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
 import { isSecret } from '../plan/late-values.js';
 import { bytesOf } from '../plan/limits.js';
+import { withOverrides } from '../plan/parameters.js';
 import { objectsOf } from '../plan/phases.js';
 import { PLAN_API_VERSION, type Plan, type Step } from '../plan/schema.js';
 import { duplicatesIn, idleRulesIn } from '../plan/validate.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import type { DeployOptions } from '../protocol/options.js';
-import { asGiven, InvalidInput, located, refuse, refuseAny, type Locate, type Problem } from '../protocol/problems.js';
+import {
+  asGiven,
+  InvalidInput,
+  located,
+  refuse,
+  refuseAny,
+  unlessRefused,
+  type Locate,
+  type Problem,
+} from '../protocol/problems.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT, releaseLabel, type StoredInput } from '../protocol/workflows.js';
 import { digestOf } from '../release/record.js';
@@ -129,14 +140,19 @@ export class Inputs {
     }
   }
 
+  /** The steps as `render` prints them, with secrets hidden. */
+  async show(loaded: Loaded): Promise<{ steps: Step[]; warnings: Problem[] }> {
+    const { plan, warnings } = await this.render(loaded);
+    const shown = await renderSteps(plan, this.cluster, loaded.hidden);
+    return { steps: shown.steps, warnings: [...loaded.warnings, ...warnings, ...shown.warnings] };
+  }
+
   /** Whether an input is small, and spells out no secret. A chart's values may be secret if it makes a Secret. */
   async fitsHistory(loaded: Loaded): Promise<boolean> {
     const { resource, params, reading } = loaded;
     if (reading.secrets.length > 0 || bytesOf([resource, params]) > LARGEST_INLINE) return false;
     if (!reading.hasCharts) return true;
-    const rendered = await this.render(loaded).catch((error: unknown) => {
-      if (!(error instanceof InvalidInput)) throw error;
-    });
+    const rendered = await this.render(loaded).catch(unlessRefused);
     const isPublic = (step: Step): boolean =>
       !step.chart || (!step.isPostponed && !objectsOf(step).some(isSecret) && credentialsOf(step.chart).length === 0);
     return rendered?.plan.spec.steps.every(isPublic) ?? false;
@@ -199,7 +215,7 @@ export class Inputs {
     }
     if (!isStoredInput(given)) return undefined;
     const stored = await this.cluster.access(given.metadata).store.get<Source>(given.digest);
-    return loaded({ ...stored, params: { ...stored.params, ...params } }, {});
+    return loaded({ ...stored, params: withOverrides(stored.params, params) }, {});
   }
 }
 

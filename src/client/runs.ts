@@ -4,6 +4,7 @@ import {
   WorkflowNotFoundError,
   type Client,
   type WorkflowExecutionDescription,
+  type WorkflowStartOptions,
 } from '@temporalio/client';
 import { valueAt } from '../collections.js';
 import { shortDigest } from '../plan/names.js';
@@ -23,15 +24,19 @@ import {
 } from '../protocol/workflows.js';
 import { encrypts, isEncrypting, KEYS_VARIABLE } from './encryption.js';
 import { NotFound, Unavailable } from './errors.js';
-import { RunHandle, type Origin } from './handle.js';
+import { RunHandle } from './handle.js';
 import { runUrl } from './links.js';
 import {
+  describeIfKnown,
   firstArgumentOf,
+  listOpen,
   temporalClient,
   temporalSettings,
   unreachable,
+  type RunIds,
   type TemporalClientOptions,
 } from './temporal.js';
+import type { Origin, WorkflowRunInfo } from './workflow-run.js';
 
 export interface RunsOptions extends TemporalClientOptions {
   /** `falsework` by default. Give each cluster its own. */
@@ -100,32 +105,45 @@ export class Runs {
   }
 
   async start<Result>(start: Start): Promise<RunHandle<Result>> {
-    await this.requireKeys();
     const { verb, release, target, origin, once, workflowId = workflowIdOf(start, this.taskQueue) } = start;
-    const options = {
+    const { run, existing } = await this.startOnce(verb, {
       workflowId,
-      taskQueue: this.taskQueue,
       args: [payloadOf(verb, target, start.options)],
-      staticSummary: `${verb} ${releaseLabel(release)}${start.options.dryRun ? ' (dry run)' : ''}`,
-      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+      staticSummary: `${start.options.dryRun ? 'dry run: ' : ''}${verb} ${releaseLabel(release)}`,
       ...(start.returnsProgress && { memo: { [RETURNS_PROGRESS_MEMO]: true } }),
       ...(once && { workflowIdReusePolicy: 'REJECT_DUPLICATE' as const }),
-    };
+    });
+    return this.handle(release, run, existing !== undefined, origin);
+  }
+
+  /** Starts a workflow, unless there is one of that ID already. */
+  async startOnce(
+    type: Verb | 'rollout',
+    options: Omit<WorkflowStartOptions, 'taskQueue'> & { args: [unknown] },
+  ): Promise<{ run: RunIds; existing?: WorkflowExecutionDescription }> {
+    await this.requireKeys();
+    const { workflowId } = options;
     try {
-      const { firstExecutionRunId: runId } = await this.client.workflow.start(verb, options);
-      return this.handle(release, { workflowId, runId }, false, origin);
+      const all = { ...options, taskQueue: this.taskQueue, workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS };
+      return { run: { workflowId, runId: (await this.client.workflow.start(type, all)).firstExecutionRunId } };
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      return this.handle(release, await this.client.workflow.getHandle(workflowId).describe(), true, origin);
+      const existing = await this.client.workflow.getHandle(workflowId).describe();
+      return { run: existing, existing };
     }
   }
 
   async find<Result>(release: ReleaseRef, workflowId: string): Promise<RunHandle<Result> | undefined> {
-    try {
-      return this.handle(release, await this.client.workflow.getHandle(workflowId).describe(), true);
-    } catch (error) {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    }
+    const run = await describeIfKnown(this.client, { workflowId });
+    return run && this.handle(release, run, true);
+  }
+
+  locate({ workflowId, runId }: RunIds): Omit<RunRef, 'startedAt'> {
+    return { temporalAddress: this.address, temporalNamespace: this.client.options.namespace, workflowId, runId };
+  }
+
+  infoOf({ workflowId, runId }: RunIds): Omit<WorkflowRunInfo, 'isAttached'> {
+    return { workflowId, runId, url: runUrl(this.locate({ workflowId, runId })) };
   }
 
   /** The open runs of a release: the one that holds its lock first, then those that wait for it. */
@@ -134,7 +152,7 @@ export class Runs {
     cluster?: { id?: string; readHolder(): Promise<RunRef | undefined> },
   ): Promise<RunHandle<unknown>[]> {
     // In this order, so that a run which was listed as holding a lock, and does not hold this one, is another cluster's.
-    const listed = await this.listOpen(release);
+    const listed = await this.openOf(release);
     const holder = await cluster?.readHolder();
     const held =
       holder &&
@@ -170,34 +188,15 @@ export class Runs {
     return (raw.pendingActivities ?? []).some(({ activityType }) => !WITHOUT_LOCK.includes(activityType?.name ?? ''));
   }
 
-  private async listOpen(release: ReleaseRef): Promise<WorkflowExecutionDescription[]> {
-    const list = async (filter: string): Promise<WorkflowExecutionDescription[]> => {
-      const query = `ExecutionStatus = "Running" AND TaskQueue = ${JSON.stringify(this.taskQueue)} AND (${filter})`;
-      const open = [];
-      // The listing lags behind, so each is asked itself.
-      for await (const { workflowId, runId } of this.client.workflow.list({ query })) {
-        const run = await this.client.workflow.getHandle(workflowId, runId).describe();
-        if (run.status.name === 'RUNNING') open.push(run);
-      }
-      return open;
-    };
+  private openOf(release: ReleaseRef): Promise<WorkflowExecutionDescription[]> {
+    const list = (filter: string): Promise<WorkflowExecutionDescription[]> =>
+      listOpen(this.client, `TaskQueue = ${JSON.stringify(this.taskQueue)} AND (${filter})`);
     const byId = `WorkflowId STARTS_WITH ${JSON.stringify(idPrefixOf(release))}`;
     return list(`${byId} OR ${RELEASE_ATTRIBUTE} = ${JSON.stringify(releaseLabel(release))}`).catch(() => list(byId));
   }
 
-  private handle<Result>(
-    release: ReleaseRef,
-    { workflowId, runId }: Pick<RunRef, 'workflowId' | 'runId'>,
-    isAttached: boolean,
-    origin?: Origin,
-  ): RunHandle<Result> {
-    const url = runUrl({
-      temporalAddress: this.address,
-      temporalNamespace: this.client.options.namespace,
-      workflowId,
-      runId,
-    });
-    return new RunHandle(this.client, { release, workflowId, runId, url, isAttached }, origin);
+  private handle<Result>(release: ReleaseRef, run: RunIds, isAttached: boolean, origin?: Origin): RunHandle<Result> {
+    return new RunHandle(this.client, { release, ...this.infoOf(run), isAttached }, origin);
   }
 }
 

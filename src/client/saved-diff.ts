@@ -11,7 +11,9 @@ import { PLAN_API_VERSION, type Chart } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { dnsLabel, type DeployOptions } from '../protocol/options.js';
 import { formatPath, refuseAny, type Path } from '../protocol/problems.js';
+import { ClusterAccess } from './cluster.js';
 import type { Loaded } from './inputs.js';
+import type { Previews, Request } from './previews.js';
 
 const path = z.array(z.union([z.string(), z.int()]));
 const schema = z.strictObject({
@@ -41,6 +43,26 @@ export function isSavedDiff({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' 
 
 export function readSavedDiff(resource: unknown): SavedDiff {
   return parse(schema, resource);
+}
+
+export async function saveDiff(
+  { cluster, previews }: { cluster: ClusterAccess; previews: Previews },
+  loaded: Loaded,
+  request: Request & { options: DeployOptions },
+  commit?: string,
+): Promise<SavedDiff> {
+  const { diff, review, secrets } = await previews.diff(request);
+  const { params, by, note, commit: given, ...options } = request.options;
+  const reviewed = review();
+  return {
+    apiVersion: PLAN_API_VERSION,
+    kind: 'SavedDiff',
+    metadata: loaded.reading.release,
+    commit,
+    diff: { ...diff, warnings: [...loaded.warnings, ...diff.warnings] },
+    options: { ...options, cluster: options.cluster ?? (await cluster.identity()), reviewed },
+    ...withoutSecrets(loaded, reviewed.salt, secrets),
+  };
 }
 
 /** Takes every secret out of a source, and leaves a digest of it. */

@@ -1,9 +1,10 @@
 import { parseRequest } from '../engine/request.js';
 import type { Verb } from '../protocol/workflows.js';
 import type { ClusterAccess } from './cluster.js';
-import type { Origin, RunHandle } from './handle.js';
+import type { RunHandle } from './handle.js';
 import type { SourceOptions } from './inputs.js';
 import type { Runs, RunsOptions } from './runs.js';
+import type { Origin } from './workflow-run.js';
 
 export interface StartOptions {
   /** By default made from the input and options, so that starting the same again attaches to it. */

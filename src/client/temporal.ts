@@ -3,13 +3,18 @@ import { createConnection } from 'node:net';
 import {
   Client,
   Connection,
+  WorkflowNotFoundError,
   type ClientInterceptors,
   type ClientOptions,
   type ConnectionLike,
+  type WorkflowHandle,
+  type WorkflowExecutionDescription,
 } from '@temporalio/client';
 import type { DataConverter, Payload } from '@temporalio/common';
+
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { NativeConnectionOptions } from '@temporalio/worker';
+import type { RunRef } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
 import { withEncryption } from './encryption.js';
 import { Unavailable } from './errors.js';
@@ -113,12 +118,40 @@ export async function decodePayload<Value>(
   return payloads[0] && payloadConverter.fromPayload<Value | undefined>(payloads[0]);
 }
 
-/** The argument that a workflow was started with. */
-export async function firstArgumentOf<Value>(
+export type RunIds = Pick<RunRef, 'workflowId' | 'runId'>;
+
+/** Without a run's ID, the latest. */
+export async function describeIfKnown(
   client: Client,
-  execution: { workflowId: string; runId: string },
-): Promise<Value | undefined> {
-  const request = { namespace: client.options.namespace, execution, maximumPageSize: 1 };
+  { workflowId, runId }: { workflowId: string; runId?: string },
+): Promise<WorkflowExecutionDescription | undefined> {
+  try {
+    return await client.workflow.getHandle(workflowId, runId).describe();
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  }
+}
+
+export async function listOpen(client: Client, filter: string): Promise<WorkflowExecutionDescription[]> {
+  const open = [];
+  // The listing lags behind, so each is asked itself.
+  for await (const listed of client.workflow.list({ query: `ExecutionStatus = "Running" AND (${filter})` })) {
+    const run = await describeIfKnown(client, listed);
+    if (run?.status.name === 'RUNNING') open.push(run);
+  }
+  return open;
+}
+
+/** How a workflow was started. */
+export async function firstEventOf(client: Client, { workflowId, runId }: RunIds): Promise<StartedEvent | undefined> {
+  const request = { namespace: client.options.namespace, execution: { workflowId, runId }, maximumPageSize: 1 };
   const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
-  return decodePayload(client, history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0]);
+  return history?.events?.[0]?.workflowExecutionStartedEventAttributes ?? undefined;
+}
+
+export type HistoryEvent = NonNullable<Awaited<ReturnType<WorkflowHandle['fetchHistory']>>['events']>[number];
+type StartedEvent = NonNullable<HistoryEvent['workflowExecutionStartedEventAttributes']>;
+
+export async function firstArgumentOf<Value>(client: Client, run: RunIds): Promise<Value | undefined> {
+  return decodePayload(client, (await firstEventOf(client, run))?.input?.payloads?.[0]);
 }

@@ -97,6 +97,8 @@ export interface RunOutline {
   notUndone: string[];
   notRolledOut?: string[];
   deletesNamespace?: true;
+  /** For a destroy that has nothing to destroy: a sentence that says so. */
+  notFound?: string;
   /** The Plan has too many objects to be read in a local activity. */
   isLarge?: true;
   /** Absent if they can only be read at the end. */
@@ -104,7 +106,7 @@ export interface RunOutline {
   warnings: Problem[];
 }
 
-export type Preview = RunOutline & { planned: PlannedStep[] };
+export type Preview = RunOutline & { planned: PlannedStep[]; params?: Record<string, unknown> };
 
 export interface ActionInput {
   ticket: RunContext;

@@ -1,8 +1,11 @@
+import { suggestion } from '../plan/suggest.js';
 import { Superseded, type RunRef } from '../protocol/failures.js';
+import type { Options } from '../protocol/options.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
-import { isOperatorRun } from '../protocol/workflows.js';
+import { isOperatorRun, releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { ownerLeaseOf } from '../release/lock.js';
-import { digestOf } from '../release/record.js';
+import { digestOf, presentDigestOf, type Revision } from '../release/record.js';
+import { Records } from '../release/records.js';
 import { actionsOf } from './actions/index.js';
 import { commitIntent, type Committed } from './commit.js';
 import type { Abilities, Preview, RunLookup, RunOutline, RunRequest } from './contract.js';
@@ -95,7 +98,8 @@ export async function openRepeat(
     ? input.digest
     : digestOf(record.salt, { resource: unwrap(input).resource, params: options.params ?? {} });
   const last = record.revisions.at(-1);
-  if (last?.source !== source || last.outcome !== 'succeeded') return undefined;
+  if (last?.source !== source || last.outcome !== 'succeeded' || !holdsWhatIsExpected(options, record.revisions))
+    return undefined;
 
   const planned = await planRun(access, request, { ...abilities, allowedUrls: undefined });
   const { goal, snapshot, decision } = planned;
@@ -115,17 +119,20 @@ export async function preview(access: ReleaseAccess, request: RunRequest, abilit
   const { goal, decision, dryRuns, masks } = planned;
   if (problemsOf(planned).length > 0) throw refusalOf(planned);
   return {
-    ...outlineFor(planned, actionsOf),
+    ...outlineFor(planned, actionsOf, await absenceIn(access, planned)),
+    params: goal.params,
     planned: safePlannedSteps(plannedSteps(detailedSteps(goal, decision, dryRuns)), masks),
   };
 }
 
 /** No run undoes one that started later, except a rollback that has asked to come after the others. */
 async function refuseIfOutdated(
-  { goal, snapshot: { record } }: PlannedRun,
+  { goal, snapshot: { record, history } }: PlannedRun,
   run: RunRef,
   queue: LockQueue,
 ): Promise<void> {
+  if (record.openedBy !== run.runId && !holdsWhatIsExpected(goal.options, history))
+    throw new Superseded('Another run has changed the release, so this one did nothing.');
   const { ifBusy = goal.ifBusy } = goal.options;
   if (
     (record.openedAt ?? 0) <= run.startedAt ||
@@ -136,6 +143,10 @@ async function refuseIfOutdated(
   // Of two that start at once, the one that loses is told who holds the release, whichever it is.
   if (ifBusy === 'fail') await queue.waitForLock(goal);
   throw new Superseded('A run that started later has changed the release, so this one did nothing.');
+}
+
+function holdsWhatIsExpected({ fromDigest }: Options, revisions: Revision[]): boolean {
+  return fromDigest === undefined || fromDigest === presentDigestOf(revisions);
 }
 
 export function problemsOf({ goal, decision }: PlannedRun): Problem[] {
@@ -149,9 +160,30 @@ function refusalOf(planned: PlannedRun): InvalidInput {
 async function idleOutline(access: ReleaseAccess, planned: PlannedRun): Promise<RunOutline> {
   const { goal } = planned;
   return outlineFor(planned, actionsOf, {
+    ...(await absenceIn(access, planned)),
     notRolledOut: await notRolledOutIn(access, planned),
     outputs: goal.endsRelease ? {} : await readOutputs(access, goal.index),
   });
+}
+
+/** A destroy that finds nothing was most likely given a misspelt name, or the wrong namespace. */
+async function absenceIn(
+  { kube, release }: ReleaseAccess,
+  { goal, snapshot, decision }: PlannedRun,
+): Promise<Pick<RunOutline, 'notFound'>> {
+  if (!goal.endsRelease || !isIdle(goal, snapshot, decision)) return {};
+  const unlisted = (): [] => [];
+  const others = await Records.list(kube)
+    .catch(() => Records.list(kube, release.namespace))
+    .catch(unlisted);
+  const isNear = ({ name, namespace }: ReleaseRef): boolean =>
+    name === release.name || (namespace === release.namespace && suggestion(release.name, [name]) !== '');
+  const near = others
+    .map((each) => each.release)
+    .filter(isNear)
+    .map(releaseLabel);
+  const hint = suggestion(releaseLabel(release), near) || (near.length > 0 ? `; did you mean "${near[0]}"?` : '.');
+  return { notFound: `There is no release ${releaseLabel(release)}, so nothing was deleted${hint}` };
 }
 
 /** A run in which a step has work finds this out at its end. */

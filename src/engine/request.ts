@@ -17,6 +17,13 @@ import type { RunRequest } from './contract.js';
 
 const releaseSchema = z.strictObject({ name: dnsLabel, namespace: dnsLabel.default('default') });
 
+const OF_RELEASE = '{"name": "RELEASE", "namespace": "NAMESPACE"}';
+const TO_PASTE = {
+  deploy: 'what "falsework input plan.yaml" prints',
+  rollout: 'what "falsework input rollout.yaml" prints',
+  rollback: OF_RELEASE,
+  destroy: OF_RELEASE,
+};
 const DEPLOY_FORM = 'options are given as {"resource": …, "options": {…}}';
 
 /** Throws if there is a second argument, since an ignored `dryRun` would deploy. */
@@ -30,7 +37,23 @@ export function splitPayload(
     refuse(
       `a workflow takes one argument; ${isOfRelease ? 'put the options beside "name" and "namespace"' : DEPLOY_FORM}`,
     );
+  refuseIfMeantForAnother(verb, payload);
   return isOfRelease ? splitRelease(payload) : splitResource(payload);
+}
+
+/** Whoever starts a workflow in Temporal's UI has only this to go by. */
+function refuseIfMeantForAnother(verb: Verb | 'rollout', payload: unknown): void {
+  const isEmpty = (payload ?? '') === '' || (isMapping(payload) && Object.keys(payload).length === 0);
+  if (isEmpty) refuse(`there is no input; paste ${TO_PASTE[verb]}`);
+  const given = resourceIn(payload);
+  if (!isMapping(given)) return;
+  const pick = (type: string): never =>
+    refuse(`this input is for the workflow type ${type}; for "${verb}", paste ${TO_PASTE[verb]}`);
+  if (given.kind === undefined) {
+    if (typeof given.name === 'string' && (verb === 'deploy' || verb === 'rollout')) pick('"rollback" or "destroy"');
+  } else if (given.kind === 'Rollout' && given.apiVersion === PLAN_API_VERSION) {
+    if (verb !== 'rollout') pick('"rollout"');
+  } else if (verb !== 'deploy' && given.kind !== 'Rollout') pick('"deploy"');
 }
 
 function splitResource(payload: unknown): { target: unknown; options?: unknown } {

@@ -1,5 +1,6 @@
 import { dirname, resolve } from 'node:path';
-import { decryptedAmong } from '../plan/parameters.js';
+import { valueAt } from '../collections.js';
+import { decryptedAmong, leavesOf } from '../plan/parameters.js';
 import { PLAN_API_VERSION, type StepInput } from '../plan/schema.js';
 import { refusal, type Sourced } from '../plan/sourced.js';
 import { groupOf, isMapping, type KindRef, type KubeObject } from '../protocol/objects.js';
@@ -67,7 +68,8 @@ async function read(reader: Reader, source: InputSource, options: InputOptions):
   }
   const locate = (problem: Problem): Problem => (problem.file || !problem.path ? problem : resource.locate(problem));
   const { value } = resource;
-  const decrypted = [...reader.decrypted];
+  const given = valueAt(value, ['metadata', 'decrypted']);
+  const decrypted = [...new Set([...leavesOf(given), ...reader.decrypted])];
   // They travel in the resource, so that whoever reads it knows what to mask.
   const marked = decrypted.length > 0 ? { ...value, metadata: { ...value.metadata, decrypted } } : value;
   return {

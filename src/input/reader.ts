@@ -1,13 +1,26 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { getSystemErrorMap } from 'node:util';
 import { maskOf } from '../engine/model/mask.js';
 import { MAX_BYTES, MAX_OBJECTS, SizeLimit, TOO_LARGE, TOO_MANY } from '../plan/limits.js';
 import { flattenLists, fromDocument, fromRendering, refusal, type Sourced } from '../plan/sourced.js';
 import { decode, parseDocuments } from '../plan/yaml/index.js';
-import { InvalidInput, messageOf, type Locate, type Problem } from '../protocol/problems.js';
+import { asGiven, InvalidInput, messageOf, unlessRefused, type Locate, type Problem } from '../protocol/problems.js';
 import { decrypt, isEncrypted, revealedBy } from './sops.js';
 
 export const STDIN = '<stdin>';
+
+/** What {@link peek} has taken from a pipe, until a Reader asks for it. */
+const readAhead = new Map<string, Uint8Array>();
+
+/** The content of a file or of `-`, which is then still there to be read. Nothing for a folder, or a file that cannot be read. */
+export async function peek(path: string): Promise<Uint8Array | undefined> {
+  const stats = path === '-' ? undefined : await stat(path).catch(() => undefined);
+  const read = (): Promise<Uint8Array> => new Reader().content(path, asGiven);
+  if (stats?.isFile()) return read().catch(unlessRefused);
+  if (path === '-' || stats?.isFIFO()) readAhead.set(path, await read());
+  return readAhead.get(path);
+}
 
 /** Reads all of one input, so it is here that the limits on the whole are kept and the warnings are gathered. */
 export class Reader {
@@ -33,7 +46,14 @@ export class Reader {
     return this.objectsIn(await this.parse(content, file));
   }
 
-  private async content(file: string, namedAt: Locate): Promise<Uint8Array> {
+  async content(file: string, namedAt: Locate): Promise<Uint8Array> {
+    const ahead = readAhead.get(file);
+    if (ahead) {
+      readAhead.delete(file);
+      this.charge(ahead.length, file);
+      return ahead;
+    }
+    if (file === '-') return this.drain(process.stdin, STDIN);
     try {
       const stats = statSync(file);
       if (stats.isFile()) this.charge(stats.size, file);
@@ -45,7 +65,7 @@ export class Reader {
   }
 
   async stdin(): Promise<Sourced[]> {
-    return this.parse(await this.drain(process.stdin, STDIN), STDIN);
+    return this.parse(await this.content('-', asGiven), STDIN);
   }
 
   async parse(content: string | Uint8Array, file?: string): Promise<Sourced[]> {

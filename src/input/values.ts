@@ -1,3 +1,4 @@
+import { mapValues } from '../collections.js';
 import { merged } from '../plan/merging.js';
 import { leavesOf, type DecryptedValue } from '../plan/parameters.js';
 import { refusal } from '../plan/sourced.js';
@@ -19,10 +20,7 @@ export async function readParams(flags: { set: string[]; values: string[] }): Pr
       fromFiles = merged(fromFiles, value) as typeof fromFiles;
     }
   }
-  const entries = Object.entries(fromFiles).map(([name, value]): [string, unknown] => [
-    name,
-    leavesOf(value).some((leaf) => decrypted.has(leaf)) ? ({ decrypted: value } satisfies DecryptedValue) : value,
-  ]);
+  const entries = Object.entries(withSecretsMarked(fromFiles, decrypted));
   for (const [index, setting] of flags.set.entries()) {
     const equals = setting.indexOf('=');
     // The text is not quoted, because it may be a password whose name was forgotten.
@@ -30,4 +28,14 @@ export async function readParams(flags: { set: string[]; values: string[] }): Pr
     entries.push([setting.slice(0, equals), setting.slice(equals + 1)]);
   }
   return Object.fromEntries(entries);
+}
+
+/** Marks the parameters that hold any of the values which SOPS has decrypted. */
+export function withSecretsMarked(
+  params: Record<string, unknown>,
+  decrypted: ReadonlySet<string>,
+): Record<string, unknown> {
+  return mapValues(params, (value) =>
+    leavesOf(value).some((leaf) => decrypted.has(leaf)) ? ({ decrypted: value } satisfies DecryptedValue) : value,
+  );
 }

@@ -6,6 +6,7 @@ import { planRun } from '../engine/planner.js';
 import type { ReleaseAccess } from '../engine/release-access.js';
 import { HelmRenderer } from '../helm/renderer.js';
 import { FIELD_MANAGER, keyOf, labelOf } from '../protocol/objects.js';
+import { digestOn } from '../release/marks.js';
 import type { Revision } from '../release/record.js';
 import { comparableSteps } from './diff.js';
 
@@ -18,6 +19,8 @@ export interface Drift {
   fields: string[];
   /** The field managers, other than Falsework, that have written to it. */
   managers: string[];
+  /** Nobody has edited it. A Secret or an output that it is made from has changed. */
+  isOutdated?: true;
 }
 
 /** Plans a return to the present revision, so that drift is exactly what a deploy would repair. It writes nothing. */
@@ -48,8 +51,10 @@ export async function readDrift(access: ReleaseAccess, { number }: Revision): Pr
       ({ manager, subresource }) => manager !== FIELD_MANAGER && subresource !== 'status',
     );
     const fields = describeFields(after, before, masks.text);
+    const managers = [...new Set(others?.map(({ manager }) => manager))];
+    const isOutdated = !hasDrifted && live && digestOn(live) !== undefined;
     return fields.length > 0
-      ? [{ ...subject, state: 'changed', fields, managers: [...new Set(others?.map(({ manager }) => manager))] }]
+      ? [{ ...subject, state: 'changed', fields, managers, ...(isOutdated && { isOutdated }) }]
       : [];
   });
 }

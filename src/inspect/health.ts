@@ -1,6 +1,8 @@
 import { restoredKeys } from '../engine/decide/ownership.js';
+import type { Live } from '../engine/decide/snapshot.js';
 import { isJob, summaryOf } from '../engine/model/kinds.js';
-import { isHelper, ruleFor, type PlanItem } from '../engine/model/plan-index.js';
+import type { Masks } from '../engine/model/mask.js';
+import { isHelper, PlanIndex, ruleFor, type PlanItem } from '../engine/model/plan-index.js';
 import { hasRun, taskDigest } from '../engine/model/tasks.js';
 import { notingIn, readLive, RelatedReader } from '../engine/observe/live.js';
 import { readIndex } from '../engine/observe/plans.js';
@@ -33,7 +35,11 @@ export interface Health {
 }
 
 /** How a revision's lasting objects are now. */
-export async function readHealth(access: ReleaseAccess, record: ReleaseRecord, revision: Revision): Promise<Health> {
+export async function readHealth(
+  access: ReleaseAccess,
+  record: ReleaseRecord,
+  revision: Revision,
+): Promise<Health & { index: PlanIndex; live: Live; masks: Masks }> {
   const index = await readIndex(access.store, record, revision);
   const steps = [...index.steps.values()].filter((step) => !isHelper(step) && !step.hook && step.objects.length > 0);
   const unreadable = new Map<string, ApiError>();
@@ -68,5 +74,5 @@ export async function readHealth(access: ReleaseAccess, record: ReleaseRecord, r
     };
   };
   const notRolledOut = (await readNotRolledOut(access.kube, record, live)).map(masks.parameters);
-  return { steps: steps.map(healthOf), notRolledOut };
+  return { steps: steps.map(healthOf), notRolledOut, index, live, masks };
 }

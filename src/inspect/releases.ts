@@ -6,17 +6,17 @@ import { labelOf } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { hasExpired, holderOf } from '../release/lock.js';
-import type { ReleaseRecord, Revision } from '../release/record.js';
+import type { Outcome, ReleaseRecord, Revision } from '../release/record.js';
 import { Records } from '../release/records.js';
 import { readDrift, type Drift } from './drift.js';
 import { readHealth, type Health } from './health.js';
 
 const SHOWN = [
   ...(['number', 'outcome', 'message', 'rollbackTo', 'startedAt', 'endedAt', 'run', 'kind'] as const),
-  ...(['by', 'commit', 'note', 'skippedGates', 'params', 'approvals', 'destroyed'] as const),
+  ...(['by', 'commit', 'note', 'skippedGates', 'params', 'approvals', 'destroyed', 'partOf'] as const),
 ];
 
-export type RevisionInfo = Pick<Revision, (typeof SHOWN)[number]>;
+export type RevisionInfo = Omit<Pick<Revision, (typeof SHOWN)[number]>, 'outcome'> & { outcome: Outcome | 'undone' };
 
 export interface ReleaseInfo extends ReleaseRef {
   revision: RevisionInfo;
@@ -86,5 +86,6 @@ function noSuchRelease(release: ReleaseRef): NotFound {
 
 function infoOf(revision: Revision): RevisionInfo {
   const shown = Object.fromEntries(SHOWN.map((field) => [field, revision[field]])) as RevisionInfo;
-  return { ...shown, approvals: shown.approvals ?? [] };
+  const isUndone = revision.isUndone && revision.outcome === 'succeeded';
+  return { ...shown, ...(isUndone && { outcome: 'undone' }), approvals: shown.approvals ?? [] };
 }

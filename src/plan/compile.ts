@@ -201,8 +201,7 @@ function checkBlueprintPlan(candidate: unknown, blueprint: Blueprint): Plan {
   }
 }
 
-const MISPLACED_ROLLOUT =
-  'a Rollout is only for deploy, diff and input, as a file and not through a pipe; give any other command its source';
+const MISPLACED_ROLLOUT = 'a Rollout is only for deploy, diff, render and input; give any other command its source';
 
 function unknownKind({ apiVersion, kind }: Envelope, blueprints: Blueprint[]): InvalidInput {
   const known = [{ kind: 'Plan', apiVersions: [PLAN_API_VERSION] }, ...blueprints];

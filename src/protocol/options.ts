@@ -27,6 +27,13 @@ const ALL = ['deploy', 'rollback', 'destroy'] as const;
 const CHANGES = ['deploy', 'rollback'] as const;
 const names = z.array(z.string());
 const revision = z.int().min(1);
+const approval = z.strictObject({
+  step: z.string().max(253),
+  at: z.iso.datetime(),
+  by: z.string().max(253).optional(),
+  comment: z.string().max(1000).optional(),
+  inAdvance: z.literal(true).optional(),
+});
 
 export const OPTIONS = {
   /** `fail` by default, but `supersede` for a rollback. */
@@ -125,6 +132,17 @@ export const OPTIONS = {
   /** Refuses the run unless this is still the present revision. */
   from: { verbs: CHANGES, schema: revision },
 
+  /** The run ends as superseded unless what the release holds still has this digest, which is empty if it holds nothing. */
+  fromDigest: { verbs: ALL, schema: z.string().max(100) },
+  /** What answers for this run, such as `rollout/shop`. That announces the outcome, and may want the revision before back. */
+  partOf: { verbs: ALL, schema: z.string().max(253) },
+  /** Given before the run began, for its history. They approve none of its steps. */
+  approvals: { verbs: ['deploy'], schema: z.array(approval).max(100) },
+  /**
+   * Takes back a bad version. Its revisions are marked as undone, and what it protects is kept. A destroy also gives
+   * back what was adopted, and runs no delete hook and no `onDestroy` step.
+   */
+  undo: { verbs: ['rollback', 'destroy'], schema: z.boolean() },
   keepObjects: {
     verbs: ['destroy'],
     schema: z.boolean(),

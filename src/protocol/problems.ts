@@ -75,3 +75,8 @@ export function under(...prefix: Path): Locate {
 export function located(error: unknown, locate: Locate): unknown {
   return error instanceof InvalidInput ? new InvalidInput(error.problems.map(locate)) : error;
 }
+
+/** For `.catch`, where a refusal only means that there is nothing to be had. */
+export function unlessRefused(error: unknown): undefined {
+  if (!(error instanceof InvalidInput)) throw error;
+}

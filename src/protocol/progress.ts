@@ -68,7 +68,7 @@ export function isStage(name: string): boolean {
   return Object.values<string>(STAGES).includes(name);
 }
 
-export function changeLines({ changes }: Progress): string[] {
+export function changeLines({ changes }: Pick<Progress, 'changes'>): string[] {
   const { listed = [], total = 0, unknown = [] } = changes ?? {};
   const lines = listed.flatMap(({ step, action, object, note, fields = [] }) => [
     `${step}: ${action} ${object}${note ? ` (${note})` : ''}`,

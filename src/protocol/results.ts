@@ -13,6 +13,7 @@ interface Findings {
   notUndone: string[];
   notRolledOut?: string[];
   deletesNamespace?: true;
+  notFound?: string;
   planned?: PlannedStep[];
 }
 
@@ -21,6 +22,7 @@ export function deployResultOf(findings: Findings, laterWarnings: Problem[] = []
   // The later ones include the first.
   const warnings = laterWarnings.length > 0 ? laterWarnings : findings.warnings;
   return {
+    ...(planned && { dryRun: true }),
     revision,
     changed,
     outputs,
@@ -40,8 +42,11 @@ export function destroyResultOf({
   deletesNamespace,
   warnings,
   planned,
+  notFound,
 }: Findings): DestroyResult {
   return {
+    ...(planned && { dryRun: true }),
+    ...(notFound && { notFound }),
     found: revision > 0 || deleted > 0 || deletesNamespace === true,
     deleted,
     kept,

@@ -55,3 +55,15 @@ export function codeBlock(text: string, language = ''): string {
 function longestRunOfTicks(text: string): number {
   return [...text.matchAll(/`+/g)].reduce((longest, [ticks]) => Math.max(longest, ticks.length), 0);
 }
+
+export function shortCommit(commit: string): string {
+  return commit.replace(/^([0-9a-f]{12})[0-9a-f]+/, '$1');
+}
+
+/** `tag=v2, replicas=3` */
+export function describeParams(params: Record<string, unknown> = {}): string {
+  const settings = Object.entries(params).map(
+    ([name, value]) => `${name}=${typeof value === 'string' ? value : JSON.stringify(value)}`,
+  );
+  return settings.join(', ');
+}

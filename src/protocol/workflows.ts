@@ -15,8 +15,11 @@ export const RETURNS_PROGRESS_MEMO = 'returnsProgress';
 export const APPROVE_UPDATE = 'approve';
 /** A keyword that holds `namespace/name`, on servers where it can be registered. */
 export const RELEASE_ATTRIBUTE = 'FalseworkRelease';
-/** A keyword for a column of the UI's list, such as `shop/web: destroy (dry run)` or `shop/web: janitor`. */
+/** A keyword for a column of the UI's list, such as `dry run: shop/web: destroy` or `shop/web: janitor`. */
 export const SUMMARY_ATTRIBUTE = 'FalseworkSummary';
+/** A keyword that a run has while it waits for a person: `approval`, `held` or `paused`. */
+export const WAITING_ATTRIBUTE = 'FalseworkWaiting';
+export const WAITING_QUERY = `${WAITING_ATTRIBUTE} IS NOT NULL AND ExecutionStatus = "Running"`;
 
 export type Verb = 'deploy' | 'rollback' | 'destroy';
 
@@ -59,6 +62,7 @@ export interface PlannedStep {
 }
 
 export interface DeployResult {
+  dryRun?: true;
   /** For a dry run, the revision that the deploy would leave. */
   revision: number;
   /** Whether that revision is new. */
@@ -78,6 +82,9 @@ export interface DeployResult {
 }
 
 export interface DestroyResult {
+  dryRun?: true;
+  /** If there is no such release: a sentence that names the nearest one. */
+  notFound?: string;
   /** False if there is no such release, in which case nothing was deleted. */
   found: boolean;
   deleted: number;
@@ -88,8 +95,15 @@ export interface DestroyResult {
 }
 
 /** The options of a rollback that undoes a deploy, which acts where and as whom that deploy did. */
-export function undoOptionsOf({ cluster, serviceAccount, timeout, keepRevisions, by }: DeployOptions): RollbackOptions {
-  return { cluster, serviceAccount, timeout, keepRevisions, by, ifBusy: 'wait' };
+export function undoOptionsOf({
+  cluster,
+  serviceAccount,
+  timeout,
+  keepRevisions,
+  by,
+  partOf,
+}: DeployOptions): RollbackOptions {
+  return { cluster, serviceAccount, timeout, keepRevisions, by, partOf, ifBusy: 'wait' };
 }
 
 /** The workflow IDs of the operator's runs have this after their release's name. */
@@ -107,8 +121,8 @@ export function releaseLabel({ namespace, name }: ReleaseRef): string {
   return `${namespace}/${name}`;
 }
 
-export function runSummary(what: Verb | 'janitor', release: ReleaseRef, { dryRun }: RunOptions = {}): string {
-  return `${releaseLabel(release)}: ${what}${dryRun ? ' (dry run)' : ''}`;
+export function runSummary(what: string, subject: string, { dryRun }: RunOptions = {}): string {
+  return `${dryRun ? 'dry run: ' : ''}${subject}: ${what}`;
 }
 
 // Temporal's UI sends one payload, and repeats only the first. So a run's options travel inside that one.

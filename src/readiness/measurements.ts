@@ -17,6 +17,8 @@ export interface Measurement {
   outcome: 'passed' | 'failed' | 'no data' | 'unreachable';
   /** The values that were judged, or why there were none. It has not been masked. */
   seen: string;
+  /** The number that was judged: a series' value, or a response's status. */
+  value?: number;
 }
 
 const DEFAULT_HTTP_PASS = 'status >= 200 && status < 300';
@@ -46,7 +48,8 @@ export function faultInPass({ pass, prometheus }: Check): string | undefined {
 export function judgeReply(check: Check, reply: Reply): Measurement {
   const pass = check.pass ?? DEFAULT_HTTP_PASS;
   if (check.prometheus) return judgeQuery(pass, reply);
-  return judged(pass, described(reply), () => overReply.evaluate(pass, { ...reply, json: jsonIn(reply.body) }));
+  const evaluate = (): unknown => overReply.evaluate(pass, { ...reply, json: jsonIn(reply.body) });
+  return { ...judged(pass, described(reply), evaluate), value: reply.status };
 }
 
 /** Every series must pass. One that fails outweighs one without data. */
@@ -71,7 +74,8 @@ function judgeSeries(pass: string, labels: Record<string, string>, text: string)
   if (Number.isNaN(value)) return { outcome: 'no data', seen };
   const measurement = judged(pass, seen, () => overSeries.evaluate(pass, { value, labels }));
   // An infinity comes from a division by zero. It may fail a check, but it is no proof of health.
-  return measurement.outcome === 'passed' && !Number.isFinite(value) ? { outcome: 'no data', seen } : measurement;
+  if (Number.isFinite(value)) return { ...measurement, value };
+  return measurement.outcome === 'passed' ? { outcome: 'no data', seen } : measurement;
 }
 
 function judged(pass: string, seen: string, evaluate: () => unknown): Measurement {

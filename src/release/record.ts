@@ -26,6 +26,12 @@ export interface Revision extends Authorship {
   /** The first line of the error, if there was one. */
   message?: string;
   rollbackTo?: number;
+  /** What answers for its run, such as `rollout/shop`. */
+  partOf?: string;
+  /** It was taken back as a bad version, so no rollback returns to it by default. */
+  isUndone?: true;
+  /** For how long it was watched after its deploy, and stayed healthy. */
+  bakedMs?: number;
   /** The reason that was given for skipping its gates. */
   skippedGates?: string;
   startedAt: string;
@@ -160,8 +166,8 @@ export interface ReleaseRecord {
   passwords?: Record<string, string>;
   /** The measurements of the last run that had checks, by `STEP/CHECK`. */
   checks?: { runId: string; tallies: Record<string, Tally> };
-  /** Keeps an input in the store, and on record the revision before those of the workflows whose IDs start so. */
-  pin?: { idPrefix: string; input?: string };
+  /** Stored inputs that runs will need later, by how the IDs of those runs begin. */
+  pins?: { idPrefix: string; input: string }[];
   /** The steps' outputs, by `STEP.NAME`. During a run, those that it has yet to read are absent. */
   outputs?: Record<string, unknown>;
   /** Those that were read from a hook, which a later deploy may not run again, by the output and its object. */
@@ -179,15 +185,19 @@ export function lastGood(revisions: Revision[]): Revision | undefined {
   return revisions.findLast((revision) => revision.outcome === 'succeeded');
 }
 
-/** The last good revision before the first of the workflows whose IDs start with `idPrefix`. */
-export function revisionBefore(revisions: Revision[], idPrefix: string): Revision | undefined {
-  const first = revisions.findIndex(({ run }) => run.workflowId.startsWith(idPrefix));
-  return first < 0 ? undefined : lastGood(revisions.slice(0, first));
+/** Where a rollback goes by default, given the revisions before the one that it takes back. */
+export function fallbackAmong(revisions: Revision[]): Revision | undefined {
+  return lastGood(revisions.filter(({ isUndone }) => !isUndone));
 }
 
-export function storedDataOf({ revisions, pin }: Pick<ReleaseRecord, 'revisions' | 'pin'>): Set<string> {
+/** Names what a release holds. Unlike a revision's number, it means the same after a destroy. */
+export function presentDigestOf(revisions: Revision[]): string {
+  return revisions.at(-1)?.essence ?? '';
+}
+
+export function storedDataOf({ revisions, pins = [] }: Pick<ReleaseRecord, 'revisions' | 'pins'>): Set<string> {
   return new Set([
-    ...(pin?.input ? [pin.input] : []),
+    ...pins.map(({ input }) => input),
     ...revisions.flatMap(({ plan, source, captures, adopted, renderings = {} }) => [
       plan,
       source,

@@ -3,7 +3,7 @@ import { gunzip, gzip } from 'node:zlib';
 import { hasCode, ignoring } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import { refOf, type KubeObject, type ObjectRef } from '../protocol/objects.js';
-import { InvalidInput, refuse } from '../protocol/problems.js';
+import { refuse, unlessRefused } from '../protocol/problems.js';
 import type { ReleaseRef } from '../protocol/workflows.js';
 import { LABELS } from './marks.js';
 import { digestOf } from './record.js';
@@ -67,10 +67,7 @@ export class Store {
 
   /** Like `get`, for data that a caller can do without. */
   find<T>(digest: string): Promise<T | undefined> {
-    return this.get<T>(digest).catch((error: unknown) => {
-      if (error instanceof InvalidInput) return undefined;
-      throw error;
-    });
+    return this.get<T>(digest).catch(unlessRefused);
   }
 
   /**

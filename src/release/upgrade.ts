@@ -15,6 +15,8 @@ import { DEFAULT_KEEP_REVISIONS, RECORD_FORMAT, type ReleaseRecord, type Revisio
 type OldRecord = Omit<ReleaseRecord, 'format' | 'revisions'> & {
   format: number;
   revisions: (Revision & { hookPods?: string[] })[];
+  /** Of an open Rollout. */
+  pin?: { idPrefix: string; input?: string };
 };
 
 /** 0.1.0 and 0.2.0 made a chain of steps of each step with hooks, and told its links by their names. */
@@ -28,20 +30,26 @@ type Link = Step & {
   };
 };
 
+const RUN_OF_ROLLOUT = /^[^.]+\.([^.]+)\.rollout\.[0-9a-f]{12}\./;
 const LINK = /^(.+?)\.(gate|crds|wave\.-?\d+|(sync|test|(?:pre|post)-(?:install|upgrade|rollback|delete))\.\d+)$/;
 
 /** Nothing for a format from the future. */
 export function upgradeRecord(record: OldRecord): ReleaseRecord | undefined {
   if (record.format !== 1 && record.format !== 2)
     return record.format === RECORD_FORMAT ? (record as ReleaseRecord) : undefined;
+  const { pin, ...rest } = record;
   const { revisions, outputs = {} } = record;
   const failed = revisions.slice(revisions.findLastIndex(({ outcome }) => outcome === 'succeeded') + 1);
   const pods = failed.flatMap(({ hookPods = [] }) => hookPods).map((key) => [key, { done: ['some spec'] }]);
   const ids = new Map(Object.keys(outputs).map((id) => [id, id]));
   return {
-    ...record,
+    ...rest,
     format: RECORD_FORMAT,
-    revisions: revisions.map(({ hookPods, ...revision }) => revision),
+    revisions: revisions.map(({ hookPods, ...revision }) => {
+      const [, rollout] = RUN_OF_ROLLOUT.exec(revision.run.workflowId) ?? [];
+      return rollout ? { ...revision, partOf: `rollout/${rollout}` } : revision;
+    }),
+    ...(pin?.input && { pins: [{ idPrefix: pin.idPrefix, input: pin.input }] }),
     // Neither was recorded. These are the guesses that lose nothing.
     ...(revisions.length > DEFAULT_KEEP_REVISIONS + 1 && { keepRevisions: revisions.length }),
     objects: mapValues(record.objects, (entry) =>

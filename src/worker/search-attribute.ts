@@ -1,5 +1,5 @@
 import type { NativeConnection } from '@temporalio/worker';
-import { RELEASE_ATTRIBUTE, SUMMARY_ATTRIBUTE } from '../protocol/workflows.js';
+import { RELEASE_ATTRIBUTE, SUMMARY_ATTRIBUTE, WAITING_ATTRIBUTE } from '../protocol/workflows.js';
 
 const KEYWORD = 2;
 const RECHECK_MS = 30_000;
@@ -10,7 +10,7 @@ export async function offerSearchAttributes(
   namespace: string,
 ): Promise<() => Promise<string[]>> {
   const offered = new Map<string, () => Promise<boolean>>();
-  for (const name of [RELEASE_ATTRIBUTE, SUMMARY_ATTRIBUTE])
+  for (const name of [RELEASE_ATTRIBUTE, SUMMARY_ATTRIBUTE, WAITING_ATTRIBUTE])
     offered.set(name, await offer(connection, namespace, name));
   return async () =>
     (await Promise.all([...offered].map(async ([name, isUsable]) => ((await isUsable()) ? [name] : [])))).flat();

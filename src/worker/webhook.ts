@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure } from '@temporalio/common';
 import { runUrl } from '../client/links.js';
 import type { RunRef } from '../protocol/failures.js';
@@ -8,6 +9,11 @@ import { truncated } from '../protocol/text.js';
 type Server = Pick<RunRef, 'temporalAddress' | 'temporalNamespace'>;
 
 const TIMEOUT_MS = 10_000;
+/** Slack takes one message a second. */
+const BETWEEN_POSTS_MS = 1000;
+/** A message that would wait longer than this goes back to Temporal. */
+const LONGEST_QUEUE_MS = 3000;
+const LONGEST_PAUSE_MS = 3_600_000;
 /** Slack splits a message that is longer than 4,000 characters. */
 const LONGEST_DETAILS = 3000;
 
@@ -17,7 +23,13 @@ export function webhookAt(url: string, server: Server): (notification: Notificat
   if ((protocol !== 'http:' && protocol !== 'https:') || username || password)
     refuse('the address to notify must be an http or https URL, with no user name');
 
+  /** When the next message may go. */
+  let freeAt = 0;
   return async (notification) => {
+    const waitMs = Math.max(0, freeAt - Date.now());
+    if (waitMs > LONGEST_QUEUE_MS) throw tryAgain('the webhook takes no more for now', waitMs);
+    freeAt = Date.now() + waitMs + BETWEEN_POSTS_MS;
+    await sleep(waitMs);
     const response = await fetch(url, {
       method: 'POST',
       headers: { 'content-type': 'application/json' },
@@ -30,9 +42,23 @@ export function webhookAt(url: string, server: Server): (notification: Notificat
     });
     await response.body?.cancel();
     if (response.ok) return;
+    const pauseMs = retryAfterMsOf(response.headers.get('retry-after'));
+    if (pauseMs > 0) {
+      freeAt = Math.max(freeAt, Date.now() + pauseMs);
+      throw tryAgain(`the webhook answered ${response.status}`, pauseMs);
+    }
     const mayPass = response.status >= 500 || [408, 429].includes(response.status);
     throw ApplicationFailure.create({ message: `the webhook answered ${response.status}`, nonRetryable: !mayPass });
   };
+}
+
+function tryAgain(message: string, nextRetryDelay: number): ApplicationFailure {
+  return ApplicationFailure.create({ type: 'Transient', message, nextRetryDelay });
+}
+
+/** The header gives seconds, or a date. */
+function retryAfterMsOf(header: string | null): number {
+  return Math.min(LONGEST_PAUSE_MS, Number(header) * 1000 || Date.parse(header ?? '') - Date.now() || 0);
 }
 
 export function slackMessageOf({ headline, details, run }: Notification, server: Server): { text: string } {

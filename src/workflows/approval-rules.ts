@@ -1,7 +1,7 @@
 import type { ApprovalRequest } from '../protocol/approvals.js';
-import { isMapping } from '../protocol/objects.js';
+import { quotedName, readCommand, REPORTED, textField, type CommandForm } from '../protocol/commands.js';
 import { refuse } from '../protocol/problems.js';
-import { listSome, truncated } from '../protocol/text.js';
+import { listSome } from '../protocol/text.js';
 
 /** What a run knows once it has compared its input with the cluster. */
 export interface Gates {
@@ -13,30 +13,19 @@ export interface Gates {
 
 export const APPROVAL_USAGE = 'a step\'s name as a JSON string, or {"step", "revision", "by", "comment"}';
 
-type Field = [type: string, accepts: (value: unknown) => boolean];
+const APPROVAL: CommandForm = {
+  noun: 'an approval',
+  usage: APPROVAL_USAGE,
+  shorthand: 'step',
+  fields: {
+    step: textField(253),
+    revision: ['a whole number, from 1 up', (value) => Number.isInteger(value) && Number(value) > 0],
+    ...REPORTED,
+  },
+};
 
-const text = (most: number): Field => [
-  `text of at most ${most} characters`,
-  (value) => typeof value === 'string' && value.length <= most,
-];
-const FIELDS = new Map<string, Field>([
-  ['step', text(253)],
-  ['revision', ['a whole number, from 1 up', (value) => Number.isInteger(value) && Number(value) > 0]],
-  ['by', text(253)],
-  ['comment', text(1000)],
-]);
-
-/** Strict, because a misspelt `revision` that was ignored would approve any. */
 export function readApproval(given: unknown): ApprovalRequest {
-  if (given === undefined || given === null || given === '') return {};
-  const request = typeof given === 'string' ? { step: given } : given;
-  if (!isMapping(request)) refuse(`an approval is ${APPROVAL_USAGE}`);
-  for (const [field, value] of Object.entries(request)) {
-    const [type, accepts] =
-      FIELDS.get(field) ?? refuse(`an approval has no field ${quoted(field)}; it is ${APPROVAL_USAGE}`);
-    if (!accepts(value)) refuse(`an approval's ${field} must be ${type}`);
-  }
-  return request;
+  return readCommand<ApprovalRequest>(given, APPROVAL);
 }
 
 /** `web.gate` names the approval of step `web`, which comes before all its phases. */
@@ -58,10 +47,6 @@ export function checkApproval({ step, revision }: ApprovalRequest, gates: Gates 
   if (gates && step !== undefined && !gates.steps.includes(step)) {
     const choices =
       gates.gated.length > 0 ? `these ask for approval: ${listSome(gates.gated, 10)}` : 'none asks for approval';
-    refuse(`the run has no step named ${quoted(step)}; ${choices}`);
+    refuse(`the run has no step named ${quotedName(step)}; ${choices}`);
   }
-}
-
-function quoted(name: string): string {
-  return JSON.stringify(truncated(name, 253));
 }

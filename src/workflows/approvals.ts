@@ -1,11 +1,14 @@
-import { CancellationScope, condition, defineSignal, defineUpdate, setHandler } from '@temporalio/workflow';
+import { CancellationScope, condition } from '@temporalio/workflow';
 import type { RunContext, RunOutline } from '../engine/contract.js';
 import type { Approval, ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
+import { stillWaiting } from '../protocol/commands.js';
 import { messageOf } from '../protocol/problems.js';
 import { APPROVE_UPDATE } from '../protocol/workflows.js';
-import { asFailure, local } from './activities.js';
+import { local } from './activities.js';
 import { APPROVAL_USAGE, checkApproval, readApproval, withStepOf, type Gates } from './approval-rules.js';
+import { handleCommands, type Command } from './commands.js';
 import type { ProgressTracker } from './progress.js';
+import { WaitMarker } from './search-attributes.js';
 import { isCurrentRelease } from './versions.js';
 import { waitWith } from './waiting.js';
 
@@ -13,6 +16,7 @@ import { waitWith } from './waiting.js';
 const OPENING_MS = 3000;
 
 export class Approvals {
+  waits?: WaitMarker;
   private readonly given = new Map<string, Approval>();
   private readonly waiting = new Set<string>();
   /** Approvals that came before the run knew its steps and its revision. */
@@ -20,14 +24,12 @@ export class Approvals {
   private gates?: Gates;
 
   constructor(private readonly progress: ProgressTracker) {
-    setHandler(defineUpdate<ApprovalReply, [unknown]>(APPROVE_UPDATE), (given) => this.onUpdate(given), {
+    const approve: Command = {
       description: `Approves a step, and replies. Takes ${APPROVAL_USAGE}`,
-      validator: (given) =>
-        refusing(() => checkApproval(withStepOf(readApproval(given), this.gates), this.gates, [...this.waiting])),
-    });
-    setHandler(defineSignal<[unknown]>(APPROVE_UPDATE), (given) => this.onSignal(given), {
-      description: 'The same as the update of that name, but it cannot refuse or reply',
-    });
+      check: (given) => checkApproval(withStepOf(readApproval(given), this.gates), this.gates, [...this.waiting]),
+      perform: (given, as) => (as === 'update' ? this.onUpdate(given) : this.accept(readApproval(given))),
+    };
+    handleCommands({ [APPROVE_UPDATE]: approve }, (reason) => progress.ignore(reason));
   }
 
   plan({ revision, steps }: RunOutline): void {
@@ -37,7 +39,7 @@ export class Approvals {
       steps: steps.flatMap((step) => step.phases ?? step).map(({ name }) => name),
       gated: gated.map(({ name }) => name),
     };
-    for (const request of this.early.splice(0)) this.onSignal(request);
+    for (const request of this.early.splice(0)) this.takeEarly(request);
   }
 
   /** Returns when the step is approved, and that is on record. `onAsk` is called if it was not approved in advance. */
@@ -53,6 +55,7 @@ export class Approvals {
     try {
       if (!this.given.has(step)) {
         this.waiting.add(step);
+        this.waits?.set('approval');
         onAsk();
         await scope.run(() => Promise.race([condition(() => this.given.has(step)), (holding = hold())]));
       }
@@ -68,17 +71,18 @@ export class Approvals {
     } finally {
       scope.cancel();
       this.waiting.delete(step);
+      if (this.waiting.size === 0) this.waits?.set(undefined);
     }
   }
 
   private async onUpdate(given: unknown): Promise<ApprovalReply> {
     if (!this.gates) await condition(() => this.gates !== undefined, OPENING_MS);
-    return refusing(() => this.accept(readApproval(given)));
+    return this.accept(readApproval(given));
   }
 
-  private onSignal(given: unknown): void {
+  private takeEarly(request: ApprovalRequest): void {
     try {
-      this.accept(readApproval(given));
+      this.accept(request);
     } catch (error) {
       this.progress.ignore(messageOf(error));
     }
@@ -95,7 +99,7 @@ export class Approvals {
       steps,
       revision: gates?.revision,
       inAdvance,
-      message,
+      message: message + stillWaiting([...waiting].filter((step) => !this.given.has(step))),
     });
     if (!gates) {
       this.early.push(request);
@@ -124,13 +128,5 @@ export class Approvals {
       `Approved ${names} of revision ${gates.revision}${inAdvance ? ', in advance: it has not asked yet' : ''}.`,
       inAdvance,
     );
-  }
-}
-
-function refusing<T>(task: () => T): T {
-  try {
-    return task();
-  } catch (error) {
-    throw asFailure(error);
   }
 }

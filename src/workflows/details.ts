@@ -1,8 +1,9 @@
 import { setCurrentDetails } from '@temporalio/workflow';
 import { approveCommand, type Approval } from '../protocol/approvals.js';
+import { stillWaiting } from '../protocol/commands.js';
 import type { Authorship } from '../protocol/options.js';
 import { changeLines, isStage, STAGES, type Progress, type StepProgress } from '../protocol/progress.js';
-import { code, codeBlock, truncated } from '../protocol/text.js';
+import { code, codeBlock, listSome, truncated } from '../protocol/text.js';
 import { releaseLabel, type Verb } from '../protocol/workflows.js';
 
 /** What a run's page says, beyond its progress. */
@@ -16,6 +17,7 @@ export interface RunStory extends Authorship {
   ignoredSignal?: string;
   janitor?: { workflowId: string; namespace: string };
   outcome?: string;
+  notFound?: string;
   error?: string;
 }
 
@@ -34,21 +36,23 @@ export function titleOf({ release, revision, rollbackTo }: Progress, { verb, isD
 
 /** The Markdown that Temporal's UI shows as a run's current details. */
 export function detailsOf(progress: Progress, story: RunStory): string {
-  const { by, commit, note, error, ignoredSignal, outcome } = story;
+  const { error, ignoredSignal, outcome } = story;
   const prompts = progress.steps.filter(({ state }) => state === 'approval').slice(0, MOST_PROMPTS);
-  const origin = [
-    by && `Started by ${quoted(by)} (as reported).`,
-    commit && `Commit ${quoted(commit)}.`,
-    note && `Note: ${quoted(note)}`,
-  ];
-  const state = outcome ?? (prompts.length > 0 ? 'waiting for approval' : progress.phase);
+
+  const state = story.notFound
+    ? 'not found'
+    : story.isDryRun && outcome === 'succeeded'
+      ? 'nothing was written'
+      : (outcome ?? (prompts.length > 0 ? 'waiting for approval' : progress.phase));
   const changes = changeLines(progress);
   return [
     `**${titleOf(progress, story)}: ${state}**`,
-    origin.filter(Boolean).join(' '),
+    originOf(story),
+    story.notFound && quoted(story.notFound),
     error && codeBlock(truncated(error, 4000)),
     progress.reason && `It waits: ${quoted(progress.reason)}`,
     ...prompts.map((step) => promptOf(step, progress)),
+    !outcome && advanceOf(progress.steps, story),
     ignoredSignal && `**A signal was ignored:** ${quoted(ignoredSignal)}`,
     changes.length > 0 && `#### ${story.isDryRun ? 'Would change' : 'Changes'}\n\n${codeBlock(changes.join('\n'))}`,
     !story.isDryRun && stepsOf(progress.steps, story),
@@ -56,6 +60,20 @@ export function detailsOf(progress: Progress, story: RunStory): string {
   ]
     .filter(Boolean)
     .join('\n\n');
+}
+
+export function originOf({ by, commit, note }: Authorship): string {
+  const facts = [
+    by && `Started by ${quoted(by)} (as reported).`,
+    commit && `Commit ${quoted(commit)}.`,
+    note && `Note: ${quoted(note)}`,
+  ];
+  return facts.filter(Boolean).join(' ');
+}
+
+/** A workflow's page in Temporal's UI, as a link from another page of it. */
+export function pageOf({ namespace, workflowId }: { namespace: string; workflowId: string }): string {
+  return `/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(workflowId)}`;
 }
 
 function promptOf({ name, reason }: StepProgress, { release, revision }: Progress): string {
@@ -67,6 +85,14 @@ function promptOf({ name, reason }: StepProgress, { release, revision }: Progres
   ]
     .filter(Boolean)
     .join('\n\n');
+}
+
+/** Temporal's UI closes its dialog on an update that succeeds, and so hides the reply. */
+function advanceOf(steps: StepProgress[], { approvals }: RunStory): string | undefined {
+  const names = (wanted: (step: StepProgress) => unknown): string[] => steps.filter(wanted).map(({ name }) => name);
+  const early = names(({ name, state }) => state === 'pending' && approvals.get(name)?.inAdvance);
+  if (early.length === 0) return undefined;
+  return `**Approved in advance:** ${listSome(early.map(code))}.${stillWaiting(names(({ state }) => state === 'approval').map(code))}`;
 }
 
 function stepsOf(steps: StepProgress[], story: RunStory): string {
@@ -104,11 +130,11 @@ function rowOf({ name, state, summary, reason }: StepProgress, { waits, approval
 
 function cleanupOf({ janitor }: RunStory): string | undefined {
   if (!janitor) return undefined;
-  const page = `/namespaces/${encodeURIComponent(janitor.namespace)}/workflows/${janitor.workflowId}`;
-  return `If this run is terminated, these details stay as they are. [Its janitor](${page}) then deletes its helpers, frees the release, and lists what it did.`;
+
+  return `If this run is terminated, these details stay as they are. [Its janitor](${pageOf(janitor)}) then deletes its helpers, frees the release, and lists what it did.`;
 }
 
-function quoted(text: string): string {
+export function quoted(text: string): string {
   return code(truncated(text, LONGEST_LINE));
 }
 

@@ -3,4 +3,4 @@ export { destroy } from './destroy.js';
 export { janitor } from './janitor.js';
 export { notify } from './notify.js';
 export { rollback } from './deploy.js';
-export { rollout } from './rollout.js';
+export { rollout, rolloutJanitor } from './rollout.js';

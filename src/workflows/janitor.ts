@@ -65,7 +65,9 @@ export async function startJanitor(scope: Scope, runId: string, surroundings: Su
       parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
       cancellationType: ChildWorkflowCancellationType.ABANDON,
       // Without `FalseworkRelease`, by which programs list and count a release's runs.
-      typedSearchAttributes: searchAttributesOf(surroundings, { summary: runSummary('janitor', scope.release) }),
+      typedSearchAttributes: searchAttributesOf(surroundings, {
+        summary: runSummary('janitor', releaseLabel(scope.release)),
+      }),
       staticSummary: `Cleans up ${releaseLabel(scope.release)} if this run is terminated`,
     }),
   );

@@ -31,6 +31,8 @@ export function notify(notification: Notification): Promise<void> {
 export class Notifier {
   /** Off for a dry run and a repeat, and on a worker that has no webhook. */
   isOn = false;
+  /** Off for a run that is part of something larger, which has one outcome for all. */
+  tellsOutcome = true;
 
   constructor(private readonly tracker: ProgressTracker) {}
 
@@ -40,7 +42,11 @@ export class Notifier {
     void this.say(`step ${step} waits for approval`, [prompt, command, ...changeLines(progress)]);
   }
 
-  async say(news: string, details: string[] = []): Promise<void> {
+  async end(outcome: string, details?: string[]): Promise<void> {
+    if (this.tellsOutcome) await this.say(outcome, details);
+  }
+
+  private async say(news: string, details: string[] = []): Promise<void> {
     const { progress, story } = this.tracker;
     if (!this.isOn || !progress.release) return;
     const { workflowId, runId } = workflowInfo();

@@ -40,7 +40,8 @@ export class ProgressTracker {
   }
 
   /** What the run would do, which is all that a dry run has to say. */
-  preview({ revision, rollbackTo, changes, warnings }: RunOutline): void {
+  preview({ revision, rollbackTo, changes, warnings, notFound }: RunOutline): void {
+    this.story.notFound = notFound;
     Object.assign(this.progress, { revision, rollbackTo, changes });
     this.warn(warnings);
   }
@@ -157,7 +158,7 @@ export class ProgressTracker {
   /** A signal cannot be refused, so its sender can learn of it only here. */
   ignore(reason: string): void {
     this.story.ignoredSignal = reason;
-    log.warn('Approval ignored', { ...this.labels, reason });
+    log.warn('Signal ignored', { ...this.labels, reason });
     this.describe();
   }
 

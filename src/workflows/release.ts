@@ -7,7 +7,7 @@ import { releaseLabel, resourceIn, runSummary, type Verb } from '../protocol/wor
 import { asCancellation, local, regular } from './activities.js';
 import { startJanitor } from './janitor.js';
 import { outcomeOf, type Handlers } from './run-workflow.js';
-import { searchAttributesOf } from './search-attributes.js';
+import { searchAttributesOf, WaitMarker } from './search-attributes.js';
 import { isCurrentRelease } from './versions.js';
 import { waitWith } from './waiting.js';
 
@@ -37,8 +37,13 @@ export async function openRelease(handlers: Handlers, verb: Verb, first: unknown
   const options = 'options' in identity ? identity.options : {};
   progress.begin(verb, identity.release, options);
   notifier.isOn = Boolean(identity.notifies) && !options.dryRun;
+  notifier.tellsOutcome = !options.partOf;
+  approvals.waits = new WaitMarker(identity);
   if (identity.release) {
-    const values = { release: releaseLabel(identity.release), summary: runSummary(verb, identity.release, options) };
+    const values = {
+      release: releaseLabel(identity.release),
+      summary: runSummary(verb, releaseLabel(identity.release), options),
+    };
     const attributes = searchAttributesOf(identity, values);
     if (attributes.length > 0) upsertSearchAttributes(attributes);
   }

@@ -22,13 +22,13 @@ export async function runWorkflow<T>(body: (handlers: Handlers) => Promise<T>): 
   try {
     const result = await body({ progress, notifier, approvals: new Approvals(progress) });
     progress.end('succeeded');
-    await notifier.say('succeeded');
+    await notifier.end('succeeded');
     return workflowInfo().memo?.[RETURNS_PROGRESS_MEMO] ? { ...result, progress: progress.progress } : result;
   } catch (thrown) {
     const error = asCancellation(thrown);
     const message = isCancellation(error) ? '' : messageOf(runErrorIn(error) ?? error);
     progress.end(outcomeOf(error), message);
-    await notifier.say(outcomeOf(error), [message]);
+    await notifier.end(outcomeOf(error), [message]);
     throw asFailure(error);
   }
 }

@@ -25,7 +25,7 @@ export async function stateOf(namespace) {
     .map((text) => JSON.parse(text));
 }
 
-function recordOf({ revisions, objects, jobs, helpers, pin }, uids) {
+function recordOf({ revisions, objects, jobs, helpers, pins }, uids) {
   return {
     revisions: revisions.map(({ number, outcome, rollbackTo, captures }) => ({
       number,
@@ -36,6 +36,6 @@ function recordOf({ revisions, objects, jobs, helpers, pin }, uids) {
     objects: Object.entries(objects).map(([key, { uid }]) => [key, uids.has(uid) ? 'known' : 'not known']),
     jobs,
     helpers,
-    pin,
+    pins,
   };
 }

@@ -44,9 +44,10 @@ export class Writes {
 
   private newsIn(record) {
     const differs = (part) => !isDeepStrictEqual(part(record), part(this.record));
-    if (!isDeepStrictEqual(record.pin, this.record?.pin)) return [record.pin ? 'pin' : 'unpin'];
+    if (!isDeepStrictEqual(record.pins, this.record?.pins)) return [record.pins ? 'pin' : 'unpin'];
     if (!this.record || differs(({ openedBy }) => openedBy)) return ['record the intent'];
     if (differs(({ revisions }) => revisions.map(({ outcome }) => outcome))) return ['record the outcome'];
+    if (differs(({ revisions }) => revisions.at(-1)?.bakedMs)) return ['record the bake'];
     if (differs(({ revisions }) => revisions.at(-1)?.captures)) return ['record the capture'];
     const completed = Object.keys(record.jobs).filter((key) => differs(({ jobs }) => jobs[key]?.done));
     return completed.map((key) => `record that ${key.split('/').at(-1)} ran`);

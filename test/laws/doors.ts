@@ -4,7 +4,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import { findTool } from '../../src/sandbox/index.js';
 import { admit, apply, installOurs, launchOperator, reaches } from '../sandbox/operator/support.js';
-import { cli, client, clientOf, eventually, folderWith, launch, launchCli, launchWorker } from '../support/index.js';
+import {
+  cli,
+  client,
+  clientOf,
+  eventually,
+  fileWith,
+  folderWith,
+  launch,
+  launchCli,
+  launchWorker,
+} from '../support/index.js';
 
 /** Approves whatever a release's runs ask for, until `work` ends. Returns its result, and the steps that asked. */
 export async function approving(release, work, through = client) {
@@ -61,6 +71,17 @@ export const DOORS = {
     );
   },
 
+  async rollout(input) {
+    const { name, namespace } = input.release;
+    const spec = {
+      source: join(input.folder, 'plan.json'),
+      targets: [{ name: 'only', namespace }],
+      waves: [{ name: 'all', targets: ['only'] }],
+    };
+    const file = fileWith({ apiVersion: 'falsework.dev/v1', kind: 'Rollout', metadata: { name }, spec });
+    // Every case's release has the same name.
+    await approving(input.release, succeeds(cli(['deploy', file, ...flagsOf(input), '--if-busy', 'wait'])));
+  },
   async encrypted(input) {
     const key = randomBytes(32).toString('base64');
     const env = { FALSEWORK_PAYLOAD_KEYS: key };

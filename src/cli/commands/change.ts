@@ -10,7 +10,7 @@ import { count } from '../../protocol/text.js';
 import { releaseLabel, type DeployResult, type DestroyResult } from '../../protocol/workflows.js';
 import { RolloutFailed } from '../../rollouts/protocol.js';
 import { clientFor, sourceOptionsOf, withRuns } from '../connect.js';
-import { optionsIn, type Flags } from '../flags.js';
+import { optionsIn, revisionIn, type Flags } from '../flags.js';
 import { follow, type Say } from '../follow.js';
 import { printChanges, printList } from '../view/changes.js';
 import { logLine } from '../view/revisions.js';
@@ -34,13 +34,11 @@ export async function deploy(files: string[], flags: Flags): Promise<void> {
 }
 
 export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
-  if (revision !== undefined && !/^[1-9]\d*$/.test(revision))
-    refuse(`a revision is a number from 1 up, and "${revision}" is not`);
   const { namespace } = flags;
   const request = {
     ...optionsIn(flags, 'rollback'),
     ...startOptionsOf(flags),
-    revision: revision ? Number(revision) : undefined,
+    revision: revisionIn(revision),
   };
   await reporting(flags, async () => {
     if (flags.dryRun) return printDryRun(await (await clientFor(flags)).rollback({ name, namespace }, request), flags);
@@ -57,9 +55,10 @@ export async function destroy(name: string, flags: Flags): Promise<void> {
     client.destroy({ name, namespace }, { ...request, dryRun: true });
   await reporting(flags, async () => {
     if (flags.dryRun) return printDryRun(await preview(await clientFor(flags)), flags);
-    if (!flags.yes && !(await confirmDestroy(name, flags, async () => preview(await clientFor(flags))))) {
-      return printDestroyed(name, { found: false, deleted: 0, kept: [] });
-    }
+    const planned = flags.yes
+      ? undefined
+      : await confirmDestroy(name, flags, async () => preview(await clientFor(flags)));
+    if (planned?.found === false) return printDestroyed(name, planned);
     const start = (client: Falsework): Promise<RunHandle<DestroyResult>> =>
       client.startDestroy({ name, namespace }, request);
     await startAndWatch({ name, namespace }, start, 'Destroying', flags, printDestroyed);
@@ -74,19 +73,23 @@ function startOptionsOf({ embedded, detach }: Flags): StartOptions {
   return { skipWorkerCheck: embedded, returnsProgress: !detach };
 }
 
-/** Returns false if there is nothing to ask about. */
-async function confirmDestroy(name: string, flags: Flags, preview: () => Promise<DestroyResult>): Promise<boolean> {
+/** Returns what would be destroyed. If that is nothing, it does not ask. */
+async function confirmDestroy(
+  name: string,
+  flags: Flags,
+  preview: () => Promise<DestroyResult>,
+): Promise<DestroyResult> {
   if (!process.stdin.isTTY)
     refuse('destroy asks first, and there is no terminal to ask on; pass --yes, or see --dry-run');
-  const { found, steps = [], warnings } = await preview();
-  if (!found) return false;
-  printChanges(steps);
-  warn(warnings);
+  const planned = await preview();
+  if (!planned.found) return planned;
+  printChanges(planned.steps ?? []);
+  warn(planned.warnings);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await terminal.question(`${flags.keepObjects ? 'Forget' : 'Destroy'} ${name}? [y/N] `).catch(() => '');
   terminal.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw new Error('Nothing was deleted.');
-  return true;
+  return planned;
 }
 
 function startAndWatch<Result>(
@@ -134,6 +137,7 @@ export async function reporting(flags: Flags, command: () => Promise<void>): Pro
 function printDryRun(result: DeployResult | DestroyResult, { output }: Flags): void {
   if (output === 'json') return printJson(result);
   warn(result.warnings);
+  if ('notFound' in result && result.notFound) return print(result.notFound, 'yellow');
   printChanges(result.steps ?? []);
   if ('notUndone' in result) printList('Would not be undone', result.notUndone);
 }
@@ -157,12 +161,12 @@ function printDeployed(label: string, result: DeployResult, { wait }: Flags): vo
   printList('Jobs whose effects are not undone', notUndone);
 }
 
-function printDestroyed(label: string, { found, deleted, kept }: DestroyResult): void {
+function printDestroyed(label: string, { found, notFound, deleted, kept }: DestroyResult): void {
   print(
     found
       ? `${label} is destroyed: ${count(deleted, 'object')} deleted.`
-      : `There is no release ${label}, so nothing was deleted.`,
-    'green',
+      : (notFound ?? `There is no release ${label}, so nothing was deleted.`),
+    found ? 'green' : 'yellow',
   );
   printList('Kept', kept);
 }

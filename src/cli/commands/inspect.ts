@@ -4,13 +4,13 @@ import type { LogLine } from '../../inspect/logs.js';
 import type { ReleaseStatus, RevisionInfo } from '../../inspect/releases.js';
 import { refuse } from '../../protocol/problems.js';
 import type { Progress } from '../../protocol/progress.js';
-import { listSome, truncated } from '../../protocol/text.js';
+import { describeParams, listSome, shortCommit, truncated } from '../../protocol/text.js';
 import { releaseLabel } from '../../protocol/workflows.js';
 import { clientFor } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { printList } from '../view/changes.js';
 import { printDiff } from '../view/diff.js';
-import { approvalsOf, authorshipOf, linkTo, logLine, outcomeOf, parametersOf, tookOf } from '../view/revisions.js';
+import { approvalsOf, authorshipOf, linkTo, logLine, outcomeOf, tookOf } from '../view/revisions.js';
 import { note, print, printJson, table } from '../view/terminal.js';
 
 const PROGRESS_WAIT_MS = 3000;
@@ -127,8 +127,8 @@ function rowsOf(revision: RevisionInfo): string[][] {
     each: Pick<RevisionInfo, 'by' | 'commit' | 'note' | 'skippedGates' | 'params' | 'approvals' | 'run'>,
   ): string[] => [
     each.by ?? '',
-    each.commit?.replace(/^([0-9a-f]{12})[0-9a-f]+/, '$1') ?? '',
-    truncated(parametersOf(each), LONGEST_CELL),
+    shortCommit(each.commit ?? ''),
+    truncated(describeParams(each.params), LONGEST_CELL),
     approvalsOf(each),
     truncated(each.note ?? '', LONGEST_CELL),
     truncated(each.skippedGates ?? '', LONGEST_CELL),

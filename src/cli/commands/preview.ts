@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { SavedDiff } from '../../client/saved-diff.js';
+import type { Step } from '../../plan/schema.js';
 import { toYaml } from '../../plan/yaml/index.js';
 import { InvalidInput, messageOf, refuseAny } from '../../protocol/problems.js';
 import { clientFor, sourceOptionsOf } from '../connect.js';
@@ -17,28 +18,41 @@ export async function diff(files: string[], flags: Flags): Promise<void> {
   warn(result.warnings);
   printDiff(result, files.join(' '), flags.output);
   refuseAny(result.problems);
-  if (saved && flags.out !== undefined) await save(saved, flags.out, [...files, ...(flags.values ?? [])]);
+  if (saved && flags.out !== undefined)
+    await save(saved, saved.secrets, flags.out, [...files, ...(flags.values ?? [])]);
   if (flags.exitCode && result.changed) process.exitCode = 1;
 }
 
-async function save(saved: SavedDiff, file: string, inputs: string[]): Promise<void> {
+export async function save(
+  saved: object,
+  leftOut: SavedDiff['secrets'],
+  file: string,
+  inputs: string[],
+): Promise<void> {
   if (inputs.some((input) => resolve(input) === resolve(file)))
     throw new InvalidInput([{ file, message: 'is an input of this diff, so it is not overwritten' }]);
   await writeFile(file, `${JSON.stringify(saved, null, 2)}\n`).catch((error: unknown) => {
     throw new InvalidInput([{ file, message: `cannot be written: ${messageOf(error)}` }]);
   });
-  const secrets = saved.secrets.flatMap(({ path: [root, name] }) => (root === 'params' ? ` --set ${name}=…` : []));
-  note(`Saved. To make exactly this change: falsework deploy ${file}${secrets.join('')}`);
+  const secrets = new Set(leftOut.flatMap(({ path: [root, name] }) => (root === 'params' ? ` --set ${name}=…` : [])));
+  note(`Saved. To make exactly this change: falsework deploy ${file}${[...secrets].join('')}`);
 }
 
 export async function render(files: string[], flags: Flags): Promise<void> {
   const { steps, warnings } = await (await clientFor(flags)).render({ files }, await sourceOptionsOf(flags));
   warn(warnings);
-  const deployed = steps.filter(({ onDestroy }) => !onDestroy);
+  printObjects([{ steps }], flags);
+}
+
+export function printObjects(targets: { name?: string; steps: Step[] }[], flags: Flags): void {
+  const deployed = targets.flatMap(({ name: target, steps }) =>
+    steps.filter(({ onDestroy }) => !onDestroy).map((step) => ({ ...step, target })),
+  );
   if (flags.output === 'json')
     return printJson({ apiVersion: 'v1', kind: 'List', items: deployed.flatMap(({ objects }) => objects) });
-  for (const { name, objects } of deployed) {
-    for (const object of objects) process.stdout.write(`---\n# step: ${name}\n${toYaml(object)}`);
+  for (const { target, name, objects } of deployed) {
+    for (const object of objects)
+      process.stdout.write(`---\n${target ? `# target: ${target}\n` : ''}# step: ${name}\n${toYaml(object)}`);
   }
 }
 

@@ -1,24 +1,31 @@
+import type { SavedDiff } from '../../client/saved-diff.js';
+import { declarationsFor } from '../../protocol/options.js';
 import { messageOf, refuse, refuseAny } from '../../protocol/problems.js';
-import { count } from '../../protocol/text.js';
-import type { RolloutHandle } from '../../rollouts/client/handle.js';
-import { RolloutFailed, type RolloutProgress } from '../../rollouts/protocol.js';
-import { clientFor } from '../connect.js';
-import type { Flags } from '../flags.js';
+import { count, describeParams, shortCommit, truncated } from '../../protocol/text.js';
+import { RolloutHandle } from '../../rollouts/client/handle.js';
+import { Rollouts } from '../../rollouts/client/index.js';
+import { RolloutFailed, rolloutId, type RolloutProgress } from '../../rollouts/protocol.js';
+import { describeEnd, waysOn } from '../../rollouts/text.js';
+import { clientFor, sourceOptionsOf } from '../connect.js';
+import { optionsIn, type Flags } from '../flags.js';
 import { followRollout } from '../follow.js';
-import { printChanges } from '../view/changes.js';
-import { tookOf } from '../view/revisions.js';
-import { rolloutTable } from '../view/rollout.js';
-import { note, print, printJson, table, warn } from '../view/terminal.js';
+import { printRolloutDiff } from '../view/diff.js';
+import { approvalsOf, authorshipOf, tookOf } from '../view/revisions.js';
+import { reviewLines, rolloutTable } from '../view/rollout.js';
+import { note, oneLine, print, printJson, table, warn } from '../view/terminal.js';
 import { announce, deployRequestOf, reporting } from './change.js';
+import { printObjects, save } from './preview.js';
 
 /** Flags of the shared commands that mean nothing for a Rollout. One that was ignored would mislead. */
-const RELEASE_ONLY = ['embedded', 'logs', 'out', 'revision', 'diff', 'all'] as const;
+const RELEASE_ONLY = ['embedded', 'logs', 'diff', 'all', 'retireHelm'] as const;
+const LONGEST_CELL = 60;
 
 export async function deploy(files: string[], flags: Flags): Promise<void> {
   if (flags.dryRun) return diff(files, { ...flags, dryRun: undefined });
   await reporting(flags, async () => {
     const run = await (await rolloutsFor(flags)).start({ files }, await deployRequestOf(flags));
-    if (!announce(`Rolling out ${run.info.name}`, run.info, flags)) return;
+    const isQueued = run.info.workflowId !== rolloutId(run.info.name);
+    if (!announce(`${isQueued ? 'Queued' : 'Rolling out'} ${run.info.name}`, run.info, flags)) return;
     const result = await followRollout(run).catch((error: unknown) => {
       if (error instanceof RolloutFailed && flags.output !== 'json') printProgress(error.progress, flags);
       throw error;
@@ -28,20 +35,43 @@ export async function deploy(files: string[], flags: Flags): Promise<void> {
   });
 }
 
+export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
+  const { note: comment, skipGates, ...others } = optionsIn(flags, 'rollback');
+  const [refused] = declarationsFor('rollback').flatMap(([option, { flag }]) =>
+    option in others && flag ? flag[0].split(' ')[0] : [],
+  );
+  if (revision ?? refused) refuse(`${refused ?? 'a revision'} is for one release, not a Rollout`);
+  await reporting(flags, async () => {
+    const run = await (
+      await rolloutsFor(flags)
+    ).startRollback(nameIn(name), { namespace: flags.namespace, comment, skipGates });
+    if (announce(`Undoing Rollout ${run.info.name}`, run.info, flags)) await followToEnd(run, flags);
+  });
+}
+
 export async function diff(files: string[], flags: Flags): Promise<void> {
-  const result = await (await rolloutsFor(flags)).diff({ files }, await deployRequestOf(flags));
-  warn(result.warnings);
-  warn(result.unreachable.map(({ target, reason }) => ({ message: `target ${target} was not compared: ${reason}` })));
-  if (flags.output === 'json') printJson(result);
-  // A target that is refused may list no changes, although it is not up to date.
-  const groups = result.groups.filter(({ changed }) => changed || result.problems.length === 0);
-  for (const { targets, steps } of flags.output === 'json' ? [] : groups) {
-    print(`== ${count(targets.length, 'target')}: ${targets.join(', ')}`, 'bold');
-    printChanges(steps);
-  }
-  refuseAny(result.problems);
+  const [rollouts, request] = [await rolloutsFor(flags), await deployRequestOf(flags)];
+  const { out, target: targets, values = [] } = flags;
+  if (out !== undefined && targets) refuse('a saved diff is of every target, so --out takes no --target');
+  const { saved, diff } =
+    out === undefined
+      ? { diff: await rollouts.diff({ files }, { ...request, targets }), saved: undefined }
+      : await rollouts.saveDiff({ files }, request);
+  warn(diff.warnings);
+  warn(diff.unreachable.map(({ target, reason }) => ({ message: `target ${target} was not compared: ${reason}` })));
+  printRolloutDiff(diff, files.join(' '), flags.output);
+  refuseAny(diff.problems);
+  const leftOut = saved?.spec.targets.flatMap(({ input }) => (input as SavedDiff).secrets);
+  if (saved && out !== undefined) await save(saved, leftOut ?? [], out, [...files, ...values]);
   // A target that could not be compared may differ.
-  if (flags.exitCode && (result.changed || result.unreachable.length > 0)) process.exitCode = 1;
+  if (flags.exitCode && (diff.changed || diff.unreachable.length > 0)) process.exitCode = 1;
+}
+
+export async function render(files: string[], flags: Flags): Promise<void> {
+  const options = { ...(await sourceOptionsOf(flags)), targets: flags.target };
+  const { targets, warnings } = await (await rolloutsFor(flags)).render({ files }, options);
+  warn(warnings);
+  printObjects(targets, flags);
 }
 
 export async function input(files: string[], flags: Flags): Promise<void> {
@@ -51,30 +81,45 @@ export async function input(files: string[], flags: Flags): Promise<void> {
 }
 
 export async function status(name: string, flags: Flags): Promise<void> {
-  const run = await find(name, flags);
-  const progress = await run.progressWithWaits().catch((error: unknown) => {
+  const rollouts = await rolloutsFor(flags);
+  const [run, queued] = await Promise.all([rollouts.get(nameIn(name), flags), rollouts.queued(nameIn(name), flags)]);
+  const progress = await run.progress().catch((error: unknown) => {
     throw new Error(`No worker says how Rollout ${run.info.name} stands: ${messageOf(error)}`, { cause: error });
   });
-  if (flags.output !== 'json') {
-    warn(progress.warnings);
-    print(`Rollout ${progress.name}: ${[progress.phase, progress.cause].filter(Boolean).join(': ')}`, 'bold');
-    print(`Run: ${run.info.url ?? run.info.workflowId}\n`);
-  }
+  if (flags.output === 'json') return printJson({ ...progress, queued: queued.map(({ info }) => info) });
+
+  warn(progress.warnings);
+  print(oneLine(`Rollout ${progress.name}: ${[progress.phase, progress.cause].filter(Boolean).join(': ')}`), 'bold');
+  for (const line of authorshipOf(progress)) print(line);
+  print(`Run: ${run.info.url ?? run.info.workflowId}\n`);
   printProgress(progress, flags);
+  const behind = queued.map(({ info }) => `Queued behind it: ${info.url ?? info.workflowId}`);
+  for (const text of [...reviewLines(progress), ...waysOn(progress), ...behind]) print(`\n${text}`);
 }
 
 export async function history(name: string, flags: Flags): Promise<void> {
-  const records = await (await rolloutsFor(flags)).history(nameIn(name));
+  if (flags.output && flags.output !== 'text' && flags.output !== 'json') refuse(`-o ${flags.output} is for --diff`);
+  const records = await (await rolloutsFor(flags)).history(nameIn(name), flags);
   if (flags.output === 'json') return printJson(records);
-  const rows = records.map(({ outcome, startedAt, endedAt, by = '', url, runId, cause, note }) => {
-    const took = tookOf({ startedAt, endedAt });
-    return [outcome, startedAt, took, by, url ?? runId, [note, cause].filter(Boolean).join('; ')];
-  });
-  print(table([['OUTCOME', 'STARTED', 'TOOK', 'BY', 'RUN', 'MESSAGE'], ...rows]).join('\n'));
+  const rows = records.map((record) => [
+    record.outcome,
+    record.startedAt,
+    tookOf(record),
+    record.by ?? '',
+    shortCommit(record.commit ?? ''),
+    truncated(describeParams(record.params), LONGEST_CELL),
+    record.changes ?? '',
+    approvalsOf(record),
+    record.url ?? record.runId,
+    [record.note, record.cause].filter(Boolean).join('; '),
+  ]);
+  const header = ['OUTCOME', 'STARTED', 'TOOK', 'BY', 'COMMIT', 'PARAMETERS', 'CHANGES', 'APPROVED', 'RUN', 'MESSAGE'];
+  print(table([header, ...rows]).join('\n'));
 }
 
 export async function approve(name: string, wave: string, flags: Flags): Promise<void> {
-  print(await (await find(name, flags)).approve(wave, { comment: flags.comment }));
+  const { comment, revision, overwrite } = flags;
+  print(await (await find(name, flags)).approve(wave, { comment, revision, overwrite }));
 }
 
 export async function pause(name: string, flags: Flags): Promise<void> {
@@ -89,28 +134,37 @@ export async function skip(name: string, target: string, flags: Flags): Promise<
   print(await (await find(name, flags)).skip(target));
 }
 
-/** Waits for the end, and fails if an undo left a target behind. */
 export async function cancel(name: string, flags: Flags): Promise<void> {
-  const run = await find(name, flags);
+  const rollouts = await rolloutsFor(flags);
+  const run = await rollouts.get(nameIn(name), flags);
+  const queued = await rollouts.cancelQueued(run.info.name, flags);
+  if (queued > 0) note(`Cancelled ${count(queued, 'queued Rollout')}.`);
+  if (queued > 0 && !(await run.isOpen())) return;
   note(await run.cancel({ rollback: flags.rollback }));
+  await followToEnd(run, flags);
+}
+
+/** For a Rollout that is meant to stop. It fails only if an undo has left a target behind. */
+async function followToEnd(run: RolloutHandle, flags: Flags): Promise<void> {
   const progress = await followRollout(run).catch((error: unknown) => {
     if (error instanceof RolloutFailed) return error.progress;
     throw error;
   });
-  printProgress(progress, flags);
-  if (flags.rollback && progress.targets.some(({ undo }) => undo?.state === 'failed'))
-    throw new RolloutFailed(progress);
+  const isLeftBehind = progress.targets.some(({ undo }) => undo?.state === 'failed');
+  if (!isLeftBehind || flags.output !== 'json') printProgress(progress, flags);
+  if (isLeftBehind) throw new RolloutFailed(progress);
+  if (flags.output !== 'json') print(describeEnd(progress).join('\n  '));
 }
 
-async function rolloutsFor(flags: Flags): Promise<Awaited<ReturnType<typeof clientFor>>['rollouts']> {
+async function rolloutsFor(flags: Flags): Promise<Rollouts> {
   const refused = RELEASE_ONLY.find((flag) => flags[flag] !== undefined);
-  const format = flags.output && !['text', 'json'].includes(flags.output) && `output ${flags.output}`;
-  if (refused ?? format) refuse(`--${refused ?? format} is for one release, not a Rollout`);
+  if (refused)
+    refuse(`--${refused.replace(/[A-Z]/, (letter) => `-${letter.toLowerCase()}`)} is for one release, not a Rollout`);
   return (await clientFor(flags)).rollouts;
 }
 
 async function find(name: string, flags: Flags): Promise<RolloutHandle> {
-  return (await rolloutsFor(flags)).get(nameIn(name));
+  return (await rolloutsFor(flags)).get(nameIn(name), flags);
 }
 
 function nameIn(given: string): string {

@@ -2,20 +2,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Falsework } from '../../client/client.js';
 import type { RunHandle } from '../../client/handle.js';
 import { releaseLabel } from '../../protocol/workflows.js';
-import type { Flags } from '../flags.js';
-import { follow } from '../follow.js';
 import { withRuns } from '../connect.js';
+import { revisionIn, type Flags } from '../flags.js';
+import { follow } from '../follow.js';
 import { note, print } from '../view/terminal.js';
 
 const CANCEL_WAIT_MS = 20_000;
 
 export async function approve(name: string, step: string, flags: Flags): Promise<void> {
   const release = { name, namespace: flags.namespace };
+  const revision = revisionIn(flags.revision);
   // An embedded run goes on only while a command follows it.
   const toFollow = async (client: Falsework): Promise<RunHandle<unknown>[]> =>
     flags.embedded ? (await client.running(release)).slice(0, 1) : [];
   await withRuns(flags, release, toFollow, async ([run], client) => {
-    print((await client.approve(release, step, { revision: flags.revision, comment: flags.comment })).message);
+    print((await client.approve(release, step, { revision, comment: flags.comment })).message);
     if (run) await follow(run, flags);
   });
 }

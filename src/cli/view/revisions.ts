@@ -1,7 +1,8 @@
 import { runUrl } from '../../client/links.js';
+import type { LogLine } from '../../inspect/logs.js';
 import type { RevisionInfo } from '../../inspect/releases.js';
 import type { RunRef } from '../../protocol/failures.js';
-import { formatDuration } from '../../protocol/text.js';
+import { describeParams, formatDuration } from '../../protocol/text.js';
 import { oneLine } from './terminal.js';
 
 export function outcomeOf({ outcome, rollbackTo }: RevisionInfo): string {
@@ -16,13 +17,6 @@ export function linkTo(run: RunRef): string {
   return runUrl(run) ?? `${run.workflowId} (${run.runId})`;
 }
 
-export function parametersOf({ params = {} }: Pick<RevisionInfo, 'params'>): string {
-  const settings = Object.entries(params).map(
-    ([name, value]) => `${name}=${typeof value === 'string' ? value : JSON.stringify(value)}`,
-  );
-  return settings.join(', ');
-}
-
 export function approvalsOf({ approvals = [] }: Pick<RevisionInfo, 'approvals'>): string {
   return approvals
     .map(({ step, by, inAdvance }) => `${step}${by ? ` by ${by}` : ''}${inAdvance ? ' in advance' : ''}`)
@@ -30,20 +24,21 @@ export function approvalsOf({ approvals = [] }: Pick<RevisionInfo, 'approvals'>)
 }
 
 /** Who made a revision, from what, and who approved it. */
-export function authorshipOf(revision: RevisionInfo): string[] {
+export function authorshipOf(
+  revision: Pick<RevisionInfo, 'by' | 'commit' | 'note' | 'skippedGates' | 'partOf' | 'params' | 'approvals'>,
+): string[] {
   const { by, commit, note, skippedGates } = revision;
   const facts = {
     'By (as reported)': by,
     Commit: commit,
     Note: note,
     'Gates skipped': skippedGates,
-    Parameters: parametersOf(revision),
+    'Part of': revision.partOf,
+    Parameters: describeParams(revision.params),
     'Approved (as reported)': approvalsOf(revision),
   };
   return Object.entries(facts).flatMap(([title, value]) => (value ? oneLine(`${title}: ${value}`) : []));
 }
-
-import type { LogLine } from '../../inspect/logs.js';
 
 export function logLine({ step, pod, container, text }: LogLine): string {
   return `[${step} ${pod}/${container}] ${text}`;

@@ -1,5 +1,6 @@
 import { formatDuration } from '../../protocol/text.js';
-import { describeTarget, describeWave, type RolloutProgress } from '../../rollouts/protocol.js';
+import type { RolloutProgress } from '../../rollouts/protocol.js';
+import { describeReviews, describeTarget, describeWave } from '../../rollouts/text.js';
 import { Screen } from './screen.js';
 import { note, oneLine, table, type Style } from './terminal.js';
 
@@ -17,7 +18,7 @@ const STYLES: Record<string, Style> = {
   failed: 'red',
   'not rolled back': 'red',
   'left alone': 'yellow',
-  'left in place': 'yellow',
+  held: 'yellow',
 };
 const HEADER: Row = ['WAVE', 'TARGET', 'STATE', 'DETAIL'];
 /** Without a terminal, a changing detail is logged no more often than this. */
@@ -27,8 +28,29 @@ export function rolloutTable(progress: RolloutProgress): string[] {
   return table([HEADER, ...rowsOf(progress)]);
 }
 
+/** For the wave that waits for approval, if one does. */
+export function reviewLines(progress: RolloutProgress): string[] {
+  const waiting = progress.waves.filter(({ state }) => state === 'approval');
+  return waiting.map((wave) =>
+    [
+      `Wave ${wave.name} would make these changes:`,
+      ...describeReviews(progress, wave).map(oneRow),
+      describeWave(wave, progress),
+    ].join('\n  '),
+  );
+}
+
+function oneRow(line: string): string {
+  return line.replaceAll('\n', ' ');
+}
+
 export class RolloutView extends Screen<RolloutProgress> {
   private readonly told = new Map<string, { state: string; detail: string; at: number }>();
+
+  override show(progress: RolloutProgress): void {
+    for (const line of reviewLines(progress)) this.sayOnce(line);
+    super.show(progress);
+  }
 
   protected log(progress: RolloutProgress): void {
     const elapsed = formatDuration(Math.max(0, Date.now() - progress.startedAt)).padStart(5);
@@ -52,11 +74,15 @@ export class RolloutView extends Screen<RolloutProgress> {
   }
 }
 
-function rowsOf({ name, waves, targets }: RolloutProgress): Row[] {
+function rowsOf(progress: RolloutProgress): Row[] {
+  const { waves, targets } = progress;
   return waves.flatMap((wave): Row[] => [
-    [wave.name, '', wave.state, describeWave(wave, name)],
+    [wave.name, '', wave.state, describeWave(wave, progress)],
     ...targets
       .filter((target) => target.wave === wave.name)
-      .map((target): Row => ['', target.name, describeTarget(target).state, describeTarget(target).detail]),
+      .map((target): Row => {
+        const { state, detail } = describeTarget(target, progress);
+        return ['', target.name, state, detail];
+      }),
   ]);
 }

@@ -27,12 +27,12 @@ const LONGEST_MASKED = 20_000;
 /** Takes one measurement. What it saw is masked, and short. */
 export async function measure(measuring: Measuring, step: Step, check: Check): Promise<Measurement> {
   const credentials: string[] = [];
-  const { outcome, seen } = await ask(measuring, step, check, credentials).catch((error: unknown): Measurement => {
+  const { seen, ...verdict } = await ask(measuring, step, check, credentials).catch((error: unknown): Measurement => {
     if (error instanceof Refused) return { outcome: 'failed', seen: error.message };
     throw error;
   });
   const masked = measuring.mask(maskOf(credentials)(seen.slice(0, LONGEST_MASKED)));
-  return { outcome, seen: truncated(masked.replace(/\s+/g, ' '), LONGEST_SEEN) };
+  return { ...verdict, seen: truncated(masked.replace(/\s+/g, ' '), LONGEST_SEEN) };
 }
 
 async function ask(

@@ -66,7 +66,7 @@ export function describeKeeping(reason: KeepReason): string {
     case 'not-created':
       return 'the release did not create it';
     case 'protected-by-failure':
-      return 'a revision that did not succeed protects it';
+      return 'a revision that failed or was undone protects it';
     case 'holds-data':
       return `it may hold data; --delete ${reason.consent} deletes it`;
     case 'needed':

@@ -4,7 +4,7 @@ import type { Plan, Step } from '../../plan/schema.js';
 import type { Options } from '../../protocol/options.js';
 import { refuse, type Problem } from '../../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
-import { lastGood, type Entry, type Revision, type StoredPlan } from '../../release/record.js';
+import { fallbackAmong, type Entry, type Revision, type StoredPlan } from '../../release/record.js';
 import type { Rendered, RunRequest } from '../contract.js';
 import { isHelper, type PlanIndex } from '../model/plan-index.js';
 import type { Entries } from './ownership.js';
@@ -80,8 +80,8 @@ export function rollbackTarget({ release, options }: RunRequest, revisions: Revi
       present.outcome === 'succeeded' && essence === present.essence && isDeepStrictEqual(captures, present.captures);
     const earlier = revisions.slice(0, -1);
     return (
-      lastGood(earlier.filter((each) => !isSame(each))) ??
-      lastGood(earlier) ??
+      fallbackAmong(earlier.filter((each) => !isSame(each))) ??
+      fallbackAmong(earlier) ??
       cannot(`no revision before ${present.number} succeeded`)
     );
   }

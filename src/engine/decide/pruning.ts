@@ -95,6 +95,7 @@ export function decidePruning(
     keptBecause?.kind === 'takes-claims' &&
     !(
       goal.restoresRevision ||
+      options.undo ||
       options.keepObjects ||
       (options.deleteNamespace && entry.namespace === release.namespace)
     ) &&
@@ -160,6 +161,11 @@ function candidateFor(
     return { ...candidate, entry: { ...candidate.entry, givingBack: true }, keptBecause };
   }
   if (isNamespace(object) && !entry.created) return { ...candidate, keptBecause: { kind: 'not-created' } };
+  if (goal.options.undo && (entry.protected || entry.pendingProtection)) {
+    // Left as protected, it would have every later deploy of the good version refused.
+    const unproven = { ...candidate.entry, protected: undefined, pendingProtection: true } as const;
+    return { ...candidate, entry: unproven, keptBecause: { kind: 'protected-by-failure' } };
+  }
   if (entry.pendingProtection && !entry.protected && !goal.endsRelease)
     return { ...candidate, keptBecause: { kind: 'protected-by-failure' } };
   const { hook, needsConfirmation } = foreignMarksOn(object);
@@ -171,12 +177,14 @@ function candidateFor(
 }
 
 /** An adopted object is ours once a revision that holds it succeeds, until a rollback goes to a time before that. */
-function isToBeGivenBack({ adoption, unmarked, givingBack }: Entry, { restoresRevision, origin }: Goal): boolean {
+function isToBeGivenBack(
+  { adoption, unmarked, givingBack }: Entry,
+  { restoresRevision, origin, options }: Goal,
+): boolean {
   // A workload that this very run adopts, in order to replace it, is the only derived one with an adoption.
   if (!adoption || unmarked === 'derived') return false;
-  return Boolean(
-    givingBack || !adoption.succeeded || (restoresRevision && origin && origin.number < adoption.revision),
-  );
+  const goesBack = restoresRevision ?? options.undo;
+  return Boolean(givingBack || !adoption.succeeded || (goesBack && (origin?.number ?? 0) < adoption.revision));
 }
 
 /** The claims that a StatefulSet made outlive it, so they become ours to list and, on request, to delete. */

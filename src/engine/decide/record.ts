@@ -1,4 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { pathIn } from '../../plan/merging.js';
+import { isDecrypted, resolveParameters } from '../../plan/parameters.js';
 import { ownerOf } from '../../plan/phases.js';
 import type { Approval } from '../../protocol/approvals.js';
 import type { RunRef } from '../../protocol/failures.js';
@@ -7,8 +9,9 @@ import { truncated } from '../../protocol/text.js';
 import { isMarkedBy } from '../../release/marks.js';
 import {
   DEFAULT_KEEP_REVISIONS,
+  fallbackAmong,
   lastGood,
-  revisionBefore,
+  presentDigestOf,
   type Entry,
   type JobMark,
   type ReleaseRecord,
@@ -35,17 +38,21 @@ export function withIntent(
   stored: Pick<Revision, 'plan' | 'source' | 'captures' | 'adopted' | 'renderings'>,
 ): ReleaseRecord {
   const { revision: number, makesRevision, unknowns } = decision;
-  const { by, commit, note, skipGates } = options;
+  const { by, commit, note, skipGates, partOf, approvals, undo } = options;
   const record = withPlannedWrites(decision);
-  const earlier = record.revisions.map((each): Revision =>
-    each.outcome === 'running' ? { ...each, outcome: 'interrupted' } : each,
-  );
+  const earlier = record.revisions.map((each): Revision => ({
+    ...each,
+    ...(each.outcome === 'running' && { outcome: 'interrupted' }),
+    ...(undo && each.number > (origin?.number ?? 0) && { isUndone: true }),
+  }));
   const started = { startedAt: new Date(run.startedAt).toISOString(), run, by, commit, note };
   const revision: Revision = {
     number,
     outcome: 'running',
     rollbackTo: restoresRevision && origin?.number,
     skippedGates: skipGates,
+    partOf,
+    approvals,
     ...started,
     commit: commit ?? origin?.commit,
     params: params ?? origin?.params,
@@ -157,12 +164,19 @@ export function withKept(record: ReleaseRecord, keys: string[]): ReleaseRecord {
   return { ...record, objects };
 }
 
-/** The latest revisions, and however old they are, the last good one and the one that a pin keeps. */
+/** The latest revisions, and however old they are, the last good one and those that an undo would need. */
 export function retained(
-  { revisions, pin, keepRevisions }: ReleaseRecord,
+  { revisions, keepRevisions }: ReleaseRecord,
   most = keepRevisions ?? DEFAULT_KEEP_REVISIONS,
 ): Revision[] {
-  const needed = [lastGood(revisions), pin && revisionBefore(revisions, pin.idPrefix)];
+  const undoable = revisions.findLastIndex(
+    ({ partOf, rollbackTo, essence }) => partOf && !rollbackTo && essence === presentDigestOf(revisions),
+  );
+  const needed = [
+    lastGood(revisions),
+    revisions[undoable],
+    undoable > 0 && fallbackAmong(revisions.slice(0, undoable)),
+  ];
   return revisions.filter((each, at) => at >= revisions.length - most || needed.includes(each));
 }
 
@@ -242,18 +256,20 @@ export function parametersOf({ resource, params = {} }: Source, secrets: string[
   const mask = maskOf(secrets);
   const shown = (value: unknown, isSecret = false): unknown => {
     if (isSecret && isMapping(value) && 'secretKeyRef' in value) return value;
-    if (isSecret || (isMapping(value) && 'decrypted' in value) || secrets.includes(value as string)) return MASKED;
+    if (isSecret || secrets.includes(value as string)) return MASKED;
     const masked = maskData(value, mask);
     const text = typeof masked === 'string' ? masked : JSON.stringify(masked ?? null);
     return text.length > LONGEST_VALUE ? truncated(text, LONGEST_VALUE) : masked;
   };
   const declared = Object.entries(isMapping(spec?.parameters) ? spec.parameters : {});
-  return Object.fromEntries(
-    declared.map(([name, each]) => [
-      name,
-      shown(Object.hasOwn(params, name) ? params[name] : each?.default, each?.secret),
-    ]),
-  );
+  const valueOf = (name: string, { secret, default: byDefault }: { secret?: boolean; default?: unknown }): unknown => {
+    const given = Object.entries(params).filter(([key]) => pathIn(key)[0] === name);
+    const isSecret = secret || given.some(([, value]) => isDecrypted(value));
+    const isWhole = given.every(([key, value]) => key === name && !isMapping(value));
+    if (isWhole || isSecret) return shown(Object.hasOwn(params, name) ? params[name] : byDefault, isSecret);
+    return shown(resolveParameters(spec?.parameters, params).get(name));
+  };
+  return Object.fromEntries(declared.map(([name, each]) => [name, valueOf(name, each ?? {})]));
 }
 
 export function withApproval(record: ReleaseRecord, runId: string, approval: Approval): ReleaseRecord {

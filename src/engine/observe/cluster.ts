@@ -1,9 +1,9 @@
-import { hasCode, KindNotServed } from '../../kube/errors.js';
+import { hasCode, ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import type { FactQuery, Facts } from '../../plan/blueprint.js';
 import { isSecret } from '../../plan/late-values.js';
 import type { KubeObject } from '../../protocol/objects.js';
-import { refuse } from '../../protocol/problems.js';
+import { messageOf, refuse } from '../../protocol/problems.js';
 import type { ReleaseAccess } from '../release-access.js';
 
 const OLDEST_MINOR = 27;
@@ -71,4 +71,17 @@ function trimmed(object: KubeObject): KubeObject {
   if (!isSecret(object)) return { ...object, metadata };
   const data = Object.fromEntries(Object.keys(object.data ?? {}).map((key) => [key, '']));
   return { ...object, metadata: { ...metadata, annotations: undefined }, data };
+}
+
+/** A cluster that drops packets would otherwise hold up its caller for minutes. */
+const PROBE_MS = 10_000;
+
+/** Why a cluster does not answer, or else its ID, if the caller may read that. */
+export async function probe(kube: Kube): Promise<{ outage?: string; cluster?: string }> {
+  const signal = AbortSignal.timeout(PROBE_MS);
+  try {
+    return { cluster: await clusterIdOf(kube.with({ signal, isUrgent: true })).catch(ignoring(403)) };
+  } catch (error) {
+    return { outage: signal.aborted ? `the cluster at ${kube.server} does not answer` : messageOf(error) };
+  }
 }

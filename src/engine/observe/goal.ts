@@ -2,6 +2,7 @@ import { KindNotServed } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
 import { readResource } from '../../plan/compile.js';
 import { secretValuesOf } from '../../plan/late-values.js';
+import { withOverrides } from '../../plan/parameters.js';
 import { objectsIn, withSteps } from '../../plan/phases.js';
 import type { Phase, Plan, Step } from '../../plan/schema.js';
 import { hasReference, type OutputValues } from '../../plan/step-outputs.js';
@@ -141,7 +142,7 @@ async function compiledInput(
 
   const digest = isStoredInput(input) ? input.digest : undefined;
   const given = digest ? await access.store.get<Source>(digest) : { resource: unwrap(input).resource };
-  const source = { ...given, params: { ...given.params, ...options.params } };
+  const source = { ...given, params: withOverrides(given.params, options.params) };
   const reading = readResource(source.resource, blueprints, source.params);
   const facts = await readFacts(access, reading.queries);
   const { plan, handwritten, warnings, ...compiled } = reading.compile(facts);
@@ -185,7 +186,7 @@ async function lastRevision(
   { options }: RunRequest,
   { history }: Known,
 ): Promise<Target> {
-  const origin = options.keepObjects ? undefined : history.at(-1);
+  const origin = options.keepObjects || options.undo ? undefined : history.at(-1);
   const found = origin && (await findPlan(store, origin));
   const { plan, ...stored } = found ?? emptyPlan(release);
   const isRun = ({ hook }: Phase): boolean => !options.skipHooks || !hook;

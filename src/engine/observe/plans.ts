@@ -1,7 +1,7 @@
 import { mapConcurrently } from '../../collections.js';
 import { withSteps, type Occasion } from '../../plan/phases.js';
 import type { Plan } from '../../plan/schema.js';
-import { InvalidInput } from '../../protocol/problems.js';
+import { unlessRefused } from '../../protocol/problems.js';
 import {
   lastGood,
   type ReleaseRecord,
@@ -27,10 +27,7 @@ export async function readPlan(store: Store, { plan, renderings = {} }: Stored):
 
 /** Like `readPlan`, for a Plan that the caller can do without. */
 export function findPlan(store: Store, revision: Stored): Promise<StoredPlan | undefined> {
-  return readPlan(store, revision).catch((error: unknown) => {
-    if (error instanceof InvalidInput) return undefined;
-    throw error;
-  });
+  return readPlan(store, revision).catch(unlessRefused);
 }
 
 /** A revision's graph, with the outputs as they were last read. */

@@ -1,6 +1,6 @@
-import type { Problem } from '../../protocol/problems.js';
-import { byTargets } from '../protocol.js';
 import type { Diff } from '../../inspect/diff.js';
+import type { Problem } from '../../protocol/problems.js';
+import { byTargets, withoutNamespace } from '../text.js';
 
 export interface RolloutDiff {
   /** Whether a deploy would change any target that could be reached. */
@@ -18,10 +18,9 @@ export function groupDiffs(targets: TargetDiff[]): RolloutDiff {
   const reached = targets.filter((target) => 'diff' in target);
   const groups = new Map<string, RolloutDiff['groups'][number]>();
   for (const { name, namespace, diff } of reached) {
-    // The name goes only where it stands for the namespace, since a value may be called the same.
     const anywhere = ({ object, diff: lines, ...change }: Diff['steps'][number]['changes'][number]): unknown[] => [
       change,
-      object === `Namespace ${namespace}` ? 'Namespace' : object.replace(` ${namespace}/`, ' '),
+      withoutNamespace(object, namespace),
       lines?.replaceAll(`namespace: ${namespace}\n`, ''),
     ];
     const key = JSON.stringify(diff.steps.map(({ changes, ...step }) => [step, changes.map(anywhere)]));

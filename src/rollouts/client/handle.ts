@@ -1,174 +1,141 @@
-import {
-  CancelledFailure,
-  TerminatedFailure,
-  WorkflowFailedError,
-  WorkflowNotFoundError,
-  type Client,
-  type WorkflowHandle,
-} from '@temporalio/client';
-import { LRUCache } from 'lru-cache';
+import { WorkflowNotFoundError, type Client, type WorkflowExecutionDescription } from '@temporalio/client';
 import { NotFound, Stopped } from '../../client/errors.js';
-import { resultOf, RunHandle, send, type Origin, type RunInfo } from '../../client/handle.js';
-import { runErrorIn } from '../../protocol/failures.js';
-import { asGiven, located } from '../../protocol/problems.js';
-import type { Progress } from '../../protocol/progress.js';
-import { PROGRESS_QUERY } from '../../protocol/workflows.js';
+import { WorkflowRun, type Origin, type WorkflowRunInfo } from '../../client/workflow-run.js';
 import {
   RolloutFailed,
   rolloutFailureIn,
   type RolloutCommand,
   type RolloutProgress,
   type TargetProgress,
+  type UndoRequest,
+  type WaveApprovalRequest,
+  type WaveProgress,
 } from '../protocol.js';
+import { progressOf } from '../rules/progress.js';
+import { howToGoOn } from '../text.js';
+import { stateOfOldRun } from '../upgrade.js';
+import { lastRunAfter, memoIn } from './chain.js';
 
-export type RolloutInfo = Omit<RunInfo, 'release'> & { name: string };
+export type RolloutInfo = WorkflowRunInfo & { name: string };
 
 const WORKER_WAIT_MS = 10_000;
 
-const CLOSE_EVENT = 2;
-
 /** A Rollout that has been started. Dropping the handle leaves it running. Each command gives its reply. */
-export class RolloutHandle {
-  private runId: string;
-  private answered?: { key: string; progress: RolloutProgress };
-  private waits?: TargetWaits;
-
+export class RolloutHandle extends WorkflowRun<RolloutInfo> {
   constructor(
-    private readonly client: Client,
-    readonly info: RolloutInfo,
-    private readonly user: () => Promise<string | undefined>,
-    private readonly origin: Origin = { locate: asGiven, warnings: [] },
+    client: Client,
+    info: RolloutInfo,
+    private readonly user: () => Promise<string | undefined> = () => Promise.resolve(undefined),
+    origin?: Origin,
   ) {
-    this.runId = info.runId;
+    super(client, info, origin);
   }
 
-  /** Throws `InvalidInput`, `RolloutFailed` or `Stopped`. It outlasts a restart of Temporal. */
+  /** Throws `InvalidInput`, `RolloutFailed` or `Stopped`. It outlasts a restart of Temporal, and a reset. */
   async result(): Promise<RolloutProgress> {
-    return this.placed((await resultOf(this.run, (error) => this.typed(error))) as RolloutProgress);
+    const { runId } = this.run;
+    try {
+      return this.placed(await this.outcome<RolloutProgress>(rolloutFailureIn));
+    } catch (error) {
+      if (!(error instanceof Stopped)) throw error;
+      if ((await this.catchUp()).runId !== runId) return this.result();
+      // Temporal keeps no result of a workflow that was stopped.
+      const progress = error.how === 'cancelled' && (await this.progress().catch(() => undefined));
+      throw progress ? new RolloutFailed(progress) : new Stopped(error.how, howToGoOn(this.info.name));
+    }
   }
 
-  /** Where each wave and target stands. It takes a worker to answer. */
+  /** Where each wave and target stands, and what each waits for. While the Rollout runs, it takes a worker to answer. */
   progress(): Promise<RolloutProgress> {
-    return this.client.withDeadline(Date.now() + WORKER_WAIT_MS, async () => {
-      // Temporal Cloud bills each query, and the answer changes only with the history.
-      const key = await this.catchUp();
-      if (this.answered?.key !== key)
-        this.answered = { key, progress: await this.run.query<RolloutProgress>(PROGRESS_QUERY) };
-      return this.placed(this.answered.progress);
-    });
+    return this.client.withDeadline(Date.now() + WORKER_WAIT_MS, async () =>
+      this.placed(await this.progressIn(await this.catchUp())),
+    );
   }
 
-  /** The progress, with what the targets that are deploying wait for. It takes their workers to answer too. */
-  async progressWithWaits(): Promise<RolloutProgress> {
-    return (this.waits ??= new TargetWaits(this.client)).addTo(await this.progress());
+  /** The same as {@link progress}. */
+  progressWithWaits(): Promise<RolloutProgress> {
+    return this.progress();
   }
 
   /** A wave may be approved before it asks. Without a name, approves the one that is waiting. */
-  async approve(wave?: string, { by, comment }: { by?: string; comment?: string } = {}): Promise<string> {
-    return this.send('approve', { wave, comment, by: by ?? (await this.user()) });
+  async approve(wave?: string, request: Omit<WaveApprovalRequest, 'wave'> = {}): Promise<string> {
+    return this.command('approve', { ...request, wave, by: request.by ?? (await this.user()) });
   }
 
   pause(): Promise<string> {
-    return this.send('pause');
+    return this.command('pause');
   }
 
   resume(): Promise<string> {
-    return this.send('resume');
+    return this.command('resume');
   }
 
   skip(target: string): Promise<string> {
-    return this.send('skip', target);
+    return this.command('skip', target);
   }
 
   /** Leaves what is done, unless told to roll back. */
-  async cancel({ rollback = false } = {}): Promise<string> {
-    if (rollback) return this.send('undo');
-    if ((await this.chain.describe()).status.name !== 'RUNNING') throw this.ended();
-    await this.chain.cancel();
+  async cancel({ rollback = false, ...request }: UndoRequest & { rollback?: boolean } = {}): Promise<string> {
+    if (rollback) return this.command('undo', { ...request, by: request.by ?? (await this.user()) });
+    await this.whileOpen(() => this.handle.cancel());
     return 'Cancelled. What is done stays.';
   }
 
-  private get run(): WorkflowHandle {
-    return this.client.workflow.getHandle(this.info.workflowId, this.runId);
+  async isOpen(): Promise<boolean> {
+    return (await this.catchUp()).status.name === 'RUNNING';
   }
 
-  /** Whichever run is the latest. */
-  private get chain(): WorkflowHandle {
-    return this.client.workflow.getHandle(this.info.workflowId);
+  private async catchUp(): Promise<WorkflowExecutionDescription> {
+    const run = await lastRunAfter(this.client, this.run);
+    this.run = { workflowId: run.workflowId, runId: run.runId };
+    return run;
   }
 
-  /** Moves on to the run that this one has continued as, and says how far that has come. */
-  private async catchUp(): Promise<string> {
-    for (;;) {
-      const { status, historyLength } = await this.run.describe();
-      if (status.name !== 'CONTINUED_AS_NEW') return `${this.runId} ${historyLength}`;
-      const { history } = await this.client.workflowService.getWorkflowExecutionHistory({
-        namespace: this.client.options.namespace,
-        execution: { workflowId: this.info.workflowId, runId: this.runId },
-        historyEventFilterType: CLOSE_EVENT,
-      });
-      this.runId = history?.events?.[0]?.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId ?? '';
-    }
+  private async progressIn(run: WorkflowExecutionDescription): Promise<RolloutProgress> {
+    const status = run.status.name;
+    if (status === 'RUNNING') return this.query(run);
+    const ended = await this.outcome<RolloutProgress>(rolloutFailureIn).catch((error: unknown) =>
+      error instanceof RolloutFailed ? error.progress : undefined,
+    );
+    if (ended) return ended;
+    const last = memoIn(run).format
+      ? await this.query<RolloutProgress>(run)
+      : progressOf(await stateOfOldRun(this.client, run));
+    return asStopped(last, status === 'CANCELLED' ? 'cancelled' : status === 'FAILED' ? 'refused' : 'terminated');
   }
 
-  private async send(command: RolloutCommand, argument?: unknown): Promise<string> {
-    const reply = await send<string>(this.client, this.chain, command, argument).catch((error: unknown) => {
-      throw error instanceof WorkflowNotFoundError ? this.ended() : error;
-    });
+  private async command(name: RolloutCommand, argument?: unknown): Promise<string> {
+    const reply = await this.whileOpen(() => this.send<string>(name, argument));
     return reply ?? 'No worker answered, so this is unchecked. Temporal keeps it until one does.';
   }
 
-  private ended(): NotFound {
-    return new NotFound(`Rollout ${this.info.name} is not running.`);
-  }
-
-  private placed(progress: RolloutProgress): RolloutProgress {
-    return { ...progress, warnings: [...this.origin.warnings, ...progress.warnings.map(this.origin.locate)] };
-  }
-
-  private async typed(error: WorkflowFailedError): Promise<unknown> {
-    const known = rolloutFailureIn(error) ?? runErrorIn(error);
-    if (known) return located(known, this.origin.locate);
-    if (error.cause instanceof TerminatedFailure) return new Stopped('terminated');
-    if (!(error.cause instanceof CancelledFailure)) return error.cause ?? error;
-    // Temporal keeps no result of a cancelled workflow.
-    return this.progress().then(
-      (progress) => new RolloutFailed(progress),
-      () => new Stopped('cancelled'),
-    );
+  /** Never a later Rollout of the same name. */
+  private async whileOpen<T>(task: () => Promise<T>): Promise<T> {
+    for (;;) {
+      if (!(await this.isOpen())) throw new NotFound(`Rollout ${this.info.name} is not running.`);
+      try {
+        return await task();
+      } catch (error) {
+        // It may have just continued as new.
+        if (!(error instanceof WorkflowNotFoundError)) throw error;
+      }
+    }
   }
 }
 
-/** Each answer may cost a query, so a table that is redrawn often asks few targets, and seldom. */
-const MOST_ASKED = 10;
-const ASK_EVERY_MS = 3000;
-
-/** Asks the deploys of a Rollout's targets what they wait for, which its own workflow does not know. */
-export class TargetWaits {
-  private readonly answers = new LRUCache<string, Promise<Progress | undefined>>({ max: 100, ttl: ASK_EVERY_MS });
-
-  constructor(private readonly client: Client) {}
-
-  async addTo(progress: RolloutProgress): Promise<RolloutProgress> {
-    const asked = progress.targets.filter(({ workflowId, reason }) => workflowId && !reason).slice(0, MOST_ASKED);
-    const explain = async (target: TargetProgress): Promise<TargetProgress> =>
-      asked.includes(target) ? { ...target, reason: await this.reasonOf(progress.name, target) } : target;
-    return { ...progress, targets: await Promise.all(progress.targets.map(explain)) };
-  }
-
-  private async reasonOf(name: string, { namespace, workflowId = '' }: TargetProgress): Promise<string | undefined> {
-    if (!this.answers.has(workflowId)) {
-      const run = new RunHandle(this.client, { release: { name, namespace }, workflowId, runId: '', isAttached: true });
-      this.answers.set(
-        workflowId,
-        run.progress().catch(() => undefined),
-      );
-    }
-    const { steps = [], reason } = (await this.answers.get(workflowId)) ?? {};
-    const asking = steps.find(({ state }) => state === 'approval');
-    if (asking)
-      return `a step waits for approval; for its cluster, run: falsework approve ${name} ${asking.name} -n ${namespace}`;
-    const waiting = steps.find((step) => step.state === 'running' && step.reason);
-    return waiting ? `${waiting.name}: ${waiting.reason}` : reason;
-  }
+/** A workflow that is terminated runs no more code, so its last word is that it goes on. */
+function asStopped(progress: RolloutProgress, phase: RolloutProgress['phase']): RolloutProgress {
+  const stop = ({ state, undo, ...target }: TargetProgress): TargetProgress => ({
+    ...target,
+    state: state === 'deploying' ? 'cancelled' : state === 'held' ? 'pending' : state,
+    undo: undo?.state === 'running' ? { state: 'failed', reason: `the Rollout was ${phase}` } : undo,
+  });
+  const waves = progress.waves.map((wave): WaveProgress => {
+    const { state } = wave;
+    return {
+      ...wave,
+      state: state === 'approval' ? 'pending' : state === 'deploying' || state === 'baking' ? 'stopped' : state,
+    };
+  });
+  return { ...progress, phase, waves, targets: progress.targets.map(stop) };
 }

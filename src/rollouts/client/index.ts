@@ -2,11 +2,14 @@ import { commitOf } from '../../client/authorship.js';
 import type { ClientOptions } from '../../client/client.js';
 import type { SourceOptions } from '../../client/inputs.js';
 import type { Runs } from '../../client/runs.js';
+import { saveDiff } from '../../client/saved-diff.js';
+import type { Step } from '../../plan/schema.js';
 import type { DeployOptions } from '../../protocol/options.js';
-import type { Problem } from '../../protocol/problems.js';
+import { refuse, type Problem } from '../../protocol/problems.js';
 import { DEFAULT_TASK_QUEUE, type ResourceWithOptions } from '../../protocol/workflows.js';
-import { byTargets, type RolloutProgress } from '../protocol.js';
+import type { RolloutProgress, UndoRequest } from '../protocol.js';
 import type { Rollout } from '../schema.js';
+import { byTargets } from '../text.js';
 import { groupDiffs, type RolloutDiff, type TargetDiff } from './diff.js';
 import type { RolloutHandle } from './handle.js';
 import { loadRollout, type LoadedRollout, type RolloutSource } from './load.js';
@@ -16,6 +19,16 @@ import { Contexts, type LoadedTarget } from './targets.js';
 
 /** The deploy options hold for every target, unless the target's own `options` or `params` say otherwise. */
 export type RolloutOptions = Omit<DeployOptions, 'dryRun'> & SourceOptions & { skipWorkerCheck?: boolean };
+
+interface SomeTargets {
+  /** By name. All by default. */
+  targets?: string[];
+}
+
+interface InNamespace {
+  /** A Rollout that has no target there is not found. */
+  namespace?: string;
+}
 
 export interface PreparedRollout {
   /** The only argument of a `rollout` workflow. */
@@ -36,58 +49,120 @@ export class Rollouts {
     return (await this.start(source, options)).result();
   }
 
-  /** Starting the same again attaches to it. While another of its name runs, this throws `Busy`. */
+  /** Starting the same again attaches to it. While another of its name runs, this throws `Busy`, or with `ifBusy` queues. */
   start(source: RolloutSource, options: RolloutOptions = {}): Promise<RolloutHandle> {
     return this.withTargets(source, options, async (given, targets) => {
       if (!options.skipWorkerCheck) await (await this.connect()).requireWorker(', or name its queue with --task-queue');
-      const { input, warnings } = await prepare(given, targets, options);
+      const { input, warnings } = await prepare(given, targets, options, true);
       const origin = { warnings, locate: targets[0]?.loaded.locate ?? given.locate };
       const by = options.by ?? (await this.user());
 
-      return (await this.runs()).start(input, { by, origin, waits: options.ifBusy === 'wait' });
+      return (await this.runs()).start(input, { by, origin });
     });
   }
 
-  /** Stores the source in every target's cluster. What it returns is safe to put in a workflow's history. */
+  /** Stores the source in the targets' clusters, if it is large or holds secrets. What it returns is safe to put in a workflow's history. */
   prepare(source: RolloutSource, options: RolloutOptions = {}): Promise<PreparedRollout> {
-    return this.withTargets(source, options, (given, targets) => prepare(given, targets, options));
+    return this.withTargets(source, options, (given, targets) => prepare(given, targets, options, false));
   }
 
   /** What it would change in every target, with secrets masked. It writes nothing, and needs no Temporal. */
-  diff(source: RolloutSource, options: RolloutOptions = {}): Promise<RolloutDiff> {
-    const diffOf = async ({ target: { name }, context, loaded, request }: LoadedTarget): Promise<TargetDiff> => {
-      const { namespace } = loaded.reading.release;
-      if (context.outage) return { name, namespace, outage: context.outage };
-      const { diff } = await context.previews.diff(request);
-      return { name, namespace, diff: { ...diff, warnings: [...loaded.warnings, ...diff.warnings] } };
+  diff(source: RolloutSource, options: RolloutOptions & SomeTargets = {}): Promise<RolloutDiff> {
+    const diffOf = async (each: LoadedTarget): Promise<TargetDiff> => {
+      const {
+        context: { outage, previews },
+        loaded,
+        request,
+      } = each;
+      if (outage) return { ...placeOf(each), outage };
+      const { diff } = await previews.diff(request);
+      return { ...placeOf(each), diff: { ...diff, warnings: [...loaded.warnings, ...diff.warnings] } };
     };
     return this.withTargets(source, options, async (_given, targets) =>
       groupDiffs(await forEachTarget(targets, diffOf)),
     );
   }
 
+  /** A Rollout in which each target has its saved diff. Deploying it makes exactly these changes, or is refused. */
+  saveDiff(source: RolloutSource, options: RolloutOptions = {}): Promise<{ saved: Rollout; diff: RolloutDiff }> {
+    return this.withTargets(source, options, async ({ rollout, files }, targets) => {
+      const commit = options.commit ?? (files && (await commitOf(files)));
+      const saves = await forEachTarget(targets, async (each) => {
+        const { target, context, loaded, request } = each;
+        if (context.outage) refuse(`a diff cannot be saved without every cluster: ${context.outage}`);
+        const input = await saveDiff(context, loaded, request, commit);
+        const { params, ...options } = target.options ?? {};
+        return {
+          ...placeOf(each),
+          diff: input.diff,
+          target: { ...target, ...placeOf(each), params: undefined, options, input },
+        };
+      });
+      const spec = { ...rollout.spec, source: undefined, targets: saves.map(({ target }) => target) };
+      return { saved: { ...rollout, spec }, diff: groupDiffs(saves) };
+    });
+  }
+
+  /** Each target's steps and their objects. Charts are rendered without the clusters. */
+  render(
+    source: RolloutSource,
+    options: RolloutOptions & SomeTargets = {},
+  ): Promise<{ targets: { name: string; steps: Step[] }[]; warnings: Problem[] }> {
+    return this.withTargets(source, options, async (_given, targets) => {
+      const all = await forEachTarget(targets, async ({ target: { name }, context, loaded }) => ({
+        name,
+        ...(await context.inputs.show(loaded)),
+      }));
+      return {
+        targets: all.map(({ name, steps }) => ({ name, steps })),
+        warnings: byTargets(all.map(({ name, warnings }) => [name, warnings])),
+      };
+    });
+  }
+
+  /** Undoes the Rollout that runs, or else the last that changed anything. Those that are queued are cancelled. */
+  async startRollback(name: string, { namespace, ...request }: UndoRequest & InNamespace = {}): Promise<RolloutHandle> {
+    const [runs, by] = [await this.runs(), request.by ?? (await this.user())];
+    const latest = await runs.latest(name, namespace);
+    await this.cancelQueued(name, { namespace });
+    if (await latest.isOpen()) return latest.cancel({ ...request, rollback: true }).then(() => latest);
+    return runs.startUndo(name, { by, note: request.comment, skipGates: request.skipGates }, namespace);
+  }
+
+  /** The Rollouts of a name that wait for their turn, oldest first. */
+  async queued(name: string, { namespace }: InNamespace = {}): Promise<RolloutHandle[]> {
+    return (await this.runs()).queued(name, namespace);
+  }
+
+  /** The last first, so that none gets a turn. Returns how many there were. */
+  async cancelQueued(name: string, where: InNamespace = {}): Promise<number> {
+    const queued = await this.queued(name, where);
+    for (const run of queued.toReversed()) await run.cancel();
+    return queued.length;
+  }
+
   /** The latest Rollout of a name, running or ended. Throws `NotFound`. */
-  async get(name: string): Promise<RolloutHandle> {
-    return (await this.runs()).latest(name);
+  async get(name: string, { namespace }: InNamespace = {}): Promise<RolloutHandle> {
+    return (await this.runs()).latest(name, namespace);
   }
 
   /** The Rollouts of a name that Temporal still knows, oldest first. */
-  async history(name: string): Promise<RolloutRecord[]> {
-    return (await this.runs()).history(name);
+  async history(name: string, { namespace }: InNamespace = {}): Promise<RolloutRecord[]> {
+    return (await this.runs()).history(name, namespace);
   }
 
   private async withTargets<T>(
     source: RolloutSource,
-    options: RolloutOptions,
+    options: RolloutOptions & SomeTargets,
     task: (given: LoadedRollout, targets: LoadedTarget[]) => Promise<T>,
   ): Promise<T> {
-    const { name, baseDir, skipWorkerCheck, ...shared } = options;
-    const given = loadRollout(source, { name, baseDir });
+    const { name, baseDir, skipWorkerCheck, targets, ...shared } = options;
+    const given = await loadRollout(source, { name, baseDir });
     const contexts = new Contexts(this.options);
     try {
       return await task(
         given,
-        await loadTargets(contexts, given, shared, this.options.taskQueue ?? DEFAULT_TASK_QUEUE),
+        await loadTargets(contexts, given, shared, this.options.taskQueue ?? DEFAULT_TASK_QUEUE, targets),
       );
     } finally {
       contexts.close();
@@ -104,14 +179,29 @@ async function prepare(
   given: LoadedRollout,
   targets: LoadedTarget[],
   request: RolloutOptions,
+  isSingleUse: boolean,
 ): Promise<PreparedRollout> {
   // Parameters are in each target's input by now, and may be secret.
   const { name, namespace, baseDir, step, skipWorkerCheck, params, by, ...shared } = request;
-  const options = { ...shared, commit: shared.commit ?? (given.files && (await commitOf(given.files))) };
-  const input = { resource: await storeInputs(given.rollout, targets), options };
+  const { settled } = targets[0]?.loaded ?? {};
+  const options = {
+    ...shared,
+    commit: shared.commit ?? (settled ? settled.commit : given.files && (await commitOf(given.files))),
+  };
+  const { metadata } = given.rollout;
+  const rollout = { ...given.rollout, metadata: { ...metadata, namespace: namespace ?? metadata.namespace } };
+  const input = { resource: await storeInputs(rollout, targets, isSingleUse), options };
   const warningsOf = ({ target, context: { outage }, loaded }: LoadedTarget): [string, Problem[]] => [
     target.name,
-    [...loaded.warnings, ...(outage ? [{ message: `the input was not stored: ${outage}` }] : [])],
+    [...loaded.warnings, ...(outage ? [{ message: `its cluster cannot be reached from here: ${outage}` }] : [])],
   ];
-  return { input, warnings: byTargets(targets.map(warningsOf)) };
+  const isUnused = namespace && targets.every((each) => placeOf(each).namespace !== namespace);
+  const unused = isUnused
+    ? [{ message: `every target names its own namespace, so ${namespace} serves only to find this Rollout by` }]
+    : [];
+  return { input, warnings: [...given.warnings, ...unused, ...byTargets(targets.map(warningsOf))] };
+}
+
+function placeOf({ target: { name }, loaded }: LoadedTarget): { name: string; namespace: string } {
+  return { name, namespace: loaded.reading.release.namespace };
 }

@@ -1,21 +1,26 @@
 import pLimit from 'p-limit';
+import { suggestion } from '../../plan/suggest.js';
+import type { DeployOptions } from '../../protocol/options.js';
 import { InvalidInput, located, refuse, type Problem } from '../../protocol/problems.js';
-import { byTargets } from '../protocol.js';
+import { listSome } from '../../protocol/text.js';
 import { sharedPlaces, type Rollout, type Target } from '../schema.js';
+import { byTargets } from '../text.js';
 import type { LoadedRollout } from './load.js';
 import type { Contexts, LoadedTarget, SharedOptions } from './targets.js';
 
 const AT_ONCE = 16;
 /** Half of a Temporal payload. The Rollout's progress needs the rest. */
 const LARGEST_INPUT = 2 ** 20;
+/** A source that travels in the workflow is in its history again for each target. */
+const LARGEST_INLINE = { each: 16 * 1024, all: 256 * 1024 };
 
 /** Does something for every target, and then refuses with the problems of all of them. */
 export async function forEachTarget<Item extends { target: Target }, Result>(
   items: Item[],
-  task: (item: Item, index: number) => Promise<Result>,
+  task: (item: Item) => Promise<Result>,
 ): Promise<Result[]> {
   const limit = pLimit(AT_ONCE);
-  const outcomes = await Promise.allSettled(items.map((item, index) => limit(task, item, index)));
+  const outcomes = await Promise.allSettled(items.map((item) => limit(task, item)));
   const problems = outcomes.flatMap((outcome, index): [string, Problem[]][] => {
     if (outcome.status === 'fulfilled') return [];
     if (!(outcome.reason instanceof InvalidInput)) throw outcome.reason;
@@ -30,9 +35,18 @@ export async function loadTargets(
   given: LoadedRollout,
   options: SharedOptions,
   defaultQueue: string,
+  only?: string[],
 ): Promise<LoadedTarget[]> {
-  const items = given.rollout.spec.targets.map((target) => ({ target }));
-  const targets = await forEachTarget(items, (_item, index) => contexts.load(given, index, options));
+  const all = given.rollout.spec.targets;
+  const names = all.map(({ name }) => name);
+  for (const name of only ?? [])
+    if (!names.includes(name))
+      refuse(`no target is named "${name}"${suggestion(name, names) || `; there are ${listSome(names, 10)}`}`);
+
+  const items = all
+    .map((target, index) => ({ target, index }))
+    .filter(({ target }) => only?.includes(target.name) ?? true);
+  const targets = await forEachTarget(items, ({ index }) => contexts.load(given, index, options));
   const places = targets.map(({ target: { name, taskQueue = defaultQueue }, loaded }) => ({
     name,
     taskQueue,
@@ -43,9 +57,14 @@ export async function loadTargets(
   return targets;
 }
 
-/** Stores each target's input in its cluster. The Rollout that it returns holds no secret, and names no file. */
-export async function storeInputs({ spec, ...rollout }: Rollout, targets: LoadedTarget[]): Promise<Rollout> {
-  const reachable = targets.filter(({ context }) => !context.outage);
+/** Stores each target's input in its cluster, unless all have one small source. The Rollout that it returns holds no secret, and names no file. */
+export async function storeInputs(
+  { spec, ...rollout }: Rollout,
+  targets: LoadedTarget[],
+  isSingleUse: boolean,
+): Promise<Rollout> {
+  const isInline = await fitInline(targets);
+  const reachable = isInline ? [] : targets.filter(({ context }) => !context.outage);
   // Storing makes the namespace and the record of a first install, and a refused Rollout is to leave nothing behind.
   const isFirst = await forEachTarget(reachable, async ({ context, loaded, request }) => {
     const { records } = context.cluster.access(loaded.reading.release, request.options.serviceAccount);
@@ -54,14 +73,29 @@ export async function storeInputs({ spec, ...rollout }: Rollout, targets: Loaded
   if (isFirst.includes(true))
     await forEachTarget(reachable, ({ context, request }) => context.previews.dryRun(request));
 
-  const resolved = await forEachTarget(targets, (each) => resolve(each, targets));
+  const resolved = await forEachTarget(targets, (each) => resolve(each, targets, { isInline, isSingleUse }));
   const prepared = { ...rollout, spec: { ...spec, source: undefined, ...withSharedSource(resolved) } };
   if (JSON.stringify(prepared).length <= LARGEST_INPUT) return prepared;
   refuse('the inputs of the unreachable targets do not fit a workflow; reach their clusters, or leave them out');
 }
 
-async function resolve({ target, context, loaded, request }: LoadedTarget, all: LoadedTarget[]): Promise<Target> {
-  const { params, ...options } = target.options ?? {};
+async function fitInline(targets: LoadedTarget[]): Promise<boolean> {
+  const sources = new Set(targets.map(({ loaded }) => contentOf(loaded.resource)));
+  const [source = ''] = sources;
+  const paramBytes = targets.reduce((sum, { loaded }) => sum + JSON.stringify(loaded.params ?? {}).length, 0);
+  if (sources.size > 1 || source.length > LARGEST_INLINE.each || paramBytes > LARGEST_INLINE.all) return false;
+  const fits = ({ context, loaded }: LoadedTarget): Promise<boolean> =>
+    loaded.reading.hasCharts ? Promise.resolve(false) : context.inputs.fitsHistory(loaded);
+  return (await Promise.all(targets.map(fits))).every(Boolean);
+}
+
+async function resolve(
+  { target, context, loaded, request }: LoadedTarget,
+  all: LoadedTarget[],
+  { isInline, isSingleUse }: { isInline: boolean; isSingleUse: boolean },
+): Promise<Target> {
+  // A saved diff brings what was reviewed.
+  const { params, ...options } = { ...loaded.settled, commit: undefined, ...target.options } as DeployOptions;
   const known = {
     ...target,
     namespace: loaded.reading.release.namespace,
@@ -70,8 +104,9 @@ async function resolve({ target, context, loaded, request }: LoadedTarget, all: 
     options,
   };
   if (!context.outage) {
-    const input = await context.inputs.store(loaded, { serviceAccount: request.options.serviceAccount });
     const cluster = request.options.cluster ?? (await context.cluster.identity());
+    if (isInline) return { ...known, input: loaded.resource, params: loaded.params, options: { ...options, cluster } };
+    const input = await context.inputs.store(loaded, { serviceAccount: request.options.serviceAccount, isSingleUse });
     return { ...known, input: { ...input }, options: { ...options, cluster } };
   }
   // Without its cluster's identity, only its queue keeps it from being deployed to another cluster.
@@ -82,11 +117,14 @@ async function resolve({ target, context, loaded, request }: LoadedTarget, all: 
   return { ...known, unavailable: `its input is large or holds secrets, and could not be stored: ${context.outage}` };
 }
 
-/** Inputs that could not be stored travel in the workflow. They mostly differ only in their namespace. */
+/** Inputs that are not stored travel in the workflow. They mostly differ only in their namespace. */
 function withSharedSource(targets: Target[]): Pick<Rollout['spec'], 'source' | 'targets'> {
   const source = targets.find(({ input }) => input && input.kind !== 'StoredInput')?.input;
-  const contentOf = (resource: Target['input']): string =>
-    JSON.stringify({ ...resource, metadata: { ...(resource?.metadata as object), namespace: undefined } });
+
   const isShared = ({ input }: Target): boolean => Boolean(source) && contentOf(input) === contentOf(source);
   return { source, targets: targets.map((target) => (isShared(target) ? { ...target, input: undefined } : target)) };
+}
+
+function contentOf(resource: Target['input']): string {
+  return JSON.stringify({ ...resource, metadata: { ...(resource?.metadata as object), namespace: undefined } });
 }

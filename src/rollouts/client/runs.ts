@@ -1,28 +1,26 @@
-import {
-  WorkflowExecutionAlreadyStartedError,
-  WorkflowNotFoundError,
-  type WorkflowExecutionInfo,
-} from '@temporalio/client';
+import type { WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
+import { NotFound } from '../../client/errors.js';
+import type { Runs } from '../../client/runs.js';
+import { describeIfKnown, type RunIds } from '../../client/temporal.js';
+import type { Origin } from '../../client/workflow-run.js';
+import { asJson, mapConcurrently } from '../../collections.js';
 import { shortDigest } from '../../plan/names.js';
 import { Busy } from '../../protocol/failures.js';
-import { rolloutId } from '../protocol.js';
-import { WORKFLOW_TASK_TIMEOUT_MS } from '../../protocol/workflows.js';
-import { NotFound } from '../../client/errors.js';
-import type { Origin } from '../../client/handle.js';
-import { runUrl } from '../../client/links.js';
-import type { Runs } from '../../client/runs.js';
+import { unlessRefused } from '../../protocol/problems.js';
+import type { UndoInput } from '../contract.js';
+import { queuedIdPrefix, rolloutId, type RolloutMemo } from '../protocol.js';
+import { memoIn, queuedRollouts, requestOfRun, startOf } from './chain.js';
 import { RolloutHandle, type RolloutInfo } from './handle.js';
 import type { PreparedRollout } from './index.js';
 
-/** One Rollout of the past, or the one that is running. */
-export interface RolloutRecord extends Omit<RolloutInfo, 'isAttached'> {
+/** One Rollout of the past, the one that is running, or one that waits for its turn. */
+export interface RolloutRecord
+  extends
+    Omit<RolloutInfo, 'isAttached'>,
+    Pick<RolloutMemo, 'cause' | 'by' | 'commit' | 'note' | 'params' | 'changes' | 'approvals'> {
   outcome: string;
-  cause?: string;
   startedAt: string;
   endedAt?: string;
-  by?: string;
-  commit?: string;
-  note?: string;
 }
 
 type Execution = Omit<WorkflowExecutionInfo, 'raw'>;
@@ -36,91 +34,147 @@ export class RolloutRuns {
     private readonly user: () => Promise<string | undefined>,
   ) {}
 
+  /** The same request attaches, unless another has come since: the newest is to win. */
   async start(
     input: PreparedRollout['input'],
-    { by, origin, waits }: { by?: string; origin: Origin; waits: boolean },
+    { by, origin }: { by?: string; origin: Origin },
   ): Promise<RolloutHandle> {
-    const { client, taskQueue, address } = this.runs;
     const { name } = input.resource.metadata;
-    const workflowId = rolloutId(name);
-    const { commit, note, ifBusy, ...options } = input.options ?? {};
-    const digest = shortDigest(JSON.stringify([taskQueue, input.resource, options]), DIGEST_LENGTH);
-    await this.runs.requireKeys();
-    for (;;) {
-      try {
-        const { firstExecutionRunId } = await client.workflow.start('rollout', {
-          workflowId,
-          taskQueue,
-          args: [input],
-          memo: {
-            digest,
-            startedAt: new Date().toISOString(),
-            ...(by && { by }),
-            ...(commit && { commit }),
-            ...(note && { note }),
-          },
-          staticSummary: `rollout ${name}`,
-          workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-        });
-        return this.handle(name, firstExecutionRunId, false, origin);
-      } catch (error) {
-        if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      }
-      const { runId, memo, startTime } = await client.workflow.getHandle(workflowId).describe();
-      if (memo?.digest === digest) return this.handle(name, runId, true, origin);
-      const holder = { temporalAddress: address, temporalNamespace: client.options.namespace, workflowId, runId };
-      if (!waits) throw Object.assign(new Busy({ ...holder, startedAt: startTime.getTime() }), { message: busy(name) });
-      await Promise.allSettled([this.handle(name, runId, true).result()]);
+    const { commit, note, ifBusy = 'fail', ...options } = input.options ?? {};
+    const digest = shortDigest(JSON.stringify([this.runs.taskQueue, input.resource, options]), DIGEST_LENGTH);
+    const memo = asJson({ digest, by, commit, note } satisfies RolloutMemo);
+    const start = (workflowId: string): ReturnType<Runs['startOnce']> =>
+      this.runs.startOnce('rollout', { workflowId, args: [input], memo, staticSummary: `rollout ${name}` });
+
+    let newest = ifBusy === 'fail' ? undefined : (await queuedRollouts(this.runs.client, name)).at(-1);
+    if (!newest) {
+      const { run, existing } = await start(rolloutId(name));
+      if (!existing) return this.handle(name, run, false, origin);
+      newest = existing;
     }
+    if (memoIn(newest).digest === digest && (ifBusy !== 'supersede' || newest.workflowId === rolloutId(name)))
+      return this.handle(name, newest, true, origin);
+    if (ifBusy === 'fail')
+      throw this.busy(name, newest, ', and cancel it or pass --if-busy wait or supersede (in code, ifBusy)');
+    const { run, existing } = await start(queuedIdPrefix(name) + shortDigest(JSON.stringify([digest, newest.runId])));
+    return this.handle(name, run, existing !== undefined, origin);
   }
 
-  async latest(name: string): Promise<RolloutHandle> {
-    try {
-      return this.handle(name, (await this.runs.client.workflow.getHandle(rolloutId(name)).describe()).runId, true);
-    } catch (error) {
-      throw error instanceof WorkflowNotFoundError ? this.notFound(name) : error;
-    }
+  /** Undoes the last Rollout that changed anything. */
+  async startUndo(name: string, options: UndoInput['options'], namespace?: string): Promise<RolloutHandle> {
+    const ended = (await this.executions(name)).filter((run) => run.workflowId === rolloutId(name));
+    const last = ended.findLast((run) => !memoIn(run).changedNothing);
+    if (!last) throw new NotFound(`No Rollout ${name} that Temporal still knows has changed anything.`);
+    await this.requireIn(namespace, name, last);
+    const input: UndoInput = { undo: { name, runId: last.runId }, options };
+    const { run, existing } = await this.runs.startOnce('rollout', {
+      workflowId: rolloutId(name),
+      args: [input],
+      staticSummary: `undo rollout ${name}`,
+    });
+    if (existing) throw this.busy(name, existing, '');
+    return this.handle(name, run, false);
   }
 
-  async history(name: string): Promise<RolloutRecord[]> {
-    const { workflow } = this.runs.client;
-    const { workflowId, runId } = (await this.latest(name)).info;
+  async latest(name: string, namespace?: string): Promise<RolloutHandle> {
+    const run = await this.lastOf(name);
+    await this.requireIn(namespace, name, run);
+    return this.handle(name, run, true);
+  }
+
+  /** Those that have yet to get their turn, oldest first. */
+  async queued(name: string, namespace?: string): Promise<RolloutHandle[]> {
+    const waiting = (await queuedRollouts(this.runs.client, name)).filter((run) => !memoIn(run).runsAs);
+    return (await this.inNamespace(waiting, namespace)).map((run) => this.handle(name, run, true));
+  }
+
+  async history(name: string, namespace?: string): Promise<RolloutRecord[]> {
+    const runs = await this.inNamespace(await this.executions(name), namespace);
+    if (runs.length === 0) throw this.elsewhere(name, namespace);
+    return runs.map((run) => this.recordOf(name, run));
+  }
+
+  /** The last run of each Rollout of a name, oldest first. */
+  private async executions(name: string): Promise<Execution[]> {
+    const { client } = this.runs;
     // The listing lags behind, so the latest is asked itself.
-    const all: Execution[] = [await workflow.getHandle(workflowId, runId).describe()];
-    const query = `WorkflowId = ${JSON.stringify(workflowId)} AND ExecutionStatus != "ContinuedAsNew"`;
-    for await (const run of workflow.list({ query })) if (run.runId !== runId && run.closeTime) all.push(run);
-    return all.sort((a, b) => a.startTime.getTime() - b.startTime.getTime()).map((run) => this.recordOf(name, run));
+    const latest = await this.lastOf(name);
+    const all: Execution[] = [latest];
+    const ids = `WorkflowId = ${JSON.stringify(rolloutId(name))} OR WorkflowId STARTS_WITH ${JSON.stringify(queuedIdPrefix(name))}`;
+    for await (const run of client.workflow.list({ query: `(${ids}) AND ExecutionStatus != "ContinuedAsNew"` })) {
+      const isSettled = run.status.name !== 'RUNNING' && run.status.name !== 'TERMINATED';
+      const known = isSettled ? run : await describeIfKnown(client, run);
+      const wasReset =
+        known &&
+        'workflowExtendedInfo' in known.raw &&
+        (known as WorkflowExecutionDescription).raw.workflowExtendedInfo?.resetRunId;
+      if (
+        known &&
+        run.runId !== latest.runId &&
+        !wasReset &&
+        !memoIn(known).runsAs &&
+        known.status.name !== 'CONTINUED_AS_NEW'
+      )
+        all.push(known);
+    }
+    return all.sort((a, b) => startOf(a) - startOf(b));
   }
 
-  private recordOf(name: string, { runId, memo, status, startTime, closeTime }: Execution): RolloutRecord {
-    const { outcome, cause, startedAt, by, commit, note } = (memo ?? {}) as Partial<RolloutRecord>;
+  private async lastOf(name: string): Promise<WorkflowExecutionDescription> {
+    const run = await describeIfKnown(this.runs.client, { workflowId: rolloutId(name) });
+    if (!run) throw new NotFound(`Temporal at ${this.runs.address} knows no Rollout ${name}.`);
+    return run;
+  }
+
+  /** A name is one Rollout for all of a Temporal namespace, so it may be another team's. */
+  private async inNamespace<Run extends RunIds>(runs: Run[], namespace: string | undefined): Promise<Run[]> {
+    if (namespace === undefined) return runs;
+    const isIn = async (run: Run): Promise<boolean> => {
+      const request = await requestOfRun(this.runs.client, run).catch(unlessRefused);
+      return (
+        request?.namespace === namespace ||
+        Boolean(request?.targets.some(({ release }) => release.namespace === namespace))
+      );
+    };
+    const verdicts = await mapConcurrently(runs, isIn);
+    return runs.filter((_, index) => verdicts[index]);
+  }
+
+  private async requireIn(namespace: string | undefined, name: string, run: RunIds): Promise<void> {
+    if ((await this.inNamespace([run], namespace)).length === 0) throw this.elsewhere(name, namespace);
+  }
+
+  private elsewhere(name: string, namespace?: string): NotFound {
+    return new NotFound(
+      `Rollout ${name} has no target in namespace ${namespace}. "falsework status rollout/${name}" shows its targets.`,
+    );
+  }
+
+  private busy(name: string, holder: WorkflowExecutionDescription, advice: string): Busy {
+    const message = `Another Rollout ${name} is running. See "falsework status rollout/${name}"${advice}.`;
+    return Object.assign(new Busy({ ...this.runs.locate(holder), startedAt: startOf(holder) }), { message });
+  }
+
+  private recordOf(name: string, run: Execution): RolloutRecord {
+    const { outcome, cause, by, commit, note, params, changes, approvals } = memoIn(run);
+    const isQueued = run.workflowId !== rolloutId(name) && run.status.name === 'RUNNING';
     return {
-      ...this.infoOf(name, runId),
-      outcome: outcome ?? status.name.toLowerCase().replace('_', ' '),
+      name,
+      ...this.runs.infoOf(run),
+      outcome: outcome ?? (isQueued ? 'queued' : run.status.name.toLowerCase().replace('_', ' ')),
       cause,
-      startedAt: startedAt ?? startTime.toISOString(),
-      endedAt: closeTime?.toISOString(),
+      startedAt: new Date(startOf(run)).toISOString(),
+      endedAt: run.closeTime?.toISOString(),
       by,
       commit,
       note,
+      params,
+      changes,
+      approvals,
     };
   }
 
-  private handle(name: string, runId: string, isAttached: boolean, origin?: Origin): RolloutHandle {
-    return new RolloutHandle(this.runs.client, { ...this.infoOf(name, runId), isAttached }, this.user, origin);
+  private handle(name: string, run: RunIds, isAttached: boolean, origin?: Origin): RolloutHandle {
+    return new RolloutHandle(this.runs.client, { name, ...this.runs.infoOf(run), isAttached }, this.user, origin);
   }
-
-  private infoOf(name: string, runId: string): Omit<RolloutInfo, 'isAttached'> {
-    const { client, address: temporalAddress } = this.runs;
-    const run = { workflowId: rolloutId(name), runId };
-    return { name, ...run, url: runUrl({ temporalAddress, temporalNamespace: client.options.namespace, ...run }) };
-  }
-
-  private notFound(name: string): NotFound {
-    return new NotFound(`Temporal at ${this.runs.address} knows no Rollout ${name}.`);
-  }
-}
-
-function busy(name: string): string {
-  return `Another Rollout ${name} is running. See "falsework status rollout/${name}", and cancel it or pass --if-busy wait (in code, ifBusy).`;
 }

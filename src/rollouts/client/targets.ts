@@ -1,15 +1,15 @@
 import { ClusterAccess } from '../../client/cluster.js';
 import { Inputs, type DeploySource, type Loaded, type SourceOptions } from '../../client/inputs.js';
 import { abilitiesOf, Previews, type Request } from '../../client/previews.js';
+import { probe } from '../../engine/observe/cluster.js';
 import type { KubeconfigSource } from '../../kube/credentials.js';
 import { KubeconfigError } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
-import { givenKeyIn } from '../../plan/parameters.js';
+import { givenKeyIn, withOverrides } from '../../plan/parameters.js';
 import type { DeployOptions } from '../../protocol/options.js';
 import { located, refuse, type Problem } from '../../protocol/problems.js';
+import { targetOptionsOf } from '../request.js';
 import type { Target } from '../schema.js';
-import { targetOptionsOf } from '../worker/request.js';
-import { outageOf } from '../worker/targets.js';
 import type { LoadedRollout } from './load.js';
 
 /** What the command says for every target. */
@@ -57,7 +57,7 @@ export class Contexts {
     const { context, own } = await this.settingsOf(target, index).catch((error: unknown) => {
       throw located(error, locate);
     });
-    const options = { ...shared, ...own, params: { ...shared.params, ...own.params } };
+    const options = { ...shared, ...own, params: withOverrides(shared.params, own.params) };
     const source = (target.input ?? (sourceFile ? { files: [sourceFile] } : spec.source)) as DeploySource;
     const namespace = target.namespace ?? given ?? metadata.namespace;
     try {
@@ -68,7 +68,7 @@ export class Contexts {
         locate: (problem) => (problem.path ? inRollout(read.locate(problem)) : problem),
       };
       if (!context.outage || Object.keys(read.reading.queries).length === 0) await context.inputs.check(read);
-      const deploy = { target: loaded.resource, options: { ...options, params: loaded.params } };
+      const deploy = { target: loaded.resource, options: { ...loaded.settled, ...options, params: loaded.params } };
       return { target, context, loaded, request: { verb: 'deploy', ...deploy, locate: loaded.locate } };
     } catch (error) {
       throw located(error, inRollout);
@@ -96,7 +96,7 @@ export class Contexts {
     const abilities = abilitiesOf(this.options);
     const cluster = new ClusterAccess({ kubeconfig, context });
     this.clusters.push(cluster);
-    const outage = cluster.optional ? await outageOf(cluster.optional) : 'there is no kubeconfig';
+    const { outage } = cluster.optional ? await probe(cluster.optional) : { outage: 'there is no kubeconfig' };
     return { cluster, inputs: new Inputs(cluster, abilities), previews: new Previews(cluster, abilities), outage };
   }
 }

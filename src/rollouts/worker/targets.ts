@@ -1,146 +1,170 @@
 import { setMaxListeners } from 'node:events';
+import type { Client } from '@temporalio/client';
+import { describeIfKnown } from '../../client/temporal.js';
+import { waitsIn } from '../../client/workflow-run.js';
 import { mapConcurrently } from '../../collections.js';
-import type { CallOptions } from '../../engine/contract.js';
+import type { CallOptions, Preview } from '../../engine/contract.js';
 import type { Engine } from '../../engine/engine.js';
-import { checkCluster } from '../../engine/observe/cluster.js';
+import { probe } from '../../engine/observe/cluster.js';
 import { ReleaseAccess } from '../../engine/release-access.js';
 import { isStoredInput, parseRequest } from '../../engine/request.js';
 import type { Kube } from '../../kube/kube.js';
+import { approveCommand } from '../../protocol/approvals.js';
 import { InvalidInput, messageOf } from '../../protocol/problems.js';
-import { revisionBefore, type ReleaseRecord, type Revision } from '../../release/record.js';
+import { changeLines } from '../../protocol/progress.js';
+import { truncated } from '../../protocol/text.js';
+import { presentDigestOf, storedDataOf, type ReleaseRecord } from '../../release/record.js';
 import {
   inputFor,
-  type TargetHealth,
+  runEndOf,
+  runEndWith,
+  type AnswerOf,
+  type Batch,
+  type QueryOf,
+  type Question,
+  type Survey,
   type TargetRef,
-  type UndoDecision,
   type Unreachable,
-  type Validation,
-} from '../protocol.js';
+} from '../contract.js';
+import type { Review } from '../protocol.js';
+import { withoutNamespace } from '../text.js';
+import { decideUndo, standingIn, withBake, withoutPin, withPin } from './records.js';
 import { watchTarget } from './watch.js';
 
-/** Targets of one task queue, and so of one cluster. */
-export interface TargetBatch {
-  targets: TargetRef[];
-  /** For validation: the input of those that have none of their own. */
-  source?: object;
-  /** For watching: whether a gate opens after this look. */
-  isLast?: boolean;
-}
+type Answers<Name extends Question> = Promise<(AnswerOf<Name> | Unreachable)[]>;
 
-type Answers<T> = Promise<(T | Unreachable)[]>;
-
-/** A cluster that drops packets would otherwise hold up each look for minutes. */
-const PROBE_MS = 10_000;
-const MOST_PROBLEMS = 10;
+const MOST = { problems: 10, lines: 40, line: 200 };
 
 /** What a Rollout asks of a target's own cluster. Each method answers for every target, in order, and may be repeated. */
 export class RolloutTargets {
   constructor(
     private readonly engine: Engine,
-    private readonly options: { kube: Kube; allowedUrls?: string[] },
+    private readonly options: { kube: Kube; client: Client; allowedUrls: string[] },
   ) {}
 
-  /** Plans each target's deploy, and writes nothing. */
-  validateTargets(batch: TargetBatch, call: CallOptions): Answers<Validation> {
-    return this.forEach(batch, call, async (_access, target) => {
-      try {
-        const input = inputFor(target, batch.source);
-        const { warnings, revision, changed } = await this.engine.preview(
-          { ...parseRequest('deploy', input, target.options), input },
-          call,
-        );
-        return { problems: [], warnings: warnings.slice(0, MOST_PROBLEMS), revision: revision - Number(changed) };
-      } catch (error) {
-        if (!(error instanceof InvalidInput)) throw error;
-        return { problems: error.problems.slice(0, MOST_PROBLEMS), warnings: [] };
+  survey({ targets, source }: Batch<'surveyTargets'>, call: CallOptions): Answers<'surveyTargets'> {
+    const survey = async (
+      access: ReleaseAccess,
+      target: QueryOf<'surveyTargets'>,
+      cluster?: string,
+    ): Promise<AnswerOf<'surveyTargets'>> => {
+      const { record } = await access.records.read();
+      if (presentDigestOf(record.revisions) === target.unlessAt) return { isSame: true };
+      if (isStoredInput(target.input) && !target.options.dryRun) {
+        const { digest } = target.input;
+        await update(access, record, (current) => withPin(current, target.idPrefix, digest));
       }
+      // The cluster has been checked once for all.
+      const options = { ...target.options, cluster: target.cluster === cluster ? undefined : target.cluster };
+      return {
+        cluster,
+        ...standingIn(record, target),
+        ...(await this.preview(inputFor(target, source), options, call)),
+      };
+    };
+    // In a survey, the wrong cluster is a problem with the input.
+    return this.forEach(targets, call, survey, { isAnyCluster: true });
+  }
+
+  follow({ targets }: Batch<'followTargets'>, call: CallOptions): Answers<'followTargets'> {
+    const { client } = this.options;
+    return this.forEach(targets, call, async ({ release }, { workflowId }): Promise<AnswerOf<'followTargets'>> => {
+      const run = await describeIfKnown(client, { workflowId });
+      if (!run) return { end: { outcome: 'cancelled', reason: 'Temporal no longer knows its run' } };
+      if (run.status.name !== 'RUNNING')
+        return { end: await client.workflow.getHandle(workflowId, run.runId).result().then(runEndWith, runEndOf) };
+      const waits = await waitsIn(client, run);
+      const { step, reason, isApproval } = waits.find((each) => each.isApproval) ?? waits[0] ?? {};
+      if (isApproval)
+        return {
+          reason: `a step waits for approval; for its cluster, run: ${approveCommand(release, step ?? '', undefined)}`,
+        };
+      return { reason: [step, reason].filter(Boolean).join(': ') || undefined };
     });
   }
 
-  /** Keeps each target's stored input, and the revision that it would go back to, from being collected. */
-  pinTargets(batch: TargetBatch, call: CallOptions): Answers<null> {
-    return this.forEach(batch, call, (access, { idPrefix, input }) => {
-      const pin = { idPrefix, ...(isStoredInput(input) && { input: input.digest }) };
-      return update(access, (record) => ({ ...record, pin }));
-    });
+  watch({ targets }: Batch<'watchTargets'>, call: CallOptions): Answers<'watchTargets'> {
+    return this.forEach(targets, call, (access, target) => watchTarget(access, target, this.options.allowedUrls));
   }
 
-  unpinTargets(batch: TargetBatch, call: CallOptions): Answers<null> {
-    return this.forEach(batch, call, (access, { idPrefix }) =>
-      update(access, (record) => (record.pin?.idPrefix === idPrefix ? { ...record, pin: undefined } : record)),
+  planUndo({ targets }: Batch<'planUndo'>, call: CallOptions): Answers<'planUndo'> {
+    return this.forEach(targets, call, async (access, target) =>
+      decideUndo((await access.records.read()).record, target),
     );
   }
 
-  watchTargets(batch: TargetBatch, call: CallOptions): Answers<TargetHealth> {
-    const options = { allowedUrls: this.options.allowedUrls ?? [], isLast: batch.isLast ?? false };
-    return this.forEach(batch, call, (access, target) => watchTarget(access, target, options));
-  }
-
-  planUndo(batch: TargetBatch, call: CallOptions): Answers<UndoDecision> {
-    return this.forEach(batch, call, async (access, { idPrefix, revision, options }) => {
-      await checkCluster(access.worker, options.cluster);
-      return decideUndo((await access.records.read()).record.revisions, idPrefix, revision);
+  updateRecords({ targets }: Batch<'updateRecords'>, call: CallOptions): Answers<'updateRecords'> {
+    return this.forEach(targets, call, async (access, target) => {
+      const { idPrefix, spentInput } = target;
+      const change = (record: ReleaseRecord): ReleaseRecord =>
+        withBake(spentInput ? withoutPin(record, idPrefix) : record, target);
+      const record = await update(access, (await access.records.read()).record, change);
+      if (spentInput && !storedDataOf(record).has(spentInput)) await access.store.discard(spentInput);
+      return {};
     });
   }
 
-  /** Says only whether the cluster answers. */
-  probeTargets(batch: TargetBatch, call: CallOptions): Answers<null> {
-    return this.forEach(batch, call, () => Promise.resolve(null));
+  private async preview(
+    input: object,
+    options: object,
+    call: CallOptions,
+  ): Promise<Pick<Survey, 'review' | 'problems' | 'warnings'>> {
+    try {
+      const request = { ...parseRequest('deploy', input, options), input };
+      const preview = await this.engine.preview(request, call);
+      return {
+        review: reviewIn(preview, request.release.namespace),
+        problems: [],
+        warnings: preview.warnings.slice(0, MOST.problems),
+      };
+    } catch (error) {
+      if (!(error instanceof InvalidInput)) throw error;
+      return { problems: error.problems.slice(0, MOST.problems), warnings: [] };
+    }
   }
 
-  /** Whatever keeps a target from being read makes it unreachable. The workflow decides how long to bear that. */
-  private async forEach<T>(
-    { targets }: TargetBatch,
+  /** Whatever keeps a target from being read makes it unreachable. The rules decide how long to bear that. */
+  private async forEach<Target extends TargetRef, Answer>(
+    targets: Target[],
     call: CallOptions,
-    task: (access: ReleaseAccess, target: TargetRef) => Promise<T>,
-  ): Answers<T> {
+    task: (access: ReleaseAccess, target: Target, cluster?: string) => Promise<Answer>,
+    { isAnyCluster = false } = {},
+  ): Promise<(Answer | Unreachable)[]> {
     const { kube } = this.options;
     const unreachable = (error: unknown): Unreachable => {
       call.signal?.throwIfAborted();
       return { unreachable: messageOf(error) };
     };
     if (call.signal) setMaxListeners(0, call.signal);
-    const outage = await outageOf(kube);
-    if (outage) return targets.map(() => ({ unreachable: outage }));
-    return mapConcurrently(targets, (target) => {
-      const scope = { release: target.release, serviceAccount: target.options.serviceAccount };
-      return task(new ReleaseAccess(kube, scope, call), target).catch(unreachable);
+    const { outage, cluster } = await probe(kube);
+    return mapConcurrently(targets, async (target) => {
+      if (outage) return { unreachable: outage };
+      if (!isAnyCluster && target.cluster && cluster && target.cluster !== cluster)
+        return { unreachable: `the worker on its task queue is connected to another cluster, at ${kube.server}` };
+      return task(new ReleaseAccess(kube, target, call), target, cluster).catch(unreachable);
     });
   }
 }
 
-/** Why a cluster does not answer, if it does not. */
-export async function outageOf(kube: Kube): Promise<string | undefined> {
-  const signal = AbortSignal.timeout(PROBE_MS);
-  try {
-    await kube.with({ signal, isUrgent: true }).getPath('/version');
-    return undefined;
-  } catch (error) {
-    return signal.aborted ? `the cluster at ${kube.server} does not answer` : messageOf(error);
-  }
+/** Without the namespace, so that targets with the same change have the same review. */
+function reviewIn({ changes, params = {} }: Preview, namespace: string): Review {
+  const listed = changes?.listed
+    .filter(({ action }) => action !== 'keep')
+    .map((change) => ({ ...change, object: withoutNamespace(change.object, namespace) }));
+  const kept = (changes?.listed.length ?? 0) - (listed?.length ?? 0);
+  const lines = changeLines({ changes: changes && { ...changes, listed: listed ?? [], total: changes.total - kept } });
+  const shown = lines.slice(0, MOST.lines).map((line) => truncated(line, MOST.line));
+  return {
+    params,
+    changes: lines.length > shown.length ? [...shown, 'and more, which "falsework diff" shows'] : shown,
+  };
 }
 
-/** A pin needs no lock: a run that is under way reads the record anew before each of its writes. */
-async function update({ records }: ReleaseAccess, change: (record: ReleaseRecord) => ReleaseRecord): Promise<null> {
-  await records.update(change, () => Promise.resolve());
-  return null;
-}
-
-/** What it takes to undo a Rollout in one release. `made` is the revision that its deploy reported making, if any. */
-export function decideUndo(revisions: Revision[], idPrefix: string, made?: number): UndoDecision {
-  const isOurs = ({ run }: Revision): boolean => run.workflowId.startsWith(idPrefix);
-  const present = revisions.at(-1);
-  if (made === undefined && !revisions.some(isOurs)) return { state: 'not-needed' };
-  if (!present) return { state: 'deployed-since', reason: 'the release has been destroyed since' };
-  if (!isOurs(present))
-    return {
-      state: 'deployed-since',
-      revision: present.number,
-      reason: `revision ${present.number} has been deployed since`,
-    };
-  // Its deploy had `rollbackOnFailure`.
-  if (present.rollbackTo && present.outcome === 'succeeded')
-    return { state: 'rolled-back', to: present.rollbackTo, revision: present.number };
-  const before = revisionBefore(revisions, idPrefix);
-  return before ? { from: present.number, to: before.number } : { state: 'first-install', revision: present.number };
+/** It needs no lock: a run that is under way reads the record anew before each of its writes. */
+async function update(
+  { records }: ReleaseAccess,
+  known: ReleaseRecord,
+  change: (record: ReleaseRecord) => ReleaseRecord,
+): Promise<ReleaseRecord> {
+  return change(known) === known ? known : records.update(change, () => Promise.resolve());
 }

@@ -1,50 +1,86 @@
 import { measure } from '../../engine/checks/measure.js';
+import type { Live } from '../../engine/decide/snapshot.js';
+import { isJob } from '../../engine/model/kinds.js';
+import type { Mask } from '../../engine/model/mask.js';
 import { isHelper, PlanIndex } from '../../engine/model/plan-index.js';
 import { describeTally, everyMsOf, hasFailed, NO_MEASUREMENTS, withMeasurement } from '../../engine/model/tally.js';
-import { readIndex } from '../../engine/observe/plans.js';
+import { listIn } from '../../engine/observe/live.js';
 import { readMasks, readSecretValues } from '../../engine/observe/secrets.js';
 import type { ReleaseAccess } from '../../engine/release-access.js';
 import { readDrift } from '../../inspect/drift.js';
 import { readHealth, type StepHealth } from '../../inspect/health.js';
-import type { Tally } from '../../protocol/progress.js';
-import { toMilliseconds } from '../../protocol/text.js';
+import { toMilliseconds, truncated } from '../../protocol/text.js';
 import { DEFAULT_GRACE } from '../../protocol/workflows.js';
+import { currentPodsOf, hasPods } from '../../readiness/current-pods.js';
+import { containersOf, type Pod } from '../../readiness/pod.js';
 import type { ReleaseRecord, Revision } from '../../release/record.js';
-import type { TargetHealth, TargetRef } from '../protocol.js';
-
-export interface WatchOptions {
-  allowedUrls: string[];
-  /** A gate opens after this look, so a check that passed is measured again even if it is not due. */
-  isLast: boolean;
-}
+import type { QueryOf, TargetHealth, WatchQuery } from '../contract.js';
+import { whatHappened } from '../text.js';
+import { ownDeployIn, presentIn } from './records.js';
 
 /** Looks are a timer apart, but each takes its own time to reach the worker. */
 const DUE_SHARE = 0.8;
 
-/** Looks once at a target's objects and checks, at the revision that the Rollout left there. */
+/** Looks once at a target's objects and checks, if it still holds what the Rollout deployed. */
 export async function watchTarget(
   access: ReleaseAccess,
-  target: TargetRef,
-  options: WatchOptions,
+  target: QueryOf<'watchTargets'>,
+  allowedUrls: string[],
 ): Promise<TargetHealth> {
   const { record } = await access.records.read();
   const present = record.revisions.at(-1);
-  if (!present) return { state: 'failed', reason: 'the release has been destroyed since' };
-  const isSame = present.number === target.revision && present.outcome === 'succeeded';
-  if (!isSame) return { state: 'failed', reason: `revision ${present.number} has been deployed since` };
+  const digest =
+    ownDeployIn(record, target)?.essence ?? target.digest ?? (target.hasDeployed ? undefined : present?.essence);
+  if (!present || present.essence !== digest)
+    return { state: 'replaced', reason: `${whatHappened(presentIn(record))} since` };
 
-  const index = await readIndex(access.store, record, present);
-  const [{ steps }, checks] = await Promise.all([
-    readHealth(access, record, present),
-    measureChecks(access, { record, index }, target.tallies ?? {}, options),
+  const { steps, notRolledOut, index, live, masks } = await readHealth(access, record, present);
+  const [checks, restarts] = await Promise.all([
+    measureChecks(access, { record, index }, target, allowedUrls),
+    target.isBaking ? restartsIn(access, live, target.restarts, masks.parameters) : undefined,
   ]);
-  if (checks.state === 'failed') return checks;
-  return { ...checks, ...(unreadyIn(steps, index) ?? (options.isLast ? await driftIn(access, present) : undefined)) };
+  const found = { digest, ...checks, ...restarts };
+  if (found.state === 'failed') return found;
+  const [old] = target.isBaking ? notRolledOut : [];
+  const trouble =
+    unreadyIn(steps, index) ??
+    (old ? ({ state: 'unready', reason: old, graceMs: toMilliseconds(DEFAULT_GRACE) } as const) : undefined);
+  return { ...found, ...(trouble ?? (target.isLast ? await driftIn(access, present) : undefined)) };
+}
+
+/** A pod that crashes now and then may well be ready at every look. The first look of a bake only counts. */
+async function restartsIn(
+  { kube }: ReleaseAccess,
+  live: Live,
+  before: TargetHealth['restarts'],
+  mask: Mask,
+): Promise<Partial<TargetHealth>> {
+  const workloads = [...live.values()].filter((object) => hasPods(object) && !isJob(object));
+  const [pods, replicaSets] = await Promise.all([
+    listIn(kube, { apiVersion: 'v1', kind: 'Pod' }, workloads),
+    listIn(kube, { apiVersion: 'apps/v1', kind: 'ReplicaSet' }, workloads),
+  ]);
+  const restarted = (workloads.flatMap((workload) => currentPodsOf(workload, { pods, replicaSets })) as Pod[]).flatMap(
+    (pod) =>
+      containersOf(pod).flatMap(({ name, restartCount = 0, lastState }) =>
+        restartCount > 0
+          ? { key: `${pod.metadata.uid?.slice(0, 8)}/${name}`, pod, name, restartCount, end: lastState?.terminated }
+          : [],
+      ),
+  );
+  if (!before) return { restarts: Object.fromEntries(restarted.map(({ key, restartCount }) => [key, restartCount])) };
+  const fresh = restarted.find(({ key, restartCount }) => restartCount > (before[key] ?? 0));
+  if (!fresh) return {};
+  const how = fresh.end ? ` (${[fresh.end.reason, `exit code ${fresh.end.exitCode}`].filter(Boolean).join(', ')})` : '';
+  return {
+    state: 'failed',
+    reason: mask(`container ${fresh.name} of pod ${fresh.pod.metadata.name} restarted during the bake${how}`),
+  };
 }
 
 /** The health of an object that someone has edited says nothing about the change. */
 async function driftIn(access: ReleaseAccess, revision: Revision): Promise<TargetHealth | undefined> {
-  const [first] = await readDrift(access, revision);
+  const first = (await readDrift(access, revision)).find(({ isOutdated }) => !isOutdated);
   if (!first) return undefined;
   const reason = [`${first.object} was ${first.state}`, ...first.fields.slice(0, 1)].join(', ');
   return { state: 'drifted', reason, graceMs: toMilliseconds(DEFAULT_GRACE) };
@@ -64,8 +100,8 @@ function unreadyIn(steps: StepHealth[], index: PlanIndex): TargetHealth | undefi
 async function measureChecks(
   access: ReleaseAccess,
   { record, index }: { record: ReleaseRecord; index: PlanIndex },
-  before: Record<string, Tally>,
-  { allowedUrls, isLast }: WatchOptions,
+  { tallies: before = {}, isLast }: WatchQuery,
+  allowedUrls: string[],
 ): Promise<TargetHealth> {
   const watched = [...index.steps.values()].flatMap((step) =>
     (step.checks ?? []).filter(({ watch = !isHelper(step) }) => watch).map((check) => ({ step, check })),
@@ -78,9 +114,10 @@ async function measureChecks(
       const key = `${step.name}/${check.name}`;
       const tally = before[key] ?? NO_MEASUREMENTS;
       const isDue = now - tally.at >= everyMsOf(check) * DUE_SHARE || (isLast && !tally.failure);
-      if (!isDue) return { key, check, tally };
+      if (!isDue) return { key, check, tally, measurements: [] };
       const measurement = await measure({ access, allowedUrls, mask }, step, check);
-      return { key, check, tally: withMeasurement(check, tally, measurement, now) };
+      const next = withMeasurement(check, tally, measurement, now);
+      return { key, check, tally: next, measurements: [{ at: now, passed: !next.failure, value: measurement.value }] };
     }),
   );
   const failed = all.find(({ check, tally }) => hasFailed(check, tally));
@@ -89,6 +126,11 @@ async function measureChecks(
     state: failed ? 'failed' : worst ? 'doubtful' : 'healthy',
     reason: worst && describeTally(worst.check, worst.tally),
     tallies: Object.fromEntries(all.map(({ key, tally }) => [key, tally])),
+    checks: all.map(({ key, check, measurements }) => ({
+      name: key,
+      pass: check.pass && mask(truncated(check.pass, 100)),
+      measurements,
+    })),
     everyMs: Math.min(...all.map(({ check }) => everyMsOf(check))),
   };
 }

@@ -29,7 +29,11 @@ async function errorsOfReplaying(texts) {
 test.each(RELEASES)(
   "today's workflows replay the histories of %s",
   async (release) => {
-    const names = readdirSync(fixtureOf(release, 'histories'));
+    // A Rollout's own run is not replayed but taken up, which has its own tests. Its children are replayed.
+    const isRollout = (name) =>
+      JSON.parse(textOf(release, name)).events[0].workflowExecutionStartedEventAttributes.workflowType.name ===
+      'rollout';
+    const names = readdirSync(fixtureOf(release, 'histories')).filter((name) => !isRollout(name));
     const forEach = (valueOf) => Object.fromEntries(names.map((name) => [name, valueOf(name)]));
     expect(await errorsOfReplaying(forEach((name) => textOf(release, name)))).toEqual(forEach(() => 'none'));
   },

@@ -1,6 +1,8 @@
 import { expect, test } from '@jest/globals';
+import { isDecrypted, resolveParameters, withOverrides } from '../../../src/plan/parameters.js';
 import { groupDiffs } from '../../../src/rollouts/client/diff.js';
-import { parseRollout } from '../../../src/rollouts/worker/request.js';
+import { parseRollout } from '../../../src/rollouts/request.js';
+import { optionsOf } from '../../../src/rollouts/rules/state.js';
 
 const [a, b] = [
   { name: 'a', namespace: 'a' },
@@ -40,12 +42,12 @@ test("a target's own parameters, options and queue win over the command's", () =
   const resource = rollout({
     targets: [a, { ...b, taskQueue: 'eu', params: { size: 2 }, options: { timeout: '1m' } }],
   });
-  const { targets } = parseRollout(
+  const request = parseRollout(
     { resource, options: { params: { size: 1, tag: 'v2' }, timeout: '5m' } },
     undefined,
     'own',
   );
-  expect(targets).toMatchObject([
+  expect(request.targets.map((target) => ({ ...target, options: optionsOf(request, target) }))).toMatchObject([
     { wave: 'first', taskQueue: 'own', options: { params: { size: 1, tag: 'v2' }, timeout: '5m' } },
     { wave: 'prod', taskQueue: 'eu', options: { params: { size: 2, tag: 'v2' }, timeout: '1m' } },
   ]);
@@ -61,4 +63,24 @@ test('changes are grouped across namespaces, but not across values that are name
     groups: [{ targets: ['a', 'b'] }, { targets: ['c'] }, { targets: ['d'] }],
     unreachable: [{ target: 'lost', reason: 'down' }],
   });
+});
+
+const declared = { image: { type: 'object', default: { registry: 'hub', tag: 'old' } } };
+test.each([
+  [{ image: { tag: 'v2' } }, { registry: 'mirror', tag: 'v2' }],
+  [
+    { 'image.tag': 'v2', 'image.registry': 'hub' },
+    { registry: 'mirror', tag: 'v2' },
+  ],
+  [
+    { image: { tag: 'v1' }, 'image.tag': 'v2' },
+    { registry: 'mirror', tag: 'v2' },
+  ],
+  [{ image: '{"tag": "v2"}' }, { registry: 'mirror', tag: 'v2' }],
+  [{ image: { decrypted: { tag: 'v2' } } }, { registry: 'mirror', tag: 'v2' }],
+  [{}, { registry: 'mirror', tag: 'old' }],
+])("a target's map merges over %j", (shared, image) => {
+  const params = withOverrides(shared, { image: { registry: 'mirror' } });
+  expect(resolveParameters(declared, params).get('image')).toEqual(image);
+  expect(isDecrypted(params.image)).toBe(isDecrypted(shared.image));
 });

@@ -1,173 +1,206 @@
 import { expect, test } from '@jest/globals';
-import { decideUndo } from '../../../src/rollouts/worker/targets.js';
-import { COMMANDS } from '../../../src/rollouts/workflow/commands.js';
-import { detailsOf, progressOf } from '../../../src/rollouts/workflow/progress.js';
-import {
-  afterLook,
-  failureIn,
-  isToStop,
-  nextLook,
-  nextMove,
-  opensGate,
-  parallelismOf,
-} from '../../../src/rollouts/workflow/rules.js';
+import { parallelismOf } from '../../../src/rollouts/rules/state.js';
+import { describeEnd } from '../../../src/rollouts/text.js';
+import { decideUndo } from '../../../src/rollouts/worker/records.js';
+import { World } from './world.js';
 
-const STATES = { '.': 'pending', '>': 'deploying', R: 'ready', F: 'failed', S: 'skipped' };
-const [MINUTE, WEEK] = [60_000, 7 * 86_400_000];
+const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
+const gated = { approval: true };
 
-/** Each wave is a letter for each of its targets, such as `RR>.`, alone or with its settings. */
-function stateOf(waves, more = {}) {
-  const given = waves.map((wave) => (typeof wave === 'string' ? [wave] : wave));
-  return {
-    name: 'shop',
-    onFailure: 'rollback',
-    isValidated: true,
-    waves: given.map(([, settings], wave) => ({ name: `w${wave}`, maxFailures: 0, bakeMs: 0, ...settings })),
-    targets: given.flatMap(([letters], wave) =>
-      [...letters].map((letter, index) => ({
-        name: `t${wave}${index}`,
-        wave: `w${wave}`,
-        release: { namespace: 'shop' },
-        options: {},
-        state: STATES[letter],
-        mayHaveChanged: !'.S'.includes(letter),
-      })),
-    ),
-    ...more,
-  };
+/** Starts a Rollout of `v2`, and lets it go as far as it can at once. */
+function begun(waves, { prepare, ...options } = {}) {
+  const world = new World(waves, options);
+  prepare?.(Object.fromEntries(world.sites), world);
+  const rollout = world.start('v2');
+  world.pass(0);
+  return { world, rollout, sites: Object.fromEntries(world.sites) };
 }
 
-const [gated, baking] = [{ needsApproval: true }, { bakeMs: MINUTE }];
-const undoing = { ending: { outcome: 'failed', undoes: true } };
-const stopping = { ending: { outcome: 'failed', undoes: false } };
-const moveIn = (state) => nextMove(state) && `${nextMove(state).kind} ${nextMove(state).wave.name}`;
-
-test.each([
-  [['..', '.'], {}, 'deploy w0'],
-  [['R>', '.'], {}, 'deploy w0'],
-  [['RS', '.'], {}, 'deploy w1'],
-  [[['RR', baking], '.'], {}, 'bake w0'],
-  [[['RR', { ...baking, isBaked: true }], '.'], {}, 'deploy w1'],
-  [[['SS', baking], '.'], {}, 'deploy w1'],
-  [['R', ['R', baking]], {}, 'bake w1'],
-  [['R', ['.', gated]], {}, 'hold w1'],
-  [['R', ['S', gated]], {}, undefined],
-  [['R', ['.', { ...gated, approval: {} }]], { needsFreshLook: true }, 'confirm w1'],
-  [[['.', { ...gated, approval: {} }]], { needsFreshLook: true }, 'deploy w0'],
-  [['R.'], { isPaused: true }, 'hold w0'],
-  [['R', 'R'], {}, undefined],
-  [['R', 'RF', '.'], undoing, 'undo w1'],
-  [['R', '.'], undoing, 'undo w0'],
-  [['R', 'F'], { ...undoing, isPaused: true }, 'undo w1'],
-  [['R', 'F'], stopping, undefined],
-])('waves %j with %j: %s', (waves, more, move) => expect(moveIn(stateOf(waves, more))).toBe(move));
-
-test('skipping the targets that a wave has changed does not end its bake', () => {
-  const state = stateOf(['R', ['S', baking]]);
-  state.targets[1].mayHaveChanged = true;
-  expect(moveIn(state)).toBe('bake w1');
-});
-
-test.each([
-  [['RF'], 'w0'],
-  [[['RF', { maxFailures: 1 }]], undefined],
-  [[['FF', { maxFailures: 1 }]], 'w0'],
-  [['F', ['R', { maxFailures: 5 }]], 'w0'],
-  [['RS'], undefined],
-])('waves %j fail in %s', (waves, wave) => expect(/wave (\w+)/.exec(failureIn(stateOf(waves))?.cause)?.[1]).toBe(wave));
-
-test.each([
-  [{}, { state: 'deploying' }, false],
-  [{}, { state: 'skipped' }, true],
-  [undoing, { state: 'deploying' }, true],
-  [stopping, { state: 'deploying' }, false],
-  [undoing, { state: 'skipped', undo: {} }, false],
-  [{ ending: { outcome: 'cancelled', undoes: false } }, { undo: {} }, true],
-])('with %j, the work on %j stops: %s', (state, target, stops) => expect(isToStop(state, target)).toBe(stops));
-
-/** Looks until the gate opens or the target fails. `found` is given the time, and `lateMs` delays every look. */
-function bake(bakeMs, found, lateMs = 0) {
-  const state = stateOf([['R', { bakeMs }]]);
-  const [move, [target]] = [nextMove(state), state.targets];
-  for (let looks = 1; ; looks++) {
-    const { at, creditMs } = nextLook(state, move);
-    const now = (state.lookedAt = at + lateMs);
-    Object.assign(target, afterLook(target, found(now), { now, creditMs }));
-    if (target.state === 'failed' || opensGate(state, move)) return { looks, now, reason: target.reason };
-  }
-}
+const statesOf = ({ progress }) => progress.targets.map(({ state, undo }) => undo?.state ?? state);
 
 const healthy = { state: 'healthy' };
 const unready = { state: 'unready', reason: '0 of 1 ready', graceMs: MINUTE };
-
 test.each([
-  ['a healthy minute', [MINUTE, () => healthy], { looks: 11, now: MINUTE }],
-  ['a healthy week', [WEEK, () => healthy], { looks: 20_161, now: WEEK }],
-  ['a minute whose workers are away for an hour each time', [MINUTE, () => healthy, 60 * MINUTE], { looks: 11 }],
-  ['a minute with a frequent check', [MINUTE, () => ({ ...healthy, everyMs: 1000 })], { looks: 61 }],
-  ['a short unready spell', [MINUTE, (now) => (now > 0 && now <= 12_000 ? unready : healthy)], { now: 72_000 }],
-  ['a doubt at the end', [MINUTE, (now) => (now === MINUTE ? { state: 'doubtful' } : healthy)], { now: 66_000 }],
-  ['a lasting unready spell', [MINUTE, () => unready], { now: MINUTE, reason: 'unready for 1m: 0 of 1 ready' }],
-  ['a lost cluster', [MINUTE, () => ({ unreachable: 'down' })], { reason: 'unreachable for 10m: down' }],
-  ['a failure', [WEEK, () => ({ state: 'failed', reason: 'bad' })], { looks: 1, reason: 'bad' }],
-])('the bake of %s', (_, args, expected) => expect(bake(...args)).toMatchObject(expected));
+  ['a healthy minute', '1m', () => healthy, { looks: 11, took: MINUTE }],
+  ['a healthy day', '1d', () => healthy, { looks: 2881, took: 24 * HOUR }],
+  ['a minute with a frequent check', '1m', () => ({ ...healthy, everyMs: SECOND }), { looks: 61 }],
+  ['a short unready spell', '1m', (at) => (at > 0 && at <= 11 * SECOND ? unready : healthy), { took: 71 * SECOND }],
+  ['a doubt at the end', '1m', (at) => (at === MINUTE ? { state: 'doubtful' } : healthy), { took: 66 * SECOND }],
+  ['a lasting unready spell', '1m', () => unready, { took: MINUTE, reason: 'unready for 1m: 0 of 1 ready' }],
+  ['a failure', '7d', () => ({ state: 'failed', reason: 'bad' }), { looks: 1, reason: 'bad' }],
+])('the bake of %s', (_, bake, health, expected) => {
+  const prepare = ({ t00 }, { now }) => (t00.health = (at) => health(at - now));
+  const { world, rollout, sites } = begun([{ bake }], { prepare, onFailure: 'stop' });
+  world.pass(Infinity, () => rollout.state.isOver);
+  const { reason } = rollout.progress.targets[0];
+  expect({ looks: sites.t00.looks, took: world.now - rollout.state.startedAt, reason }).toMatchObject(expected);
+});
 
-test.each([
-  ['approve', 'w1', 'Approved wave w1.', 'confirm w1'],
-  ['approve', undefined, 'Approved wave w1.', 'confirm w1'],
-  ['approve', { step: 'w2', by: 'lee' }, 'Approved wave w2, in advance.', 'hold w1'],
-  ['skip', 't10', 'Skipped t10.', 'hold w2'],
-  ['resume', undefined, 'It is not paused.', 'hold w1'],
-  ['undo', undefined, expect.stringContaining('Rolling back'), 'undo w0'],
-])('%s %j', (command, given, reply, move) => {
-  const state = stateOf(['R', ['.', gated], ['.', gated]]);
-  expect([COMMANDS[command](state, given)(0), moveIn(state)]).toEqual([reply, move]);
+test('time in which no worker runs adds no more to a bake than one look does', () => {
+  const { world, rollout } = begun([{ bake: '1m' }]);
+  world.now += HOUR;
+  world.pass(0);
+  expect(rollout.progress.waves[0]).toMatchObject({ state: 'baking', bakedMs: 6 * SECOND });
+});
+
+test('skipping the targets that a wave has changed does not end its bake', () => {
+  const { rollout } = begun([1, { bake: '1m' }]);
+  rollout.command('skip', 't10');
+  expect(rollout.progress.waves[1].state).toBe('baking');
+});
+
+test('finished targets are watched while another is slow, also beyond the first twenty', () => {
+  const { world, rollout, sites } = begun([{ size: 30, maxParallel: 30 }], {
+    prepare: ({ t00 }) => (t00.isSlow = ({ isCancelled }) => !isCancelled),
+  });
+  sites.t029.health = { state: 'failed', reason: 'bad' };
+  world.pass(5 * SECOND);
+  expect(rollout.progress.targets[0].reason).toBe('web: 0 of 1 ready');
+  world.pass(MINUTE);
+  expect(rollout.progress).toMatchObject({ phase: 'failed', cause: 'target t029 of wave w0: bad' });
+});
+
+test('a wave that would change nothing asks for no approval, and bakes only if that version has not passed', () => {
+  const { world, rollout } = begun([{ ...gated, bake: '1m' }]);
+  rollout.command('approve');
+  world.pass(10 * SECOND);
+  rollout.send({ kind: 'cancelled' });
+  const again = () => {
+    const next = world.start('v2');
+    world.pass(Infinity, () => next.state.isOver);
+    return world.now - next.state.startedAt;
+  };
+  expect([again(), again()]).toEqual([MINUTE, 0]);
+});
+
+test('a target that someone has deployed to is held, and is overwritten only as it was seen', () => {
+  const { world, rollout } = begun([1, { size: 2, ...gated }]);
+  world.hotfix('t10', 'hotfix');
+  world.pass(31 * SECOND);
+  expect(rollout.command('approve', 'w1')).toMatch(/Held, since someone has deployed there: t10/);
+  world.pass(HOUR);
+  expect([statesOf(rollout), rollout.notified]).toEqual([
+    ['ready', 'held', 'ready'],
+    ['approval', 'hold'],
+  ]);
+
+  world.hotfix('t10', 'second hotfix');
+  rollout.command('approve', { wave: 'w1', overwrite: true });
+  world.pass(0);
+  expect(world.versions).toEqual(['v2', 'second hotfix', 'v2']);
+  rollout.command('approve', { wave: 'w1', overwrite: true });
+  world.pass(0);
+  expect([rollout.progress.phase, world.versions]).toEqual(['succeeded', ['v2', 'v2', 'v2']]);
 });
 
 test.each([
-  ['approve', 'w0', {}, 'these ask: w1'],
-  ['approve', { wav: 'w1' }, {}, 'this is no approval'],
-  ['approve', 7, {}, 'this is no approval'],
-  ['skip', 'nobody', {}, 'there are t00, t10'],
-  ['pause', undefined, undoing, 'ending already'],
-])('%s %j is refused', (command, given, more, message) => {
-  expect(() => COMMANDS[command](stateOf(['R', ['.', gated]], more), given)).toThrow(message);
+  ['before a later wave has begun', gated, 'failed', ['hotfix', 'old']],
+  ['after that', { bake: '1m' }, 'succeeded', ['hotfix', 'v2']],
+])('a deploy to a finished target %s', (_, second, phase, versions) => {
+  const { world, rollout } = begun([1, second]);
+  world.hotfix('t00', 'hotfix');
+  world.pass(HOUR);
+  expect([rollout.progress.phase, world.versions]).toEqual([phase, versions]);
+  expect(rollout.progress.targets[0].reason).toMatch(phase === 'failed' ? /^another revision/ : /^no longer watched/);
 });
 
-test("the run's page says how to approve, and of many targets lists those in trouble, as text", () => {
-  const state = stateOf([
-    ['R'.repeat(99) + 'F', { maxFailures: 1 }],
-    ['.', gated],
+test('an undo goes on past a lost target, which is undone too if it returns in time', () => {
+  const { world, rollout, sites } = begun([1, 1, gated]);
+  sites.t10.isLost = true;
+  rollout.command('undo', { comment: 'too slow' });
+  world.pass(11 * SECOND);
+  expect(world.versions).toEqual(['old', 'v2', 'old']);
+  sites.t10.isLost = false;
+  world.pass(MINUTE);
+  expect(statesOf(rollout)).toEqual(['rolled-back', 'rolled-back', 'pending']);
+});
+
+test('a problem in any target refuses the Rollout before it writes', () => {
+  const { world, rollout } = begun([1, 5], {
+    prepare: (sites) =>
+      Object.values(sites)
+        .slice(1)
+        .forEach((site) => (site.problem = 'no such kind')),
+  });
+  expect([rollout.progress.phase, new Set(world.versions)]).toEqual(['refused', new Set(['old'])]);
+});
+
+test('a cancelled Rollout says which version each target runs, and how to go on or back', () => {
+  const { world, rollout } = begun([1, 1, 1], {
+    prepare: ({ t10 }) => (t10.isSlow = ({ revision, isCancelled }) => revision && !isCancelled),
+  });
+  rollout.send({ kind: 'cancelled' });
+  world.pass(0);
+  expect(describeEnd(rollout.progress)).toEqual([
+    'Rollout shop was cancelled.',
+    'on this version, ready: t00',
+    'partly on this version, cancelled: t10',
+    'on the version before, pending: t20',
+    'To go on, start it again. To go back: falsework rollback rollout/shop',
   ]);
-  state.targets[99].reason = 'a | [link](http://elsewhere.example)';
-  expect(detailsOf(progressOf(state)).split('\n').slice(4)).toEqual([
-    '| **`w0`** | **done**, 99 of 100 ready |  |',
-    '| `t099` | failed | `a \\| [link](http://elsewhere.example)` |',
-    '| **`w1`** | **approval**, 0 of 1 ready | `run: falsework approve rollout/shop w1` |',
-  ]);
+});
+
+test.each([
+  ['approve', 'w1', 'Approved wave w1.', ['v2', 'v2', 'old']],
+  ['approve', undefined, 'Approved wave w1.', ['v2', 'v2', 'old']],
+  [
+    'approve',
+    { step: 'w2', by: 'lee' },
+    'Approved wave w2, in advance. Still waiting for approval: w1.',
+    ['v2', 'old', 'old'],
+  ],
+  ['skip', 't10', 'Skipped t10.', ['v2', 'old', 'old']],
+  ['resume', undefined, 'It is not paused.', ['v2', 'old', 'old']],
+  ['undo', undefined, expect.stringContaining('Rolling back'), ['old', 'old', 'old']],
+])('%s %j', (command, given, reply, versions) => {
+  const { world, rollout } = begun([1, gated, gated]);
+  expect(rollout.command(command, given)).toEqual(reply);
+  world.pass(0);
+  expect(world.versions).toEqual(versions);
+});
+
+test.each([
+  ['approve', 'w0', 'these ask: w1'],
+  ['approve', { wav: 'w1' }, 'an approval has no field "wav"'],
+  ['approve', 7, "an approval takes a wave's name"],
+  ['approve', { wave: 'w1', revision: 'abc' }, 'this approval is for revision "abc"'],
+  ['skip', 'nobody', 'there are t00, t10'],
+  ['undo', 't00', 'an undo takes no input, or'],
+  ['undo', { target: 't00' }, 'an undo has no field "target"'],
+  ['pause', { wave: 'w1' }, 'it takes no input'],
+])('%s %j is refused', (command, given, message) => {
+  expect(begun([1, gated]).rollout.command(command, given).message).toContain(message);
 });
 
 const revisions = (...all) =>
-  all.map(([workflowId, outcome = 'succeeded', rollbackTo], index) => ({
+  all.map(([workflowId, essence, more], index) => ({
     number: index + 1,
-    outcome,
-    rollbackTo,
+    outcome: 'succeeded',
+    essence,
     run: { workflowId },
+    ...more,
   }));
-
+const [old, ours, failed] = [['old', 'v1'], ['ours:deploy', 'v2'], { outcome: 'failed' }];
 test.each([
-  [revisions(['old'], ['ours:deploy']), { from: 2, to: 1 }],
-  [revisions(['old'], ['old', 'failed'], ['ours:deploy', 'failed']), { from: 3, to: 1 }],
-  [revisions(['old']), { state: 'not-needed' }],
-  [revisions(['ours:deploy']), { state: 'first-install' }],
-  [revisions(['old', 'failed'], ['ours:deploy']), { state: 'first-install' }],
-  [revisions(['old'], ['ours:deploy'], ['other', 'running']), { state: 'deployed-since', revision: 3 }],
+  [revisions(old, ours), { fromDigest: 'v2', to: 1 }],
+  [revisions(old, ['old', 'v0', failed], [...ours, failed]), { to: 1 }],
+  [revisions(old, ['old', 'v0', { isUndone: true }], ours), { to: 1 }],
+  [revisions(old), { state: 'not-needed' }],
+  [revisions(ours), { fromDigest: 'v2', to: undefined }],
+  [revisions([...old, failed], ours), { state: 'failed' }],
+  [revisions(old, ours, ['other', 'v3', { outcome: 'running' }]), { state: 'deployed-since', revision: 3 }],
+  [revisions(old, ours, ['other', 'v2']), { fromDigest: 'v2', to: 1 }],
   [
-    revisions(['old'], ['ours:deploy', 'failed'], ['ours:deploy.rollback', 'succeeded', 1]),
+    revisions(old, [...ours, failed], ['ours:deploy.rollback', 'v1', { rollbackTo: 1 }]),
     { state: 'rolled-back', to: 1 },
   ],
-  [revisions(['old'], ['ours:deploy', 'failed'], ['ours:deploy.rollback', 'failed', 1]), { from: 3, to: 1 }],
-])('the undo of history %#', (history, decision) => expect(decideUndo(history, 'ours:')).toMatchObject(decision));
+  [
+    revisions(old, [...ours, failed], ['ours:deploy.rollback', 'v1', { rollbackTo: 1, ...failed }]),
+    { fromDigest: 'v1', to: 1 },
+  ],
+])('the undo of history %#', (history, decision) =>
+  expect(decideUndo({ revisions: history }, { idPrefix: 'ours:' })).toMatchObject(decision),
+);
 
 test('no more than 100 targets of a wave are in flight', () => {
   expect([1, 100, 500].map((maxParallel) => parallelismOf({ maxParallel }))).toEqual([1, 100, 100]);

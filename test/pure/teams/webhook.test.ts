@@ -29,3 +29,13 @@ test.each(['hooks/secret-path', 'ftp://127.0.0.1/secret-path', 'http://me:secret
     );
   },
 );
+
+test('after a Retry-After, nothing is posted until that has passed', async () => {
+  let posts = 0;
+  const server = createServer((_, response) => response.writeHead(429, { 'retry-after': '60' }).end(String(++posts)));
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  const post = webhookAt(`http://127.0.0.1:${server.address().port}`, {});
+  await expect(post(notification)).rejects.toMatchObject({ nextRetryDelay: 60_000, nonRetryable: false });
+  await expect(post(notification)).rejects.toMatchObject({ message: 'the webhook takes no more for now' });
+  expect(posts).toBe(1);
+});

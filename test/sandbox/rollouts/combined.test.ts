@@ -86,8 +86,8 @@ test.concurrent('a webhook is told once that a wave waits, and how the Rollout e
   await run.cancel();
   await failureOf(run.result());
   await eventually(() =>
-    expect(received.filter((text) => text.startsWith('Rollout')).toSorted()).toEqual([
-      expect.stringMatching(/was cancelled[^]*ready: a\npending: b/),
+    expect(received.toSorted()).toEqual([
+      expect.stringMatching(/was cancelled[^]*ready: a\nnot installed, pending: b/),
       expect.stringContaining(`falsework approve rollout/${name} wave-2`),
     ]),
   );
@@ -126,9 +126,9 @@ test.concurrent('the flags for plain manifests hold for every target', async () 
 
 test.concurrent('a command that takes no Rollout says which do', async () => {
   const folder = folderWith({ 'rollout.yaml': rolloutOf([{ targets: ['a'] }]).resource });
-  expect(await cli(['render', join(folder, 'rollout.yaml')])).toMatchObject({
+  expect(await cli(['graph', join(folder, 'rollout.yaml')])).toMatchObject({
     code: 2,
-    stderr: expect.stringMatching(/rollout.yaml:\d+:\d+: kind: a Rollout is only for deploy, diff and input/),
+    stderr: expect.stringMatching(/rollout.yaml:\d+:\d+: kind: a Rollout is only for deploy, diff, render and input/),
   });
 });
 
@@ -140,30 +140,29 @@ test.concurrent("status says how to approve a step that a target's deploy waits 
   await eventually(async () =>
     expect((await cli(['status', `rollout/${name}`])).stdout).toContain(`falsework ${command.join(' ')}`),
   );
-  expect(await cli(['rollback', `rollout/${name}`])).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining('cancel --rollback'),
-  });
   await cli(command);
   expect((await run.result()).phase).toBe('succeeded');
 });
 
-test.concurrent('an undo names a target that had the change already, and a revision that came between', async () => {
-  const waves = [{ targets: ['a'] }, { targets: ['b'], approval: true }];
-  const { resource, release, versions } = rolloutOf(waves, {
-    source: failingAt('bad'),
-    targets: { b: version('bad') },
-  });
-  await client.deploy(failingAt('bad'), version('2', release('a')));
-  const run = await client.rollouts.start(resource, version('2'));
-  await waveIn(run, 1, 'approval');
-  await client.deploy(failingAt('bad'), version('hotfix', release('b')));
-  await run.approve();
-  const { targets, warnings } = (await failureOf(run.result())).progress;
-  expect(targets.map(({ undo }) => undo)).toEqual([
-    { state: 'not-needed', reason: 'it had this change already, as revision 1' },
-    { state: 'rolled-back', to: 1, revision: 3 },
-  ]);
-  expect(warnings).toContainEqual({ message: expect.stringContaining('target b: someone deployed revision 1') });
-  expect(await versions()).toEqual(['2', 'hotfix']);
-});
+test.concurrent(
+  'an undo names a target that had the change already, and returns to a revision that was overwritten',
+  async () => {
+    const waves = [{ targets: ['a'] }, { targets: ['b'], approval: true }];
+    const { resource, release, versions } = rolloutOf(waves, {
+      source: failingAt('bad'),
+      targets: { b: version('bad') },
+    });
+    await client.deploy(failingAt('bad'), version('2', release('a')));
+    const run = await client.rollouts.start(resource, version('2'));
+    await waveIn(run, 1, 'approval');
+    await client.deploy(failingAt('bad'), version('hotfix', release('b')));
+    await run.approve('wave-2', { overwrite: true });
+    const { targets } = (await failureOf(run.result())).progress;
+    expect(targets.map(({ undo }) => undo)).toEqual([
+      { state: 'not-needed', reason: 'it had this change already, as revision 1' },
+      { state: 'rolled-back', to: 1, revision: 3 },
+    ]);
+
+    expect(await versions()).toEqual(['2', 'hotfix']);
+  },
+);

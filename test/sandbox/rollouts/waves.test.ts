@@ -116,10 +116,11 @@ test.concurrent('a regression in the first wave, while the second bakes, undoes 
   const failure = await failureOf(run.result());
   expect(failure.message).toContain('target a of wave wave-1: check home: failed');
   expect(undoStates(failure)).toEqual(['rolled-back', 'rolled-back', 'first-install', undefined]);
-  expect(await versions()).toEqual(['1', '1', '2', '1']);
+  expect(await versions()).toEqual(['1', '1', undefined, '1']);
+  expect(failure.progress.targets[0].checks[0].measurements.at(-1)).toMatchObject({ passed: false, value: 503 });
   const [a, b] = await Promise.all(['a', 'b'].map(async (target) => (await own.history(release(target))).at(-1)));
   expect(a.startedAt >= b.endedAt).toBe(true);
-  expect(contentOf(await get('Secret', release('a').namespace, `falsework.${release('a').name}`)).pin).toBeUndefined();
+  expect(contentOf(await get('Secret', release('a').namespace, `falsework.${release('a').name}`)).pins).toBeUndefined();
 });
 
 test.concurrent(
@@ -146,8 +147,9 @@ test.concurrent(
   },
 );
 
-test.concurrent("a waiting target's input outlives a deploy by someone else, which is named", async () => {
-  const { resource, release, namespace, versions } = rolloutOf([{ targets: ['a'], approval: true }]);
+test.concurrent('a deploy by someone else holds a waiting target, whose stored input outlives it', async () => {
+  const source = versioned([], { key: { secret: true, default: 'to have it stored' } });
+  const { name, resource, release, namespace, versions } = rolloutOf([{ targets: ['a'], approval: true }], { source });
   const run = await rollouts.start(resource, version('2'));
   await waveIn(run, 0, 'approval');
   const metadata = { annotations: { 'falsework.dev/uploaded-at': '2020-01-01T00:00:00Z' } };
@@ -157,9 +159,14 @@ test.concurrent("a waiting target's input outlives a deploy by someone else, whi
     await kube.patch(ref('Secret', namespace('a'), name), 'merge', { metadata });
   await client.deploy(versioned(), release('a'));
   await run.approve();
-  expect((await run.result()).warnings).toEqual([
-    { message: 'target a: someone deployed revision 1 after this Rollout began, and it has been replaced' },
-  ]);
+  await eventually(async () =>
+    expect((await cli(['status', `rollout/${name}`])).stdout).toMatch(
+      /a +held +revision 1 has been deployed by admin since this Rollout began; run: .* --overwrite/,
+    ),
+  );
+  expect(await versions()).toEqual(['1']);
+  await cli(['approve', `rollout/${name}`, 'wave-1', '--overwrite']);
+  await run.result();
   expect(await versions()).toEqual(['2']);
 });
 
@@ -181,7 +188,7 @@ test.concurrent('a fault in the last target is found before the first is written
     type: 'InvalidInput',
     message: expect.stringContaining('(for b)'),
   });
-  expect((await failureOf(rollouts.start(resource))).message).toContain('(for b)');
+  expect((await failureOf(rollouts.deploy(resource))).message).toContain('(for b)');
   expect(await get('Namespace', undefined, namespace('a'))).toBeUndefined();
 });
 
@@ -262,7 +269,7 @@ test.concurrent('it continues as new when its history is large, and still undoes
     'first-install',
     undefined,
   ]);
-  expect(await versions()).toEqual(['1', '2', '2', undefined]);
+  expect(await versions()).toEqual(['1', undefined, undefined, undefined]);
 });
 
 test.concurrent(

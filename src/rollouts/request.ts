@@ -1,11 +1,13 @@
-import { isStoredInput, splitPayload, unwrap } from '../../engine/request.js';
-import { parse } from '../../plan/issues.js';
-import { isMapping } from '../../protocol/objects.js';
-import { optionsSchemaOf, type DeployOptions } from '../../protocol/options.js';
-import { located, refuse, refuseAny, type Path } from '../../protocol/problems.js';
-import { toMilliseconds } from '../../protocol/text.js';
-import type { RolloutRequest, TargetRequest } from '../protocol.js';
-import { readRollout, selects, sharedPlaces, type Rollout, type Target } from '../schema.js';
+import { isStoredInput, splitPayload, unwrap } from '../engine/request.js';
+import { parse } from '../plan/issues.js';
+import { shortDigest } from '../plan/names.js';
+import { withOverrides } from '../plan/parameters.js';
+import { isMapping } from '../protocol/objects.js';
+import { optionsSchemaOf, type DeployOptions } from '../protocol/options.js';
+import { located, refuse, refuseAny, type Path } from '../protocol/problems.js';
+import { toMilliseconds } from '../protocol/text.js';
+import type { RolloutRequest, TargetRequest } from './contract.js';
+import { readRollout, selects, sharedPlaces, type Rollout, type Target } from './schema.js';
 
 /** Checks a `rollout` workflow's arguments, which may have been typed by hand. */
 export function parseRollout(payload: unknown, second: unknown, taskQueue: string): RolloutRequest {
@@ -19,15 +21,14 @@ export function parseRollout(payload: unknown, second: unknown, taskQueue: strin
   }
 }
 
-/** The namespace of a target that the client has not resolved. */
-function namespaceOf({ metadata, spec: { source } }: Rollout, target: Target): string {
-  const resource = target.input ?? source;
-  const own = isMapping(resource) && isMapping(resource.metadata) ? resource.metadata.namespace : undefined;
-  return target.namespace ?? metadata.namespace ?? (typeof own === 'string' ? own : 'default');
-}
+const DIGEST_LENGTH = 12;
 
-function requestOf(rollout: Rollout, { dryRun, ...shared }: DeployOptions, defaultQueue: string): RolloutRequest {
-  const { name } = rollout.metadata;
+function requestOf(
+  rollout: Rollout,
+  { dryRun, ifBusy, params, ...options }: DeployOptions,
+  defaultQueue: string,
+): RolloutRequest {
+  const { name, namespace } = rollout.metadata;
   const { source, waves, onFailure } = rollout.spec;
   if (typeof source === 'string')
     refuse('a worker reads no files; put the Plan here, or start from what "falsework input" prints', [
@@ -37,23 +38,27 @@ function requestOf(rollout: Rollout, { dryRun, ...shared }: DeployOptions, defau
   if (isStoredInput(source)) refuse('a stored input is for one release; use "falsework input"', ['spec', 'source']);
 
   const targets = rollout.spec.targets.map((target, index): TargetRequest => {
-    const own = targetOptionsOf(target, index);
-    const params = { ...shared.params, ...own.params };
+    const { params: own, ...others } = targetOptionsOf(target, index);
+    const hasOwn = Object.keys(own ?? {}).length > 0;
     return {
       name: target.name,
       wave: waves.find((wave) => selects(wave, target))?.name ?? '',
       release: { name, namespace: namespaceOf(rollout, target) },
       taskQueue: target.taskQueue ?? defaultQueue,
-      options: { ...shared, ...own, params: Object.keys(params).length > 0 ? params : undefined },
+      options: { ...others, ...(hasOwn && { params: withOverrides(params, own) }) },
       input: target.input,
       unavailable: target.unavailable,
     };
   });
-  const clashes = [...sharedPlaces(targets.map((target) => ({ ...target, namespace: target.release.namespace })))];
-  refuseAny(clashes);
+  refuseAny([...sharedPlaces(targets.map((target) => ({ ...target, namespace: target.release.namespace })))]);
+
+  const { by, note, ...change } = options;
   return {
     name,
+    namespace,
+    digest: shortDigest(JSON.stringify([source, targets, params, change]), DIGEST_LENGTH),
     source,
+    options: { ...options, params },
     targets,
     waves: waves.map(({ name, approval, maxParallel, maxFailures, bake }) => ({
       name,
@@ -63,8 +68,16 @@ function requestOf(rollout: Rollout, { dryRun, ...shared }: DeployOptions, defau
       bakeMs: toMilliseconds(bake),
     })),
     onFailure,
+    ifBusy,
     isDryRun: dryRun ?? false,
   };
+}
+
+/** The namespace of a target that the client has not resolved. */
+function namespaceOf({ metadata, spec: { source } }: Rollout, target: Target): string {
+  const resource = target.input ?? source;
+  const own = isMapping(resource) && isMapping(resource.metadata) ? resource.metadata.namespace : undefined;
+  return target.namespace ?? metadata.namespace ?? (typeof own === 'string' ? own : 'default');
 }
 
 /** A target's own deploy options, with its parameters among them. */
@@ -72,7 +85,7 @@ export function targetOptionsOf({ options, params }: Target, index: number): Dep
   const path = ['spec', 'targets', index, 'options'];
   const own = deployOptionsIn(options, path);
   if (own.dryRun !== undefined) refuse('is for a whole Rollout, and not for one target', [...path, 'dryRun']);
-  return { ...own, params: { ...own.params, ...params } };
+  return { ...own, params: withOverrides(own.params, params) };
 }
 
 function deployOptionsIn(given: unknown, at: Path): DeployOptions {

@@ -1,0 +1,104 @@
+import { expect, test } from '@jest/globals';
+import { cli, client, deployment, eventually, failureOf, list, secret, step, temporal } from '../../support/index.js';
+import { rolloutOf, version, versioned, waveIn } from './support.js';
+
+const { rollouts } = client;
+const WAVES = [{ targets: ['a'] }, { targets: ['b'], approval: true }];
+const phaseIs = (run, phase) => eventually(async () => expect((await run.progress()).phase).toBe(phase));
+const ungated = (resource) => ({
+  ...resource,
+  spec: { ...resource.spec, waves: resource.spec.waves.map(({ approval, ...wave }) => wave) },
+});
+
+test.concurrent('Rollouts that wait take their turns in order, also when the last repeats the first', async () => {
+  const { name, resource, release, versions } = rolloutOf(WAVES);
+  const first = await rollouts.start(resource, version('1'));
+  await waveIn(first, 1, 'approval');
+  const queued = [];
+  for (const tag of ['2', '3', '2']) {
+    queued.push(await rollouts.start(ungated(resource), version(tag, { ifBusy: 'wait' })));
+    await eventually(async () => expect(await rollouts.queued(name)).toHaveLength(queued.length));
+  }
+  await phaseIs(queued[2], 'queued');
+  expect((await rollouts.start(ungated(resource), version('2', { ifBusy: 'wait' }))).info.isAttached).toBe(true);
+  expect((await cli(['status', `rollout/${name}`])).stdout.match(/Queued behind it/g)).toHaveLength(3);
+
+  await first.approve();
+  await Promise.all(queued.map((run) => run.result()));
+  expect(await versions()).toEqual(['2', '2']);
+  expect((await client.history(release('b'))).map(({ params }) => params.version)).toEqual(['1', '2', '3', '2']);
+  await eventually(async () =>
+    expect((await rollouts.history(name)).map(({ outcome, params }) => [outcome, params.version])).toEqual(
+      ['1', '2', '3', '2'].map((tag) => ['succeeded', tag]),
+    ),
+  );
+});
+
+test.concurrent('a newer Rollout supersedes those that run and wait, unless it is refused', async () => {
+  const { name, resource, versions } = rolloutOf(WAVES);
+  const first = await rollouts.start(resource, version('1'));
+  await waveIn(first, 1, 'approval');
+  const second = await rollouts.start(resource, version('2', { ifBusy: 'wait' }));
+  await eventually(async () => expect(await rollouts.queued(name)).toHaveLength(1));
+
+  const broken = versioned([step('more', [deployment('more', { spec: { replicas: -1 } })])]);
+  const refused = rollouts.deploy({ ...resource, spec: { ...resource.spec, source: broken } }, { ifBusy: 'supersede' });
+  expect((await failureOf(refused)).name).toBe('InvalidInput');
+  expect((await first.progress()).phase).toBe('running');
+
+  await rollouts.deploy(ungated(resource), version('3', { ifBusy: 'supersede' }));
+  for (const run of [first, second]) expect((await failureOf(run.result())).progress.phase).toBe('superseded');
+  expect(await versions()).toEqual(['3', '3']);
+});
+
+test.concurrent('an approval is refused for another change, and in another namespace', async () => {
+  const { name, resource, namespace, release, versions } = rolloutOf(WAVES);
+  const run = await rollouts.start(resource, version('7', { commit: 'abc1234' }));
+  await waveIn(run, 1, 'approval');
+  const { stdout } = await cli(['status', `rollout/${name}`]);
+  expect(stdout).toMatch(
+    /Commit: abc1234[^]*Wave wave-2 would make these changes:[^]*version=7[^]*create ConfigMap web/,
+  );
+  const [, digest] = /--revision (\w+)/.exec(stdout);
+  const approve = (...more) => cli(['approve', `rollout/${name}`, 'wave-2', ...more]);
+  expect(await approve('--revision', '0123456789ab')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('nothing was approved'),
+  });
+  expect(await approve('-n', 'other-team')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('no target in namespace other-team'),
+  });
+  expect(await versions()).toEqual(['7', undefined]);
+
+  expect(await approve('--revision', digest, '-n', namespace('b'), '--comment', 'CHG-1')).toMatchObject({ code: 0 });
+  await run.result();
+  expect(await client.history(release('b'))).toMatchObject([
+    { partOf: `rollout/${name}`, approvals: [{ step: 'wave wave-2', by: 'admin', comment: 'CHG-1' }] },
+  ]);
+  expect((await cli(['history', `rollout/${name}`])).stdout).toMatch(
+    /abc1234 +version=7 +2 of 2 targets +wave-2 by admin/,
+  );
+});
+
+test.concurrent.each(['is refused', 'is terminated'])(
+  'a Rollout that %s leaves no stored input behind',
+  async (how) => {
+    const check = { name: 'forbidden', http: { url: 'http://127.0.0.1:1/' } };
+    const keys = step(
+      'key',
+      [secret('key', { key: '${params.key}' })],
+      how === 'is refused' ? { checks: [check] } : {},
+    );
+    const { resource, namespace } = rolloutOf([{ targets: ['a'], approval: true }], {
+      source: versioned([keys], { key: { secret: true } }),
+    });
+    const run = await rollouts.start(resource, { params: { key: 'open-sesame' } });
+    if (how === 'is terminated')
+      await waveIn(run, 0, 'approval').then(() => temporal.workflow.getHandle(run.info.workflowId).terminate());
+    await failureOf(run.result());
+    await temporal.workflow.getHandle(`janitor-${run.info.runId}`).result();
+    expect(`is ${(await run.progress()).phase}`).toBe(how);
+    expect((await list('Secret', namespace('a'))).map(({ type }) => type)).toEqual(['falsework.dev/release']);
+  },
+);
