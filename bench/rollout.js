@@ -7,6 +7,7 @@ const TARGETS = Number(process.env.BENCH_TARGETS ?? 500);
 /** A Rollout looks at its targets every 30 s, so a week is 20,160 looks. */
 const LOOKS = Number(process.env.BENCH_LOOKS ?? 20_160);
 const PARALLEL = 10;
+const LOST = 20;
 const LIMITS = { events: 51_200, megabytes: 50 };
 
 const sourceOf = (steps) => ({
@@ -67,8 +68,30 @@ export const ROLLOUTS = {
       const waves = [{ name: 'all', selector: {}, maxParallel: PARALLEL }];
       const rolled = await secondsOf(() => client.rollouts.deploy(rolloutOf(version(3), namespaces, waves)));
       const directly = (before + (await direct(4))) / 2;
-      const result = `${(rolled / directly).toFixed(2)} (${rolled.toFixed(1)} s, ${directly.toFixed(1)} s)`;
-      return [row(`Rollout to ${TARGETS} targets, over direct deploys`, result, '1.25', rolled / directly <= 1.25)];
+
+      // Their task queues have no worker. A person skips each as soon as the Rollout says so.
+      const partly = rolloutOf(version(5), namespaces, waves);
+      for (const target of partly.spec.targets.filter((_, at) => at % (TARGETS / LOST) === 0))
+        target.taskQueue = `lost-${target.name}`;
+      const withLost = await secondsOf(async () => {
+        const run = await client.rollouts.start(partly);
+        for (let skipped = 0; skipped < LOST; await sleep(1000))
+          for (const { name, state, reason } of (await run.progress()).targets)
+            if (state === 'pending' && reason) await run.skip(name).then(() => skipped++);
+        await run.result();
+      });
+
+      const rowOf = (what, seconds, floor) =>
+        row(
+          `${what}, over direct deploys`,
+          `${(seconds / floor).toFixed(2)} (${seconds.toFixed(1)} s, ${floor.toFixed(1)} s)`,
+          '1.1',
+          seconds / floor <= 1.1,
+        );
+      return [
+        rowOf(`Rollout to ${TARGETS} targets`, rolled, directly),
+        rowOf(`The same with ${LOST} lost and skipped`, withLost, (directly * (TARGETS - LOST)) / TARGETS),
+      ];
     });
   },
 
