@@ -1,5 +1,6 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { MEMBERS } from './members.js';
 import { Rig } from './rig.js';
 import { ROLLOUTS } from './rollout.js';
 import { SCALES } from './scale.js';
@@ -12,7 +13,8 @@ const { values, positionals } = parseArgs({
 });
 const usual = [...Object.keys(RACES), ...Object.keys(SCALES)];
 // These take long, so they run only when they are named.
-const known = [...usual, ...Object.keys(ROLLOUTS)];
+const LONG = { ...ROLLOUTS, ...MEMBERS };
+const known = [...usual, ...Object.keys(LONG)];
 const chosen = positionals.length > 0 ? positionals : usual;
 if (chosen.some((name) => !known.includes(name))) {
   console.error(`Usage: npm run bench -- [--rounds N] [${known.join('|')}]...`);
@@ -31,7 +33,7 @@ try {
   for (const name of chosen) {
     console.error(`Measuring: ${name}`);
     if (name in RACES) speeds.push(...(await race(rig, RACES[name], Number(values.rounds))));
-    else scales.push(...(await (SCALES[name] ?? ROLLOUTS[name])(rig)));
+    else scales.push(...(await (SCALES[name] ?? LONG[name])(rig)));
   }
   for (const rows of [speeds, scales]) if (rows.length > 0) console.table(rows);
   if ([...speeds, ...scales].some(({ met }) => !met)) process.exitCode = 1;

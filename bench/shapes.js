@@ -5,7 +5,10 @@ function template(name, seconds, spec = {}) {
     labels: { app: name },
     ...(seconds > 0 && { annotations: { [READY_AFTER]: `${seconds * 1000}ms` } }),
   };
-  return { metadata, spec: { containers: [{ name: 'main', image: 'app:1' }], ...spec } };
+  return {
+    metadata,
+    spec: { containers: [{ name: 'main', image: 'app:1', readinessProbe: { tcpSocket: { port: 80 } } }], ...spec },
+  };
 }
 
 export function deployment(name, seconds = 0) {

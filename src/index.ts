@@ -38,6 +38,6 @@ export {
   type TargetProgress,
   type WaveProgress,
 } from './rollouts/protocol.js';
-export type { DeployOptions, DestroyOptions, RollbackOptions } from './protocol/options.js';
+export type { DeployOptions, DestroyOptions, RestartOptions, RollbackOptions } from './protocol/options.js';
 export type { DeployResult, DestroyResult, PlannedStep, StoredInput } from './protocol/workflows.js';
 export { readinessOf, type Verdict } from './readiness/index.js';

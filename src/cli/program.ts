@@ -81,6 +81,12 @@ export function createProgram(): Command {
     orRollout(rollout('rollback'), change('rollback')),
   );
   command(
+    'restart <name> <step...>',
+    "replace a step's pods, member by member if it has members",
+    [...flags.release, ...flags.run, ...flags.ofOptions('restart')],
+    change('restart'),
+  );
+  command(
     'destroy <name>',
     "delete a release's objects, and keep those that hold data",
     [...flags.release, ...flags.run, ...flags.ofOptions('destroy'), flag('-y, --yes', 'do not ask first')],

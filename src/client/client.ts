@@ -18,7 +18,7 @@ import type { Step } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
 import type { RunRef } from '../protocol/failures.js';
-import type { DeployOptions, DestroyOptions, RollbackOptions } from '../protocol/options.js';
+import type { DeployOptions, DestroyOptions, RestartOptions, RollbackOptions } from '../protocol/options.js';
 import { asGiven, refuse, type Problem } from '../protocol/problems.js';
 import { deployResultOf, destroyResultOf } from '../protocol/results.js';
 import {
@@ -134,6 +134,16 @@ export class Falsework {
 
   startRollback(release: ReleaseName, request: RollbackOptions & StartOptions = {}): Promise<RunHandle<DeployResult>> {
     return this.starter.start('rollback', this.cluster.refer(release), runOptionsOf(request), request);
+  }
+
+  /** Replaces the pods of the `steps`, member by member where they have `members`. */
+  async restart(release: ReleaseName, request: RestartOptions & StartOptions): Promise<DeployResult> {
+    if (request.dryRun && this.cluster.optional) return deployResultOf(await this.dryRun('restart', release, request));
+    return (await this.startRestart(release, request)).result();
+  }
+
+  startRestart(release: ReleaseName, request: RestartOptions & StartOptions): Promise<RunHandle<DeployResult>> {
+    return this.starter.start('restart', this.cluster.refer(release), runOptionsOf(request), request);
   }
 
   async destroy(release: ReleaseName, request: DestroyOptions & StartOptions = {}): Promise<DestroyResult> {

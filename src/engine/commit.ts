@@ -52,6 +52,8 @@ export async function commitIntent(
     plan,
     ...(!isLocked && { unlocked: true }),
     ...(options.keepObjects && { keepObjects: true }),
+    ...(options.skipGates && { skipsGates: true }),
+    ...(options.alsoDelete?.includes('claims') && { deletesClaims: true }),
     ...(decision.deletesNamespace && !options.deleteNamespace && { sparesStrangers: true }),
     ...(replacing.length > 0 && { replacing }),
   };

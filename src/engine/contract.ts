@@ -39,6 +39,8 @@ export interface RunContext extends Scope {
   keepObjects?: true;
   /** The release's namespace is deleted only if nothing else has moved into it. */
   sparesStrangers?: true;
+  skipsGates?: true;
+  deletesClaims?: true;
   /** The steps that a rollback lets replace objects. */
   replacing?: string[];
 }
@@ -108,6 +110,13 @@ export interface RunOutline {
 
 export type Preview = RunOutline & { planned: PlannedStep[]; params?: Record<string, unknown> };
 
+/** A part of an action that has the step's timeout to itself, such as the restart of one member. */
+export interface Round {
+  number: number;
+  /** The workflow has been told which gate holds it. */
+  isHeld: boolean;
+}
+
 export interface ActionInput {
   ticket: RunContext;
   step: string;
@@ -115,6 +124,8 @@ export interface ActionInput {
   patienceMs?: number;
   /** The timeout has passed, so an unfinished action reports all that it can find out. */
   isLastLook?: true;
+  /** From the result of the attempt before. */
+  round?: Round;
   /** An earlier attempt has applied every object. */
   applied?: true;
 }
@@ -122,6 +133,8 @@ export interface ActionInput {
 export interface ActionResult {
   /** Absent if the action is done. */
   waiting?: StepFailure;
+  /** The action has got further, and goes on in another activity. */
+  next?: { round: Round; subject: string; reason: string };
   /** How many objects this attempt wrote or deleted. */
   wrote: number;
   applied?: true;

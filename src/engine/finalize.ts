@@ -7,6 +7,7 @@ import { deleteFailedHooks, deleteHelpers } from './actions/helpers.js';
 import type { Cleanup, RunOutcome } from './contract.js';
 import { VERB_RULES } from './decide/goal.js';
 import { afterSuccess, unidentifiedIn, withOutcome } from './decide/record.js';
+import { stabilize } from './members/ending.js';
 import { RECORD_LOST } from './model/errors.js';
 import type { PlanIndex } from './model/plan-index.js';
 import { readLive } from './observe/live.js';
@@ -29,6 +30,8 @@ export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: P
     if (end.outcome === 'interrupted') warnings.push(...helpers.warnings);
     if (!lease) return unrecordedSuccess(record, end);
     if (end.outcome === 'failed' && record.openedBy === end.runId) await deleteFailedHooks(access, record);
+    if (end.outcome !== 'succeeded' && record.openedBy === end.runId)
+      warnings.push(...(await stabilize(access, record, end.runId)));
     const ended =
       record.openedBy === end.runId
         ? await recordOutcome(access, end, { ...record, helpers: helpers.left }, index)

@@ -26,6 +26,11 @@ export const FEATURE_RULES: Rule[] = [
   { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['get', 'list'] },
   // A check reaches a Service through the API server's proxy.
   { apiGroups: [''], resources: ['services/proxy'], verbs: ['get'] },
+  // Members are evicted within their budgets, asked over HTTP, and have claims that grow or are left over.
+  { apiGroups: [''], resources: ['pods/eviction'], verbs: ['create'] },
+  { apiGroups: [''], resources: ['pods/proxy'], verbs: ['get', 'create', 'update', 'delete'] },
+  { apiGroups: [''], resources: ['persistentvolumeclaims'], verbs: ['patch', 'delete'] },
+  { apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: ['list'] },
   // A claim is deleted only if these show that nothing uses it.
   { apiGroups: ['apps'], resources: ['deployments', 'statefulsets', 'daemonsets'], verbs: ['list'] },
   { apiGroups: ['batch'], resources: ['jobs', 'cronjobs'], verbs: ['list'] },

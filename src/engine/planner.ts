@@ -2,10 +2,11 @@ import { isSecret, valuesOfSecret } from '../plan/late-values.js';
 import type { Versioned } from '../release/records.js';
 import { urlProblems } from './checks/requests.js';
 import type { Abilities, RunOutline, RunRequest } from './contract.js';
-import type { Goal } from './decide/goal.js';
+import { rollbackToOf, type Goal } from './decide/goal.js';
 import { decide, type Decision } from './decide/index.js';
 import { outlineOf, type ActionsOf } from './decide/outline.js';
 import { changeListOf, detailedSteps } from './decide/preview.js';
+import { restartProblems } from './decide/restarts.js';
 import { reviewProblems } from './decide/review.js';
 import type { DryRuns, Snapshot } from './decide/snapshot.js';
 import { NO_UNKNOWNS } from './decide/unknowns.js';
@@ -49,7 +50,12 @@ export async function planRun(
   while (isOutdated(planned)) planned = await settle(access, await goalWith(planned.decision.unknowns), known, options);
 
   const { goal, snapshot, decision } = planned;
+  // Once the run has committed, its own restart is among the changes.
+  const mustBeAlone = goal.onlyRestarts && (runId === undefined || known.record.openedBy !== runId);
+  const without =
+    mustBeAlone && (await settle(access, { ...goal, options: { ...goal.options, steps: [] } }, known, options));
   const problems = [
+    ...(without ? restartProblems(without.decision) : []),
     ...reviewProblems(goal, snapshot, decision),
     ...(allowedUrls && goal.isNewInput ? urlProblems(goal.index.plan, allowedUrls) : []),
     ...decision.problems,
@@ -100,7 +106,7 @@ export function outlineFor(
 ): RunOutline {
   const gated = new Set(decision.steps.flatMap(({ step, asksApproval }) => (asksApproval ? step.name : [])));
   const changes = changeListOf(safePlannedSteps(detailedSteps(goal, decision, dryRuns), masks), gated, masks.text);
-  const rollbackTo = goal.restoresRevision && goal.origin?.number;
-  const outline = { ...outlineOf(goal, decision, actionsOf), changes, rollbackTo };
+
+  const outline = { ...outlineOf(goal, decision, actionsOf), changes, rollbackTo: rollbackToOf(goal) };
   return safeOutline({ ...outline, ...more, warnings: [...(more.warnings ?? []), ...outline.warnings] }, masks);
 }

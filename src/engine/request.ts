@@ -22,6 +22,7 @@ const TO_PASTE = {
   deploy: 'what "falsework input plan.yaml" prints',
   rollout: 'what "falsework input rollout.yaml" prints',
   rollback: OF_RELEASE,
+  restart: '{"name": "RELEASE", "namespace": "NAMESPACE", "steps": ["STEP"]}',
   destroy: OF_RELEASE,
 };
 const DEPLOY_FORM = 'options are given as {"resource": …, "options": {…}}';
@@ -32,7 +33,7 @@ export function splitPayload(
   payload: unknown,
   second?: unknown,
 ): { target: unknown; options?: unknown } {
-  const isOfRelease = verb === 'rollback' || verb === 'destroy';
+  const isOfRelease = verb !== 'deploy' && verb !== 'rollout';
   if (second !== undefined && second !== null)
     refuse(
       `a workflow takes one argument; ${isOfRelease ? 'put the options beside "name" and "namespace"' : DEPLOY_FORM}`,
@@ -85,6 +86,8 @@ export function parseRequest(verb: Verb, target: unknown, given: unknown): Omit<
   const options = parse(optionsSchemaOf(verb), given ?? {}, ['options']);
   if (options.keepObjects && (options.deleteNamespace || options.alsoDelete?.length))
     refuse('a destroy cannot both keep the objects and delete data');
+  if (verb === 'restart' && !options.steps)
+    refuse('is required: the steps whose pods are to restart', ['options', 'steps']);
   if (verb !== 'deploy') return { verb, release: parse(releaseSchema, target, ['release']), options };
   const { resource, locate } = unwrap(target);
   try {

@@ -12,11 +12,15 @@ import { readDrift, type Drift } from './drift.js';
 import { readHealth, type Health } from './health.js';
 
 const SHOWN = [
-  ...(['number', 'outcome', 'message', 'rollbackTo', 'startedAt', 'endedAt', 'run', 'kind'] as const),
+  ...(['number', 'outcome', 'message', 'rollbackTo', 'restarts', 'startedAt', 'endedAt', 'run', 'kind'] as const),
   ...(['by', 'commit', 'note', 'skippedGates', 'params', 'approvals', 'destroyed', 'partOf'] as const),
 ];
 
-export type RevisionInfo = Omit<Pick<Revision, (typeof SHOWN)[number]>, 'outcome'> & { outcome: Outcome | 'undone' };
+export type RevisionInfo = {
+  [Field in keyof Pick<Revision, (typeof SHOWN)[number]>]: Field extends 'outcome'
+    ? Outcome | 'undone'
+    : Revision[Field];
+};
 
 export interface ReleaseInfo extends ReleaseRef {
   revision: RevisionInfo;

@@ -7,6 +7,14 @@ export interface ExecResult {
   stderr: string;
   /** Why the command failed, if it did. */
   failure?: string;
+  /** Absent if it could not be started. */
+  exitCode?: number;
+}
+
+export interface ExecOptions {
+  timeoutMs?: number;
+  /** Keeps only about this much of the end of the output. */
+  mostBytes?: number;
 }
 
 const [STDOUT, STDERR, STATUS] = [1, 2, 3];
@@ -17,19 +25,29 @@ const TIMEOUT_MS = 30_000;
  * Runs a command in a container. The output counts only if the final status arrives, so that a dropped
  * connection is never taken for a short file. The library's own exec can neither abort nor impersonate.
  */
-export async function exec(transport: Transport, url: URL, caller: Caller): Promise<ExecResult> {
+export async function exec(
+  transport: Transport,
+  url: URL,
+  caller: Caller,
+  { timeoutMs = TIMEOUT_MS, mostBytes = Infinity }: ExecOptions = {},
+): Promise<ExecResult> {
   const { WebSocket } = await import('ws');
   const session = await transport.credentials.session();
   const socket = new WebSocket(url, PROTOCOLS, actingAs(caller, session));
   const frames: Buffer[] = [];
   let refusal: ApiError | undefined;
-  socket.on('message', (frame: Buffer) => frames.push(frame));
+  let bytes = 0;
+  socket.on('message', (frame: Buffer) => {
+    while (bytes > mostBytes) bytes -= frames.shift()?.length ?? 0;
+    frames.push(frame);
+    bytes += frame.length;
+  });
   socket.on('unexpected-response', (_request, { statusCode = 0 }) => {
     const hint = statusCode === 403 ? ': cannot get or create resource "pods/exec"' : '';
     refusal = new ApiError(statusCode, { message: `exec was answered with ${statusCode}${hint}` });
     socket.terminate();
   });
-  const timer = setTimeout(() => socket.terminate(), TIMEOUT_MS);
+  const timer = Number.isFinite(timeoutMs) ? setTimeout(() => socket.terminate(), timeoutMs) : undefined;
   const cause = await once(socket, 'close', { signal: caller.signal }).then(
     () => undefined,
     (error: unknown) => error,
@@ -46,9 +64,10 @@ export async function exec(transport: Transport, url: URL, caller: Caller): Prom
   if (!report) throw new ApiError(0, { message: 'the connection to the pod ended before its command did' }, { cause });
   const status = JSON.parse(report) as Status & { status: string };
   const output = { stdout: channel(STDOUT), stderr: channel(STDERR).toString() };
-  if (status.status === 'Success') return output;
+  if (status.status === 'Success') return { ...output, exitCode: 0 };
   if (status.reason === 'NonZeroExitCode' || status.message?.includes('executable file not found')) {
-    return { ...output, failure: output.stderr.trim() || status.message };
+    const code = status.details?.causes?.find(({ reason }) => reason === 'ExitCode')?.message;
+    return { ...output, failure: output.stderr.trim() || status.message, ...(code && { exitCode: Number(code) }) };
   }
   throw new ApiError(500, status);
 }

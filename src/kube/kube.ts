@@ -4,7 +4,7 @@ import { FIELD_MANAGER, refOf, type KindRef, type KubeObject, type ObjectRef } f
 import { Credentials, type KubeconfigSource } from './credentials.js';
 import { apiPath, Discovery } from './discovery.js';
 import { ApiError, hasCode, ignoring } from './errors.js';
-import { exec, type ExecResult } from './exec.js';
+import { exec, type ExecOptions, type ExecResult } from './exec.js';
 import { Transport, type Caller, type Query, type Request, type TransportOptions } from './transport.js';
 import { Watches, type Listing, type Subscription, type WatchListener } from './watch.js';
 
@@ -83,8 +83,8 @@ export class Kube {
   }
 
   /** The reply to one request, whatever its status and type. The path may have a query. */
-  getRaw(path: string, headers: Record<string, string>): Promise<IncomingMessage> {
-    return this.transport.raw({ ...this.caller, method: 'GET', path, headers: { accept: '*/*', ...headers } });
+  getRaw(path: string, headers: Record<string, string>, method: Request['method'] = 'GET'): Promise<IncomingMessage> {
+    return this.transport.raw({ ...this.caller, method, path, headers: { accept: '*/*', ...headers } });
   }
 
   /** Whether the API server says that it is ready for requests. */
@@ -134,6 +134,18 @@ export class Kube {
     await this.send(ref, { method: 'DELETE', body }).catch(ignoring(404));
   }
 
+  /** Deletes a pod, unless its PodDisruptionBudget forbids that with a 429. That is no outage, so it is tried once. */
+  async evict({ metadata: { name, namespace, uid } }: KubeObject): Promise<void> {
+    const path = await this.pathOf({ apiVersion: 'v1', kind: 'Pod', name, namespace, subresource: 'eviction' });
+    const body = {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: { name, namespace },
+      deleteOptions: { preconditions: { uid } },
+    };
+    (await this.transport.open({ ...this.caller, method: 'POST', path, body }).catch(ignoring(404, 409)))?.resume();
+  }
+
   /** Follows a selection until the subscription is closed. Callers with the same identity share one watch. */
   watch(selection: Selection, listener: WatchListener): Subscription {
     const { apiVersion, kind, namespace, labelSelector, fieldSelector } = selection;
@@ -176,10 +188,10 @@ export class Kube {
     return (await this.transport.open({ ...this.caller, method: 'GET', path, query })).setTimeout(0);
   }
 
-  async exec(pod: ObjectRef, container: string, command: string[]): Promise<ExecResult> {
+  async exec(pod: ObjectRef, container: string, command: string[], options?: ExecOptions): Promise<ExecResult> {
     const path = await this.pathOf({ ...pod, subresource: 'exec' });
     const url = this.transport.url({ path, query: { container, command, stdout: true, stderr: true } });
-    return exec(this.transport, url, this.caller);
+    return exec(this.transport, url, this.caller, options);
   }
 
   close(): void {

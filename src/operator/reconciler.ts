@@ -89,7 +89,8 @@ export class Reconciler {
         await resource.recordEvent({ ...suspended, dedupeKey: resource.object.metadata.resourceVersion ?? '' });
       return { phase: 'Suspended', ...suspended };
     }
-    const present = (await resource.session.records.read()).record.revisions.at(-1);
+    // A restart deploys nothing of its own, so it holds nothing back.
+    const present = (await resource.session.records.read()).record.revisions.findLast(({ restarts }) => !restarts);
     const holding = (): Revision | undefined =>
       holdingRevision(lastRunOf(resource.object), specDigestOf(resource.object), present);
     // A held resource is not even read, so that it fetches nothing.

@@ -51,7 +51,7 @@ export function mapObjects(step: Step, change: (objects: KubeObject[]) => KubeOb
 export function phasesOf({ phases, ...step }: Step, isWanted: (phase: Phase) => boolean = () => true): Step[] {
   if (!phases) return [{ ...step, needs: [] }];
   const { namespace, forEach, temporary, onDestroy, readiness, timeout, grace, replace, ignore } = step;
-  const { run, wait, rollout, protect, podsHoldData } = step;
+  const { run, wait, rollout, protect, podsHoldData, members, borrowsMembers } = step;
   const ofAll = { namespace, forEach, temporary, onDestroy, readiness, timeout, grace, replace, ignore };
   const wanted = phases.filter(isWanted);
   const nameOf = ({ name }: Phase): string => (name ? `${step.name}.${name}` : step.name);
@@ -64,7 +64,9 @@ export function phasesOf({ phases, ...step }: Step, isWanted: (phase: Phase) => 
       phaseOf: step.name,
     };
     if (!phase.name) return { ...step, ...place, objects: [...step.objects, ...objects] };
-    const inherited = phase.hook ? ofAll : { ...ofAll, run, wait, rollout, protect, podsHoldData };
+    const inherited = phase.hook
+      ? ofAll
+      : { ...ofAll, run, wait, rollout, protect, podsHoldData, members, borrowsMembers };
     return { ...inherited, ...fields, ...place, objects, ...(run === 'beforeUpdate' && { run }) };
   });
 }
@@ -76,7 +78,7 @@ export function sequencesFor(occasion: Occasion, steps: Step[]): Sequence[] {
     needs: step.needs,
     phases: phasesOf(step, (phase) => (occasionOf(phase) ?? own) === own),
   });
-  if (occasion === 'deploy' || occasion === 'rollback')
+  if (occasion !== 'destroy' && occasion !== 'test')
     return steps.filter(({ onDestroy }) => !onDestroy).map((step) => sequenceOf(step, occasion));
   const hooks = steps
     .flatMap((step) => (step.phases ? phasesOf(step, (phase) => occasionOf(phase) === occasion) : []))

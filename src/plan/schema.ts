@@ -3,6 +3,7 @@ import type { KubeObject } from '../protocol/objects.js';
 import { dnsLabel, duration } from '../protocol/options.js';
 import type { Path } from '../protocol/problems.js';
 import { checkSchema } from './checks.js';
+import { membersSchema } from './members.js';
 
 export const PLAN_API_VERSION = 'falsework.dev/v1';
 
@@ -149,6 +150,9 @@ export const stepSchema = z.strictObject({
     .strictObject({ batchSize: z.int().min(1) })
     .optional()
     .describe('Updates this many workloads at a time, each batch ready before the next'),
+  members: membersSchema
+    .optional()
+    .describe('Restarts, adds and removes its pods one at a time, each when its gates allow'),
   replace: z.boolean().optional().describe('Allows deleting and recreating an object to change an immutable field'),
   ignore: z
     .array(
@@ -286,6 +290,8 @@ export type Step = Omit<z.output<typeof gatheredStepSchema>, 'objects' | 'phases
   writtenAt?: Path;
   /** The step that bears a module's name. It needs the module's steps, and has its outputs. */
   endsModule?: true;
+  /** Its `members` are a later revision's, for the sake of a rollback. Afterwards its workloads are as if it had none. */
+  borrowsMembers?: true;
   /** These two are set on a phase that `phasesOf` has made into a step. */
   phaseOf?: string;
   hook?: HookEvent;

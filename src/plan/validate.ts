@@ -5,6 +5,7 @@ import { findCycle, upstreamOf } from './graph.js';
 import { parse } from './issues.js';
 import { isSecret, lateFieldOf, lateValuesOf } from './late-values.js';
 import { MAX_OBJECTS, MAX_STEPS, TOO_MANY, TOO_MANY_STEPS } from './limits.js';
+import { memberProblems } from './members.js';
 import { isForLater, needsRendering, objectsIn, objectsOf, occasionOf, ownerOf, phasesOf } from './phases.js';
 import { capturedFile, generatedValue, secretRef, type LateValue, type Plan, type Step } from './schema.js';
 import { suggestion } from './suggest.js';
@@ -144,6 +145,7 @@ function* stepProblems(step: Step, steps: Map<string, Step>): Generator<Problem>
     yield { message: 'the step is empty: give it objects, files, kustomize, chart, waitFor, checks or approval' };
   }
   yield* checkProblems(step);
+  yield* memberProblems(step);
   if (sources.length === 0 && !step.chart) yield* captureProblems(step);
   if (step.capture && step.onDestroy) yield { path: ['capture'], message: 'an onDestroy step cannot capture files' };
   if (step.run === 'beforeUpdate') yield* gateProblems(step, steps);

@@ -23,7 +23,7 @@ export interface OptionDeclaration {
   isCompared?: true;
 }
 
-const ALL = ['deploy', 'rollback', 'destroy'] as const;
+const ALL = ['deploy', 'rollback', 'restart', 'destroy'] as const;
 const CHANGES = ['deploy', 'rollback'] as const;
 const names = z.array(z.string());
 const revision = z.int().min(1);
@@ -74,9 +74,9 @@ export const OPTIONS = {
   unfix: { verbs: CHANGES, schema: names, flag: ['--unfix <name>', 'allow a fixed value to change'], isCompared: true },
   /** The last good revision is kept in any case. */
   keepRevisions: { verbs: CHANGES, schema: revision, flag: ['--keep-revisions <count>', 'from now on; 10 at first'] },
-  /** Runs no `beforeUpdate` step, as to ship a fix to a system that is unhealthy. The history keeps this reason. */
+  /** Asks no `beforeUpdate` step and no member, as to ship a fix to a system that is unhealthy. The history keeps this reason. */
   skipGates: {
-    verbs: CHANGES,
+    verbs: [...CHANGES, 'restart'],
     schema: z.string().trim().min(1, 'must give a reason').max(1000),
     flag: ['--skip-gates <reason>', 'update workloads without asking whether that is safe'],
     isCompared: true,
@@ -129,6 +129,10 @@ export const OPTIONS = {
 
   /** By default the last good revision before the present one. */
   revision: { verbs: ['rollback'], schema: revision },
+  /** Nobody is there to agree to deleting claims, so a StatefulSet keeps its size where that would be needed. */
+  automatic: { verbs: ['rollback'], schema: z.boolean() },
+  /** Those whose pods are to restart. */
+  steps: { verbs: ['restart'], schema: names.min(1).max(100) },
   /** Refuses the run unless this is still the present revision. */
   from: { verbs: CHANGES, schema: revision },
 
@@ -167,9 +171,10 @@ type OptionsOf<V extends Verb> = {
 export interface RunOptions extends OptionsOf<Verb> {}
 export interface DeployOptions extends OptionsOf<'deploy'> {}
 export interface RollbackOptions extends OptionsOf<'rollback'> {}
+export interface RestartOptions extends OptionsOf<'restart'> {}
 export interface DestroyOptions extends OptionsOf<'destroy'> {}
 /* eslint-enable */
-export type Options = DeployOptions & RollbackOptions & DestroyOptions;
+export type Options = DeployOptions & RollbackOptions & RestartOptions & DestroyOptions;
 export type Authorship = Pick<RunOptions, 'by' | 'commit' | 'note'>;
 export type Reviewed = NonNullable<DeployOptions['reviewed']>;
 

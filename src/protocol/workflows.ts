@@ -21,7 +21,7 @@ export const SUMMARY_ATTRIBUTE = 'FalseworkSummary';
 export const WAITING_ATTRIBUTE = 'FalseworkWaiting';
 export const WAITING_QUERY = `${WAITING_ATTRIBUTE} IS NOT NULL AND ExecutionStatus = "Running"`;
 
-export type Verb = 'deploy' | 'rollback' | 'destroy';
+export type Verb = 'deploy' | 'rollback' | 'restart' | 'destroy';
 
 export interface ReleaseRef {
   name: string;

@@ -17,6 +17,8 @@ export interface Measurement {
   outcome: 'passed' | 'failed' | 'no data' | 'unreachable';
   /** The values that were judged, or why there were none. It has not been masked. */
   seen: string;
+  /** It failed because `pass` could not be evaluated. */
+  isUnclear?: true;
   /** The number that was judged: a series' value, or a response's status. */
   value?: number;
 }
@@ -83,9 +85,9 @@ function judged(pass: string, seen: string, evaluate: () => unknown): Measuremen
   try {
     const result = evaluate();
     if (result === true) return { outcome: 'passed', seen };
-    return failed(result === false ? 'is false' : 'is neither true nor false');
+    return result === false ? failed('is false') : { ...failed('is neither true nor false'), isUnclear: true };
   } catch (error) {
-    return failed(`has no value (${messageOf(error)})`);
+    return { ...failed(`has no value (${messageOf(error)})`), isUnclear: true };
   }
 }
 

@@ -19,6 +19,10 @@ export const ANNOTATIONS = {
   description: 'falsework.dev/description',
   /** On a Secret: the `version` of each generated value that has been rotated, as `KEY=VERSION,…`. */
   versions: 'falsework.dev/generated-versions',
+  /** On a StatefulSet with members: the `updateStrategy` that its manifest has, as JSON. */
+  updateStrategy: 'falsework.dev/update-strategy',
+  /** On a pod template: the revision that last asked for a restart. */
+  restartedIn: 'falsework.dev/restarted-in',
   /** On a Namespace that was made because a release needed it. */
   createdFor: 'falsework.dev/created-for',
   /** On an object that a release has let go of. */

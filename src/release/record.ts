@@ -1,5 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import type { Facts } from '../plan/blueprint.js';
+import type { Gate } from '../plan/members.js';
 import type { FixedValue, Plan, Step } from '../plan/schema.js';
 import type { Approval } from '../protocol/approvals.js';
 import type { RunRef } from '../protocol/failures.js';
@@ -26,6 +27,8 @@ export interface Revision extends Authorship {
   /** The first line of the error, if there was one. */
   message?: string;
   rollbackTo?: number;
+  /** The steps whose pods it restarts. It changes nothing else. */
+  restarts?: string[];
   /** What answers for its run, such as `rollout/shop`. */
   partOf?: string;
   /** It was taken back as a bad version, so no rollback returns to it by default. */
@@ -107,6 +110,12 @@ export interface Entry extends ObjectRef {
   oldStatus?: { digest: string; until: number; generation?: number };
   /** When configuration changed that a workload reads, and is not restarted for. In milliseconds since the epoch. */
   staleSince?: number;
+  /** How many members a workload has been given. If it has fewer, the others are down, and were never removed. */
+  members?: number;
+  /** The revision that last asked for a workload's restart. */
+  restartedIn?: number;
+  /** A StatefulSet as it is to be made again, while it is deleted in order to get larger claim templates. */
+  successor?: KubeObject;
   /** A chart's Secret. The chart may have made up its values, and could not do so again. */
   mayBeMadeUp?: true;
   /** The claims that a StatefulSet mounts, which were someone else's before it was created. */
@@ -115,6 +124,37 @@ export interface Entry extends ObjectRef {
   generated?: string[];
   /** The step that deletes it before it writes a successor, which needs its name, claim or port. */
   makesWayFor?: string;
+}
+
+/** One of the workloads whose members are being restarted, added or removed. */
+export interface RolledWorkload extends ObjectRef {
+  /** How many members it is to have, if that is not what it had. */
+  size?: number;
+  /** A StatefulSet's `updateRevision`, which all its pods are to have. */
+  revision?: string;
+  /** A Deployment is written only when its turn has come. This is the generation that it has until then. */
+  oldGeneration?: number;
+  /** Its value of the label `groupBy`. */
+  group?: string;
+}
+
+/** How far a step has come with its members. It outlasts a run that does not finish it. */
+export interface Roll {
+  runId: string;
+  /** By key, in the order of the Plan. */
+  workloads: Record<string, RolledWorkload>;
+  /** By member: the pod that is known to have recovered. */
+  recovered: Record<string, string>;
+  /** The members that led when they were last asked. */
+  leaders: string[];
+  /** The members that something has been done to, and that have yet to recover or to go. */
+  inHand: string[];
+  /** The member whose removal has begun, and what takes that back. */
+  drain?: { member: string; hasRun?: true; cancel?: Gate };
+  total: number;
+  left: number;
+  /** What it last waited for, masked. */
+  held?: string;
 }
 
 /** What is known of a task: a Job, or a hook that runs to completion. */
@@ -166,6 +206,8 @@ export interface ReleaseRecord {
   passwords?: Record<string, string>;
   /** The measurements of the last run that had checks, by `STEP/CHECK`. */
   checks?: { runId: string; tallies: Record<string, Tally> };
+  /** By step or phase. */
+  rolls?: Record<string, Roll>;
   /** Stored inputs that runs will need later, by how the IDs of those runs begin. */
   pins?: { idPrefix: string; input: string }[];
   /** The steps' outputs, by `STEP.NAME`. During a run, those that it has yet to read are absent. */

@@ -37,7 +37,14 @@ async function rollBack({ request: { release, options }, outline }: Release): Pr
       kept,
       warnings = [],
     } = await executeChild<typeof rollback>('rollback', {
-      args: [payloadOf('rollback', release, { ...undoOptionsOf(options), from: outline.revision, note }) as ReleaseRef],
+      args: [
+        payloadOf('rollback', release, {
+          ...undoOptionsOf(options),
+          from: outline.revision,
+          automatic: true,
+          note,
+        }) as ReleaseRef,
+      ],
       workflowId: `${workflowInfo().workflowId}.rollback`,
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,

@@ -1,6 +1,6 @@
 import { executeChild, ParentClosePolicy, type ChildWorkflowOptions } from '@temporalio/workflow';
 import { runErrorIn } from '../protocol/failures.js';
-import type { DeployOptions, DestroyOptions, RollbackOptions } from '../protocol/options.js';
+import type { DeployOptions, DestroyOptions, RestartOptions, RollbackOptions } from '../protocol/options.js';
 import {
   DEFAULT_TASK_QUEUE,
   isResourceWithOptions,
@@ -19,7 +19,16 @@ import type { RolloutInput } from '../rollouts/schema.js';
 export { Busy, StepFailed, Superseded, type StepFailure } from '../protocol/failures.js';
 export { InvalidInput, type Problem } from '../protocol/problems.js';
 export { RolloutFailed, rolloutFailureIn, type RolloutProgress } from '../rollouts/protocol.js';
-export type { DeployInput, DeployOptions, DeployResult, DestroyOptions, DestroyResult, ReleaseRef, RollbackOptions };
+export type {
+  DeployInput,
+  DeployOptions,
+  DeployResult,
+  DestroyOptions,
+  DestroyResult,
+  ReleaseRef,
+  RestartOptions,
+  RollbackOptions,
+};
 export type { StoredInput } from '../protocol/workflows.js';
 
 /** Deploys as a child of your workflow. Cancel the surrounding `CancellationScope` to cancel it. */
@@ -37,6 +46,14 @@ export function rollback(
   child?: ChildWorkflowOptions,
 ): Promise<DeployResult> {
   return execute('rollback', payloadOf('rollback', release, options), child);
+}
+
+export function restart(
+  release: ReleaseRef,
+  options: RestartOptions,
+  child?: ChildWorkflowOptions,
+): Promise<DeployResult> {
+  return execute('restart', payloadOf('restart', release, options), child);
 }
 
 export function destroy(

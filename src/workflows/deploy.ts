@@ -32,3 +32,8 @@ export async function converge(release: Release): Promise<DeployResult> {
 export function rollback(target: ReleaseRef, second?: unknown): Promise<DeployResult> {
   return runWorkflow(async (run) => converge(await openRelease(run, 'rollback', target, second)));
 }
+
+/** Replaces the pods of some steps, as an update would. */
+export function restart(target: ReleaseRef, second?: unknown): Promise<DeployResult> {
+  return runWorkflow(async (run) => converge(await openRelease(run, 'restart', target, second)));
+}

@@ -25,7 +25,7 @@ const MOST_STEPS = 60;
 const MOST_PROMPTS = 10;
 const LONGEST_LINE = 300;
 const DELETING: string[] = [STAGES.helpers, STAGES.prune, STAGES.delete, STAGES.namespace];
-const NOUNS = { deploy: 'Deploy', rollback: 'Rollback', destroy: 'Destroy' };
+const NOUNS = { deploy: 'Deploy', rollback: 'Rollback', restart: 'Restart', destroy: 'Destroy' };
 
 /** `Rollback of shop/web to revision 2, as revision 5` */
 export function titleOf({ release, revision, rollbackTo }: Progress, { verb, isDryRun }: RunStory): string {

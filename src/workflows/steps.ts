@@ -5,7 +5,7 @@ import { count } from '../protocol/text.js';
 import { actionOf, local, regular } from './activities.js';
 import type { LockedRelease } from './release.js';
 import { Needs, Slots } from './scheduling.js';
-import { withTimeout } from './waiting.js';
+import { inRounds, withTimeout } from './waiting.js';
 
 /** While a local activity runs, no other step's activity can be scheduled, so it does not wait for long. */
 const FIRST_TRY_MS = 250;
@@ -72,6 +72,7 @@ async function runStep(step: StepOutline, release: LockedRelease, slots: Slots):
         progress.wait(name, [result.waiting.object, result.waiting.cause].filter(Boolean).join(': '));
       if (!result || result.waiting)
         result = await withTimeout(action, { ...input, applied: result?.applied }, work.timeoutMs, progress);
+      if (result.next) await inRounds(action, input, result, work.timeoutMs, progress);
       if (result.decided) phases = takeDecision(release, name, result.decided, result.kept);
     }
   };

@@ -40,11 +40,12 @@ export async function withTimeout(
   input: ActionInput,
   timeoutMs: number,
   progress: ProgressTracker,
+  spentMs = 0,
 ): Promise<ActionResult> {
   for (let wasRestarted = false; ;) {
     const result = await waitWith<ActionResult>(
       summary,
-      { timeoutMs },
+      { timeoutMs: timeoutMs - (wasRestarted ? 0 : spentMs) },
       (activities, phase) => actionOf(activities, activity)(input, phase),
       (reason) => progress.wait(input.step, reason),
     ).catch(unlessTimedOut);
@@ -64,6 +65,25 @@ export async function withTimeout(
     if (wrote === 0 || wasRestarted)
       throw new StepFailed({ ...waiting, cause: `timed out after ${formatDuration(timeoutMs)}: ${waiting.cause}` });
     wasRestarted = isCurrentRelease() || (applied ?? false);
+  }
+}
+
+/** Goes on with an action that ends its activity for each round. The history so names each, and shows what held it. */
+export async function inRounds(
+  action: StepAction,
+  input: ActionInput,
+  { next }: ActionResult,
+  timeoutMs: number,
+  progress: ProgressTracker,
+): Promise<void> {
+  const startedAt = new Map<number, number>();
+  while (next) {
+    const { round, subject, reason } = next;
+    progress.wait(input.step, `${subject}: ${reason}`);
+    if (!startedAt.has(round.number)) startedAt.set(round.number, Date.now());
+    const spentMs = Date.now() - (startedAt.get(round.number) ?? 0);
+    const named = { ...action, summary: `${action.summary}: ${subject}` };
+    ({ next } = await withTimeout(named, { ...input, applied: true, round }, timeoutMs, progress, spentMs));
   }
 }
 

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import {
   answersLikeCurve,
   daemonsOf,
+  expectHaltedWhileHung,
   expectRefusedWhileHung,
   expectReplacedCleanly,
   health,
@@ -86,6 +87,20 @@ function lifeOf(name, more = (context) => context) {
     await untilHealthy();
   });
 
+  test('has its leaders spread over the zones afterwards', async () => {
+    const leaders = new Map();
+    for (const { status, spec, metadata } of await daemonsOf(namespace, 'chunkserver')) {
+      const page = await fetch(`http://${status.hostIP}:${spec.containers[0].ports[0].hostPort}/raft_stat`, {
+        headers: { 'user-agent': 'curl/8' },
+      });
+      const zone = name === 'block' ? spec.nodeName : metadata.name;
+      leaders.set(zone, (leaders.get(zone) ?? 0) + (await page.text()).split('state: LEADER').length - 1);
+    }
+    const counts = [...leaders.values()];
+    process.stdout.write(`${name}, leaders by zone: ${counts.join('/')}\n`);
+    expect(Math.min(...counts)).toBeGreaterThan(Math.max(...counts) / 2);
+  });
+
   more(context);
 
   test('is destroyed', async () => {
@@ -106,6 +121,13 @@ describe('block', () => {
 
     test("replaces a chunkserver's deleted pod with one other", () =>
       context.load.during('block, deleted pod', () => expectReplacedCleanly(namespace, 'node2-vdc')));
+
+    test('halts a roll while a chunkserver hangs midway', () =>
+      context.load.during('block, hang in a roll', () =>
+        expectHaltedWhileHung(namespace, 'node3-vdd', () =>
+          falsework('restart', 'block', 'chunkserver', '-n', namespace),
+        ),
+      ));
 
     test('refuses an upgrade while a chunkserver hangs, and ships it when told to skip the gate', async () => {
       const upgrade = fitted('block', CURVE.v2);

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import pLimit from 'p-limit';
 import { Life, pointsOf } from './life.js';
+import { MEMBERS_LIFE, MEMBERS_RESULTS } from './members-life.js';
 import { ROLLOUT_LIFE, ROLLOUT_RESULTS } from './rollout-life.js';
 import { RENEWAL } from './writes.js';
 
@@ -18,6 +19,7 @@ test.each([
     [{ revision: 1 }, { revision: 2 }, { revision: 3 }, { found: true }],
   ],
   ['a Rollout and its undo', ROLLOUT_LIFE, ROLLOUT_RESULTS],
+  ['members that are added, restarted, grown and removed', MEMBERS_LIFE, MEMBERS_RESULTS],
 ])('a kill before and after every write of %s changes nothing', async (_, scenario, results) => {
   const undisturbed = await new Life().live(scenario);
   expect(Object.values(undisturbed.outcomes).map(({ result }) => result)).toMatchObject(results);

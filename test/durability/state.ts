@@ -1,7 +1,7 @@
 import { list } from '../support/index.js';
 import { contentOf } from './writes.js';
 
-const KINDS = ['Deployment', 'Job', 'ConfigMap', 'Secret', 'Lease'];
+const KINDS = ['Deployment', 'StatefulSet', 'PersistentVolumeClaim', 'Job', 'ConfigMap', 'Secret', 'Lease'];
 
 /** All that a release has in its namespace, without what must differ between two releases: UIDs and salted digests. */
 export async function stateOf(namespace) {
@@ -25,7 +25,7 @@ export async function stateOf(namespace) {
     .map((text) => JSON.parse(text));
 }
 
-function recordOf({ revisions, objects, jobs, helpers, pins }, uids) {
+function recordOf({ revisions, objects, jobs, helpers, pins, rolls }, uids) {
   return {
     revisions: revisions.map(({ number, outcome, rollbackTo, captures }) => ({
       number,
@@ -33,9 +33,15 @@ function recordOf({ revisions, objects, jobs, helpers, pins }, uids) {
       rollbackTo,
       captures,
     })),
-    objects: Object.entries(objects).map(([key, { uid }]) => [key, uids.has(uid) ? 'known' : 'not known']),
+    objects: Object.entries(objects).map(([key, { uid, members, successor }]) => [
+      key,
+      uids.has(uid) ? 'known' : 'not known',
+      members,
+      successor,
+    ]),
     jobs,
     helpers,
     pins,
+    rolls,
   };
 }

@@ -49,6 +49,19 @@ export class Writes {
     if (differs(({ revisions }) => revisions.map(({ outcome }) => outcome))) return ['record the outcome'];
     if (differs(({ revisions }) => revisions.at(-1)?.bakedMs)) return ['record the bake'];
     if (differs(({ revisions }) => revisions.at(-1)?.captures)) return ['record the capture'];
+    const successors = ({ objects }) => Object.values(objects).filter(({ successor }) => successor).length;
+    if (differs(successors)) return [successors(record) > 0 ? 'record the successor' : 'forget the successor'];
+    // What a roll waits for is recorded as time passes, and not with the work.
+    const moves = ({ rolls = {} }) =>
+      Object.entries(rolls).map(
+        ([step, { left, inHand, drain }]) =>
+          `${step} has ${left} left, and ${inHand.length} in hand${drain?.hasRun ? ', drained' : ''}`,
+      );
+    const ended = Object.keys(this.record.rolls ?? {})
+      .filter((step) => !record.rolls?.[step])
+      .map((step) => `${step} is done`);
+    const moved = [...moves(record).filter((move) => !moves(this.record).includes(move)), ...ended];
+    if (moved.length > 0) return moved.map((move) => `record that ${move}`);
     const completed = Object.keys(record.jobs).filter((key) => differs(({ jobs }) => jobs[key]?.done));
     return completed.map((key) => `record that ${key.split('/').at(-1)} ran`);
   }

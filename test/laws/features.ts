@@ -1,6 +1,6 @@
 // The one list of features that the law tests combine. A new feature joins them by adding a row.
 
-import { configMap, deployment, job, secret, unprobedDeployment } from '../support/objects.js';
+import { configMap, deployment, job, secret, statefulSet, unprobedDeployment } from '../support/objects.js';
 
 export const PASSWORD = 'correct-horse-battery';
 
@@ -137,6 +137,21 @@ export const FEATURES = {
   },
   unprobed: {
     add: ({ name, value, objects }) => objects.push(unprobedDeployment(`${name}-bare`, { image: `app:${value}` })),
+  },
+  members: {
+    add({ name, value, version, objects, step }) {
+      const gate = { exec: ['admin', '${member.name}'] };
+      step.members = {
+        isLeader: gate,
+        mayStop: gate,
+        recovered: gate,
+        beforeAdd: gate,
+        beforeRemove: { ...gate, in: 'peer' },
+      };
+      objects.push(
+        statefulSet(`${name}-db`, { image: `db:${value}`, spec: { replicas: 1 + Number(version.slice(1)) } }),
+      );
+    },
   },
   protect: { add: ({ step }) => (step.protect = true) },
   fixed: {

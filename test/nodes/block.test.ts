@@ -3,10 +3,17 @@ import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { compile } from '../pure/blueprints/support.js';
 import { eventually, failureOf, get, kube, names, observe, plan } from '../support/index.js';
-import { answersLikeCurve, expectRefusedWhileHung, expectReplacedCleanly, health, openFileLimits } from './daemons.js';
+import {
+  answersLikeCurve,
+  expectHaltedWhileHung,
+  expectRefusedWhileHung,
+  expectReplacedCleanly,
+  health,
+  openFileLimits,
+} from './daemons.js';
 import { GATEWAY, IMAGES } from './lab/layout.js';
 import { ask, read, watchQuorum } from './quorum.js';
-import { blockCluster, deploy, ETCD_GATEWAY, execIn, onEachNode, POD } from './support.js';
+import { blockCluster, deploy, ETCD_GATEWAY, execIn, falsework, onEachNode, POD } from './support.js';
 import { watchZones } from './zones.js';
 
 const namespace = 'block';
@@ -141,4 +148,9 @@ describe('a block cluster', () => {
       expect(await inChunkserver(`cat ${MARKER}`)).toBe('data\n');
     });
   });
+
+  test('halts a roll while a chunkserver hangs midway', () =>
+    expectHaltedWhileHung(namespace, 'node3-lab0', () =>
+      falsework('restart', 'block', 'chunkserver', '-n', namespace),
+    ));
 });

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { refOf } from '../../src/protocol/objects.js';
 import { eventually, failureOf, kube, observe } from '../support/index.js';
-import { deploy, execIn, POD } from './support.js';
+import { deploy, execIn, falsework, POD } from './support.js';
 
 export const daemonsOf = (namespace, labelSelector = 'curve_daemon_type') =>
   kube.list({ ...POD, namespace, labelSelector });
@@ -11,7 +11,7 @@ export const daemonsOf = (namespace, labelSelector = 'curve_daemon_type') =>
 /** The command that docs/curve.md gives. */
 export const health = (namespace) => execIn(namespace, 'mds=a', ['bash', '/probes/health.sh']);
 
-const opsTool = (namespace, command) => execIn(namespace, 'mds=a', ['/curvebs/tools/sbin/curve_ops_tool', command]);
+const opsTool = (namespace, ...words) => execIn(namespace, 'mds=a', ['/curvebs/tools/sbin/curve_ops_tool', ...words]);
 const isReady = ({ status }) => status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
 const addressOf = ({ status, spec }, port = 0) => `${status.hostIP}:${spec.containers[0].ports[port].hostPort}`;
 
@@ -63,6 +63,14 @@ export async function answersLikeCurve(namespace) {
     code: 0,
     stdout: expect.stringContaining(`online = ${servers.length},`),
   });
+  expect(await opsTool(namespace, 'check-chunkserver', `-chunkserverAddr=${addressOf(servers[0])}`)).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^ChunkServer is healthy!\ntotal copysets: [1-9]\d*, unhealthy copysets: 0,/),
+  });
+  expect(await opsTool(namespace, 'check-operator', '-opName=transfer_leader', '-leaderOpInterval=1')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^Operator num is \d+/),
+  });
   expect(await opsTool(namespace, 'copysets-status')).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(/^Copysets are healthy!\ntotal copysets: \d+, unhealthy copysets: 0,/),
@@ -100,4 +108,24 @@ export async function expectRefusedWhileHung(namespace, id, upgrade) {
   expect(servers.code).toBe(0);
   await eventually(async () => expect(isReady(await kube.get(refOf(pod)))).toBe(false));
   return () => process.kill(pid, 'SIGCONT');
+}
+
+/** Stops a chunkserver of the last zone once the first zone restarts. The roll must halt, and go on once that server does. */
+export async function expectHaltedWhileHung(namespace, id, change) {
+  const [pod] = await daemonsOf(namespace, `chunkserver=${id}`);
+  const servers = async () => (await daemonsOf(namespace, 'chunkserver')).map(({ metadata }) => metadata.uid);
+  const [before, pid] = [await servers(), processOf(pod)];
+  const replaced = async () => before.length - (await servers()).filter((uid) => before.includes(uid)).length;
+  const changing = change();
+  changing.catch(() => undefined);
+  await eventually(async () => expect(await replaced()).toBeGreaterThan(0), 600_000);
+  process.kill(pid, 'SIGSTOP');
+  const status = () => falsework('status', 'block', '-n', namespace).catch(({ message }) => message);
+  await eventually(async () =>
+    expect(await status()).toContain(`no other member may stop while these are down: curve-chunkserver-${id}`),
+  );
+  expect(await replaced()).toBe(before.length / 3);
+  process.kill(pid, 'SIGCONT');
+  await changing;
+  expect(await replaced()).toBe(before.length);
 }

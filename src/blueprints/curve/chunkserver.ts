@@ -24,7 +24,7 @@ export function chunkserverStep(cluster: Cluster, needs: string[]): StepInput {
     'cs_client.conf': rendered(cluster, 'cs_client', 'chunkserver'),
   });
   const objects = cluster.servers.flatMap((server) => chunkserver(cluster, server));
-  return daemonStep('chunkserver', needs, cluster.servers, [shared, ...objects]);
+  return daemonStep(cluster, 'chunkserver', needs, [shared, ...objects]);
 }
 
 function chunkserver(cluster: Cluster, server: Server): KubeObject[] {

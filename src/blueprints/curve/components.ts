@@ -31,7 +31,7 @@ export function etcdStep(cluster: Cluster, needs: string[]): StepInput {
       daemon(cluster, member, main, [curveContainer(cluster, chmod)]),
     ];
   });
-  return daemonStep('etcd', needs, cluster.etcd, objects);
+  return daemonStep(cluster, 'etcd', needs, objects);
 }
 
 export function mdsStep(cluster: Cluster, needs: string[]): StepInput {
@@ -53,7 +53,7 @@ export function mdsStep(cluster: Cluster, needs: string[]): StepInput {
       }),
     ];
   });
-  return daemonStep('mds', needs, cluster.mds, objects);
+  return daemonStep(cluster, 'mds', needs, objects);
 }
 
 export function metaserverStep(cluster: Cluster, needs: string[]): StepInput {
@@ -72,7 +72,7 @@ export function metaserverStep(cluster: Cluster, needs: string[]): StepInput {
       ...serverProbes(cluster, server, copysetFolder(cluster, server)),
     }),
   ]);
-  return daemonStep('metaserver', needs, cluster.servers, objects);
+  return daemonStep(cluster, 'metaserver', needs, objects);
 }
 
 function copysetFolder({ root }: Cluster, { config }: Member): string {
@@ -110,5 +110,5 @@ export function snapshotCloneStep(cluster: Cluster, needs: string[]): StepInput 
       }),
     ];
   });
-  return daemonStep('snapshotclone', needs, cluster.snapshotClones, [shared, ...objects]);
+  return daemonStep(cluster, 'snapshotclone', needs, [shared, ...objects]);
 }

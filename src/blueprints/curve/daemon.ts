@@ -1,11 +1,12 @@
 import type { KubeObject, StepInput } from '../../plan/blueprint.js';
 import { singleton } from '../shared/objects.js';
+import { membersOf, ZONE_LABEL } from './members.js';
 import type { Cluster, Member, Role } from './model.js';
 import { daemonName } from './names.js';
 import { configFile, curveContainer, hostDirectory, hostPod, type Container, type Mount } from './pods.js';
 
 /** Curve's own rolling update gives the copysets about a quarter of an hour after each restart. */
-const MINUTES_TO_START: Record<Role, number> = { etcd: 3, mds: 3, snapshotclone: 3, chunkserver: 15, metaserver: 15 };
+const TIMEOUTS: Partial<Record<Role, string>> = { chunkserver: '15m', metaserver: '15m' };
 
 export function confDirectory({ root }: Cluster, role: Role): string {
   return `${root}/${role}/conf`;
@@ -47,14 +48,15 @@ export function daemon(
   const pod = hostPod(member.host, containers, initContainers);
   // Only a leader installs a handler for SIGTERM. A standby would ignore the signal if it were process 1.
   const isElected = role === 'mds' || role === 'snapshotclone';
-  return singleton(daemonName(member), labels, { ...pod, ...(isElected && { shareProcessNamespace: true }) });
+  const deployment = singleton(daemonName(member), labels, {
+    ...pod,
+    ...(isElected && { shareProcessNamespace: true }),
+  });
+  // On the pod, a new label would restart it.
+  const zone = 'zone' in member && { [ZONE_LABEL]: String(member.zone) };
+  return { ...deployment, metadata: { ...deployment.metadata, labels: { ...labels, ...zone } } };
 }
 
-/**
- * Members start together, as a quorum must, and are updated singly. A larger batch could straddle two zones
- * when an upgrade resumes.
- */
-export function daemonStep(role: Role, needs: string[], members: Member[], objects: KubeObject[]): StepInput {
-  const minutes = Math.max(10, MINUTES_TO_START[role] * members.length);
-  return { name: role, needs, objects, rollout: { batchSize: 1 }, timeout: `${minutes}m` };
+export function daemonStep(cluster: Cluster, role: Role, needs: string[], objects: KubeObject[]): StepInput {
+  return { name: role, needs, objects, members: membersOf(cluster, role), timeout: TIMEOUTS[role] ?? '10m' };
 }

@@ -1,6 +1,6 @@
 import type { V1PodStatus } from '@kubernetes/client-node';
 import type { KubeObject, StatusContext } from '../../plan/blueprint.js';
-import { selects } from '../shared/templates.js';
+import { matchesSelector } from '../../protocol/selectors.js';
 import { accessService, autoscalerName, componentsOf, type Component } from './model.js';
 import type { DorisSpec } from './spec.js';
 
@@ -14,7 +14,7 @@ const STARTING = ['ContainerCreating', 'PodInitializing'];
 export function statusOf(doris: DorisSpec, { name, workloads, pods }: StatusContext): Record<string, unknown> {
   const entries = componentsOf(doris, name).flatMap((component) => {
     const set = workloads.find(({ kind, metadata }) => kind === 'StatefulSet' && metadata.name === component.name);
-    const own = pods.filter(({ metadata }) => selects({ matchLabels: component.selector }, metadata.labels));
+    const own = pods.filter(({ metadata }) => matchesSelector({ matchLabels: component.selector }, metadata.labels));
     return set
       ? [[`${component.role}Status`, componentStatus(component, set as StatefulSet, own as Pod[])] as const]
       : [];

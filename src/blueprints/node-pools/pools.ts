@@ -1,7 +1,8 @@
 import type { V1Taint } from '@kubernetes/client-node';
 import type { BlueprintContext, FactQuery, KubeObject } from '../../plan/blueprint.js';
+import { matchesSelector } from '../../protocol/selectors.js';
 import { DEFINITION } from '../shared/objects.js';
-import { selects, type LabelSelector } from '../shared/templates.js';
+import type { LabelSelector } from '../shared/templates.js';
 import { GROUP } from './spec.js';
 
 export type NodePool = KubeObject<{ taints?: V1Taint[] }>;
@@ -20,7 +21,7 @@ export function matchingPools(selector: LabelSelector, context: BlueprintContext
   const path = ['spec', 'nodepoolSelector'];
   const listed = VERSIONS.flatMap((version) => context.facts[version] ?? []) as NodePool[];
   const pools = [...new Map(listed.map((pool) => [pool.metadata.name, pool])).values()]
-    .filter(({ metadata }) => !metadata.deletionTimestamp && selects(selector, metadata.labels))
+    .filter(({ metadata }) => !metadata.deletionTimestamp && matchesSelector(selector, metadata.labels))
     .sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   if (listed.length === 0 && !servesPools(context)) {
     context.refuse(path, 'the cluster serves no NodePools; without OpenYurt, a Plan step can use forEach.nodeLabel');

@@ -1,6 +1,7 @@
 import { safeName, type BlueprintContext, type KubeObject, type Path } from '../../plan/blueprint.js';
+import { matchesSelector } from '../../protocol/selectors.js';
 import { DEPLOYMENT, SERVICE, STATEFUL_SET, STATEFUL_SET_NAME_LENGTH } from '../shared/objects.js';
-import { selects, stamp, type Workload, type WorkloadTemplate } from '../shared/templates.js';
+import { stamp, type Workload, type WorkloadTemplate } from '../shared/templates.js';
 import type { NodePool } from './pools.js';
 import { GROUP, type DaemonSpec } from './spec.js';
 
@@ -27,7 +28,7 @@ export function checkTemplate(daemon: DaemonSpec, context: BlueprintContext): vo
   const pod = template.spec.template;
   if (Object.keys(matchLabels).length + matchExpressions.length === 0) {
     context.refuse(['spec', 'selector'], 'must not be empty');
-  } else if (!selects(daemon.selector, pod.metadata?.labels)) {
+  } else if (!matchesSelector(daemon.selector, pod.metadata?.labels)) {
     context.refuse([...path, 'spec', 'template', 'metadata', 'labels'], 'do not match spec.selector');
   }
   const { nodeSelector, affinity } = pod.spec as Workload['spec']['template']['spec'];

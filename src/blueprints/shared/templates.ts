@@ -66,14 +66,3 @@ export function stamp(template: WorkloadTemplate, type: KindRef, name: string, o
     },
   };
 }
-
-export function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: Labels = {}): boolean {
-  const values = new Map(Object.entries(labels));
-  return (
-    Object.entries(matchLabels).every(([key, value]) => values.get(key) === value) &&
-    matchExpressions.every(({ key, operator, values: listed }) => {
-      const present = operator.endsWith('In') ? listed?.some((each) => each === values.get(key)) : values.has(key);
-      return operator === 'In' || operator === 'Exists' ? present : !present;
-    })
-  );
-}

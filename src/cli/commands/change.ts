@@ -48,6 +48,15 @@ export async function rollback(name: string, revision: string | undefined, flags
   });
 }
 
+export async function restart(name: string, steps: string[], flags: Flags): Promise<void> {
+  const release = { name, namespace: flags.namespace };
+  const request = { ...optionsIn(flags, 'restart'), ...startOptionsOf(flags), steps };
+  await reporting(flags, async () => {
+    if (flags.dryRun) return printDryRun(await (await clientFor(flags)).restart(release, request), flags);
+    await startAndWatch(release, (client) => client.startRestart(release, request), 'Restarting', flags, printDeployed);
+  });
+}
+
 export async function destroy(name: string, flags: Flags): Promise<void> {
   const { namespace } = flags;
   const request = { ...optionsIn(flags, 'destroy'), ...startOptionsOf(flags) };

@@ -5,7 +5,7 @@ import { temporalClient, type TemporalClientOptions } from '../../client/tempora
 import { note } from '../view/terminal.js';
 import type { StateFolder } from './state.js';
 
-const OPEN_RUNS = 'ExecutionStatus = "Running" AND WorkflowType IN ("deploy", "rollback", "destroy")';
+const OPEN_RUNS = 'ExecutionStatus = "Running" AND WorkflowType IN ("deploy", "rollback", "restart", "destroy")';
 const LISTING_MS = 10_000;
 const POLL_MS = 50;
 

@@ -2,10 +2,11 @@ import { runUrl } from '../../client/links.js';
 import type { LogLine } from '../../inspect/logs.js';
 import type { RevisionInfo } from '../../inspect/releases.js';
 import type { RunRef } from '../../protocol/failures.js';
-import { describeParams, formatDuration } from '../../protocol/text.js';
+import { describeParams, formatDuration, listSome } from '../../protocol/text.js';
 import { oneLine } from './terminal.js';
 
-export function outcomeOf({ outcome, rollbackTo }: RevisionInfo): string {
+export function outcomeOf({ outcome, rollbackTo, restarts }: RevisionInfo): string {
+  if (restarts) return `${outcome} (restart of ${listSome(restarts)})`;
   return rollbackTo ? `${outcome} (rollback to ${rollbackTo})` : outcome;
 }
 

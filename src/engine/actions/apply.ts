@@ -8,6 +8,7 @@ import { wasOverwritten, writes, type Change } from '../decide/compare.js';
 import { observersIn } from '../decide/effects.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
 import { rolls, stepSummary } from '../model/kinds.js';
+import { hasMembers } from '../model/members.js';
 import { isHelper, ruleFor } from '../model/plan-index.js';
 import { isTask } from '../model/tasks.js';
 import { backEndsAmong, Tier, tierAt, tiersWithin } from '../model/tiers.js';
@@ -41,12 +42,13 @@ export const apply: Action = {
   },
 };
 
-export async function applyStep(attempt: Attempt, step: Step): Promise<void> {
+/** With `isAhead`, it writes only what comes ahead of the step's members, and waits for none of it. */
+export async function applyStep(attempt: Attempt, step: Step, { isAhead = false } = {}): Promise<void> {
   if (step.waitFor && !attempt.applied) await waitForOthers(attempt, step);
   const written = new Set<string>();
   for (let round = 0; ; round++) {
     try {
-      return await new ApplyPass(attempt, step, written).complete();
+      return await new ApplyPass(attempt, step, written).complete(isAhead);
     } catch (error) {
       if (!(error instanceof Outdated)) throw error;
       await attempt.pause(round, { object: error.message, cause: 'it keeps changing' });
@@ -66,11 +68,13 @@ class ApplyPass {
     private readonly written: Set<string>,
   ) {}
 
-  async complete(): Promise<void> {
+  async complete(isAhead: boolean): Promise<void> {
     const { attempt, step } = this;
     const unreadable = new Map<string, ApiError>();
     const live = await readLive(attempt.access.kube, step.objects.map(refOf), { onUnreadable: notingIn(unreadable) });
-    const readable = attempt.index.itemsOf(step).filter(({ key }) => !unreadable.has(key));
+    const readable = attempt.index
+      .itemsOf(step)
+      .filter((item) => !unreadable.has(item.key) && !(isAhead && hasMembers({ ...item, live: live.get(item.key) })));
     const changes = await compareAgain(attempt, readable, live);
     this.checkWhatWasApplied(changes);
     for (const { key, live, action } of changes) if (live && action === 'none') this.current.set(key, live);
@@ -81,6 +85,7 @@ class ApplyPass {
     // The step's other objects may be what mends the webhook or APIService, so they have been written first.
     for (const error of unreadable.values()) throw error;
     attempt.applied = true;
+    if (isAhead) return;
 
     await startTtl(
       attempt,
@@ -112,7 +117,10 @@ class ApplyPass {
 
   /** A deleted object is made again. A changed one is not: whoever changed it may be undoing the deploy on purpose. */
   private checkWhatWasApplied(changes: Change[]): void {
-    for (const change of changes.filter(({ key }) => this.attempt.applied || this.written.has(key))) {
+    // Members that exist have been written by their own action, through their gates.
+    const isApplied = (change: Change): boolean =>
+      this.attempt.applied || this.written.has(change.key) || (change.live !== undefined && hasMembers(change));
+    for (const change of changes.filter(isApplied)) {
       const object = labelOf(change.object);
       if (wasOverwritten(change) && this.step.wait !== false) throw overwritten(change);
       if (change.action !== 'create') continue;

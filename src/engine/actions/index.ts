@@ -6,6 +6,7 @@ import type { Action } from './attempt.js';
 import { capture } from './capture.js';
 import { check } from './check.js';
 import { decideStep } from './decide.js';
+import { members } from './members.js';
 import { recordOutputs } from './outputs.js';
 import { deleteNamespace, prune } from './prune.js';
 import { verify } from './verify.js';
@@ -17,6 +18,7 @@ const decide = decideStep(actionsOf);
 export const ACTIONS: Action[] = [
   awaitOthers,
   decide,
+  members,
   apply,
   capture,
   recordOutputs,

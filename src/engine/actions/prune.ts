@@ -8,7 +8,9 @@ import { holdsData } from '../decide/deletion.js';
 import { entriesNotIn } from '../decide/goal.js';
 import { contentOf } from '../model/fields.js';
 import { isAutoscaler, isJob, scales } from '../model/kinds.js';
+import { ownStrategyOf } from '../model/members.js';
 import { isHelper } from '../model/plan-index.js';
+import { rollMembers } from '../members/roll.js';
 import { applyStep } from './apply.js';
 import type { Action, Attempt } from './attempt.js';
 import { deleteAndWait, deleteUnplanned, stillOurs, stillToGo } from './delete-objects.js';
@@ -26,7 +28,9 @@ export const prune: Action = {
     if (!entriesNotIn(index, record.objects).some(([, entry]) => isAutoscaler(entry))) return;
     for (const step of index.steps.values()) {
       attempt.applied = false;
-      if (!isHelper(step) && step.objects.some(scales)) await applyStep(attempt, step);
+      if (isHelper(step) || !step.objects.some(scales)) continue;
+      if (step.members) await rollMembers(attempt, step);
+      await applyStep(attempt, step);
     }
   },
 };
@@ -111,9 +115,10 @@ async function removeMarks({ access }: Attempt, object: KubeObject): Promise<voi
     annotations: {
       [ANNOTATIONS.digest]: null,
       [ANNOTATIONS.configDigest]: null,
+      [ANNOTATIONS.updateStrategy]: null,
       [ANNOTATIONS.releasedBy]: releaseLabel(access.release),
     },
     managedFields: [ours, ...managedFields.filter(({ manager }) => manager !== FIELD_MANAGER)],
   };
-  await access.kube.patch(refOf(object), 'merge', { metadata }).catch(ignoring(404, 409));
+  await access.kube.patch(refOf(object), 'merge', { metadata, spec: ownStrategyOf(object) }).catch(ignoring(404, 409));
 }

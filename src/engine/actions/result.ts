@@ -3,7 +3,7 @@ import { StepFailed, type StepFailure } from '../../protocol/failures.js';
 import { distinct, InvalidInput } from '../../protocol/problems.js';
 import type { ActionInput, ActionResult } from '../contract.js';
 import { GATE_IS_SHUT } from '../decide/gates.js';
-import { ActionFailure, StillWaiting } from '../model/errors.js';
+import { ActionFailure, NextRound, StillWaiting } from '../model/errors.js';
 import { maskOf, masksOf } from '../model/mask.js';
 import { isGate } from '../model/plan-index.js';
 import { safeFailure, safeProblems, safeText } from '../redaction.js';
@@ -38,6 +38,13 @@ export async function resultOf(
     const isRefusal = error instanceof ApiError || error instanceof InvalidInput;
     const detail = error instanceof ActionFailure ? error.detail : isRefusal ? { cause: error.message } : undefined;
     if (!detail) throw error;
+    if (error instanceof NextRound && attempt) {
+      const { waiting, ...result } = await report(attempt, { step, ...detail });
+      return {
+        ...result,
+        next: { round: error.round, subject: waiting?.object ?? step, reason: waiting?.cause ?? '' },
+      };
+    }
     if (error instanceof StillWaiting && attempt) return report(attempt, { step, ...detail });
     const planned = attempt?.index.steps.get(step);
     const cause = planned && isGate(planned) ? `${detail.cause}; ${GATE_IS_SHUT}` : detail.cause;

@@ -25,6 +25,12 @@ export class WatchSet {
     return watch.synced ? [...watch.objects.values()] : undefined;
   }
 
+  /** Like `listed`, but its changes wake the wait. */
+  followed(selection: Selection): KubeObject[] | undefined {
+    const watch = this.checked(selection);
+    return watch.synced && !watch.error ? [...watch.objects.values()] : undefined;
+  }
+
   /** One of the release's objects, or undefined if the watch does not show it. */
   ours({ apiVersion, kind, namespace, name }: ObjectRef): { watch: Watch; seen?: KubeObject } {
     const watch = this.checked({ apiVersion, kind, namespace, labelSelector: LABELS.release });

@@ -20,6 +20,7 @@ import { clashesBetween } from '../decide/like-kubectl.js';
 import { withoutUids } from '../decide/record.js';
 import { obstacleToReplacing } from '../decide/replacement.js';
 import { outlivesFailure } from '../decide/tasks.js';
+import { hasLargerClaims } from '../model/claim-sizes.js';
 import { ActionFailure, Outdated } from '../model/errors.js';
 import { isClaim } from '../model/kinds.js';
 import { fieldsOf, isOurEntry, isTakenOver } from '../model/managed-fields.js';
@@ -31,6 +32,7 @@ import { readDependants } from '../observe/neighbours.js';
 import type { Attempt } from './attempt.js';
 import { compareAgain } from './compare.js';
 import { deleteAndWait } from './delete-objects.js';
+import { growClaims, restoreSuccessor } from './grow-claims.js';
 
 /** No object has this version, so an apply that names it can only create. */
 const CREATE_ONLY = '1';
@@ -43,7 +45,11 @@ export class Writer {
   private lease?: Lease;
   private readonly created = new Map<Change, KubeObject>();
 
-  constructor(private readonly attempt: Attempt) {}
+  /** `amend` makes a write stop short of the manifest. */
+  constructor(
+    private readonly attempt: Attempt,
+    private readonly amend = (change: Change): Change => change,
+  ) {}
 
   /** Returns the objects as the server has them afterwards, by key. */
   async write(changes: Change[]): Promise<[string, KubeObject][]> {
@@ -88,16 +94,24 @@ export class Writer {
         object: labelOf(change.object),
         cause: 'a captured file or an output that it needs is not known',
       });
+    if (await restoreSuccessor(attempt, change.key)) throw new Outdated(labelOf(change.object));
     if (!live || action === 'create' || action === 'replace') return this.create(change);
     try {
-      const managed = action === 'adopt' ? await takeOverFields(attempt.access.kube, live) : live;
+      // What we have written by a patch is ours too, or no later apply could remove it.
+      const managed = await takeOverFields(attempt.access.kube, live, { fromOthers: action === 'adopt' });
+      if (hasLargerClaims(change.manifest, live)) {
+        await growClaims(attempt, managed, change.manifest);
+        throw new Outdated(labelOf(live));
+      }
       // What we now own decides what must be spelt out to keep its value.
       const { manifest } = managed === live ? change : await this.recompare(change, managed);
       const { uid, resourceVersion } = managed.metadata;
       return await this.apply({ ...change, manifest }, { uid, resourceVersion });
     } catch (error) {
       const cleared =
-        hasCode(error, 422) && !isImmutable(error) && (await clearClashes(attempt.access.kube, change.manifest, live));
+        hasCode(error, 422) &&
+        !isImmutable(error) &&
+        (await clearClashes(attempt.access.kube, this.amend(change).manifest, live));
       if (cleared)
         return this.apply(change, { uid: cleared.metadata.uid, resourceVersion: cleared.metadata.resourceVersion });
       if (!isImmutable(error)) throw error;
@@ -157,10 +171,8 @@ export class Writer {
     return created;
   }
 
-  private async apply(
-    { manifest, step }: Change,
-    fence: { uid?: string; resourceVersion?: string },
-  ): Promise<KubeObject> {
+  private async apply(change: Change, fence: { uid?: string; resourceVersion?: string }): Promise<KubeObject> {
+    const { manifest, step } = this.amend(change);
     const { access } = this.attempt;
     const metadata = { ...manifest.metadata, ...(isHelper(step) && this.tiedToRun(manifest)), ...fence };
     const onWarning = (warning: string): void => this.attempt.warn(`${labelOf(manifest)}: ${warning}`);

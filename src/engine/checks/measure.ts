@@ -9,7 +9,7 @@ import { judgeReply, type Measurement } from '../../readiness/index.js';
 import { maskOf, type Mask } from '../model/mask.js';
 import { DEFAULT_CHECK_TIMEOUT } from '../model/tally.js';
 import type { ReleaseAccess } from '../release-access.js';
-import { askService, askUrl, Refused } from './requests.js';
+import { askThroughApiServer, askUrl, Refused } from './requests.js';
 
 export interface Measuring {
   access: ReleaseAccess;
@@ -56,7 +56,11 @@ async function ask(
   try {
     const reply = endpoint.url
       ? await askUrl(endpoint.url, request, allowedUrls)
-      : await askService(access.kube, { ...endpoint, namespace }, request);
+      : await askThroughApiServer(
+          access.kube,
+          { ...endpoint, resource: 'services', name: endpoint.service, namespace },
+          request,
+        );
     return judgeReply(check, reply);
   } catch (error) {
     access.call.signal?.throwIfAborted();

@@ -15,6 +15,7 @@ export class Refused extends Error {}
 export interface CheckRequest {
   headers: Record<string, string>;
   signal: AbortSignal;
+  method?: 'GET' | 'POST' | 'PUT' | 'DELETE';
   /** For Prometheus. */
   query?: string;
 }
@@ -41,15 +42,23 @@ export async function askUrl(given: string, request: CheckRequest, allowed: stri
   throw new Refused(`it redirects more than ${MOST_REDIRECTS} times`);
 }
 
-export async function askService(
+/** Asks a Service or a pod. */
+export async function askThroughApiServer(
   kube: Kube,
-  { service, namespace, port, scheme = 'http', path = '/' }: Endpoint & { namespace: string },
-  { headers, signal, query }: CheckRequest,
+  {
+    resource,
+    name,
+    namespace,
+    port,
+    scheme = 'http',
+    path = '/',
+  }: Pick<Endpoint, 'namespace' | 'port' | 'scheme' | 'path'> & { resource: 'services' | 'pods'; name?: string },
+  { headers, signal, method, query }: CheckRequest,
 ): Promise<Reply> {
   // Parsing resolves any dot segments first, so the path cannot lead out of the proxy to another API.
   const { pathname, search } = withQuery(new URL(`http://service${path}`), query);
-  const proxy = `/api/v1/namespaces/${namespace}/services/${scheme}:${service}:${port}/proxy`;
-  const response = await kube.with({ signal }).getRaw(proxy + pathname + search, headers);
+  const proxy = `/api/v1/namespaces/${namespace}/${resource}/${scheme}:${name}:${port}/proxy`;
+  const response = await kube.with({ signal }).getRaw(proxy + pathname + search, headers, method);
   const reply = await replyOf(response);
   const [{ status, body }, json] = [reply, jsonIn(reply.body)];
   // The API server's own errors, such as "no endpoints available", are not the Service's answer.

@@ -1,5 +1,6 @@
 import { remembered } from '../../collections.js';
 import type { KubeObject } from '../../protocol/objects.js';
+import type { PlannedChange } from '../../protocol/workflows.js';
 import { digestOn, isMarkedBy, markedBy } from '../../release/marks.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { ActionFailure } from '../model/errors.js';
@@ -28,6 +29,8 @@ export interface Change extends PlanItem {
   /** Someone else has written to the object, and only a dry run can tell whether that changed our fields. */
   mayHaveDrifted?: true;
   mustRestart?: boolean;
+  /** What the write does to the claims of a StatefulSet. */
+  claims?: PlannedChange[];
 }
 
 /** What the objects are compared against. The record is as the run has committed it, or would. */

@@ -39,8 +39,11 @@ function essenceOf(salt: string, { spec: { steps, fixed, outputs } }: Plan, join
   // Delete and rollback hooks must be recorded to count. Tests are left out, since many have random names.
   const later = phases.filter((step) => isForLater(step) && step.hook !== 'test').map(({ objects }) => objects);
   const checks = steps.flatMap(({ name, checks }) => (checks ? [[name, checks]] : []));
+  const members = steps.flatMap(({ name, members, borrowsMembers }) =>
+    members && !borrowsMembers ? [[name, members]] : [],
+  );
   const unrendered = steps.flatMap(({ isPostponed, chart }) => (isPostponed ? [chart] : []));
-  return digestOf(salt, [parts, fixed, outputs, ...checks, ...later, ...unrendered]);
+  return digestOf(salt, [parts, fixed, outputs, ...checks, ...members, ...later, ...unrendered]);
 }
 
 /** An install and an upgrade put the same objects in other phases, which must not make a first repeat look like a change. */

@@ -1,3 +1,4 @@
+import { gatesOf } from '../../plan/members.js';
 import type { Plan, Step } from '../../plan/schema.js';
 import { stepPath } from '../../plan/validate.js';
 import type { Path, Problem } from '../../protocol/problems.js';
@@ -23,6 +24,9 @@ export function expressionProblems({ spec }: Plan): Problem[] {
       ),
       ...waitFor.flatMap(({ ready }, index) => check(ready, [...at, 'waitFor', index, 'ready'])),
       ...checks.flatMap((each, index) => check(each.pass, [...at, 'checks', index, 'pass'], () => faultInPass(each))),
+      ...gatesOf(step.members).flatMap(([name, gate]) =>
+        check(gate.pass, [...at, 'members', name, 'pass'], () => faultInPass(gate)),
+      ),
       ...inOutputs(at, outputs),
     ];
   });

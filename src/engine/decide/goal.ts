@@ -22,6 +22,8 @@ export interface VerbRules {
   isNewInput?: true;
   /** The Plan is an earlier revision's, whose Jobs have run and whose steps were approved. */
   restoresRevision?: true;
+  /** That revision is the present one. No Job or hook runs, and only pods change. */
+  onlyRestarts?: true;
   /** Every object leaves, only onDestroy steps run, and no revision is made. */
   endsRelease?: true;
 }
@@ -30,6 +32,7 @@ export interface VerbRules {
 export const VERB_RULES: Record<Occasion, VerbRules> = {
   deploy: { ifBusy: 'fail', isNewInput: true },
   rollback: { ifBusy: 'supersede', restoresRevision: true },
+  restart: { ifBusy: 'fail', restoresRevision: true, onlyRestarts: true },
   destroy: { ifBusy: 'fail', endsRelease: true },
   test: { ifBusy: 'fail' },
 };
@@ -52,6 +55,11 @@ export interface Goal extends VerbRules {
   failures: ReadonlyMap<string, NonNullable<Rendered['failure']>>;
   /** Set if only one step is decided, as it starts. If its chart has just been rendered, its objects may be others. */
   starting?: { step: string; isRendered: boolean };
+}
+
+/** The number of the revision that a rollback returns to. */
+export function rollbackToOf({ restoresRevision, onlyRestarts, origin }: Goal): number | undefined {
+  return restoresRevision && !onlyRestarts ? origin?.number : undefined;
 }
 
 /** The steps and phases that a decision is about. */

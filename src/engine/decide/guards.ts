@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { isSecret } from '../../plan/late-values.js';
 import { ownerOf } from '../../plan/phases.js';
 import { labelOf } from '../../protocol/objects.js';
@@ -8,7 +7,7 @@ import { isMarkedBy } from '../../release/marks.js';
 import { contains } from '../model/fields.js';
 import { isDefinition, isNewerDefinition } from '../model/kinds.js';
 import { isHelper, PlanIndex } from '../model/plan-index.js';
-import type { Workload } from '../model/pod-spec.js';
+import { changesPods, replicasOf } from '../model/pod-spec.js';
 import { isNamedFor, ordinalsLostBy } from '../model/stateful-sets.js';
 import { casualtiesOf, mustOutlive } from './cascades.js';
 import { writes, type Change } from './compare.js';
@@ -132,11 +131,8 @@ export function podDataProblems(
     if (!step.podsHoldData || !live || !writes(change) || !isServing(live) || unknowns.steps.has(ownerOf(step)))
       return [];
     const tried = dryRuns.get(key)?.result;
-    const [before, after] = [live, tried ?? manifest].map((each) => (each as Workload).spec);
-    const keepsPods =
-      action !== 'replace' &&
-      (after?.replicas ?? Infinity) >= (before?.replicas ?? 0) &&
-      (tried ? isDeepStrictEqual : contains)(before?.template, after?.template);
+    const isScaledIn = (replicasOf(tried ?? manifest) ?? Infinity) < (replicasOf(live) ?? 0);
+    const keepsPods = action !== 'replace' && !isScaledIn && !changesPods(live, manifest, tried);
     const message = `this would replace or remove its pods, and ${step.podsHoldData}; to lose that data, pass --delete pod-data`;
     return keepsPods ? [] : index.problemWith(change, message);
   });

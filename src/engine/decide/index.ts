@@ -17,9 +17,11 @@ import {
   restoredSecretWarnings,
   scaleDownFindings,
 } from './guards.js';
+import { memberStepProblems, refineMembers, withMemberCounts } from './members.js';
 import { decideOwnership, decideRestore, entriesOnRecord, nextRevision, type Entries } from './ownership.js';
 import { decidePruning, leaves, strangersIn, type PruneCandidate } from './pruning.js';
 import { decidePredecessors, decideSuccessions } from './replacement.js';
+import { decideRestarts } from './restarts.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
 import {
   compareSteps,
@@ -71,9 +73,10 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
   const ownership = decideOwnership(goal, snapshot, restore.entries);
   const fixed = decideFixed(goal, snapshot);
   const tasks = decideTasks(goal, snapshot, fixed.unfixedJobs);
+  const restarts = decideRestarts(goal, snapshot, withMemberCounts(goal, snapshot, ownership.entries));
   const draft = {
     ...before,
-    objects: ownership.entries,
+    objects: restarts.entries,
     fixed: fixed.fixed,
     pendingFixed: fixed.pendingFixed,
     jobs: tasks.marks,
@@ -110,7 +113,13 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
   const changes = decided.flatMap((each) => each.changes);
   // A destroy is never refused for the sake of its onDestroy steps.
   const checked = goal.endsRelease ? [] : decided.flatMap((each) => (each.runs ? each.changes : []));
-  const refined = new Map(checked.map((each) => [each, refine(each, dryRuns.get(each.key), goal, before)]));
+  const refined = new Map(
+    checked.map((each) => {
+      const tried = refine(each, dryRuns.get(each.key), goal, before);
+      const { change, problems } = refineMembers(tried.change, { goal, snapshot, entries: objects, dryRuns });
+      return [each, { ...tried, change, problems: [...tried.problems, ...problems] }];
+    }),
+  );
   const refusals = (goal.endsRelease ? [] : changes)
     .filter(({ action }) => action === 'refuse')
     .map((change) => index.problemWith(change, change.note ?? ''));
@@ -127,6 +136,8 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     predecessors,
     pruning,
     tasks,
+    restarts,
+    { problems: memberStepProblems(goal, snapshot, changes, objects) },
     { problems: [...helperProblems(goal, snapshot), ...refusals, ...pruningProblems(goal, snapshot, deleted)] },
     successions,
     scaleDownFindings(goal, snapshot, checked),
@@ -154,7 +165,7 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     makesRevision,
     deletesNamespace: Boolean(namespace ?? (goal.endsRelease && keepsOnlyRecord)),
     strangers: namespace?.strangers ?? [],
-    notUndone: tasks.notUndone,
+    notUndone: goal.onlyRestarts ? [] : tasks.notUndone,
     problems: findings.flatMap(({ problems = [] }) => problems),
     warnings: distinct(findings.flatMap(({ warnings = [] }) => warnings)),
     untried: [...changes.filter((each) => each.mayHaveDrifted), ...writesToTry(checked, index, isThorough)].filter(

@@ -2,10 +2,12 @@ import { keyOf, type KubeObject } from '../../protocol/objects.js';
 import { ANNOTATIONS, isMarkedBy, markOf } from '../../release/marks.js';
 import { digestOf, type ReleaseRecord } from '../../release/record.js';
 import { remembered } from '../../collections.js';
+import { withClaimSizesOf } from '../model/claim-sizes.js';
+import { hasMembers, heldFromRolling } from '../model/members.js';
 import { taskDigest, withoutTtl } from '../model/tasks.js';
-import { isJob, rolls } from '../model/kinds.js';
+import { isJob, isStatefulSet, rolls } from '../model/kinds.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
-import { configOf, type Workload } from '../model/pod-spec.js';
+import { configOf, withTemplateAnnotation, type Workload } from '../model/pod-spec.js';
 import { contains } from '../model/fields.js';
 import { normalized } from './like-kubectl.js';
 import { withSharedFields } from './shared-fields.js';
@@ -54,7 +56,8 @@ export class Manifests {
 
   private build(item: PlanItem, live: KubeObject | undefined): Manifest {
     const { index, record } = this;
-    const resolved = this.values.resolve(item.object);
+    const isHeld = isStatefulSet(item.object) && hasMembers(item) && !item.step.borrowsMembers;
+    const resolved = this.values.resolve(isHeld ? heldFromRolling(item.object) : item.object);
     const config = configFor(index, item).map(({ object }) => this.values.resolve(object));
     const configDigest = this.digestOf(config);
 
@@ -74,9 +77,16 @@ export class Manifests {
     const isOutdated = previous && previous !== configDigest && previous !== beforeOptingOut();
     const stamp = mustRestart || isOutdated ? configDigest : undefined;
 
-    let object = normalized(resolved.object);
+    const restartedIn = record.objects[item.key]?.restartedIn?.toString();
+    let object = withTemplateAnnotation(normalized(resolved.object), ANNOTATIONS.restartedIn, restartedIn);
     if (isJob(object) && (item.step.wait !== false || isHelper(item.step))) object = withoutTtl(object);
-    if (live) object = withSharedFields(withConfigStamp(object, live, stamp), item.step, live, this.observed);
+    if (live)
+      object = withSharedFields(
+        withConfigStamp(withClaimSizesOf(live, object), live, stamp),
+        item.step,
+        live,
+        this.observed,
+      );
     const metadata = {
       ...object.metadata,
       labels: { ...object.metadata.labels, ...markOf(index.plan.metadata) },
@@ -114,10 +124,6 @@ export function changesData({ data, binaryData }: KubeObject, live: KubeObject |
 
 /** The pod template is touched only when the configuration changes, so that an adoption restarts nothing. */
 function withConfigStamp(object: KubeObject, live: KubeObject, changed: string | undefined): KubeObject {
-  const { spec } = object as Workload;
   const stamp = changed ?? (live as Workload).spec?.template?.metadata?.annotations?.[ANNOTATIONS.configDigest];
-  if (!rolls(object) || !spec?.template || !stamp) return object;
-  const { metadata } = spec.template;
-  const annotations = { ...metadata?.annotations, [ANNOTATIONS.configDigest]: stamp };
-  return { ...object, spec: { ...spec, template: { ...spec.template, metadata: { ...metadata, annotations } } } };
+  return withTemplateAnnotation(object, ANNOTATIONS.configDigest, stamp);
 }

@@ -113,6 +113,8 @@ export function decideOwnership(
         ...(known?.isUnproven && { isUnproven: true }),
         ...(known?.oldStatus && { oldStatus: known.oldStatus }),
         ...(known?.staleSince && { staleSince: known.staleSince }),
+        ...(known?.restartedIn && { restartedIn: known.restartedIn }),
+        ...(known?.successor && { successor: known.successor }),
         ...(generated.length > 0 && { generated }),
         ...(step.chart && isSecret(item.object) && { mayBeMadeUp: true }),
         ...(foundClaims?.length && { foundClaims }),

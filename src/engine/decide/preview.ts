@@ -66,7 +66,7 @@ export function detailedSteps(goal: Goal, decision: Decision, dryRuns: DryRuns):
       name: step.name,
       needs: step.needs,
       summary: stepSummary(step),
-      changes: runs ? changes.filter(writes).map(detailed) : [],
+      changes: runs ? changes.filter(writes).flatMap((change) => [...(change.claims ?? []), detailed(change)]) : [],
       ...(runs && unknownIn(step)),
     }));
   if (!goal.endsRelease) return [...planned, ...deletionsOf(STAGES.prune, goal, decision)];
@@ -98,7 +98,10 @@ function deletionsOf(name: string, goal: Goal, decision: Decision): DetailedStep
     .map((each): DetailedChange => {
       const object = labelOf(each.entry);
       if (goal.options.keepObjects) return { action: 'keep', object };
-      if (!each.keptBecause) return { action: 'delete', object, before: each.live };
+      const isDrained =
+        each.entry.members !== undefined && goal.index.steps.get(each.entry.step)?.members && !goal.endsRelease;
+      if (!each.keptBecause)
+        return { action: 'delete', object, before: each.live, ...(isDrained && { note: 'removes its members' }) };
       return goesWithNamespace(each, goal, decision)
         ? { action: 'delete', object, note: 'with the namespace' }
         : { action: 'keep', object, note: describeKeeping(each.keptBecause) };

@@ -23,7 +23,7 @@ import { isHelper, type PlanIndex } from '../model/plan-index.js';
 import { writes } from './compare.js';
 import { digestsOf } from './digests.js';
 import { needsProof } from './effects.js';
-import { VERB_RULES, type Goal, type Source } from './goal.js';
+import { rollbackToOf, VERB_RULES, type Goal, type Source } from './goal.js';
 import type { Decision } from './index.js';
 import { changesData, configFor } from './manifests.js';
 import type { Live, Snapshot } from './snapshot.js';
@@ -32,11 +32,12 @@ const LONGEST_MESSAGE = 1000;
 
 /** The record that a run commits before its first write. It lists all that the run may create. */
 export function withIntent(
-  { index, origin, restoresRevision, endsRelease, params, options }: Goal,
+  goal: Goal,
   decision: Decision,
   run: RunRef,
   stored: Pick<Revision, 'plan' | 'source' | 'captures' | 'adopted' | 'renderings'>,
 ): ReleaseRecord {
+  const { index, origin, endsRelease, params, options } = goal;
   const { revision: number, makesRevision, unknowns } = decision;
   const { by, commit, note, skipGates, partOf, approvals, undo } = options;
   const record = withPlannedWrites(decision);
@@ -49,7 +50,8 @@ export function withIntent(
   const revision: Revision = {
     number,
     outcome: 'running',
-    rollbackTo: restoresRevision && origin?.number,
+    rollbackTo: rollbackToOf(goal),
+    restarts: options.steps,
     skippedGates: skipGates,
     partOf,
     approvals,
@@ -158,6 +160,11 @@ export function withoutUids(record: ReleaseRecord, keys: string[]): ReleaseRecor
   return { ...record, objects };
 }
 
+export function withEntry(record: ReleaseRecord, key: string, fields: Partial<Entry>): ReleaseRecord {
+  const entry = record.objects[key];
+  return entry ? { ...record, objects: { ...record.objects, [key]: { ...entry, ...fields } } } : record;
+}
+
 export function withKept(record: ReleaseRecord, keys: string[]): ReleaseRecord {
   const objects = { ...record.objects };
   for (const key of keys) if (objects[key]) objects[key] = { ...objects[key], kept: true };
@@ -234,7 +241,7 @@ export function afterSuccess(record: ReleaseRecord, index: PlanIndex, context: R
     return !endsRelease && (restoresRevision || mark.rolledBack) ? [[key, { ...mark, rolledBack: true }]] : [];
   });
   // A destroy leaves what a reinstall needs: the salt, kept objects and the Jobs that ran once.
-  const { pendingFixed: fixed = record.fixed, ...rest } = record;
+  const { pendingFixed: fixed = record.fixed, rolls, ...rest } = record;
   // The charts that were rendered during the run count for whether the next deploy is a repeat.
   const revisions = record.revisions.map((each) =>
     each.run.runId === context.runId && each.renderings

@@ -36,8 +36,10 @@ export interface Snapshot extends Observed {
   captures: Revision['captures'];
   /** The records of the releases that objects are taken from. */
   donors: ReleaseRecord[];
-  /** The claims in the namespaces of the StatefulSets that join or leave the Plan, or may scale down. */
+  /** The claims in the namespaces of the StatefulSets that join or leave the Plan, or whose size or claims may change. */
   claims: KubeObject[];
+  /** The metadata of the pods beside the StatefulSets that have members. */
+  pods: KubeObject[];
   neighbours: Neighbours;
   /** The claims, and the objects with owners, in the namespaces where objects may be deleted. */
   dependants: KubeObject[];

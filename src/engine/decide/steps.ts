@@ -3,11 +3,13 @@ import { ownerOf } from '../../plan/phases.js';
 import type { Step } from '../../plan/schema.js';
 import type { Problem } from '../../protocol/problems.js';
 import { hasPods, judge } from '../../readiness/index.js';
+import { hasLargerClaims } from '../model/claim-sizes.js';
 import { isJob } from '../model/kinds.js';
 import { isGate, isHelper, ruleFor, type PlanIndex } from '../model/plan-index.js';
 import { isTask, ttlOf } from '../model/tasks.js';
 import { compare, writes, type Baseline, type Change } from './compare.js';
 import type { Goal } from './goal.js';
+import { isEstablished, withUnfinishedMembers } from './members.js';
 import { outputsOf } from './outputs.js';
 import { hasOutgrown } from './shared-fields.js';
 import type { DryRuns, Snapshot } from './snapshot.js';
@@ -28,16 +30,20 @@ export interface StepDecision extends ComparedStep {
   /** It is decided again when it starts: it is undecided, or its chart has looked something up. */
   mustDecide: boolean;
   hasPhases: boolean;
+  /** It has members already, so it is no first install. */
+  rollsMembers: boolean;
 }
 
 export function compareSteps(steps: Step[], baseline: Baseline, snapshot: Snapshot, dryRuns: DryRuns): ComparedStep[] {
   const { index } = baseline;
   return steps.map((step) => ({
     step,
-    changes: compare(index.itemsOf(step), baseline, snapshot, dryRuns).map((change) => {
-      const error = snapshot.unreadable.get(change.key);
-      return error ? { ...change, action: 'update', note: `it cannot be read now: ${error.message}` } : change;
-    }),
+    changes: withUnfinishedMembers(compare(index.itemsOf(step), baseline, snapshot, dryRuns), snapshot).map(
+      (change) => {
+        const error = snapshot.unreadable.get(change.key);
+        return error ? { ...change, action: 'update', note: `it cannot be read now: ${error.message}` } : change;
+      },
+    ),
     mustReadOutputs: outputsOf(index, step).some(({ id }) => !Object.hasOwn(index.outputs, id)),
     mustCapture: step.capture !== undefined && !snapshot.captures[step.name],
   }));
@@ -51,7 +57,11 @@ export function differs({ step, changes, mustCapture }: ComparedStep): boolean {
 }
 
 /** The steps whose tasks run again because the release changes. An undecided step sets off none until it is decided. */
-export function triggeredSteps({ index, restoresRevision, unknowns }: Goal, steps: ComparedStep[]): Step[] {
+export function triggeredSteps(
+  { index, restoresRevision, onlyRestarts, unknowns }: Goal,
+  steps: ComparedStep[],
+): Step[] {
+  if (onlyRestarts) return [];
   const changed = steps.filter(
     (each) => !isHelper(each.step) && !unknowns.steps.has(ownerOf(each.step)) && differs(each),
   );
@@ -102,7 +112,7 @@ export function decideSteps(
   const decisions = steps.toReversed().map((compared) => {
     const { step, changes } = compared;
     const isUndecided = goal.unknowns.steps.has(ownerOf(step)) && !isGate(step);
-    const losesObjects = pruned.has(step.name) && !isHelper(step);
+    const losesObjects = pruned.has(step.members ? ownerOf(step) : step.name) && !isHelper(step);
     // A rollback is the way out of a failure, which the checks may go on seeing for a while.
     const runsChecks = proceeds && Boolean(goal.isNewInput) && step.checks !== undefined;
     const runs =
@@ -110,7 +120,7 @@ export function decideSteps(
       runsChecks ||
       hasWork(compared) ||
       compared.mustReadOutputs ||
-      (losesObjects && Boolean(step.approval));
+      (losesObjects && Boolean(step.approval ?? step.members));
     const changesCluster = isUndecided || losesObjects || (runs && changes.some(writes));
     if (changesCluster) changing.add(ownerOf(step));
     if (changesCluster || neededByChange.has(step.name)) for (const need of step.needs) neededByChange.add(need);
@@ -129,6 +139,7 @@ export function decideSteps(
       asksApproval: Boolean(step.approval) && !wasApproved && (changing.has(step.name) || isEmpty),
       mustDecide: !goal.starting && (goal.unknowns.steps.has(step.name) || Boolean(looksUp)),
       hasPhases: phases.length > 1,
+      rollsMembers: isEstablished(decision.changes, snapshot),
     };
   });
 }
@@ -151,7 +162,12 @@ function isSettled(change: Change, { related, record }: Snapshot): boolean {
 /** Claims that keep their size, since they cannot shrink to what the Plan says. */
 export function outgrownClaimWarnings(index: PlanIndex, changes: Change[]): Problem[] {
   return changes
-    .filter((change) => writes(change) && change.live && hasOutgrown(change.live, change.object))
+    .filter(
+      (change) =>
+        writes(change) &&
+        change.live &&
+        (hasOutgrown(change.live, change.object) || hasLargerClaims(change.live, change.object)),
+    )
     .map((change) =>
       index.problemWith(change, 'is larger than the Plan says, and keeps its size: a claim cannot shrink'),
     );

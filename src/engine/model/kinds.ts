@@ -23,6 +23,7 @@ export const isNamespace = oneOf('Namespace');
 export const isClaim = oneOf('PersistentVolumeClaim');
 export const isVolume = oneOf('PersistentVolume');
 export const isService = oneOf('Service');
+export const isDeployment = oneOf('Deployment.apps');
 export const isStatefulSet = oneOf('StatefulSet.apps');
 export const isAutoscaler = oneOf('HorizontalPodAutoscaler.autoscaling');
 export const isDefinition = oneOf('CustomResourceDefinition.apiextensions.k8s.io');

@@ -1,6 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { V1Container, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
 import { isMapping, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import { hasPods } from '../../readiness/current-pods.js';
+import { contains } from './fields.js';
+import { rolls } from './kinds.js';
 
 export type Workload = KubeObject<{ replicas?: number; template?: V1PodTemplateSpec }>;
 
@@ -62,4 +65,29 @@ export function unprobedContainersOf(object: KubeObject): string[] {
   const sidecars = mappings(initContainers).filter((each) => each.restartPolicy === 'Always');
   const lasting = restartPolicy === 'Always' && hasPods(object) ? [...sidecars, ...mappings(containers)] : [];
   return lasting.filter(({ readinessProbe }) => !readinessProbe).map(({ name }) => name);
+}
+
+export function replicasOf(workload: KubeObject | undefined): number | undefined {
+  return (workload as Workload | undefined)?.spec?.replicas ?? undefined;
+}
+
+export function withSpec(workload: KubeObject, fields: object): KubeObject {
+  return { ...workload, spec: { ...(workload.spec as object), ...fields } };
+}
+
+/** Whether a write gives a workload another pod template. Only the result of a dry run shows a field that is removed. */
+export function changesPods(live: KubeObject, manifest: KubeObject, tried: KubeObject | undefined): boolean {
+  const [before, after] = [live, tried ?? manifest].map((each) => (each as Workload).spec?.template);
+  return !(tried ? isDeepStrictEqual : contains)(before, after);
+}
+
+export function withTemplateAnnotation(workload: KubeObject, name: string, value: string | undefined): KubeObject {
+  const { template } = (workload as Workload).spec ?? {};
+  if (!rolls(workload) || !template || !value) return workload;
+  const annotations = { ...template.metadata?.annotations, [name]: value };
+  return withSpec(workload, { template: { ...template, metadata: { ...template.metadata, annotations } } });
+}
+
+export function containerNamesOf(object: KubeObject): string[] {
+  return containersOf(podSpecOf(object)).map(({ name }) => name);
 }

@@ -71,3 +71,7 @@ export function stuckPodsOf(object: KubeObject, pods: Iterable<KubeObject>): Kub
     return revision !== status.currentRevision || (troubleOf(pod, [])?.severity ?? 'passing') !== 'passing';
   });
 }
+
+export function firstOrdinalOf(set: KubeObject | undefined): number {
+  return (set as StatefulSet | undefined)?.spec?.ordinals?.start ?? 0;
+}

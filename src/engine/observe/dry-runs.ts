@@ -2,15 +2,19 @@ import { createPatch } from 'rfc6902';
 import { mapConcurrently, remembered } from '../../collections.js';
 import { ApiError, hasCode, ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
-import { refOf, type KubeObject } from '../../protocol/objects.js';
+import { labelOf, refOf, type KubeObject } from '../../protocol/objects.js';
+import type { Problem } from '../../protocol/problems.js';
 import type { Change } from '../decide/compare.js';
 import { clashesBetween } from '../decide/like-kubectl.js';
 import type { DryRun, DryRuns } from '../decide/snapshot.js';
+import { claimsToGrow, hasLargerClaims, withClaimSizesOf } from '../model/claim-sizes.js';
 import { contentOf } from '../model/fields.js';
+import { CLAIM } from '../model/kinds.js';
 import { withoutTakenOver } from '../model/managed-fields.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { faultsIn, immutableCause, isImmutable, LACKS_PERMISSION } from './api-errors.js';
 import { namespaceExists } from './cluster.js';
+import { listIn } from './live.js';
 
 /** An object whose namespace does not exist yet is tried in this one, with a version that only a create accepts. */
 const STAND_IN = { namespace: 'default', resourceVersion: '1' };
@@ -28,7 +32,10 @@ export async function dryRun(access: ReleaseAccess, changes: Change[], mayOnlyRe
   return new Map(answers);
 }
 
-async function tryInPlace(access: ReleaseAccess, { action, manifest, live }: Change): Promise<DryRun> {
+async function tryInPlace(
+  access: ReleaseAccess,
+  { action, manifest, live }: Pick<Change, 'action' | 'manifest' | 'live'>,
+): Promise<DryRun> {
   const warnings: string[] = [];
   const kube = access.kube.with({ onWarning: (warning) => warnings.push(warning) });
   // The server validates an object before it notices that the name is taken.
@@ -41,6 +48,17 @@ async function tryInPlace(access: ReleaseAccess, { action, manifest, live }: Cha
     return { ...answer, warnings };
   };
   if (action === 'replace' || live?.metadata.deletionTimestamp) return asNew();
+  if (live && hasLargerClaims(manifest, live)) {
+    const rest = await tryInPlace(access, {
+      action,
+      live,
+      manifest: withClaimSizesOf(live, manifest, { exactly: true }),
+    });
+    if (rest.immutable !== undefined || rest.faults.length > 0) return rest;
+    // It will be deleted and made again, and its claims patched.
+    const faults = [...(await asNew()).faults, ...(await growthFaults(access.kube, live, manifest))];
+    return { ...rest, result: rest.result && withClaimSizesOf(manifest, rest.result), faults };
+  }
   try {
     const applied = await kube.apply(manifest, { dryRun: true });
     return {
@@ -54,6 +72,30 @@ async function tryInPlace(access: ReleaseAccess, { action, manifest, live }: Cha
     if (hasCode(error, 422) && (action === 'adopt' || clashesBetween(manifest, live).length > 0)) return asNew();
     return { ...(await refusalOf(access.worker, manifest, error, false)), warnings };
   }
+}
+
+/** Admission control knows which claims can grow. */
+async function growthFaults(kube: Kube, live: KubeObject, manifest: KubeObject): Promise<Problem[]> {
+  const faults = await mapConcurrently(
+    claimsToGrow(live, manifest, await listIn(kube, CLAIM, [live])),
+    async ({ claim, patch, storage }) => {
+      try {
+        await kube.patch(refOf(claim), 'merge', patch, { dryRun: true });
+        return [];
+      } catch (error) {
+        if (!hasCode(error, 403, 422)) throw error;
+        const storageClass = (claim.spec as { storageClassName?: string }).storageClassName ?? '';
+        const why = /must support resize/.test(error.message)
+          ? `its StorageClass "${storageClass}" does not have allowVolumeExpansion`
+          : error.message;
+        return {
+          path: ['spec', 'volumeClaimTemplates'],
+          message: `${labelOf(claim)} cannot grow to ${storage}: ${why}`,
+        };
+      }
+    },
+  );
+  return faults.flat().slice(0, 1);
 }
 
 /** An apply alone leaves what the previous tool wrote. The server is asked again, since it gives some of that a default. */

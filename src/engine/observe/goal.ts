@@ -1,4 +1,4 @@
-import { KindNotServed } from '../../kube/errors.js';
+import { ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
 import { readResource } from '../../plan/compile.js';
 import { secretValuesOf } from '../../plan/late-values.js';
@@ -7,7 +7,7 @@ import { objectsIn, withSteps } from '../../plan/phases.js';
 import type { Phase, Plan, Step } from '../../plan/schema.js';
 import { hasReference, type OutputValues } from '../../plan/step-outputs.js';
 import { idleRulesIn, type PlaceOf } from '../../plan/validate.js';
-import { groupKindOf, type KubeObject } from '../../protocol/objects.js';
+import { groupKindOf, refOf, type KubeObject } from '../../protocol/objects.js';
 import { refuse, refuseAny } from '../../protocol/problems.js';
 import { releaseLabel, type Verb } from '../../protocol/workflows.js';
 import { RECORD_FORMAT, type ReleaseRecord, type StoredPlan } from '../../release/record.js';
@@ -15,15 +15,17 @@ import type { Abilities, Renderer, RunContext, RunRequest } from '../contract.js
 import { expressionProblems } from '../decide/expressions.js';
 import { withGatesOf } from '../decide/gates.js';
 import { replacingSteps, rollbackTarget, VERB_RULES, type Goal, type Source } from '../decide/goal.js';
+import { withMembersOf, withSizesKept } from '../decide/members.js';
 import { kindsDefinedIn, place, typeOf, type Discovered } from '../decide/placement.js';
 import { parametersOf } from '../decide/record.js';
 import type { Snapshot } from '../decide/snapshot.js';
 import { NO_UNKNOWNS, type Unknowns } from '../decide/unknowns.js';
+import { CLAIM, isStatefulSet } from '../model/kinds.js';
 import { emptyPlan, isGate, PlanIndex } from '../model/plan-index.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { isStoredInput, unwrap } from '../request.js';
 import { readFacts } from './cluster.js';
-import { isBackEndDown } from './live.js';
+import { isBackEndDown, listIn, readLive } from './live.js';
 import { readStepOutputs } from './outputs.js';
 import { findPlan, readPlan, withRenderings } from './plans.js';
 import { PlanRenderer } from './render.js';
@@ -48,7 +50,12 @@ type TargetReader = (
   blueprints: Blueprint[],
 ) => Promise<Target>;
 
-const READERS: Record<Verb, TargetReader> = { deploy: compiledInput, rollback: earlierRevision, destroy: lastRevision };
+const READERS: Record<Verb, TargetReader> = {
+  deploy: compiledInput,
+  rollback: earlierRevision,
+  restart: presentRevision,
+  destroy: lastRevision,
+};
 
 /** Reads the Plan that a request stands for. It returns a way to get the goal, given what has turned out to be unknown. */
 export async function readGoal(
@@ -116,13 +123,13 @@ export async function readStepGoal(
     : undefined;
   const stored =
     final && withRenderings(index.stored, [{ step: final, secrets: secretValuesOf(withSteps(plan, [final])) }]);
-  const { rollbackTo } = record.revisions.find(({ run }) => run.runId === context.runId) ?? {};
+  const { rollbackTo, restarts } = record.revisions.find(({ run }) => run.runId === context.runId) ?? {};
   return {
     ...VERB_RULES[context.verb],
     release: context.release,
     options: record.deciding?.options ?? {},
     index: stored ? new PlanIndex(stored, { ...index.options, outputs: index.outputs }) : index,
-    origin: history.find(({ number }) => number === rollbackTo),
+    origin: restarts ? history.at(-1) : history.find(({ number }) => number === rollbackTo),
     unknowns: NO_UNKNOWNS,
     failures,
     warnings,
@@ -159,7 +166,11 @@ async function compiledInput(
   };
 }
 
-async function earlierRevision({ store }: ReleaseAccess, request: RunRequest, { history }: Known): Promise<Target> {
+async function earlierRevision(
+  { kube, store }: ReleaseAccess,
+  request: RunRequest,
+  { record, history }: Known,
+): Promise<Target> {
   const origin = rollbackTarget(request, history);
   const stored = await readPlan(store, origin);
   const isUnrendered = (step: Step): boolean => Boolean(step.isPostponed) && !step.onDestroy;
@@ -170,14 +181,31 @@ async function earlierRevision({ store }: ReleaseAccess, request: RunRequest, { 
   const earlier = { ...stored, plan: withSteps(stored.plan, steps) };
 
   const undone = history.filter(({ number }) => number > origin.number);
-  const later = await Promise.all(undone.map((revision) => findPlan(store, revision)));
-  const present = later[undone.findLastIndex(({ outcome }) => outcome === 'succeeded')];
-  const gated = present ? withGatesOf(present, earlier) : earlier;
-  const replacing = replacingSteps(
-    later.filter((each) => each !== undefined),
-    gated.plan,
-  );
-  return { stored: gated, replacing, source: origin.source, origin, warnings: [] };
+  const found = await Promise.all(undone.map((revision) => findPlan(store, revision)));
+  const present = found[undone.findLastIndex(({ outcome }) => outcome === 'succeeded')];
+  const later = found.filter((each) => each !== undefined);
+  const gated = withMembersOf(later, present ? withGatesOf(present, earlier) : earlier);
+
+  const sets = request.options.automatic ? objectsIn(gated.plan).filter(isStatefulSet) : [];
+  const [live, claims = []] = await Promise.all([
+    readLive(kube, sets.map(refOf)),
+    listIn(kube, CLAIM, sets).catch(ignoring(403)),
+  ]);
+  const { plan, warnings } = withSizesKept(gated.plan, { live, claims, entries: record.objects });
+  return {
+    stored: { ...gated, plan },
+    replacing: replacingSteps(later, plan),
+    source: origin.source,
+    origin,
+    warnings,
+  };
+}
+
+function presentRevision(access: ReleaseAccess, request: RunRequest, known: Known): Promise<Target> {
+  const cannot = (why: string): never => refuse(`cannot restart ${releaseLabel(request.release)}: ${why}`);
+  const { number, outcome } = known.history.at(-1) ?? cannot('there is no such release');
+  if (outcome !== 'succeeded') cannot(`revision ${number} has not succeeded; deploy or roll back first`);
+  return earlierRevision(access, { ...request, options: { revision: number } }, known);
 }
 
 /** A destroy runs the last revision's `onDestroy` steps and delete hooks. */

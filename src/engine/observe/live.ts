@@ -1,6 +1,6 @@
 import { groupBy, mapConcurrently, remembered } from '../../collections.js';
 import { ApiError, hasCode, ignoring, KindNotServed } from '../../kube/errors.js';
-import type { Kube } from '../../kube/kube.js';
+import type { Kube, Selection } from '../../kube/kube.js';
 import { isSecret } from '../../plan/late-values.js';
 import { isBuiltIn, keyOf, type KindRef, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import type { Related } from '../../readiness/index.js';
@@ -65,7 +65,7 @@ export function unlessNotServed(error: unknown): undefined {
 }
 
 /** The objects of a kind in each namespace that one of `neighbours` is in. */
-export async function listIn(kube: Kube, kind: KindRef, neighbours: KubeObject[]): Promise<KubeObject[]> {
+export async function listIn(kube: Kube, kind: Selection, neighbours: KubeObject[]): Promise<KubeObject[]> {
   const namespaces = new Set(neighbours.map(({ metadata }) => metadata.namespace));
   return (await mapConcurrently(namespaces, (namespace) => kube.list({ ...kind, namespace }))).flat();
 }

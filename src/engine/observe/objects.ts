@@ -8,7 +8,8 @@ import { configFor } from '../decide/manifests.js';
 import { isTargetOf, mayBeAutoscaled } from '../decide/shared-fields.js';
 import type { Live, Observed } from '../decide/snapshot.js';
 import { capturesFor, sourcesOfValues, Values } from '../decide/values.js';
-import { DEFINITION, isAutoscaler, isJob, type Definition } from '../model/kinds.js';
+import { DEFINITION, isAutoscaler, isJob, scales, type Definition } from '../model/kinds.js';
+import { gatesScaling } from '../model/members.js';
 import { emptyPlan, PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { outcomeOf } from '../model/tasks.js';
 import type { ReleaseAccess } from '../release-access.js';
@@ -79,8 +80,10 @@ async function readAutoscaling(
   { kube, worker }: ReleaseAccess,
   { index, items, live }: Subject,
 ): Promise<Pick<Observed, 'autoscalers' | 'replicasPaths'>> {
-  const differing = items.flatMap(({ key, object }) =>
-    object.metadata.namespace && mayBeAutoscaled(object, live.get(key)) ? [object] : [],
+  const differing = items.flatMap(({ key, step, object }) =>
+    object.metadata.namespace && (mayBeAutoscaled(object, live.get(key)) || (gatesScaling(step) && scales(object)))
+      ? [object]
+      : [],
   );
   if (differing.length === 0) return { autoscalers: [], replicasPaths: new Map() };
   const planned = [...index.items.values()].map(({ object }) => object).filter(isAutoscaler);

@@ -4,6 +4,7 @@ import { count } from '../../protocol/text.js';
 import { currentPodsOf } from '../../readiness/current-pods.js';
 import { readinessOf } from '../../readiness/kinds.js';
 import type { ReleaseRecord } from '../../release/record.js';
+import { unfinishedRolls } from '../decide/members.js';
 import type { Live } from '../decide/snapshot.js';
 import { rolls } from '../model/kinds.js';
 import { listIn } from './live.js';
@@ -11,8 +12,12 @@ import { listIn } from './live.js';
 const MOST_LISTED = 100;
 
 /** The workloads whose pods run an older template or older configuration, although nothing will replace them. */
-export async function readNotRolledOut(kube: Kube, { objects }: ReleaseRecord, live: Live): Promise<string[]> {
-  const workloads = [...live].filter(([key, object]) => rolls(object) && objects[key] && !objects[key].kept);
+export async function readNotRolledOut(kube: Kube, record: ReleaseRecord, live: Live): Promise<string[]> {
+  const { objects } = record;
+  const rolling = new Set(Object.values(record.rolls ?? {}).flatMap((roll) => Object.keys(roll.workloads)));
+  const workloads = [...live].filter(
+    ([key, object]) => rolls(object) && objects[key] && !objects[key].kept && !rolling.has(key),
+  );
   const reconfigured = workloads.filter(([key]) => objects[key]?.staleSince).map(([, object]) => object);
   const [pods, replicaSets] = await Promise.all([
     listIn(kube, { apiVersion: 'v1', kind: 'Pod' }, reconfigured),
@@ -29,5 +34,5 @@ export async function readNotRolledOut(kube: Kube, { objects }: ReleaseRecord, l
         `${count(stale.length, 'pod')} started before its configuration changed, and must be restarted`;
     return reason ? [`${labelOf(workload)}: ${reason}`] : [];
   });
-  return reasons.slice(0, MOST_LISTED);
+  return [...unfinishedRolls(record), ...reasons].slice(0, MOST_LISTED);
 }

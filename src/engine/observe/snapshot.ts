@@ -14,7 +14,9 @@ import type { Snapshot } from '../decide/snapshot.js';
 import { onChangeStepsAfter } from '../decide/steps.js';
 import { tasksOf } from '../decide/tasks.js';
 import { capturesFor, capturesOf } from '../decide/values.js';
+import { hasLargerClaims } from '../model/claim-sizes.js';
 import { CLAIM, isStatefulSet } from '../model/kinds.js';
+import { hasMembers } from '../model/members.js';
 import type { ReleaseAccess } from '../release-access.js';
 import { listIn, notingIn, readLive, RelatedReader } from './live.js';
 import { readDependants, readNeighbours } from './neighbours.js';
@@ -51,7 +53,10 @@ export async function takeSnapshot(
   const live = new Map([...recorded, ...planned]);
   const existing = (refs: ObjectRef[]): KubeObject[] => refs.flatMap((ref) => live.get(keyOf(ref)) ?? []);
   const resized = items.flatMap(({ key, object }) =>
-    !entries[key] || mayBeAutoscaled(object, live.get(key)) ? [object] : [],
+    !entries[key] || mayBeAutoscaled(object, live.get(key)) || hasLargerClaims(object, live.get(key)) ? [object] : [],
+  );
+  const setsWithMembers = items.flatMap(
+    (item) => (isStatefulSet(item.object) && hasMembers(item) && live.get(item.key)) || [],
   );
   const claims =
     (await listIn(kube, CLAIM, [...existing(unplanned), ...resized].filter(isStatefulSet)).catch(ignoring(403))) ?? [];
@@ -62,7 +67,7 @@ export async function takeSnapshot(
   const mayGo = [...existing(unplanned), ...claims].filter(
     (each) => holdsData(each) && isConsentedTo(each, options.alsoDelete ?? []),
   );
-  const [observed, begunJobs, others, donors, neighbours, dependants, related] = await Promise.all([
+  const [observed, begunJobs, others, donors, neighbours, dependants, related, pods] = await Promise.all([
     observeObjects(access, { index, items, live, captures }),
     begunAmong(kube, existing(fixedAfter)),
     mapConcurrently(namesakes, async (ref) => (await kube.get(ref).catch(ignoring(403))) ?? []),
@@ -74,6 +79,7 @@ export async function takeSnapshot(
       { everyKind: true },
     ),
     new RelatedReader(access.worker).readAll(planned),
+    listIn(kube, { apiVersion: 'v1', kind: 'Pod', metadataOnly: true }, setsWithMembers),
   ]);
   return {
     ...known,
@@ -83,6 +89,7 @@ export async function takeSnapshot(
     captures,
     donors,
     claims,
+    pods,
     neighbours,
     dependants,
     unreadable,

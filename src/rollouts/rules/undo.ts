@@ -42,6 +42,7 @@ function start(turn: Turn, target: Target, { fromDigest, to }: UndoPlan): void {
       ...options,
       keepRevisions,
       revision: to,
+      automatic: true,
       skipGates: ending?.skipGates,
     });
   target.undo = { state: 'running' };

@@ -14,6 +14,7 @@ export const ANNOTATIONS = {
   hold: 'sandbox.falsework.dev/hold',
   stopAfter: 'sandbox.falsework.dev/stop-after',
   files: 'sandbox.falsework.dev/files',
+  commands: 'sandbox.falsework.dev/commands',
   pods: 'sandbox.falsework.dev/pods',
 } as const;
 
@@ -37,6 +38,9 @@ const Settings = z
     hold: z.boolean(),
     stopAfter: duration,
     files: z.record(z.string(), z.string().nullable()),
+    commands: z.array(
+      z.strictObject({ match: pattern, exitCode: z.int().min(0).max(255).default(1), output: z.string().optional() }),
+    ),
   })
   .partial();
 const Rule = Settings.extend({ match: pattern, image: pattern.optional() });
@@ -52,7 +56,7 @@ export type Behaviour = z.output<typeof Settings> & {
   problem?: string;
 };
 
-const WRITTEN_AS_JSON = ['exitCode', 'hold', 'files', 'pods'];
+const WRITTEN_AS_JSON = ['exitCode', 'hold', 'files', 'commands', 'pods'];
 
 /** The first rule of the namespace that matches applies, and the pod's own annotations override it. */
 export function behaviourOf(pod: Pod, namespace: KubeObject | undefined): Behaviour {

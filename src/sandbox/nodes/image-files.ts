@@ -1,5 +1,6 @@
 import { readFile, realpath } from 'node:fs/promises';
 import { join, posix, sep } from 'node:path';
+import type { Behaviour } from './behaviour.js';
 
 export interface CommandResult {
   stdout?: Buffer;
@@ -7,17 +8,18 @@ export interface CommandResult {
   exitCode: number;
 }
 
-/** Runs the only command that a simulated container has: `cat [--] PATH`. */
+/** A simulated container has one real command, `cat [--] PATH`. Any other succeeds, unless it was told otherwise. */
 export async function runCommand(
   command: string[],
-  files: Record<string, string | null> = {},
+  { files = {}, commands = [] }: Pick<Behaviour, 'files' | 'commands'>,
   imageRoot?: string,
 ): Promise<CommandResult> {
   const [program, ...args] = command;
   const [path, ...rest] = args[0] === '--' ? args.slice(1) : args;
-  if (program !== 'cat' || path === undefined || rest.length > 0) {
-    return { stderr: 'a simulated container runs only: cat [--] PATH\n', exitCode: 127 };
-  }
+  const told = commands.find(({ match }) => match.test(command.join(' ')));
+  if (told) return { stdout: Buffer.from(told.output ?? ''), exitCode: told.exitCode };
+  if (program !== 'cat') return { exitCode: 0 };
+  if (path === undefined || rest.length > 0) return { stderr: 'a simulated cat takes one path\n', exitCode: 1 };
   const absolute = posix.resolve('/', path);
   const given = files[absolute];
   try {

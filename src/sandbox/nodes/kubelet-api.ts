@@ -9,9 +9,11 @@ import type { TLSSocket } from 'node:tls';
 import { WebSocketServer, type WebSocket } from 'ws';
 import type { Kube } from '../../kube/kube.js';
 import { messageOf } from '../../protocol/problems.js';
+import { truncated } from '../../protocol/text.js';
 import type { Access } from '../access.js';
 import { LOOPBACK } from '../ports.js';
 import { behaviourOf, type Behaviour } from './behaviour.js';
+import { recordEvent } from './events.js';
 import { runCommand, type CommandResult } from './image-files.js';
 import { NAMESPACE, POD, statusOf, type ContainerStatus, type Pod } from './pod.js';
 
@@ -21,7 +23,7 @@ export interface KubeletApi {
 }
 
 interface Target {
-  pod: string;
+  pod: Pod;
   status: ContainerStatus;
   behaviour: Behaviour;
   query: URLSearchParams;
@@ -46,9 +48,11 @@ export async function serveKubeletApi(kube: Kube, access: Access, imageRoot?: st
       .catch((error: unknown) => response.writeHead(400, { 'content-type': 'text/plain' }).end(messageOf(error)));
   });
   const exec = async (request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> => {
-    const { status, behaviour, query } = await targetOf(kube, 'exec', request);
+    const { pod, status, behaviour, query } = await targetOf(kube, 'exec', request);
+    const command = query.getAll('command');
     if (!status.state.running) throw new Error(`container not found ("${status.name}")`);
-    const result = await runCommand(query.getAll('command'), behaviour.files, imageRoot);
+    const result = await runCommand(command, behaviour, imageRoot);
+    if (command[0] !== 'cat') await recordCommand(kube, pod, command, result);
     sockets.handleUpgrade(request, socket, head, (client) => report(client, result));
   };
   server.on('upgrade', (request, socket, head) => {
@@ -75,12 +79,18 @@ async function targetOf(kube: Kube, endpoint: string, request: IncomingMessage):
   const pod = await kube.get<Pod>({ ...POD, namespace, name });
   const status = pod && statusOf(pod.status, container);
   if (!status) throw new Error(`container "${container}" in pod "${name}" is not available`);
-  return { pod: name, status, query, behaviour: behaviourOf(pod, await kube.get({ ...NAMESPACE, name: namespace })) };
+  return { pod, status, query, behaviour: behaviourOf(pod, await kube.get({ ...NAMESPACE, name: namespace })) };
+}
+
+/** Nothing has run, so an event is all that shows of a command. */
+async function recordCommand(kube: Kube, pod: Pod, command: string[], { exitCode }: CommandResult): Promise<void> {
+  const message = `${truncated(command.join(' '), 500)}: exit status ${exitCode}`;
+  await recordEvent(kube, pod, { type: 'Normal', reason: 'Exec', message });
 }
 
 function logsOf({ pod, status, behaviour, query }: Target): string {
   if (!status.lastState?.terminated) {
-    const container = `container "${status.name}" in pod "${pod}"`;
+    const container = `container "${status.name}" in pod "${pod.metadata.name}"`;
     if (query.get('previous') === 'true') throw new Error(`previous terminated ${container} not found`);
     if (status.state.waiting) throw new Error(`${container} is waiting to start: ${status.state.waiting.reason}`);
   }

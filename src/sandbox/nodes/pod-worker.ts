@@ -1,8 +1,8 @@
-import { randomBytes } from 'node:crypto';
 import { ignoring } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import { refOf } from '../../protocol/objects.js';
 import { behaviourOf, type Behaviour } from './behaviour.js';
+import { recordEvent } from './events.js';
 import { Lifecycle } from './lifecycle.js';
 import { obstaclesOf, type KeysOf, type Obstacles } from './obstacles.js';
 import { hasEnded, NAMESPACE, timestamp, type Pod, type PodStatus, type Warning } from './pod.js';
@@ -81,19 +81,7 @@ export class PodWorker extends Reconciler<Pod> {
   private async record(pod: Pod, { reason, message, container }: Warning): Promise<void> {
     const key = JSON.stringify([reason, message, container]);
     if (this.warned.has(key)) return;
-    const { name, namespace, uid } = pod.metadata;
-    const list = pod.spec.containers.some((each) => each.name === container) ? 'containers' : 'initContainers';
-    const now = timestamp(Date.now());
-    const event = {
-      apiVersion: 'v1',
-      kind: 'Event',
-      metadata: { name: `${name.slice(0, 200)}.${randomBytes(8).toString('hex')}`, namespace },
-      involvedObject: { ...refOf(pod), uid, fieldPath: container && `spec.${list}{${container}}` },
-      source: { component: 'kubelet', host: pod.spec.nodeName },
-      ...{ type: 'Warning', reason, message, count: 1, firstTimestamp: now, lastTimestamp: now },
-    };
-    // A namespace that is being deleted takes no events.
-    await this.kube.create(event, { fieldManager: 'kubelet' }).catch(ignoring(403, 404));
+    await recordEvent(this.kube, pod, { type: 'Warning', reason, message, container });
     this.warned.add(key);
   }
 

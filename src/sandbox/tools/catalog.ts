@@ -44,6 +44,22 @@ function kubernetes(program: string, part: 'server' | 'node' | 'client'): Tool {
   };
 }
 
+function etcd(program: string): Tool {
+  return {
+    package: 'etcd',
+    version: ETCD,
+    release({ os, arch }) {
+      if (os !== 'linux') return undefined;
+      const folder = `etcd-v${ETCD}-linux-${arch}`;
+      return {
+        url: github('etcd-io/etcd', ETCD, `${folder}.tar.gz`),
+        checksums: github('etcd-io/etcd', ETCD, 'SHA256SUMS'),
+        member: `${folder}/${program}`,
+      };
+    },
+  };
+}
+
 function helm(version: string): Tool {
   return {
     package: 'kubernetes-helm',
@@ -65,19 +81,8 @@ export const TOOLS = {
       member: 'temporal',
     }),
   },
-  etcd: {
-    package: 'etcd',
-    version: ETCD,
-    release({ os, arch }) {
-      if (os !== 'linux') return undefined;
-      const folder = `etcd-v${ETCD}-linux-${arch}`;
-      return {
-        url: github('etcd-io/etcd', ETCD, `${folder}.tar.gz`),
-        checksums: github('etcd-io/etcd', ETCD, 'SHA256SUMS'),
-        member: `${folder}/etcd`,
-      };
-    },
-  },
+  etcd: etcd('etcd'),
+  etcdctl: etcd('etcdctl'),
   'kube-apiserver': kubernetes('kube-apiserver', 'server'),
   'kube-controller-manager': kubernetes('kube-controller-manager', 'server'),
   'kube-scheduler': kubernetes('kube-scheduler', 'server'),
@@ -115,6 +120,8 @@ export const TOOLS = {
       };
     },
   },
+  coredns: { package: 'coredns', version: '1.8.4', release: () => undefined },
+  'valkey-server': { package: 'valkey-server', version: '9.1.0', release: () => undefined },
   sops: {
     package: 'go-sops',
     version: SOPS,

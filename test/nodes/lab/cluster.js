@@ -1,12 +1,13 @@
 // What runs inside the lab. Nothing needs stopping, since the lab ends with the script that starts it.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { writeFile } from 'node:fs/promises';
 import { ControlPlane } from '../../../dist/sandbox/control-plane.js';
-import { bareEnvironment } from '../../../dist/sandbox/daemon.js';
+import { bareEnvironment, Daemon } from '../../../dist/sandbox/daemon.js';
 import { findTool } from '../../../dist/sandbox/index.js';
 import { JEST } from '../../support/jest-command.js';
 import { buildImages } from './images.js';
-import { LAB, NODES } from './layout.js';
+import { GATEWAY, LAB, NODES } from './layout.js';
 import { startNode } from './nodes.js';
 
 const API_SERVER_ARGS = [
@@ -23,8 +24,15 @@ export async function startRealCluster(disks) {
     ControlPlane.start({ controllers: true, apiServerArgs: API_SERVER_ARGS, log: console.error }),
     buildImages(`${LAB}/images.tar`),
   ]);
+  reportEnd('DNS', await startDns(plane.access));
   const start = async (node) => reportEnd(node.name, await startNode(node, plane, disks));
   return { kubeconfig: plane.access.kubeconfig, hosts: await Promise.all(NODES.map(start)) };
+}
+
+async function startDns({ kubeconfig }) {
+  const settings = `cluster.local {\n bind ${GATEWAY}\n kubernetes {\n  kubeconfig ${kubeconfig}\n }\n}\n`;
+  await writeFile(`${LAB}/Corefile`, settings);
+  return new Daemon(await findTool('coredns'), ['-conf', `${LAB}/Corefile`], { env: bareEnvironment() });
 }
 
 export function reportEnd(what, daemon) {

@@ -1,4 +1,4 @@
-// Builds the stand-in for Curve's image out of this machine's own programs, since no image can be pulled.
+// Builds an image with etcd, Valkey and the stand-ins for Curve out of this machine's own programs, since no image can be pulled.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { appendFile, chmod, copyFile, cp, mkdir, mkdtemp, readFile, symlink, writeFile } from 'node:fs/promises';
@@ -11,7 +11,7 @@ import { IMAGES, V2_SETTING } from './layout.js';
 
 const TEMPLATES = join(import.meta.dirname, '../../../examples/curve/image');
 const REAL_PROGRAMS =
-  'bash blkid cat chmod curl find head ls mkdir mkfs.ext4 mount rm sed sleep sync timeout umount wc';
+  'bash blkid cat chmod curl cut find grep head ls mkdir mkfs.ext4 mount rm sed sleep sync timeout umount wc';
 const STAND_INS = {
   '/curvebs/mds/sbin/curvebs-mds': 'mds.js',
   '/curvebs/chunkserver/sbin/curvebs-chunkserver': 'chunkserver.js',
@@ -71,13 +71,20 @@ async function fillBase(root) {
   for (const name of REAL_PROGRAMS.split(' '))
     await install(await run('bash', '-c', 'type -P "$0"', name), `/bin/${name}`);
   await install(process.execPath, '/bin/node');
-  await install(await findTool('etcd'), '/bin/etcd');
+  for (const name of ['etcd', 'etcdctl']) await install(await findTool(name), `/bin/${name}`);
+  // These find their libraries by where they lie themselves.
+  const valkey = dirname(await findTool('valkey-server'));
+  for (const name of ['valkey-server', 'valkey-cli']) {
+    await install(join(valkey, name), join(valkey, name));
+    await symlink(join(valkey, name), await place(`/bin/${name}`));
+  }
+  await symlink('bash', await place('/bin/sh'));
   await mkdir(join(root, 'tmp'));
   await symlink('/proc/self/mounts', await place('/etc/mtab'));
 
   for (const flavor of ['curvebs', 'curvefs']) {
     await cp(join(TEMPLATES, flavor), join(root, flavor), { recursive: true });
-    await symlink('/bin/etcd', await place(`/${flavor}/etcd/sbin/etcd`));
+    for (const name of ['etcd', 'etcdctl']) await symlink(`/bin/${name}`, await place(`/${flavor}/etcd/sbin/${name}`));
   }
   await cp(join(import.meta.dirname, '../standin'), join(root, 'standin'), { recursive: true });
   await writeFile(join(root, 'standin/package.json'), '{"type": "module"}');

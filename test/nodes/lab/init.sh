@@ -27,6 +27,8 @@ done
 ip link set lo up
 ip link add lab up type bridge
 ip address add 10.77.0.1/24 dev lab
+# Pods of different nodes reach each other through here. The setting is this network namespace's own.
+echo 1 >/proc/sys/net/ipv4/ip_forward
 
 exec 3<&0
 "$@" 3<&- &

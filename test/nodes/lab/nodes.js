@@ -44,8 +44,8 @@ const podNetwork = ({ podRange }) => ({
   plugins: [
     {
       type: 'bridge',
-      isGateway: true,
-      ipam: { type: 'host-local', subnet: podRange, routes: [{ dst: `${GATEWAY}/32` }] },
+      isDefaultGateway: true,
+      ipam: { type: 'host-local', subnet: podRange },
     },
   ],
 });
@@ -58,7 +58,7 @@ const KUBELET_CONFIG = {
   authorization: { mode: 'AlwaysAllow' },
   containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock',
   volumePluginDir: '/var/lib/kubelet/volume-plugins',
-  // No DNS runs, but without an address for it every pod gets a warning.
+  clusterDomain: 'cluster.local',
   clusterDNS: [GATEWAY],
   resolvConf: '',
   // The nodes share one machine, so none of them may manage it.

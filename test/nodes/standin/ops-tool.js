@@ -1,6 +1,6 @@
 #!/bin/node
 import { addressesIn, demand, settingsIn } from './checks.js';
-import { callAny } from './network.js';
+import { call, callAny } from './network.js';
 
 const mds = addressesIn(settingsIn('/etc/curve/tools.conf')('mdsAddr'));
 
@@ -12,6 +12,20 @@ const COMMANDS = {
     await callAny(mds, '/volumes', {}, 1);
   },
 
+  /** It fails if any peer is down, and on a server that is empty. */
+  async 'check-chunkserver'() {
+    const { copysets } = await call(process.argv[3].replace('-chunkserverAddr=', ''), '/state');
+    const unhealthy = copysets && (await callAny(mds, '/copysets', {}, 1)).unhealthy;
+    const isHealthy = copysets > 0 && unhealthy === 0;
+    if (copysets === 0) console.log('Some copysets not found on chunkserver, may be tranfered');
+    console.log(`ChunkServer is ${isHealthy ? '' : 'not '}healthy!`);
+    console.log(
+      `total copysets: ${copysets}, unhealthy copysets: ${unhealthy}, unhealthy_ratio: ${(100 * unhealthy) / (copysets || 1)}%`,
+    );
+    process.exitCode = isHealthy ? 0 : 255;
+  },
+  'rapid-leader-schedule': () => console.log('RapidLeaderSchedule success'),
+  'check-operator': () => console.log('Operator num is 0'),
   /** It also fails if a server is merely empty. */
   async 'copysets-status'() {
     const { total, unhealthy, silent, empty } = await callAny(mds, '/copysets', {}, 1);

@@ -48,7 +48,12 @@ test.each([
   ['value < 1', partial({ warnings: ['PromQL info: metric might not be a counter'] }), 'passed', 'value 0'],
   ['true', reply('', 503), 'unreachable', 'status 503'],
 ])('Prometheus: %s (%#)', (pass, answer, outcome, seen) => {
-  expect(judgeReply({ prometheus: {}, pass }, answer)).toEqual({ outcome, seen: expect.stringContaining(seen) });
+  const { value, isUnclear, ...verdict } = judgeReply({ prometheus: {}, pass }, answer);
+  expect(verdict).toEqual({ outcome, seen: expect.stringContaining(seen) });
+});
+
+test('a measurement has the value of the series that decided it', () => {
+  expect(judgeReply({ prometheus: {}, pass: 'value < 0.01' }, vector('0', '0.5', '0')).value).toBe(0.5);
 });
 
 test.each([

@@ -59,7 +59,7 @@ test.each([
   [{ step: 'rest', revison: 2 }, 'has no field "revison"'],
   [{ step: 'rest', revision: '3' }, 'revision must be a whole number'],
   [{ step: 'rest', comment: 'x'.repeat(1001) }, 'at most 1000 characters'],
-  [['rest'], "an approval is a step's name"],
+  [['rest'], "an approval takes a step's name"],
   [undefined, 'no step is waiting'],
 ])('an approval of %j is refused', (given, message) => {
   expect(() => checkApproval(readApproval(given), gates, [])).toThrow(message);

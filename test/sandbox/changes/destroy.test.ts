@@ -85,6 +85,7 @@ test.concurrent('without a record it deletes nothing, not even the namespace', a
   const labels = { 'falsework.dev/release': 'app', 'falsework.dev/release-namespace': namespace };
   await kube.create(configMap('lookalike', {}, { namespace, labels }));
   expect(await client.destroy({ name: 'app', namespace }, { deleteNamespace: true })).toEqual({
+    notFound: expect.stringContaining(`${namespace}/app`),
     found: false,
     deleted: 0,
     kept: [],

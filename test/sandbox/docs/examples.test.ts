@@ -1,9 +1,9 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { createProgram } from '../../../src/cli/program.js';
-import { findTool } from '../../../src/sandbox/index.js';
-import { cli, fileWith, folderWith, launch, unique } from '../../support/index.js';
+import { blocksOf, runGuide, textOf } from './guides.js';
+import { cli, folderWith, launch, unique } from '../../support/index.js';
 
 const PAGES = [
   'README.md',
@@ -11,9 +11,6 @@ const PAGES = [
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];
-const textOf = (page) => readFileSync(page, 'utf8');
-const blocksOf = (page, language) =>
-  [...textOf(page).matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\``, 'gm'))].map(([, code]) => code);
 
 test.concurrent("the README's Plan deploys", async () => {
   const [plan] = blocksOf('README.md', 'yaml');
@@ -24,14 +21,20 @@ test.concurrent("the README's Plan deploys", async () => {
 });
 
 test.concurrent('the commands and the program of the usage page run, in order', async () => {
-  const functions = `falsework() { "${process.execPath}" dist/cli/main.js "$@"; }; temporal() { "${await findTool('temporal')}" "$@"; }`;
-  const script = fileWith([functions, ...blocksOf('docs/usage.md', 'sh')].join('\n'), 'usage.sh');
-  const shell = await launch('bash', ['-e', '-o', 'pipefail', script]).ended;
+  const shell = await runGuide('docs/usage.md');
   expect(shell).toMatchObject({ code: 0, stdout: expect.stringContaining('shop/shop is ready, at revision 3') });
   const [program] = blocksOf('docs/usage.md', 'js');
   expect(await launch(process.execPath, ['--input-type=module'], { input: program }).ended).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('http'),
+  });
+});
+
+test.concurrent('the guide to members runs as it is written', async () => {
+  const { code, stdout } = await runGuide('docs/members.md');
+  expect({ code, stdout }).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/restarts members etcd-0, etcd-1, etcd-2[^]*is-leader[^]*at revision 4/),
   });
 });
 

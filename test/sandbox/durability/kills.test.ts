@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from '@jest/globals';
 import { Life } from '../../durability/life.js';
+import { MEMBERS_LIFE, MEMBERS_RESULTS } from '../../durability/members-life.js';
 import { configMap, plan, step } from '../../support/index.js';
 
 const SEED = process.env.KILLS_SEED ?? '660';
@@ -24,6 +25,23 @@ test.concurrent(
       expect({ killed, outcomes }).toEqual({ killed, outcomes: undisturbed.outcomes });
     const struck = others.flatMap(({ killed }) => [...killed].map((point) => / (\w+):/.exec(point)[1]));
     expect(new Set(struck)).toEqual(new Set(['deploy', 'upgrade', 'rollback', 'destroy']));
+  },
+  PATIENCE_MS,
+);
+
+test.concurrent(
+  'a kill in the midst of each move of a member resumes at that member',
+  async () => {
+    const points = [
+      'after add: apply statefulsets/db',
+      'before roll: apply pods/db-0/eviction',
+      'after roll: apply pods/db-1/eviction',
+      'after grow: delete statefulsets/db',
+      'after remove: record that db has 1 left, and 1 in hand, drained',
+    ];
+    const { outcomes, killed } = await new Life((point) => points.includes(point)).live(MEMBERS_LIFE);
+    expect(Object.values(outcomes).map(({ result }) => result)).toEqual(MEMBERS_RESULTS);
+    expect([...killed]).toEqual(points);
   },
   PATIENCE_MS,
 );

@@ -58,7 +58,7 @@ spec:
 });
 
 test.concurrent.each([
-  ['no input', [], 'must be one resource'],
+  ['no input', [], 'there is no input; paste'],
   ['a second argument', [plan('x', []), { dryRun: true }], 'a workflow takes one argument'],
   ['a misspelt option', [{ resource: plan('x', []), options: { dryrun: true } }], 'did you mean "dryRun"'],
   ["a path on the worker's disk", [plan('x', [{ name: 'a', files: ['/etc/hostname'] }])], 'a worker reads no files'],

@@ -42,7 +42,7 @@ test.concurrent('a run that is repeated with its first payload alone does the sa
   const counted = async (query) => (await temporal.workflow.count(query)).count;
   await eventually(async () => {
     expect(await counted(`FalseworkRelease = "${namespace}/app" AND ExecutionStatus = "Failed"`)).toBe(1);
-    expect(await counted(`FalseworkSummary = "${namespace}/app: destroy (dry run)"`)).toBe(2);
+    expect(await counted(`FalseworkSummary = "dry run: ${namespace}/app: destroy"`)).toBe(2);
     expect(await counted(`FalseworkSummary = "${namespace}/app: janitor"`)).toBe(1);
   });
 });
