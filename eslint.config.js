@@ -17,7 +17,8 @@ const LAYERS = {
   activities: ['engine', 'kube'],
   workflows: ['plan', 'engine', 'activities', 'rollouts'],
   input: ['plan', 'helm', 'engine/model/mask.js'],
-  client: ['input', 'engine', 'inspect', 'helm', 'rollouts', 'release', 'plan', 'kube'],
+  client: ['input', 'engine', 'inspect', 'helm', 'rollouts', 'fleet', 'release', 'plan', 'kube'],
+  fleet: ['client', 'rollouts', 'input', 'helm', 'inspect', 'engine', 'release', 'plan', 'kube'],
   rollouts: [
     'worker',
     'client',

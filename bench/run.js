@@ -1,5 +1,6 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { FLEETS } from './fleet.js';
 import { MEMBERS } from './members.js';
 import { Rig } from './rig.js';
 import { ROLLOUTS } from './rollout.js';
@@ -13,7 +14,7 @@ const { values, positionals } = parseArgs({
 });
 const usual = [...Object.keys(RACES), ...Object.keys(SCALES)];
 // These take long, so they run only when they are named.
-const LONG = { ...ROLLOUTS, ...MEMBERS };
+const LONG = { ...ROLLOUTS, ...MEMBERS, ...FLEETS };
 const known = [...usual, ...Object.keys(LONG)];
 const chosen = positionals.length > 0 ? positionals : usual;
 if (chosen.some((name) => !known.includes(name))) {

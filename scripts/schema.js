@@ -1,5 +1,7 @@
-// Rewrites schema/plan.json from the built code.
+// Rewrites the files in schema/ from the built code.
 import { writeFileSync } from 'node:fs';
+import { fleetJsonSchema } from '../dist/fleet/schema.js';
 import { planJsonSchema } from '../dist/plan/json-schema.js';
 
-writeFileSync(new URL('../schema/plan.json', import.meta.url), `${JSON.stringify(planJsonSchema(), null, 2)}\n`);
+for (const [name, schema] of Object.entries({ plan: planJsonSchema(), fleet: fleetJsonSchema() }))
+  writeFileSync(new URL(`../schema/${name}.json`, import.meta.url), `${JSON.stringify(schema, null, 2)}\n`);

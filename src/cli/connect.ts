@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import type { Fleet } from '../fleet/fleet.js';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { ClientInterceptors } from '@temporalio/client';
@@ -11,13 +13,31 @@ import { createClient, type ConnectOptions } from '../index.js';
 import { readParams } from '../input/values.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { isMapping } from '../protocol/objects.js';
-import { InvalidInput, messageOf } from '../protocol/problems.js';
+import { InvalidInput, messageOf, refuse } from '../protocol/problems.js';
 import type { WorkerOptions } from '../worker.js';
-import type { Flags } from './flags.js';
+import { flagOf, type Flags } from './flags.js';
 import importModule from './import-module.cjs';
 
 export async function clientFor(flags: Flags, overrides: ConnectOptions = {}): Promise<Falsework> {
   return createClient({ ...(await clientOptionsOf(flags)), ...overrides });
+}
+
+const DEFAULT_FLEET = 'fleet.yaml';
+
+export function fleetFileOf({ fleet }: Flags): string | undefined {
+  return fleet || (existsSync(DEFAULT_FLEET) ? DEFAULT_FLEET : undefined);
+}
+
+/** What a Fleet says for itself, or has no use for. One that was ignored would mislead. */
+const NOT_FOR_FLEETS = ['namespace', 'name', 'commit', 'embedded', 'logs', 'grace', 'replace', 'protect', 'allowUrl'];
+
+export async function fleetFor(flags: Flags, client?: Falsework): Promise<Fleet> {
+  const refused =
+    flags.wait === false ? 'noWait' : NOT_FOR_FLEETS.find((name) => Reflect.get(flags, name) !== undefined);
+  if (refused) refuse(`${flagOf(refused)} cannot be used with a Fleet`);
+  const file =
+    fleetFileOf(flags) ?? refuse(`there is no ${DEFAULT_FLEET} here; name the Fleet with --fleet or FALSEWORK_FLEET`);
+  return (client ?? (await clientFor(flags))).fleet(file);
 }
 
 export async function clientOptionsOf(flags: Flags): Promise<ConnectOptions> {

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { z } from 'zod';
 import { declarationsFor, dnsLabel, duration, type OptionDeclaration, type Options } from '../protocol/options.js';
 import { refuse } from '../protocol/problems.js';
-import { DEFAULT_TASK_QUEUE, type Verb } from '../protocol/workflows.js';
+import { DEFAULT_TASK_QUEUE, HEALTHS, type Verb } from '../protocol/workflows.js';
 
 /** Every flag of every command, as commander names it. Those that are options of a run are declared with these. */
 export interface Flags extends Pick<
@@ -64,6 +64,15 @@ export interface Flags extends Pick<
   diff?: { from?: number; to: number };
   all?: boolean;
   notify?: string;
+  fleet?: string;
+  env?: string;
+  unset?: string[];
+  promote?: boolean;
+  release?: string[];
+  attention?: boolean;
+  reason?: string;
+  until?: string;
+  contexts?: string[];
 }
 
 export function positiveInteger(text: string): number {
@@ -90,6 +99,11 @@ export function refuseFlagsAsValues(command: Command): void {
 }
 
 export const flag = (name: string, description: string): Option => new Option(name, description);
+
+/** `--dry-run` for `dryRun`. */
+export function flagOf(attribute: string): string {
+  return `--${attribute.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
 
 export function repeatable(name: string, description: string): Option {
   return flag(name, description).argParser((value, earlier: string[] = []) => [...earlier, value]);
@@ -126,10 +140,14 @@ export const allowUrl = flag(
   return [...earlier, url];
 });
 
-export const source = [
-  flag('--name <name>', "the release's name; plain manifests need one"),
+export const parameters = [
   repeatable('--set <name=value>', 'set a parameter'),
   repeatable('--values <file>', 'set parameters from a YAML file'),
+];
+
+export const source = [
+  flag('--name <name>', "the release's name; plain manifests need one"),
+  ...parameters,
   flag('--no-wait', 'for plain manifests: do not wait until they are ready'),
   flag('--grace <duration>', 'for plain manifests: how long a crash loop is tolerated').argParser(validated(duration)),
   flag('--replace', 'for plain manifests: recreate an object to change an immutable field'),
@@ -171,7 +189,34 @@ export const run = [
 
 export const diffFormats = output('text', 'json', 'summary', 'markdown');
 
-export const target = repeatable('--target <name>', 'for a Rollout: only this target');
+export const target = repeatable('--target <name>', 'for a Rollout, or with --env: only this target');
+
+export const fleetFile = flag('--fleet <file>', 'the Fleet; fleet.yaml by default').env('FALSEWORK_FLEET');
+export const fleet = [
+  flag('--env <name>', 'an environment of the Fleet; the arguments are then its releases'),
+  fleetFile,
+];
+export const allReleases = flag('--all', 'with --env: every release');
+export const unset = repeatable('--unset <name>', 'with --env: no longer keep a parameter that was given earlier');
+export const ofPromotion = flag('--promote', 'with --env: of a promotion, and not of the working tree');
+
+export const statusFilters = [
+  repeatable('--release <pattern>', 'only these releases; * stands for any text'),
+  target,
+  commaList('--health <states>', 'only those in these states', HEALTHS),
+  flag('--attention', 'only what is broken, waiting, frozen, behind, drifted or on its way'),
+];
+
+export const importScope = [
+  flag('--all', 'write a Fleet for every Helm release').conflicts(['chart', 'repository']),
+  flag('--contexts <names>', 'with --all: each is promoted to from the one before; the current one by default')
+    .argParser(names(String))
+    .conflicts('context'),
+  flag('--namespaces <names>', 'with --all: all by default')
+    .argParser(names(validated(dnsLabel)))
+    .conflicts('namespace'),
+  flag('--name <name>', "with --all: the Fleet's name"),
+];
 
 export const approval = [
   flag('--revision <number>', 'approve this revision, or a Rollout of this digest, and no other'),

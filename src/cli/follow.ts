@@ -1,10 +1,13 @@
+import { groupBy } from '../collections.js';
+import type { Fleet, FleetRollouts } from '../fleet/fleet.js';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunHandle } from '../client/handle.js';
-import type { Problem } from '../protocol/problems.js';
+import { ofNamed, type Problem } from '../protocol/problems.js';
 import { releaseLabel, type DeployResult } from '../protocol/workflows.js';
 import { RolloutHandle } from '../rollouts/client/handle.js';
-import type { RolloutProgress } from '../rollouts/protocol.js';
+import { RolloutFailed, type RolloutProgress } from '../rollouts/protocol.js';
 import type { Flags } from './flags.js';
+import { describeStanding, FleetView, type FleetProgress } from './view/fleet.js';
 import { ProgressView } from './view/progress.js';
 import { RolloutView } from './view/rollout.js';
 import { Screen } from './view/screen.js';
@@ -68,6 +71,42 @@ export function followRollout(run: RolloutHandle, meanwhile?: Meanwhile): Promis
     `To cancel it: falsework cancel rollout/${run.info.name}, with --rollback to undo it`,
   ];
   return untilEnded({ view: new RolloutView(), result: run.result(), look: () => run.progress(), farewell }, meanwhile);
+}
+
+interface FleetEnd {
+  release: string;
+  progress?: RolloutProgress;
+  error?: unknown;
+}
+
+/** However many Rollouts there are, each look is one listing. */
+export function followFleet(fleet: Fleet, env: string, rollouts: FleetRollouts['rollouts']): Promise<FleetEnd[]> {
+  const ended = new Map<string, string>();
+  const endOf = async ({ release, run }: (typeof rollouts)[number]): Promise<FleetEnd> => {
+    const end: FleetEnd = await run.result().then(
+      (progress) => ({ release, progress }),
+      (error: unknown) => ({ release, error, progress: error instanceof RolloutFailed ? error.progress : undefined }),
+    );
+    ended.set(release, end.progress?.phase ?? 'refused');
+    warnings.push(...(end.progress?.warnings ?? []).map((each) => ofNamed(release, each)));
+    return end;
+  };
+  const warnings: Problem[] = [];
+  const look = async (): Promise<FleetProgress> => {
+    const open = groupBy(await fleet.openRollouts({ env }), ({ release }) => release);
+    const rows = rollouts.map(({ release, run }): FleetProgress['rows'][number] => {
+      const own =
+        open.get(release)?.find(({ workflowId }) => workflowId === run.info.workflowId) ?? open.get(release)?.[0];
+      return ended.has(release) || !own
+        ? [release, ended.get(release) ?? 'validating', '']
+        : [release, own.state, describeStanding(own, release, env)];
+    });
+    return { rows, warnings };
+  };
+  const farewell = ['Detached. The Rollouts go on.', `To see how they stand: falsework status --env ${env}`];
+  const view = new FleetView();
+  const result = Promise.all(rollouts.map(endOf)).finally(() => view.show({ rows: [], warnings }));
+  return untilEnded({ view, result, look, farewell });
 }
 
 async function untilEnded<Shown extends { warnings: Problem[] }, Result>(

@@ -1,3 +1,4 @@
+import { inRollout, lazily, orFleet, orRollout, orTarget, type Action } from './dispatch.js';
 import { readFileSync } from 'node:fs';
 import { Command, type Option } from 'commander';
 import { packaged } from '../packaged.js';
@@ -7,39 +8,16 @@ import { addCompletion } from './completion.js';
 import * as flags from './flags.js';
 import { commaList, flag, output } from './flags.js';
 
-type Action = (...args: unknown[]) => Promise<void>;
-
-/** A module's commands, by name. The module is loaded when one of them is run, which keeps `--help` quick. */
-function lazily<Module>(load: () => Promise<Module>): (name: keyof Module) => Action {
-  return (name) =>
-    async (...args) =>
-      ((await load())[name] as Action)(...args);
-}
-
 const change = lazily(() => import('./commands/change.js'));
 const charts = lazily(() => import('./commands/charts.js'));
+const fleet = lazily(() => import('./commands/fleet.js'));
+const fleetStatus = lazily(() => import('./commands/fleet-status.js'));
+const freezing = lazily(() => import('./commands/freeze.js'));
 const inspect = lazily(() => import('./commands/inspect.js'));
 const manifests = lazily(() => import('./commands/manifests.js'));
 const preview = lazily(() => import('./commands/preview.js'));
 const rollout = lazily(() => import('./commands/rollout.js'));
 const steer = lazily(() => import('./commands/steer.js'));
-
-/** For the commands that take a Rollout too, as its file or as `rollout/NAME`. */
-function orRollout(ofRollout: Action, ofRelease: Action): Action {
-  return async (...args) => {
-    const subject = args[0] as string | string[];
-    const isRollout = Array.isArray(subject)
-      ? (
-          await Promise.all([...new Set(subject)].map((await import('../rollouts/client/load.js')).isRolloutFile))
-        ).includes(true)
-      : subject.startsWith('rollout/');
-    const given = args.at(-2) as flags.Flags;
-    if (!isRollout && given.rollback) refuse('--rollback is for a Rollout; a release has "falsework rollback"');
-    for (const name of isRollout ? [] : (['target', 'overwrite'] as const))
-      if (given[name]) refuse(`--${name} is for a Rollout`);
-    return (isRollout ? ofRollout : ofRelease)(...args);
-  };
-}
 
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(packaged('package.json'), 'utf8')) as { version: string };
@@ -55,11 +33,12 @@ export function createProgram(): Command {
     return declared.action(action);
   };
   const json = output('text', 'json');
+  const inTarget = [...flags.fleet, flags.target];
 
   program.commandsGroup('Change a release:');
   command(
-    'deploy <file...>',
-    'deploy a Plan, a resource such as a CurveCluster, plain manifests, a saved diff or a Rollout',
+    'deploy [file...]',
+    'deploy a Plan, a resource such as a CurveCluster, plain manifests, a saved diff, a Rollout, or releases of a Fleet',
     [
       ...flags.source,
       ...flags.run,
@@ -71,50 +50,85 @@ export function createProgram(): Command {
 
       flags.allowUrl,
       flag('--logs', 'follow the logs of its Jobs').conflicts(['detach', 'dryRun']),
+      ...flags.fleet,
+      flags.allReleases,
+      flags.unset,
     ],
-    orRollout(rollout('deploy'), change('deploy')),
+    orFleet(fleet('deploy'), orRollout(rollout('deploy'), change('deploy'))),
+  );
+  command(
+    'promote [release...]',
+    'roll out the version that the environment before has tested',
+    [
+      ...flags.fleet,
+      flags.allReleases,
+      ...flags.parameters,
+      flags.blueprint,
+      ...flags.cluster,
+      ...flags.run.filter((each) => each !== flags.embedded),
+      ...flags.ofOptions('deploy').filter(({ long }) => long !== '--commit'),
+    ],
+    fleet('promote'),
   );
   command(
     'rollback <name> [revision]',
     'return to a revision, by default the last good one; or undo rollout/NAME',
-    [...flags.release, ...flags.run, ...flags.ofOptions('rollback')],
-    orRollout(rollout('rollback'), change('rollback')),
+    [...flags.release, ...flags.run, ...flags.ofOptions('rollback'), ...flags.fleet],
+    orFleet(fleet('rollback'), orRollout(rollout('rollback'), change('rollback'))),
   );
   command(
     'restart <name> <step...>',
     "replace a step's pods, member by member if it has members",
-    [...flags.release, ...flags.run, ...flags.ofOptions('restart')],
-    change('restart'),
+    [...flags.release, ...flags.run, ...flags.ofOptions('restart'), ...inTarget],
+    orTarget(change('restart')),
   );
   command(
     'destroy <name>',
     "delete a release's objects, and keep those that hold data",
-    [...flags.release, ...flags.run, ...flags.ofOptions('destroy'), flag('-y, --yes', 'do not ask first')],
-    change('destroy'),
+    [...flags.release, ...flags.run, ...flags.ofOptions('destroy'), flag('-y, --yes', 'do not ask first'), ...inTarget],
+    orFleet(fleet('destroy'), orTarget(change('destroy'))),
   );
-  const steering = [...flags.release, flags.taskQueue, flags.embedded];
+  const steering = [...flags.release, flags.taskQueue, flags.embedded, ...flags.fleet];
   command(
-    'approve <name> <step>',
+    'approve <name> [step]',
     'let a step that asks for approval go on, or a wave of rollout/NAME',
-    [...steering, ...flags.approval, flags.allowUrl],
-    orRollout(rollout('approve'), steer('approve')),
+    [...steering, ...flags.approval, flags.allowUrl, flags.target],
+    orFleet(fleet('approve'), orRollout(rollout('approve'), steer('approve'))),
   );
   command(
     'cancel <name>',
     "stop a release's run, and delete its helpers; or stop rollout/NAME",
     [...steering, flag('--rollback', 'for a Rollout: also roll back every target that it changed')],
-    orRollout(rollout('cancel'), steer('cancel')),
+    orFleet(inRollout(rollout('cancel')), orRollout(rollout('cancel'), steer('cancel'))),
+  );
+  command(
+    'freeze',
+    'stop deploys to a namespace or an environment; rollbacks go through',
+    [
+      flag('--reason <text>', 'for those whom it stops').makeOptionMandatory(),
+      flag('--until <time>', 'such as 2027-01-04T08:00Z, or 2h'),
+      ...flags.release,
+      ...flags.fleet,
+    ],
+    orFleet(freezing('freeze'), freezing('freeze')),
+  );
+  command(
+    'unfreeze',
+    'lift a freeze',
+    [...flags.release, ...flags.fleet],
+    orFleet(freezing('unfreeze'), freezing('unfreeze')),
   );
 
-  program.commandsGroup('Steer a Rollout, named as rollout/NAME:');
-  const ofRollout = [...flags.release, flags.taskQueue];
-  command('pause <name>', 'start no more targets', ofRollout, rollout('pause'));
-  command('resume <name>', 'end a pause', ofRollout, rollout('resume'));
-  command('skip <name> <target>', 'go on without a target', ofRollout, rollout('skip'));
+  program.commandsGroup('Steer a Rollout, named as rollout/NAME, or by its release and --env:');
+  const ofRollout = [...flags.release, flags.taskQueue, ...flags.fleet];
+  const steered = (action: Action): Action => orFleet(inRollout(action), action);
+  command('pause <name>', 'start no more targets', ofRollout, steered(rollout('pause')));
+  command('resume <name>', 'end a pause', ofRollout, steered(rollout('resume')));
+  command('skip <name> <target>', 'go on without a target', ofRollout, steered(rollout('skip')));
 
   program.commandsGroup('Look before you deploy:');
   command(
-    'diff <file...>',
+    'diff [file...]',
     'show what a deploy would change',
     [
       ...flags.source,
@@ -123,14 +137,18 @@ export function createProgram(): Command {
       flags.target,
       flag('--exit-code', 'exit with 1 if anything would change'),
       flag('--out <file>', 'save the change, for deploy to make exactly'),
+      ...flags.fleet,
+      flags.allReleases,
+      flags.unset,
+      flags.ofPromotion,
     ],
-    orRollout(rollout('diff'), preview('diff')),
+    orFleet(fleet('diff'), orRollout(rollout('diff'), preview('diff'))),
   );
   command(
     'render <file...>',
     'print the objects',
-    [...flags.source, flags.target, output('yaml', 'json')],
-    orRollout(rollout('render'), preview('render')),
+    [...flags.source, flags.target, output('yaml', 'json'), ...flags.fleet, flags.unset, flags.ofPromotion],
+    orFleet(fleet('render'), orRollout(rollout('render'), preview('render'))),
   );
   command('graph <file...>', 'draw the steps', [...flags.source, output('text', 'mermaid', 'json')], preview('graph'));
   command(
@@ -142,22 +160,29 @@ export function createProgram(): Command {
 
   program.commandsGroup('Look at releases:');
   command(
-    'status <name>',
-    "show a release's outcome, health and drift",
-    [...flags.release, json, flags.taskQueue],
-    orRollout(rollout('status'), inspect('status')),
+    'status [name]',
+    "show every release in every environment, or one release's outcome, health and drift",
+    [...flags.release, json, flags.taskQueue, ...flags.fleet, ...flags.statusFilters],
+    (...args) => {
+      const [name, given, command] = args as [string | undefined, flags.Flags, Command];
+      if (name === undefined || given.env !== undefined || command.getOptionValueSource('fleet') === 'cli')
+        return fleetStatus('status')(...args);
+      const filter = flags.statusFilters.find((each) => command.getOptionValue(each.attributeName()));
+      if (filter) refuse(`${filter.long} is for the status of many releases`);
+      return orRollout(rollout('status'), inspect('status'))(...args);
+    },
   );
   command(
     'history <name>',
     "list a release's revisions, and who made them",
-    [...flags.release, flags.diffFormats, ...flags.history],
-    orRollout(rollout('history'), inspect('history')),
+    [...flags.release, flags.diffFormats, ...flags.history, ...inTarget],
+    orFleet(fleet('history'), orRollout(rollout('history'), inspect('history'))),
   );
   command(
     'logs <name> [step]',
     "follow the logs of a release's Jobs, or of a step's pods",
-    flags.release,
-    inspect('logs'),
+    [...flags.release, ...inTarget],
+    orTarget(inspect('logs')),
   );
   command(
     'list',
@@ -168,13 +193,14 @@ export function createProgram(): Command {
 
   program.commandsGroup('Coming from Helm:');
   command(
-    'import <helm-release>',
-    'write a Plan for an installed Helm release, with its values',
+    'import [helm-release]',
+    'write a Plan for an installed Helm release, with its values; or a Fleet for all',
     [
       flag('--repository <url>', "the chart's repository; by default the chart is taken from Helm's record"),
       flag('--chart <reference>', "the chart's path, name or oci:// reference"),
       flag('--out <folder>', 'where to write; the working folder by default'),
       ...flags.release,
+      ...flags.importScope,
     ],
     charts('importRelease'),
   );
@@ -185,10 +211,16 @@ export function createProgram(): Command {
       ...flags.release,
       json,
       flag('--timeout <duration>', 'for each test; 10m by default').argParser(flags.validated(duration)),
+      ...inTarget,
     ],
-    charts('test'),
+    orTarget(charts('test')),
   );
-  command('notes <name>', "show the notes of a release's charts", flags.release, charts('notes'));
+  command(
+    'notes <name>',
+    "show the notes of a release's charts",
+    [...flags.release, ...inTarget],
+    orTarget(charts('notes')),
+  );
 
   program.commandsGroup('Run Falsework:');
   command(
@@ -253,7 +285,7 @@ export function createProgram(): Command {
   );
   command(
     'demo [name]',
-    'deploy Curve in a sandbox, and kill the worker midway; or with "rollout", undo a bad version in three clusters',
+    'deploy Curve in a sandbox, and kill the worker midway; "rollout" undoes a bad version in three clusters, and "fleet" takes a commit to production',
     [],
     lazily(() => import('./commands/demo.js'))('demo'),
   );

@@ -1,23 +1,21 @@
+import { asJson, remembered } from '../collections.js';
+import type { Fleet } from '../fleet/fleet.js';
 import type { Abilities } from '../engine/contract.js';
 import type { Source } from '../engine/decide/goal.js';
 import { isStoredInput, parseRequest } from '../engine/request.js';
+import type { FleetImportOptions, ImportedFleet } from '../fleet/import/index.js';
+import type { FleetStatus, StatusOptions, StatusSources } from '../fleet/status.js';
 import type { Charts } from '../helm/client.js';
 import type { Diff } from '../inspect/diff.js';
-import {
-  listReleases,
-  readHistory,
-  readStatus,
-  type ReleaseInfo,
-  type ReleaseStatus,
-  type RevisionInfo,
-} from '../inspect/releases.js';
+import { listReleases, readHistory, readStatus, type ReleaseInfo, type ReleaseStatus } from '../inspect/releases.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
+import { hasCode } from '../kube/errors.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import { withOverrides } from '../plan/parameters.js';
 import type { Step } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';
-import type { RunRef } from '../protocol/failures.js';
+import type { Freeze, RunRef } from '../protocol/failures.js';
 import type { DeployOptions, DestroyOptions, RestartOptions, RollbackOptions } from '../protocol/options.js';
 import { asGiven, refuse, type Problem } from '../protocol/problems.js';
 import { deployResultOf, destroyResultOf } from '../protocol/results.js';
@@ -29,11 +27,14 @@ import {
   type StoredInput,
   type Verb,
 } from '../protocol/workflows.js';
+import { liftFreeze, writeFreeze } from '../release/freezes.js';
 import { holderOf } from '../release/lock.js';
+import type { RevisionInfo } from '../release/summaries.js';
 import { Rollouts } from '../rollouts/client/index.js';
 import { commitOf } from './authorship.js';
 import { ClusterAccess, type ReleaseName } from './cluster.js';
 import { NotFound } from './errors.js';
+import { freezeOf, type FreezeRequest } from './freezing.js';
 import type { RunHandle } from './handle.js';
 import { canBeDefaults, Inputs, withDefaults, type DeploySource, type Loaded, type SourceOptions } from './inputs.js';
 import { readLogs, type LogOptions } from './logs.js';
@@ -59,7 +60,9 @@ export class Falsework {
 
   private readonly starter: Starter;
 
-  constructor(options: ClientOptions) {
+  private readonly others = new Map<string, Falsework>();
+
+  constructor(private readonly options: ClientOptions) {
     this.cluster = new ClusterAccess({ kubeconfig: options.kubeconfig, context: options.context });
     this.abilities = abilitiesOf(options);
     this.inputs = new Inputs(this.cluster, this.abilities);
@@ -201,6 +204,65 @@ export class Falsework {
     );
   }
 
+  /** Reads a Fleet file. Throws `InvalidInput`. */
+  async fleet(file: string): Promise<Fleet> {
+    const [{ Fleet }, { loadFleet }] = await Promise.all([import('../fleet/fleet.js'), import('../fleet/load.js')]);
+    return new Fleet(await loadFleet(file), this.options, this);
+  }
+
+  /** Writes a Fleet for every Helm release in some contexts and namespaces. */
+  async importFleet(options: FleetImportOptions = {}): Promise<ImportedFleet> {
+    return (await import('../fleet/import/index.js')).importFleet((context) => this.at({ context }).cluster, options);
+  }
+
+  /** A client for another cluster. It is closed with this one. */
+  at({
+    context = this.options.context,
+    taskQueue = this.options.taskQueue,
+  }: Pick<ClientOptions, 'context' | 'taskQueue'>): Falsework {
+    if (context === this.options.context && taskQueue === this.options.taskQueue) return this;
+    return remembered(
+      this.others,
+      JSON.stringify([context, taskQueue]),
+      () => new Falsework({ ...this.options, context, taskQueue }),
+    );
+  }
+
+  /** Every release of the cluster, in the form of a Fleet's status. Its namespaces stand for environments. */
+  async overview(options: StatusOptions & { namespace?: string } = {}): Promise<FleetStatus> {
+    return (await import('../fleet/status.js')).statusOfCluster(this.sources, this.options, options);
+  }
+
+  /** What a status is read from. */
+  get sources(): StatusSources {
+    return {
+      clusterAt: (context) => this.at({ context }).cluster,
+      runs: () => this.starter.runs(),
+      rollouts: this.rollouts,
+    };
+  }
+
+  /** Stops deploys and destroys in a namespace, whoever starts them. Rollbacks go through. */
+  async freeze({
+    namespace,
+    environment,
+    ...request
+  }: FreezeRequest & Partial<Pick<Freeze, 'namespace' | 'environment'>>): Promise<Freeze> {
+    const fields = freezeOf({ ...request, by: request.by ?? (await this.cluster.user()) });
+    const freeze = asJson({ ...fields, namespace: this.cluster.refer({ name: '', namespace }).namespace, environment });
+    await writeFreeze(this.cluster.kube, freeze).catch((error: unknown) => {
+      throw hasCode(error, 404)
+        ? new NotFound(`There is no namespace ${freeze.namespace}, so nothing was frozen.`)
+        : error;
+    });
+    return freeze;
+  }
+
+  /** Returns the freeze that was in force, if one was. */
+  unfreeze({ namespace }: { namespace?: string } = {}): Promise<Freeze | undefined> {
+    return liftFreeze(this.cluster.kube, this.cluster.refer({ name: '', namespace }).namespace);
+  }
+
   /** Notes, tests, and moving in from Helm. */
   async charts(): Promise<Charts> {
     return new (await import('../helm/client.js')).Charts(this.cluster, this.abilities);
@@ -272,7 +334,7 @@ export class Falsework {
 
   async close(): Promise<void> {
     this.cluster.close();
-    await this.starter.close();
+    await Promise.all([this.starter, ...this.others.values()].map((each) => each.close()));
   }
 
   private async requireRunning(release: ReleaseName): Promise<[RunHandle<unknown>, ...RunHandle<unknown>[]]> {

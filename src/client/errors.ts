@@ -21,3 +21,8 @@ export class Stopped extends Error {
 export class NotFound extends Error {
   override readonly name = 'NotFound';
 }
+
+/** For `.catch`. */
+export function unlessNotFound(error: unknown): undefined {
+  if (!(error instanceof NotFound)) throw error;
+}

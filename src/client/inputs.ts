@@ -9,6 +9,7 @@ import { safeProblems } from '../engine/redaction.js';
 import { isStoredInput } from '../engine/request.js';
 import { credentialsOf } from '../helm/secrets.js';
 import { loadInput, type Input, type InputSource, type StepSettings } from '../input/load.js';
+import type { Witness } from '../input/reader.js';
 import { renderSteps } from '../inspect/render.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
 import { isSecret } from '../plan/late-values.js';
@@ -63,6 +64,11 @@ export interface Loaded extends Source {
   settled?: DeployOptions;
 }
 
+interface HowToRead {
+  isOffline?: boolean;
+  witness?: Witness;
+}
+
 /** An input is in the history twice, and the UI shows it whole. */
 const LARGEST_INLINE = 128 * 1024;
 
@@ -73,13 +79,9 @@ export class Inputs {
     private readonly abilities: Abilities,
   ) {}
 
-  async load(source: DeploySource, options: SourceOptions, { isOffline = false } = {}): Promise<Loaded> {
+  async load(source: DeploySource, options: SourceOptions, how: HowToRead = {}): Promise<Loaded> {
     const files = isMapping(source) && !('kind' in source) && 'files' in source ? source.files : undefined;
-    const input = await this.read(
-      files ? { files } : { resource: source, baseDir: options.baseDir },
-      options,
-      isOffline,
-    );
+    const input = await this.read(files ? { files } : { resource: source, baseDir: options.baseDir }, options, how);
     const { decrypted, warnings, locate } = input;
     try {
       const prepared = await this.prepared(input.resource, options.params);
@@ -183,7 +185,7 @@ export class Inputs {
   private read(
     source: InputSource,
     { name, namespace, params, step }: SourceOptions,
-    isOffline = false,
+    { isOffline, witness }: HowToRead = {},
   ): Promise<Input> {
     const kube = isOffline ? this.cluster.ifUsable : this.cluster.optional;
     return loadInput(source, {
@@ -191,6 +193,7 @@ export class Inputs {
       namespace,
       params,
       step,
+      witness,
       defaultNamespace: kube?.defaultNamespace,
       isResource: (type) => isPlan(type) || blueprintFor(type, this.abilities.blueprints) !== undefined,
     });

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Abilities, Preview, RunRequest } from '../engine/contract.js';
 import { reviewOf } from '../engine/decide/review.js';
 import { checkCluster } from '../engine/observe/cluster.js';
-import { preview, problemsOf } from '../engine/open.js';
+import { freezeAgainst, preview, problemsOf } from '../engine/open.js';
 import { planRun } from '../engine/planner.js';
 import { safePlannedSteps, safeProblems } from '../engine/redaction.js';
 import type { ReleaseAccess } from '../engine/release-access.js';
@@ -52,6 +52,7 @@ export class Previews {
       const { goal, snapshot, decision, masks } = planned;
       const steps = withDiffs(safePlannedSteps(await comparableSteps(access, planned), masks), masks.text);
       const unchecked = uncheckedIn(planned).map(masks.parameters);
+      const frozen = await freezeAgainst(access, planned);
       const last = snapshot.history.at(-1);
       const retry =
         last && last.outcome !== 'succeeded'
@@ -66,6 +67,7 @@ export class Previews {
         warnings: [
           ...safeProblems(decision.warnings.map(given.locate), masks),
           ...retry,
+          ...(frozen ? [{ message: frozen.message }] : []),
           ...uncheckedWarnings(unchecked),
         ],
         ...(unchecked.length > 0 && { unchecked }),

@@ -1,3 +1,4 @@
+import { defineSearchAttributeKey } from '@temporalio/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   WorkflowExecutionAlreadyStartedError,
@@ -18,6 +19,7 @@ import {
   RELEASE_ATTRIBUTE,
   releaseLabel,
   RETURNS_PROGRESS_MEMO,
+  WAITING_QUERY,
   WORKFLOW_TASK_TIMEOUT_MS,
   type ReleaseRef,
   type Verb,
@@ -71,6 +73,21 @@ export class Runs {
 
   static async connect({ taskQueue = DEFAULT_TASK_QUEUE, ...options }: RunsOptions): Promise<Runs> {
     return new Runs(await temporalClient(options), temporalSettings(options).address, taskQueue, !options.temporal);
+  }
+
+  /** The same connection, for another task queue. */
+  on(taskQueue: string): Runs {
+    return new Runs(this.client, this.address, taskQueue, false);
+  }
+
+  /** The runs in which a step waits for approval, on a server that has our search attributes. */
+  async awaitingApproval(): Promise<{ release: string; taskQueue: string }[]> {
+    const query = `${WAITING_QUERY} AND ${RELEASE_ATTRIBUTE} IS NOT NULL`;
+    const attribute = defineSearchAttributeKey(RELEASE_ATTRIBUTE, 'KEYWORD');
+    const waiting = [];
+    for await (const { typedSearchAttributes, taskQueue } of this.client.workflow.list({ query }))
+      waiting.push({ release: typedSearchAttributes.get(attribute) ?? '', taskQueue });
+    return waiting;
   }
 
   /** The one that polled last comes first. Temporal lists a worker for some minutes after its last poll. */

@@ -2,7 +2,7 @@ import { Kube } from '../kube/kube.js';
 import type { Blueprint } from '../plan/blueprint.js';
 import type { Occasion } from '../plan/phases.js';
 import type { Lookup, Plan, Rendering, Step } from '../plan/schema.js';
-import type { RunRef, StepFailure } from '../protocol/failures.js';
+import type { Freeze, RunRef, StepFailure } from '../protocol/failures.js';
 import type { KubeObject } from '../protocol/objects.js';
 import type { Options } from '../protocol/options.js';
 import type { Problem } from '../protocol/problems.js';
@@ -108,7 +108,7 @@ export interface RunOutline {
   warnings: Problem[];
 }
 
-export type Preview = RunOutline & { planned: PlannedStep[]; params?: Record<string, unknown> };
+export type Preview = RunOutline & { planned: PlannedStep[]; params?: Record<string, unknown>; frozen?: Freeze };
 
 /** A part of an action that has the step's timeout to itself, such as the restart of one member. */
 export interface Round {

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { ApiError } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import type { Approval } from '../protocol/approvals.js';
-import { Busy, StepFailed, Superseded, type RunRef } from '../protocol/failures.js';
+import { Busy, Frozen, StepFailed, Superseded, type RunRef } from '../protocol/failures.js';
 import { refOf } from '../protocol/objects.js';
 import { InvalidInput, located, refuse, type Problem } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
@@ -80,7 +80,8 @@ export class Engine {
       if (committed?.cached) this.runs.set(run.runId, committed.cached);
       return outline;
     }).catch(async (error: unknown) => {
-      if (error instanceof InvalidInput || error instanceof Busy) await this.discardInput(request);
+      if (error instanceof InvalidInput || error instanceof Busy || error instanceof Frozen)
+        await this.discardInput(request);
       throw error;
     });
   }

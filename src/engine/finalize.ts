@@ -1,12 +1,13 @@
 import { ApiError, isTransient } from '../kube/errors.js';
 import { StepFailed, Superseded } from '../protocol/failures.js';
+import { keyOf, refOf } from '../protocol/objects.js';
 import { messageOf, type Problem } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
 import { storedDataOf, type ReleaseRecord } from '../release/record.js';
 import { deleteFailedHooks, deleteHelpers } from './actions/helpers.js';
 import type { Cleanup, RunOutcome } from './contract.js';
 import { VERB_RULES } from './decide/goal.js';
-import { afterSuccess, unidentifiedIn, withOutcome } from './decide/record.js';
+import { afterSuccess, lackingFingerprints, unidentifiedIn, withFingerprints, withOutcome } from './decide/record.js';
 import { stabilize } from './members/ending.js';
 import { RECORD_LOST } from './model/errors.js';
 import type { PlanIndex } from './model/plan-index.js';
@@ -36,7 +37,8 @@ export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: P
       record.openedBy === end.runId
         ? await recordOutcome(access, end, { ...record, helpers: helpers.left }, index)
         : undefined;
-    if (ended || !end.ticket) warnings.push(...(await collect(access, end.runId, record, ended ?? record)));
+    const collecting = ended || !end.ticket ? collect(access, end.runId, record, ended ?? record) : [];
+    warnings.push(...(await Promise.all([collecting, access.summaries.publish()]))[0]);
     return ended || !end.ticket || VERB_RULES[end.ticket.verb].endsRelease ? undefined : RECORD_LOST;
   }).catch((error: unknown) => {
     if (isTransient(error)) throw error;
@@ -54,15 +56,17 @@ async function recordOutcome(
   index?: PlanIndex,
 ): Promise<ReleaseRecord> {
   // The run may have broken one of its own kinds, or lack the right to read it. Those objects stay without a UID.
-  const live = await readLive(access.kube, unidentifiedIn(known), {
-    metadataOnly: true,
+  const written = index ? lackingFingerprints(known, index).map(({ object }) => refOf(object)) : [];
+  const refs = new Map([...unidentifiedIn(known), ...written].map((ref) => [keyOf(ref), ref]));
+  const live = await readLive(access.kube, [...refs.values()], {
+    metadataOnly: written.length === 0,
     onUnreadable: (_refs, error) => {
       if (error.isTransient && error.code !== 500 && error.code !== 503) throw error;
     },
   });
   const change = (record: ReleaseRecord): ReleaseRecord => {
     const ended = withOutcome({ ...record, helpers: known.helpers }, end, live, new Date().toISOString());
-    return index && end.ticket ? afterSuccess(ended, index, end.ticket) : ended;
+    return index && end.ticket ? withFingerprints(afterSuccess(ended, index, end.ticket), index, live) : ended;
   };
   return access.records.update(change, () => access.lock.confirm(end.runId));
 }

@@ -1,17 +1,21 @@
+import { mapConcurrently } from '../collections.js';
 import { suggestion } from '../plan/suggest.js';
-import { Superseded, type RunRef } from '../protocol/failures.js';
+import { Frozen, Superseded, type RunRef } from '../protocol/failures.js';
 import type { Options } from '../protocol/options.js';
 import { InvalidInput, type Problem } from '../protocol/problems.js';
 import { isOperatorRun, releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
+import { readFreeze } from '../release/freezes.js';
 import { ownerLeaseOf } from '../release/lock.js';
 import { digestOf, presentDigestOf, type Revision } from '../release/record.js';
 import { Records } from '../release/records.js';
 import { actionsOf } from './actions/index.js';
 import { commitIntent, type Committed } from './commit.js';
 import type { Abilities, Preview, RunLookup, RunOutline, RunRequest } from './contract.js';
+import { writes } from './decide/compare.js';
 import { isIdle } from './decide/index.js';
 import { outlineOf, sizeProblems } from './decide/outline.js';
 import { detailedSteps, plannedSteps } from './decide/preview.js';
+import { leaves } from './decide/pruning.js';
 import { LockQueue, takeLock } from './locking.js';
 import { checkCluster } from './observe/cluster.js';
 import { readOutputs } from './observe/outputs.js';
@@ -59,6 +63,9 @@ export async function open(
       if (await isCurrent()) return { outline: await idleOutline(access, planned) };
       continue;
     }
+    const frozen = snapshot.record.openedBy === run.runId ? undefined : await freezeAgainst(access, planned);
+    if (frozen) throw frozen;
+
     try {
       const taken = await takeLock(access, goal, run, lookUp);
       if (taken === 'lost' || !(await isCurrent())) continue;
@@ -67,6 +74,7 @@ export async function open(
         notRolledOutIn(access, planned),
         isOperatorRun(run) ? undefined : access.kube.get(ownerLeaseOf(access.release)),
       ]);
+      if (committed) await access.summaries.publish();
       if (committed && owner?.metadata.ownerReferences)
         warnings.push({ message: goal.endsRelease ? OPERATOR.reinstalls : OPERATOR.holds });
       if (committed)
@@ -118,11 +126,35 @@ export async function preview(access: ReleaseAccess, request: RunRequest, abilit
   const planned = await planRun(access, request, abilities);
   const { goal, decision, dryRuns, masks } = planned;
   if (problemsOf(planned).length > 0) throw refusalOf(planned);
+  const frozen = await freezeAgainst(access, planned);
   return {
-    ...outlineFor(planned, actionsOf, await absenceIn(access, planned)),
+    ...outlineFor(planned, actionsOf, {
+      ...(await absenceIn(access, planned)),
+      warnings: frozen ? [{ message: frozen.message }] : [],
+    }),
+    frozen: frozen?.freeze,
     params: goal.params,
     planned: safePlannedSteps(plannedSteps(detailedSteps(goal, decision, dryRuns)), masks),
   };
+}
+
+/** A freeze holds for each namespace that a run would write to. Rollbacks, undos and restarts go through. */
+export async function freezeAgainst(
+  { kube, release }: ReleaseAccess,
+  { goal, snapshot, decision }: PlannedRun,
+): Promise<Frozen | undefined> {
+  const { restoresRevision, options } = goal;
+  if (restoresRevision || options.undo || options.breakFreeze || isIdle(goal, snapshot, decision)) return undefined;
+  const written = decision.steps.flatMap(({ changes }) => changes.filter(writes).map(({ object }) => object));
+  const deleted = decision.pruning.filter(leaves).map(({ live }) => live);
+  const namespaces = new Set([
+    release.namespace,
+    ...[...written, ...deleted].flatMap(({ metadata }) => metadata.namespace ?? []),
+  ]);
+  const [freeze] = (
+    await mapConcurrently(namespaces, async (namespace) => (await readFreeze(kube, namespace)) ?? [])
+  ).flat();
+  return freeze && new Frozen(freeze);
 }
 
 /** No run undoes one that started later, except a rollback that has asked to come after the others. */

@@ -17,6 +17,8 @@ export const ENGINE_RULES: Rule[] = [
 /** What only some Plans need there: to capture files, to track and delete claims, to yield to an autoscaler. */
 export const FEATURE_RULES: Rule[] = [
   { apiGroups: [''], resources: ['pods'], verbs: ['get'] },
+  // The release's summary, for those who may read no Secret.
+  { apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'create', 'patch', 'delete'] },
   // The operator watches the release's record.
   { apiGroups: [''], resources: ['secrets'], verbs: ['watch'] },
   // A broken pod of a StatefulSet blocks its own fix until it is deleted.

@@ -6,6 +6,7 @@ import { Lock } from '../release/lock.js';
 import { ANNOTATIONS } from '../release/marks.js';
 import { Records } from '../release/records.js';
 import { Store } from '../release/store.js';
+import { Summaries } from '../release/summaries.js';
 import type { CallOptions, Scope } from './contract.js';
 
 /** One call's connection to the cluster, and to the record, store and lock of one release. */
@@ -16,6 +17,7 @@ export class ReleaseAccess {
   /** Acts as the worker. Only for facts about the cluster, never for a write. */
   readonly worker: Kube;
   readonly records: Records;
+  readonly summaries: Summaries;
   readonly store: Store;
   readonly lock: Lock;
 
@@ -30,6 +32,7 @@ export class ReleaseAccess {
     this.worker = connection.with({ signal: call.signal, beforeWrite: call.beforeWrite });
     this.kube = this.worker.with({ user });
     this.records = new Records(this.kube, release);
+    this.summaries = new Summaries(this.kube, release, this.records);
     this.store = new Store(this.kube, release);
     this.lock = new Lock(this.kube, release);
   }

@@ -82,3 +82,29 @@ export async function writeChart(files: ChartFiles, folder: string): Promise<voi
     await writeFile(file, Buffer.from(content, 'base64'));
   }
 }
+
+/** Changes the folder, so it is for a copy. */
+export async function fetchMissingDependencies(folder: string): Promise<void> {
+  const listing = await run('helm', ['dependency', 'list', '--', folder]);
+  if (/\smissing\s*$/m.test(listing.toString())) await run('helm', ['dependency', 'build', '--', folder]);
+}
+
+/** The address of the one repository, among those that the user has added to Helm, that has this chart. */
+export async function repositoryWith({
+  name,
+  version,
+}: {
+  name: string;
+  version: string;
+}): Promise<string | undefined> {
+  const ask = async <Row>(...args: string[]): Promise<Row[]> =>
+    JSON.parse((await run('helm', ['--output=json', ...args]).catch(() => '[]')).toString()) as Row[];
+  const [charts, repositories] = await Promise.all([
+    ask<{ name: string }>('search', 'repo', `--version=${version}`, '--', name),
+    ask<{ name: string; url: string }>('repo', 'list'),
+  ]);
+  const [found, other] = repositories.filter((repository) =>
+    charts.some((chart) => chart.name === `${repository.name}/${name}`),
+  );
+  return other ? undefined : found?.url;
+}

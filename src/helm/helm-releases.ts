@@ -8,9 +8,11 @@ import { safeName } from '../plan/names.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
 import { toYaml } from '../plan/yaml/index.js';
 import { labelOf, refOf, type KubeObject } from '../protocol/objects.js';
-import { InvalidInput } from '../protocol/problems.js';
+import { InvalidInput, refuse } from '../protocol/problems.js';
 import { writeChart, type ChartFiles } from './archive.js';
 import { asFloatText, separateIntegers } from './numbers.js';
+
+export type Values = Record<string, unknown>;
 
 export interface HelmReleaseName {
   releaseName: string;
@@ -37,6 +39,7 @@ export interface HelmRelease {
     files?: { name: string; data: string | null }[] | null;
   };
   manifest?: string;
+  hooks?: { manifest?: string }[] | null;
 }
 
 /** The records of a chart, in its own namespace or in `home`. */
@@ -87,6 +90,48 @@ export interface ImportOptions {
   repository?: string;
 }
 
+/** Every Helm release of a namespace, or of all, by the namespace of its records. */
+export async function listHelmReleases(kube: Kube, namespace?: string): Promise<HelmReleaseName[]> {
+  const secrets = await kube.list({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    namespace,
+    labelSelector: 'owner=helm',
+    metadataOnly: true,
+  });
+  const all = secrets.map(({ metadata }) => ({
+    releaseName: metadata.labels?.name ?? '',
+    namespace: metadata.namespace ?? '',
+  }));
+  return [...new Map(all.map((each) => [`${each.namespace}/${each.releaseName}`, each])).values()];
+}
+
+export function cannotImport({ namespace, releaseName }: HelmReleaseName, why: string): never {
+  refuse(`cannot import the Helm release ${namespace}/${releaseName}: ${why}`);
+}
+
+/** The revision that Helm has deployed. `integers` are the values that must not go into a file, and `rest` the others. */
+export async function readDeployed(
+  kube: Kube,
+  helm: HelmReleaseName,
+): Promise<{ content: HelmRelease; integers: Values; rest: Values }> {
+  const records = await recordsIn(kube, helm);
+  const last = records.at(-1) ?? cannotImport(helm, 'there is none; "helm list -A" shows those that there are');
+  if (last.status.startsWith('pending')) cannotImport(helm, `it is ${last.status}, so Helm may still be at work on it`);
+  const deployed =
+    records.findLast(({ status }) => status === 'deployed') ??
+    cannotImport(helm, `it is ${last.status}, and has no deployed revision`);
+  const content = await contentOf(kube, deployed);
+  // The record does not say which numbers came from --set, but the manifest shows those that did not.
+  const [integers, rest] = separateIntegers(content.config ?? {}, (number) => {
+    const isInteger = !content.manifest?.includes(asFloatText(number));
+    if (isInteger && !Number.isSafeInteger(number))
+      cannotImport(helm, 'a number among its values has more digits than a Plan can hold');
+    return isInteger;
+  });
+  return { content, integers, rest };
+}
+
 /** Writes a Plan and the values of the revision that Helm has deployed. It overwrites nothing. */
 export async function importRelease(
   kube: Kube,
@@ -94,24 +139,10 @@ export async function importRelease(
   { out = '.', ...source }: ImportOptions,
 ): Promise<string[]> {
   const { releaseName, namespace } = helm;
-  const refuse = (why: string): never => {
-    throw new InvalidInput([{ message: `cannot import the Helm release ${namespace}/${releaseName}: ${why}` }]);
-  };
-  const records = await recordsIn(kube, helm);
-  const last = records.at(-1) ?? refuse('there is none; "helm list -A" shows those that there are');
-  if (last.status.startsWith('pending')) refuse(`it is ${last.status}, so Helm may still be at work on it`);
-  const deployed =
-    records.findLast(({ status }) => status === 'deployed') ??
-    refuse(`it is ${last.status}, and has no deployed revision`);
-  const content = await contentOf(kube, deployed);
-  const { chart, config, manifest = '', namespace: target = namespace } = content;
-  // The record does not say which numbers came from --set, but the manifest shows those that did not.
-  const [values, inFile] = separateIntegers(config ?? {}, (number) => {
-    const isInteger = !manifest.includes(asFloatText(number));
-    if (isInteger && !Number.isSafeInteger(number))
-      refuse('a number among its values has more digits than a Plan can hold');
-    return isInteger;
-  });
+  const refuse = (why: string): never => cannotImport(helm, why);
+  const { content, integers: values, rest: inFile } = await readDeployed(kube, helm);
+
+  const { chart, namespace: target = namespace } = content;
   const hasValues = Object.keys(values).length > 0;
 
   const name = safeName(releaseName);
@@ -145,11 +176,11 @@ export async function importRelease(
 }
 
 /** A subchart need not be declared, so the manifest is asked too. */
-function hasSubcharts({ chart, manifest = '' }: HelmRelease): boolean {
+export function hasSubcharts({ chart, manifest = '' }: HelmRelease): boolean {
   return Boolean(chart.metadata.dependencies?.length) || /^# Source: [^/]+\/charts\//m.test(manifest);
 }
 
-function filesOf({ metadata, values, schema, templates, files }: HelmRelease['chart']): ChartFiles {
+export function filesOf({ metadata, values, schema, templates, files }: HelmRelease['chart']): ChartFiles {
   const encoded = (data: unknown): string => Buffer.from(toYaml(data)).toString('base64');
   return {
     ...Object.fromEntries([...(files ?? []), ...(templates ?? [])].map(({ name, data }) => [name, data ?? ''])),

@@ -24,14 +24,22 @@ export function integerFlagsFor(value: unknown, path = ''): string[] {
 export function separateIntegers(
   values: Record<string, unknown>,
   isInteger: (value: number) => boolean,
-): [integers: Record<string, unknown>, rest: Record<string, unknown>] {
-  const holdsOne = (value: unknown): boolean =>
+): ReturnType<typeof separate> {
+  return separate(values, (value) => isLargeWholeNumber(value) && isInteger(value));
+}
+
+/** Parts values into the chosen ones, with any list that one is in, and the rest. */
+export function separate(
+  values: Record<string, unknown>,
+  isChosen: (value: unknown, key: string) => boolean,
+): [chosen: Record<string, unknown>, rest: Record<string, unknown>] {
+  const holdsOne = (value: unknown, key: string): boolean =>
     typeof value === 'object'
-      ? Object.values(value ?? {}).some(holdsOne)
-      : isLargeWholeNumber(value) && isInteger(value);
+      ? Object.entries(value ?? {}).some(([name, each]) => holdsOne(each, name))
+      : isChosen(value, key);
   const parts = Object.entries(values).map(([key, value]): [string, unknown, unknown] => {
-    if (!holdsOne(value)) return [key, undefined, value];
-    return isMapping(value) ? [key, ...separateIntegers(value, isInteger)] : [key, value, undefined];
+    if (!holdsOne(value, key)) return [key, undefined, value];
+    return isMapping(value) ? [key, ...separate(value, isChosen)] : [key, value, undefined];
   });
   const side = (at: 1 | 2): Record<string, unknown> =>
     Object.fromEntries(parts.filter((part) => part[at] !== undefined).map((part) => [part[0], part[at]]));

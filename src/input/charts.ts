@@ -1,14 +1,17 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { basename } from 'node:path/posix';
 import { asJson } from '../collections.js';
-import type { ChartSource } from '../helm/archive.js';
+import type { ChartFiles, ChartSource } from '../helm/archive.js';
 import { bytesOf } from '../plan/limits.js';
+import { shortDigest } from '../plan/names.js';
 import { chartSchema, type Chart } from '../plan/schema.js';
 import { refusal, within, type Sourced } from '../plan/sourced.js';
 import { ProgramFailed } from '../programs.js';
 import { isMapping } from '../protocol/objects.js';
 import type { Locate } from '../protocol/problems.js';
 import { pathFrom } from './files.js';
+import type { Witness } from './reader.js';
 import type { Draft, StepContext } from './steps.js';
 
 /** Puts a step's chart and values files into it. What is malformed stays, for validation to name. */
@@ -24,11 +27,13 @@ export async function withChart(draft: Draft, { reader, parameters, baseDir }: S
   const stray = documents.find(({ value }) => !isMapping(value));
   if (stray) throw refusal(stray.locate, "a chart's values must be a mapping");
   const source = remoteSourceOf(chart) ?? localSourceOf(chart, baseDir, locate);
+  if (source.local) await reader.witness?.packages(source.local, locate);
   const { fetchChart } = await import('../helm/archive.js');
   const files = await fetchChart(source).catch((error: unknown) => {
     throw error instanceof ProgramFailed ? refusal(locate, parameters.mask(error.message)) : error;
   });
   reader.charge(bytesOf(files), chart.name);
+  if (reader.witness) await tell(reader.witness, source, files, locate);
 
   const inChart: Locate = (problem) => {
     const [field, part, at, ...path] = problem.path ?? [];
@@ -39,6 +44,19 @@ export async function withChart(draft: Draft, { reader, parameters, baseDir }: S
   };
   const gathered = { ...written, values, files, valuesOfFiles: documents.map(({ value }) => value) };
   return { ...draft, fields: { ...draft.fields, chart: asJson(gathered) }, locate: inChart };
+}
+
+/** Of a chart in a folder, only the subcharts may have been fetched. */
+async function tell(witness: Witness, { chart, local }: ChartSource, files: ChartFiles, locate: Locate): Promise<void> {
+  const isFolder = local !== undefined && statSync(local).isDirectory();
+  const paths = Object.keys(files);
+  const fetched = paths.filter((path) => !isFolder || path.startsWith('charts/'));
+  if (local)
+    for (const path of isFolder ? paths.filter((each) => !fetched.includes(each)) : [''])
+      witness.reads(join(local, path), locate);
+  const digest = shortDigest(JSON.stringify(fetched.map((path) => [path, files[path]])), 16);
+  if (fetched.length > 0)
+    await witness.fetches(`${isFolder ? 'a subchart of' : 'the chart'} ${basename(chart)}`, digest);
 }
 
 export function remoteSourceOf({ name, repository, version }: Chart): ChartSource | undefined {

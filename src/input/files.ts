@@ -3,6 +3,7 @@ import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { refusal, type Sourced } from '../plan/sourced.js';
 import { InvalidInput, type Locate } from '../protocol/problems.js';
 import { KUSTOMIZATIONS, kustomize } from './kustomize/index.js';
+import { kustomizationIn } from './kustomize/tree.js';
 import type { Parameters } from './parameters.js';
 import { unreadable, type Reader } from './reader.js';
 
@@ -28,6 +29,7 @@ export async function readPath(
   except?: string,
 ): Promise<Found[]> {
   if (URL_START.test(path)) throw refusal(namedAt, 'a URL cannot be read; download the file, or pipe it to "-"');
+  if (!kustomizationIn(path)) reader.witness?.reads(path, namedAt);
   let files: string[];
   let folder: boolean;
   try {

@@ -8,7 +8,7 @@ import { asGiven, InvalidInput, type Locate, type Problem } from '../protocol/pr
 import { listSome } from '../protocol/text.js';
 import { readPath } from './files.js';
 import { Parameters } from './parameters.js';
-import { Reader, STDIN } from './reader.js';
+import { Reader, STDIN, type Witness } from './reader.js';
 import { gatherPlan, locatorOf, ofManifests, stepOf } from './steps.js';
 
 export type InputSource = { files: string[] } | { resource: unknown; baseDir?: string };
@@ -25,6 +25,7 @@ export interface InputOptions {
   defaultNamespace?: string;
   params?: Record<string, unknown>;
   step?: StepSettings;
+  witness?: Witness;
   /** Whether this is a Plan or a blueprint's kind, rather than a plain manifest. */
   isResource(object: KindRef): boolean;
 }
@@ -44,7 +45,7 @@ type Entry = Sourced & { file?: string };
 
 /** Reads what the user gave into one resource that a worker can take. Throws `InvalidInput`. */
 export async function loadInput(source: InputSource, options: InputOptions): Promise<Input> {
-  const reader = new Reader();
+  const reader = new Reader(options.witness);
   try {
     return await read(reader, source, options);
   } catch (error) {

@@ -22,6 +22,16 @@ export async function peek(path: string): Promise<Uint8Array | undefined> {
   return readAhead.get(path);
 }
 
+/** Is told what an input is made from, and may refuse it. */
+export interface Witness {
+  /** Before a file is read, or all of a folder. */
+  reads(path: string, namedAt: Locate): void;
+  /** Before a chart's folder is packaged. */
+  packages(folder: string, namedAt: Locate): Promise<void>;
+  /** For what may change while the files stay the same. The digest is empty if that cannot be fetched alone. */
+  fetches(what: string, digest: string | (() => Promise<string>)): Promise<void>;
+}
+
 /** Reads all of one input, so it is here that the limits on the whole are kept and the warnings are gathered. */
 export class Reader {
   readonly warnings: Problem[] = [];
@@ -30,6 +40,8 @@ export class Reader {
   readonly limit = new SizeLimit();
   private bytes = 0;
   private objects = 0;
+
+  constructor(readonly witness?: Witness) {}
 
   get isPastLimits(): boolean {
     return this.bytes > MAX_BYTES || this.objects > MAX_OBJECTS || this.limit.hasTooManySteps;
@@ -54,6 +66,7 @@ export class Reader {
       return ahead;
     }
     if (file === '-') return this.drain(process.stdin, STDIN);
+    this.witness?.reads(file, namedAt);
     try {
       const stats = statSync(file);
       if (stats.isFile()) this.charge(stats.size, file);

@@ -3,16 +3,19 @@ import { merged } from '../plan/merging.js';
 import { leavesOf, type DecryptedValue } from '../plan/parameters.js';
 import { refusal } from '../plan/sourced.js';
 import { isMapping } from '../protocol/objects.js';
-import { asGiven, refuse } from '../protocol/problems.js';
+import { asGiven, refuse, type Locate } from '../protocol/problems.js';
 import { Reader } from './reader.js';
 
 /** Reads `--values FILE` and `--set name=value`. Maps merge, later values win, and `--set` wins over any file. */
-export async function readParams(flags: { set: string[]; values: string[] }): Promise<Record<string, unknown>> {
+export async function readParams(
+  flags: { set: string[]; values: string[] },
+  namedAt: (index: number) => Locate = () => asGiven,
+): Promise<Record<string, unknown>> {
   let fromFiles: Record<string, unknown> = {};
   const decrypted = new Set<string>();
-  for (const file of flags.values) {
+  for (const [index, file] of flags.values.entries()) {
     const reader = new Reader();
-    const documents = await (file === '-' ? reader.stdin() : reader.file(file, asGiven));
+    const documents = await (file === '-' ? reader.stdin() : reader.file(file, namedAt(index)));
 
     for (const value of reader.decrypted) decrypted.add(value);
     for (const { value, locate } of documents) {

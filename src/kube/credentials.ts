@@ -26,6 +26,7 @@ export class Credentials {
   readonly server: URL;
   /** The context's namespace, if it sets one. */
   readonly namespace: string | undefined;
+  readonly context: string;
   private readonly source: KubeconfigSource;
   private config: KubeConfig;
   private current?: { session: Promise<Session>; expires: number; settled?: Session };
@@ -34,9 +35,10 @@ export class Credentials {
   constructor(source: KubeconfigSource) {
     this.config = loadKubeconfig(source);
     // Reloads must not follow a `kubectl config use-context` to another cluster.
-    this.source = { ...source, context: this.config.getCurrentContext() };
+    this.context = this.config.getCurrentContext();
+    this.source = { ...source, context: this.context };
     this.server = new URL(this.config.getCurrentCluster()?.server ?? '');
-    this.namespace = this.config.getContextObject(this.config.getCurrentContext())?.namespace;
+    this.namespace = this.config.getContextObject(this.context)?.namespace;
   }
 
   session(): Promise<Session> {

@@ -68,6 +68,10 @@ export class Kube {
     return this.transport.credentials.server.origin;
   }
 
+  get context(): string {
+    return this.transport.credentials.context;
+  }
+
   /** The namespace of the kubeconfig's context, if it sets one. */
   get defaultNamespace(): string | undefined {
     return this.transport.credentials.namespace;

@@ -1,7 +1,7 @@
 import { maskOf } from '../engine/model/mask.js';
 import { ApiError } from '../kube/errors.js';
 import { shortDigest } from '../plan/names.js';
-import { StepFailed } from '../protocol/failures.js';
+import { Frozen, StepFailed } from '../protocol/failures.js';
 import { InvalidInput, messageOf } from '../protocol/problems.js';
 import type { ErrorSummary } from './last-run.js';
 
@@ -36,7 +36,8 @@ function withoutLogs({ failure }: StepFailed): StepFailed['failure'] {
   return { ...failure, logs: undefined, events: undefined };
 }
 
-/** What two failures share if they have one cause. A step's message also has pod names and counts, which change. */
+/** What two failures share if they have one cause. A step's message also has pod names and counts, which change. A freeze passes, and so has none. */
 export function causeOf(error: unknown, { message }: ErrorSummary): string {
+  if (error instanceof Frozen) return '';
   return shortDigest(error instanceof StepFailed ? `${error.failure.step} ${error.failure.object}` : message);
 }

@@ -3,6 +3,7 @@ import { asJson } from '../collections.js';
 import { isMapping, type KindRef } from '../protocol/objects.js';
 import { dnsLabel } from '../protocol/options.js';
 import { formatPath, InvalidInput, messageOf, refuse, refuseAny, type Problem } from '../protocol/problems.js';
+import { versionSchema } from '../protocol/version.js';
 import { upgradeInput } from '../release/upgrade.js';
 import type { Blueprint, FactQuery, Facts, StatusContext } from './blueprint.js';
 import { readPlanPart, type Nesting, type Part } from './compose.js';
@@ -52,6 +53,7 @@ const envelopeSchema = z.looseObject({
     uid: z.string().optional(),
     /** What the client decrypted on the way to this resource. */
     decrypted: z.array(z.string()).optional(),
+    version: versionSchema.optional(),
   }),
 });
 export type Envelope = z.output<typeof envelopeSchema>;

@@ -26,12 +26,17 @@ export function parse<T>(schema: z.ZodType<T>, input: unknown, at: Path = []): T
  * Like {@link parse}, but if the input is valid without its faulty fields, returns the rest with the problems.
  * Later checks can then run too, and the user learns of everything at once.
  */
-export function salvage<T>(schema: z.ZodType<T>, input: unknown, at: Path = []): Checked<T> {
+export function salvage<T>(
+  schema: z.ZodType<T>,
+  input: unknown,
+  at: Path = [],
+  mend = (rest: unknown): unknown => rest,
+): Checked<T> {
   const first = schema.safeParse(input, { error: describe });
   if (first.success) return { value: first.data, problems: [] };
   const problems = problemsOf(first.error.issues, at);
   const rest = schema.safeParse(
-    problems.reduce((value, { path = [] }) => without(value, path.slice(at.length)), input),
+    mend(problems.reduce((value, { path = [] }) => without(value, path.slice(at.length)), input)),
   );
   if (!rest.success) throw new InvalidInput(problems);
   return { value: rest.data, problems };

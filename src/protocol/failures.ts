@@ -50,7 +50,32 @@ export class Superseded extends Error {
   override readonly name = 'Superseded';
 }
 
-export type RunError = InvalidInput | StepFailed | Busy | Superseded;
+export interface Freeze {
+  namespace: string;
+  reason: string;
+  by?: string;
+  since: string;
+  until?: string;
+  /** The Fleet's environment that it is for, as `FLEET/ENVIRONMENT`. */
+  environment?: string;
+}
+
+/** A namespace is frozen, so nothing was written. */
+export class Frozen extends Error {
+  override readonly name = 'Frozen';
+
+  constructor(readonly freeze: Freeze) {
+    super(
+      `Namespace ${freeze.namespace} is ${describeFreeze(freeze)}. To go ahead all the same, pass --break-freeze REASON.`,
+    );
+  }
+}
+
+export function describeFreeze({ by, until, reason }: Freeze): string {
+  return `frozen${by ? ` by ${by}` : ''}${until ? ` until ${until}` : ''}: ${reason}`;
+}
+
+export type RunError = InvalidInput | StepFailed | Busy | Frozen | Superseded;
 
 /** A run's error in the form of a Temporal `ApplicationFailure`. */
 export interface WireFailure {
@@ -69,6 +94,7 @@ export function toWire(error: unknown): (WireFailure & { type: string; details: 
   if (error instanceof InvalidInput) return wire(error, error.problems.slice(0, 200));
   if (error instanceof StepFailed) return wire(error, error.failure);
   if (error instanceof Busy) return wire(error, error.holder);
+  if (error instanceof Frozen) return wire(error, error.freeze);
   return error instanceof Superseded ? wire(error) : undefined;
 }
 
@@ -79,6 +105,7 @@ export function runErrorIn(error: unknown): RunError | undefined {
   const { type, message, details, cause } = error as WireFailure & { cause?: unknown };
   if (type === 'InvalidInput') return new InvalidInput(details?.[0] as Problem[]);
   if (type === 'StepFailed') return new StepFailed(details?.[0] as StepFailure);
+  if (type === 'Frozen') return new Frozen(details?.[0] as Freeze);
   if (type === 'Busy') return new Busy(details?.[0] as RunRef);
   return type === 'Superseded' ? new Superseded(message) : runErrorIn(cause);
 }

@@ -96,3 +96,10 @@ export function isBuiltIn(apiVersion: string): boolean {
 }
 
 export type KindRef = Pick<ObjectRef, 'apiVersion' | 'kind'>;
+
+/** JSON with the keys of each mapping in order. */
+export function canonicalJson(data: unknown): string {
+  return JSON.stringify(data, (_key, value: unknown) =>
+    isMapping(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
+  );
+}

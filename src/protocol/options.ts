@@ -71,6 +71,25 @@ export const OPTIONS = {
   },
   note: { verbs: ALL, schema: z.string().max(1000), flag: ['--note <text>', 'why, for the history'] },
 
+  breakFreeze: {
+    verbs: ['deploy', 'destroy'],
+    schema: z.string().trim().min(1, 'must give a reason').max(1000),
+    flag: ['--break-freeze <reason>', 'go ahead in a frozen namespace; the history keeps the reason'],
+    isCompared: true,
+  },
+  allowOlder: {
+    verbs: ['deploy'],
+    schema: z.boolean(),
+    flag: ['--allow-older', 'with --env: deploy an ancestor of the commit that runs or is queued there'],
+    isCompared: true,
+  },
+  allowRolledBack: {
+    verbs: ['deploy'],
+    schema: z.boolean(),
+    flag: ['--allow-rolled-back', 'with --env: deploy a version that was rolled back there'],
+    isCompared: true,
+  },
+
   unfix: { verbs: CHANGES, schema: names, flag: ['--unfix <name>', 'allow a fixed value to change'], isCompared: true },
   /** The last good revision is kept in any case. */
   keepRevisions: { verbs: CHANGES, schema: revision, flag: ['--keep-revisions <count>', 'from now on; 10 at first'] },

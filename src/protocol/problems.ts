@@ -80,3 +80,10 @@ export function located(error: unknown, locate: Locate): unknown {
 export function unlessRefused(error: unknown): undefined {
   if (!(error instanceof InvalidInput)) throw error;
 }
+
+/** Says which of several releases a problem is of, unless its place does. */
+export function ofNamed(name: string, problem: Problem): Problem {
+  return problem.file || problem.message.startsWith(`${name}: `)
+    ? problem
+    : { ...problem, message: `${name}: ${problem.message}` };
+}

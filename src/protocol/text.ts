@@ -67,3 +67,7 @@ export function describeParams(params: Record<string, unknown> = {}): string {
   );
   return settings.join(', ');
 }
+
+export function shellWord(text: string): string {
+  return /^[\w/:.-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}

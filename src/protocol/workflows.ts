@@ -17,11 +17,14 @@ export const APPROVE_UPDATE = 'approve';
 export const RELEASE_ATTRIBUTE = 'FalseworkRelease';
 /** A keyword for a column of the UI's list, such as `dry run: shop/web: destroy` or `shop/web: janitor`. */
 export const SUMMARY_ATTRIBUTE = 'FalseworkSummary';
-/** A keyword that a run has while it waits for a person: `approval`, `held` or `paused`. */
+/** A keyword that a run has while it waits for a person: `approval`, `held`, `paused` or `frozen`. */
 export const WAITING_ATTRIBUTE = 'FalseworkWaiting';
 export const WAITING_QUERY = `${WAITING_ATTRIBUTE} IS NOT NULL AND ExecutionStatus = "Running"`;
 
 export type Verb = 'deploy' | 'rollback' | 'restart' | 'destroy';
+
+export const HEALTHS = ['ready', 'progressing', 'degraded', 'failed', 'absent', 'unreachable'] as const;
+export type ReleaseHealth = (typeof HEALTHS)[number];
 
 export interface ReleaseRef {
   name: string;

@@ -4,9 +4,10 @@ import type { Gate } from '../plan/members.js';
 import type { FixedValue, Plan, Step } from '../plan/schema.js';
 import type { Approval } from '../protocol/approvals.js';
 import type { RunRef } from '../protocol/failures.js';
-import { isMapping, type KubeObject, type ObjectRef } from '../protocol/objects.js';
+import { canonicalJson, type KubeObject, type ObjectRef } from '../protocol/objects.js';
 import type { Authorship, Options } from '../protocol/options.js';
 import type { Tally } from '../protocol/progress.js';
+import type { Version } from '../protocol/version.js';
 
 /** Of records and stored Plans. `upgrade.ts` reads the earlier ones. */
 export const RECORD_FORMAT = 3;
@@ -19,6 +20,7 @@ export interface Destruction extends Authorship {
   startedAt: string;
   run: RunRef;
   approvals?: Approval[];
+  brokeFreeze?: string;
 }
 
 export interface Revision extends Authorship {
@@ -35,8 +37,10 @@ export interface Revision extends Authorship {
   isUndone?: true;
   /** For how long it was watched after its deploy, and stayed healthy. */
   bakedMs?: number;
-  /** The reason that was given for skipping its gates. */
+  /** The reasons that were given for skipping its gates, and for breaking a freeze. */
   skippedGates?: string;
+  brokeFreeze?: string;
+  version?: Version & { shownParams: Record<string, unknown> };
   startedAt: string;
   endedAt?: string;
   run: RunRef;
@@ -122,8 +126,24 @@ export interface Entry extends ObjectRef {
   foundClaims?: string[];
   /** The keys of a Secret whose values are generated. */
   generated?: string[];
+  /** Set once a revision that wrote it has succeeded. A Job and a hook have none. */
+  fingerprint?: Fingerprint;
   /** The step that deletes it before it writes a successor, which needs its name, claim or port. */
   makesWayFor?: string;
+}
+
+/** What it takes to judge a live object's health and drift without the release's Plan, which only few may read. */
+export interface Fingerprint {
+  /** A digest of the names of the fields that we own. Whoever changes or removes one takes it from us. */
+  fields: string;
+  /** A digest of its content, which is the same again once an edit is taken back. A Secret has none. */
+  content?: string;
+  /** Apart from both digests, since an autoscaler may come to set them. */
+  replicas?: number;
+  /** The fields that others may set. */
+  shared?: string[][];
+  /** It is false if the object only has to exist. */
+  readiness?: false | { ready?: string; failed?: string };
 }
 
 /** One of the workloads whose members are being restarted, added or removed. */
@@ -206,6 +226,8 @@ export interface ReleaseRecord {
   passwords?: Record<string, string>;
   /** The measurements of the last run that had checks, by `STEP/CHECK`. */
   checks?: { runId: string; tallies: Record<string, Tally> };
+  /** Digests of the versions that rollbacks have left. */
+  heldVersions?: string[];
   /** By step or phase. */
   rolls?: Record<string, Roll>;
   /** Stored inputs that runs will need later, by how the IDs of those runs begin. */
@@ -232,6 +254,12 @@ export function fallbackAmong(revisions: Revision[]): Revision | undefined {
   return lastGood(revisions.filter(({ isUndone }) => !isUndone));
 }
 
+/** For how long what a release holds has been watched after a deploy, and stayed healthy. */
+export function bakedMsIn(revisions: Revision[]): number {
+  const same = revisions.filter(({ essence, isUndone }) => essence === presentDigestOf(revisions) && !isUndone);
+  return revisions.at(-1)?.outcome === 'succeeded' ? Math.max(0, ...same.map(({ bakedMs = 0 }) => bakedMs)) : 0;
+}
+
 /** Names what a release holds. Unlike a revision's number, it means the same after a destroy. */
 export function presentDigestOf(revisions: Revision[]): string {
   return revisions.at(-1)?.essence ?? '';
@@ -253,10 +281,4 @@ export function storedDataOf({ revisions, pins = [] }: Pick<ReleaseRecord, 'revi
 /** A salted digest of JSON data, whatever the order of its keys. */
 export function digestOf(salt: string, data: unknown): string {
   return createHmac('sha256', salt).update(canonicalJson(data)).digest('hex').slice(0, 32);
-}
-
-function canonicalJson(data: unknown): string {
-  return JSON.stringify(data, (_key, value: unknown) =>
-    isMapping(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
-  );
 }

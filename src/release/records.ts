@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ignoring } from '../kube/errors.js';
-import type { Kube } from '../kube/kube.js';
-import { refOf } from '../protocol/objects.js';
+import type { Kube, Selection } from '../kube/kube.js';
+import { refOf, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { LABELS } from './marks.js';
@@ -10,6 +10,8 @@ import { emptyRecord, type ReleaseRecord } from './record.js';
 import { upgradeRecord } from './upgrade.js';
 
 export const RECORD_TYPE = 'falsework.dev/release';
+
+export const RECORDS: Selection = { apiVersion: 'v1', kind: 'Secret', fieldSelector: `type=${RECORD_TYPE}` };
 
 export interface Versioned {
   record: ReleaseRecord;
@@ -26,15 +28,7 @@ export class Records {
 
   /** The releases of a namespace, or of all. A record without revisions is a tombstone, and is left out. */
   static async list(kube: Kube, namespace?: string): Promise<{ release: ReleaseRef; record: ReleaseRecord }[]> {
-    const selection = { apiVersion: 'v1', kind: 'Secret', namespace, fieldSelector: `type=${RECORD_TYPE}` };
-    const read = async (secret: DataSecret): Promise<{ release: ReleaseRef; record: ReleaseRecord }> => {
-      const release = {
-        name: secret.metadata.labels?.[LABELS.bookkeepingOf] ?? '',
-        namespace: secret.metadata.namespace ?? '',
-      };
-      return { release, record: await open(secret, release) };
-    };
-    const all = await Promise.all((await kube.list<DataSecret>(selection)).map(read));
+    const all = await Promise.all((await kube.list({ ...RECORDS, namespace })).map(recordIn));
     return all.filter(({ record }) => record.revisions.length > 0);
   }
 
@@ -85,6 +79,14 @@ export class Records {
     };
     return { apiVersion: 'v1', kind: 'Secret', metadata, type: RECORD_TYPE, data: { content } };
   }
+}
+
+export async function recordIn(secret: KubeObject): Promise<{ release: ReleaseRef; record: ReleaseRecord }> {
+  const release = {
+    name: secret.metadata.labels?.[LABELS.bookkeepingOf] ?? '',
+    namespace: secret.metadata.namespace ?? '',
+  };
+  return { release, record: await open(secret as DataSecret, release) };
 }
 
 async function open(secret: DataSecret, release: ReleaseRef): Promise<ReleaseRecord> {

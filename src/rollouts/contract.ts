@@ -1,4 +1,5 @@
-import { runErrorIn, Superseded } from '../protocol/failures.js';
+import { Frozen, runErrorIn, Superseded, type Freeze } from '../protocol/failures.js';
+import type { Lineage } from '../protocol/lineage.js';
 import type { DeployOptions, RunOptions } from '../protocol/options.js';
 import { messageOf, type Problem } from '../protocol/problems.js';
 import type { Tally } from '../protocol/progress.js';
@@ -28,6 +29,10 @@ export interface WaveRequest {
   bakeMs: number;
 }
 
+export interface Coalescing {
+  lineage?: Lineage;
+}
+
 /** A `rollout` workflow's argument, validated. */
 export interface RolloutRequest {
   name: string;
@@ -41,6 +46,9 @@ export interface RolloutRequest {
   waves: WaveRequest[];
   onFailure: 'rollback' | 'stop';
   ifBusy?: RunOptions['ifBusy'];
+  coalesce?: Coalescing;
+  /** The key of a version to take back. Such a Rollout deploys nothing. */
+  rollBack?: string;
   isDryRun: boolean;
 }
 
@@ -64,7 +72,7 @@ export interface Questions {
   /** How is its run doing? */
   followTargets: [{ workflowId: string }, { end?: RunEnd; reason?: string }];
   watchTargets: [WatchQuery, TargetHealth];
-  planUndo: [{ hasDeployed: boolean }, UndoPlan | UndoProgress];
+  planUndo: [{ hasDeployed: boolean; rollBack?: string }, UndoPlan | UndoProgress];
   updateRecords: [RecordUpdate, object];
 }
 
@@ -95,6 +103,8 @@ export interface SurveyQuery {
   since: number;
   /** If the release still has this digest, that is all there is to say. */
   unlessAt?: string;
+  /** It is not all if this namespace was frozen, and no longer is. */
+  frozenIn?: string;
 }
 
 export interface Survey {
@@ -109,6 +119,7 @@ export interface Survey {
   own?: 'present' | 'replaced';
   /** For how long what it holds has baked. */
   bakedMs?: number;
+  frozen?: Freeze;
   /** Absent if there are problems. */
   review?: Review;
   problems: Problem[];
@@ -117,7 +128,7 @@ export interface Survey {
 
 export type RunEnd =
   | { outcome: 'succeeded'; revision?: number; changed?: boolean; kept?: string[] }
-  | { outcome: 'failed' | 'cancelled' | 'superseded'; reason: string };
+  | { outcome: 'failed' | 'cancelled' | 'superseded'; reason: string; frozen?: Freeze };
 
 export interface WatchQuery {
   /** What the release held, if the Rollout's deploy had nothing to change. */
@@ -171,6 +182,7 @@ export interface Queued {
   namespaces: string[];
   startedAt: number;
   supersedes: boolean;
+  coalesce?: Coalescing;
 }
 
 export function isUnreachable(answer: object): answer is Unreachable {
@@ -186,6 +198,7 @@ export function inputFor({ input, release }: Pick<TargetRequest, 'input' | 'rele
 /** How a target's run ended, from its failure as a parent or a client gets it. */
 export function runEndOf(error: unknown): RunEnd {
   const known = runErrorIn(error);
+  if (known instanceof Frozen) return { outcome: 'failed', reason: known.message, frozen: known.freeze };
   let cause = known ?? error;
   while (cause instanceof Error && cause.cause) cause = cause.cause;
   const stop = { CancelledFailure: 'cancelled', TerminatedFailure: 'terminated' }[(cause as Error).name];

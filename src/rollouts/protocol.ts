@@ -20,6 +20,10 @@ export function queuedIdPrefix(name: string): string {
   return `${rolloutId(name)}:queued.`;
 }
 
+export function nameInId(workflowId: string): string {
+  return workflowId.slice(rolloutId('').length).replace(/:.*/, '');
+}
+
 /** How commands and histories name a Rollout. */
 export function rolloutLabel(name: string): string {
   return `rollout/${name}`;
@@ -116,6 +120,12 @@ export interface RolloutProgress extends Authorship {
   warnings: Problem[];
 }
 
+/** What an open Rollout is at, and in which wave. */
+export interface RolloutStanding {
+  state: 'validating' | 'queued' | 'deploying' | 'baking' | 'approval' | 'held' | 'paused' | 'frozen' | 'rolling-back';
+  wave?: string;
+}
+
 /** What Temporal's list knows of a Rollout, with no worker to ask. */
 export interface RolloutMemo extends Authorship {
   /** Absent if 0.2.0 ran it. */
@@ -129,6 +139,7 @@ export interface RolloutMemo extends Authorship {
   approvals?: Approval[];
   /** Set once a queued Rollout has its turn, and goes on under its name's own ID. */
   runsAs?: { workflowId: string; runId: string };
+  standing?: RolloutStanding;
   outcome?: RolloutOutcome;
   cause?: string;
   /** It has ended, and left nothing to undo, or to clean up. */

@@ -6,8 +6,10 @@ import { isMapping } from '../protocol/objects.js';
 import { optionsSchemaOf, type DeployOptions } from '../protocol/options.js';
 import { located, refuse, refuseAny, type Path } from '../protocol/problems.js';
 import { toMilliseconds } from '../protocol/text.js';
+import { versionKey } from '../protocol/version.js';
+import type { RevisionInfo } from '../release/summaries.js';
 import type { RolloutRequest, TargetRequest } from './contract.js';
-import { readRollout, selects, sharedPlaces, type Rollout, type Target } from './schema.js';
+import { readRollout, releaseNameOf, selects, sharedPlaces, type Rollout, type Target } from './schema.js';
 
 /** Checks a `rollout` workflow's arguments, which may have been typed by hand. */
 export function parseRollout(payload: unknown, second: unknown, taskQueue: string): RolloutRequest {
@@ -29,7 +31,7 @@ function requestOf(
   defaultQueue: string,
 ): RolloutRequest {
   const { name, namespace } = rollout.metadata;
-  const { source, waves, onFailure } = rollout.spec;
+  const { source, waves, onFailure, rollBack, coalesce } = rollout.spec;
   if (typeof source === 'string')
     refuse('a worker reads no files; put the Plan here, or start from what "falsework input" prints', [
       'spec',
@@ -43,7 +45,7 @@ function requestOf(
     return {
       name: target.name,
       wave: waves.find((wave) => selects(wave, target))?.name ?? '',
-      release: { name, namespace: namespaceOf(rollout, target) },
+      release: { name: releaseNameOf(rollout), namespace: namespaceOf(rollout, target) },
       taskQueue: target.taskQueue ?? defaultQueue,
       options: { ...others, ...(hasOwn && { params: withOverrides(params, own) }) },
       input: target.input,
@@ -69,6 +71,8 @@ function requestOf(
     })),
     onFailure,
     ifBusy,
+    rollBack,
+    coalesce,
     isDryRun: dryRun ?? false,
   };
 }
@@ -90,4 +94,9 @@ export function targetOptionsOf({ options, params }: Target, index: number): Dep
 
 function deployOptionsIn(given: unknown, at: Path): DeployOptions {
   return parse(optionsSchemaOf('deploy'), given ?? {}, at);
+}
+
+/** What a Rollout's `rollBack` names the version of a revision by. */
+export function rollbackKeyOf({ version, commit }: RevisionInfo): string {
+  return shortDigest(versionKey(version ?? { commit, params: {} }), DIGEST_LENGTH);
 }

@@ -4,17 +4,18 @@ import { PLAN_API_VERSION } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import { isMapping } from '../protocol/objects.js';
 import { dnsLabel, duration } from '../protocol/options.js';
-import { refuseAny, type Path, type Problem } from '../protocol/problems.js';
+import { refuseAny, under, type Path, type Problem } from '../protocol/problems.js';
+import { lineageSchema } from '../protocol/version.js';
 
 /** These keep a Rollout's state within one Temporal payload, and its children within Temporal's limit. */
-const MOST = { targets: 1000, waves: 100, parallel: 500 };
+export const MOST = { targets: 1000, waves: 100, parallel: 500 };
 
 const text = z.string().min(1);
 const name = z.string().regex(/^\w[\w.-]{0,62}$/, 'must be up to 63 letters, digits, dots and dashes');
 const mapping = z.record(z.string(), z.unknown());
 const labels = z.record(z.string(), z.string());
 
-const targetSchema = z.strictObject({
+export const targetSchema = z.strictObject({
   name,
   context: text.optional(),
   taskQueue: text.optional(),
@@ -27,7 +28,7 @@ const targetSchema = z.strictObject({
   unavailable: text.optional(),
 });
 
-const waveSchema = z.strictObject({
+export const waveSchema = z.strictObject({
   name,
   targets: z.array(text).min(1).optional(),
   selector: labels.optional(),
@@ -37,12 +38,26 @@ const waveSchema = z.strictObject({
   bake: duration.default('0s'),
 });
 
+export const rolloutName = z
+  .string()
+  .max(253)
+  .refine(
+    (given) => given.split('.').every((part) => dnsLabel.safeParse(part).success),
+    'must be up to 63 lower-case letters, digits and dashes',
+  );
+
 const rolloutSchema = z.strictObject({
   apiVersion: z.literal(PLAN_API_VERSION),
   kind: z.literal('Rollout'),
-  metadata: z.looseObject({ name: dnsLabel, namespace: dnsLabel.optional() }),
+  metadata: z.looseObject({ name: rolloutName, namespace: dnsLabel.optional() }),
   spec: z.strictObject({
+    /** The name of its targets' releases, if that is not its own. */
+    release: dnsLabel.optional(),
     source: z.union([text, mapping]).optional(),
+    /** In place of a source: the targets that run the version with this key return to the one before. */
+    rollBack: text.optional(),
+    /** If it queues, it takes the place of those that have not begun to write, unless their commits are newer. */
+    coalesce: z.strictObject({ lineage: lineageSchema.optional() }).optional(),
     targets: z.array(targetSchema).min(1).max(MOST.targets),
     waves: z.array(waveSchema).min(1).max(MOST.waves),
     onFailure: z.enum(['rollback', 'stop']).default('rollback'),
@@ -85,19 +100,21 @@ export function* sharedPlaces(places: { name: string; taskQueue: string; namespa
   }
 }
 
-function* problemsIn({ spec: { source, targets, waves } }: Rollout): Generator<Problem> {
-  if (source === undefined && targets.some(({ input, unavailable }) => !input && !unavailable))
+export function releaseNameOf({ metadata, spec }: Rollout): string {
+  return spec.release ?? metadata.name;
+}
+
+function* problemsIn(rollout: Rollout): Generator<Problem> {
+  const { source, rollBack, targets, waves } = rollout.spec;
+  if (releaseNameOf(rollout).includes('.'))
+    yield { path: ['metadata', 'name'], message: 'must be up to 63 lower-case letters, digits and dashes' };
+  if (source === undefined && !rollBack && targets.some(({ input, unavailable }) => !input && !unavailable))
     yield at(['source'], 'is required');
   const names = targets.map((target) => target.name);
   for (const [index, wave] of waves.entries()) {
     if (waves.findIndex((other) => other.name === wave.name) < index)
       yield at(['waves', index, 'name'], `another wave is named "${wave.name}"`);
-    if (!wave.targets === !wave.selector) yield at(['waves', index], 'give it either targets or selector');
-    else if (wave.selector && !targets.some((target) => selects(wave, target)))
-      yield at(['waves', index, 'selector'], 'no target has these labels');
-    for (const [place, listed] of (wave.targets ?? []).entries())
-      if (!names.includes(listed))
-        yield at(['waves', index, 'targets', place], `no target is named "${listed}"${suggestion(listed, names)}`);
+    yield* [...selectionProblems(wave, targets)].map(under('spec', 'waves', index));
   }
   for (const [index, target] of targets.entries()) {
     const own = waves.filter((wave) => selects(wave, target)).map((wave) => wave.name);
@@ -107,6 +124,16 @@ function* problemsIn({ spec: { source, targets, waves } }: Rollout): Generator<P
     else if (own.length > 1)
       yield at(['targets', index], `"${target.name}" is in more than one wave: ${own.join(', ')}`);
   }
+}
+
+export function* selectionProblems(wave: Wave, targets: Target[]): Generator<Problem> {
+  const names = targets.map(({ name }) => name);
+  if (!wave.targets === !wave.selector) yield { path: [], message: 'give it either targets or selector' };
+  else if (wave.selector && !targets.some((target) => selects(wave, target)))
+    yield { path: ['selector'], message: 'no target has these labels' };
+  for (const [index, listed] of (wave.targets ?? []).entries())
+    if (!names.includes(listed))
+      yield { path: ['targets', index], message: `no target is named "${listed}"${suggestion(listed, names)}` };
 }
 
 function at(path: Path, message: string): Problem {

@@ -24,7 +24,7 @@ export class WaitMarker {
 
   constructor(private readonly surroundings: Pick<Surroundings, 'marksWaits'>) {}
 
-  set(reason: 'approval' | 'held' | 'paused' | undefined): void {
+  set(reason: 'approval' | 'held' | 'paused' | 'frozen' | undefined): void {
     if (!this.surroundings.marksWaits || reason === this.marked) return;
     this.marked = reason;
     upsertSearchAttributes([{ key: defineSearchAttributeKey(WAITING_ATTRIBUTE, 'KEYWORD'), value: reason ?? null }]);

@@ -8,6 +8,7 @@ import {
   cli,
   client,
   clientOf,
+  commit,
   eventually,
   fileWith,
   folderWith,
@@ -82,6 +83,22 @@ export const DOORS = {
     // Every case's release has the same name.
     await approving(input.release, succeeds(cli(['deploy', file, ...flagsOf(input), '--if-busy', 'wait'])));
   },
+  async fleet(input) {
+    const { name, namespace } = input.release;
+    const spec = {
+      targets: [{ name: 'only', namespace }],
+      environments: [{ name: 'dev', targets: ['only'] }],
+      releases: [{ name, source: 'plan.json' }],
+    };
+    commit(input.folder, {
+      'fleet.yaml': { apiVersion: 'falsework.dev/v1', kind: 'Fleet', metadata: { name: namespace }, spec },
+    });
+    await approving(
+      input.release,
+      succeeds(cli(['deploy', name, '--env', 'dev', ...flagsOf(input)], { cwd: input.folder })),
+    );
+  },
+
   async encrypted(input) {
     const key = randomBytes(32).toString('base64');
     const env = { FALSEWORK_PAYLOAD_KEYS: key };

@@ -1,3 +1,4 @@
+export * from './git.js';
 export * from './objects.js';
 export * from './processes.js';
 export * from './sandbox.js';

@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { afterAll } from '@jest/globals';
 import { env as sandboxEnv, unique } from './sandbox.js';
+import { writeFiles } from './git.js';
 import { eventually } from './waiting.js';
 
 const children = new Set();
@@ -54,10 +55,8 @@ export async function launchWorker({ taskQueue = unique('queue'), args = [], env
 /** Writes files into a new folder, and returns its path. What is not a string is written as JSON. */
 export function folderWith(files = {}) {
   const folder = mkdtempSync(join(scratch, 'files-'));
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), typeof content === 'string' ? content : JSON.stringify(content, null, 2));
-  }
+  writeFiles(folder, files);
+
   return folder;
 }
 

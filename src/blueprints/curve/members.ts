@@ -45,11 +45,19 @@ report=$(/curvebs/tools/sbin/curve_ops_tool check-chunkserver "-chunkserverAddr=
 exec bash -c "$1"
 `;
 
-/** A leader that stops hands over to the lowest address, and mds gives a restarted server none for half an hour. */
-const SPREAD_LEADERS = `${PRELUDE}
+/**
+ * A leader that stops hands over to the lowest address, and mds gives a restarted server none for half an hour. It goes
+ * by what the last heartbeats said, so it is asked again after the next.
+ */
+const SPREAD_LEADERS = `${READS_SETTINGS}
 tool=/curvebs/tools/sbin/curve_ops_tool
-"$tool" rapid-leader-schedule
-until [[ $("$tool" check-operator -opName=transfer_leader -leaderOpInterval=1) == *'Operator num is 0'* ]]; do sleep 1; done
+spread() {
+  "$tool" rapid-leader-schedule
+  until [[ $("$tool" check-operator -opName=transfer_leader -leaderOpInterval=1) == *'Operator num is 0'* ]]; do sleep 1; done
+}
+spread
+sleep $(($(setting mds.heartbeat_interval) + 2))
+spread
 `;
 
 export function membersOf({ root, flavor }: Cluster, role: Role): Members {

@@ -88,17 +88,25 @@ async function confirmDestroy(
   flags: Flags,
   preview: () => Promise<DestroyResult>,
 ): Promise<DestroyResult> {
-  if (!process.stdin.isTTY)
-    refuse('destroy asks first, and there is no terminal to ask on; pass --yes, or see --dry-run');
+  requireTerminal();
   const planned = await preview();
   if (!planned.found) return planned;
   printChanges(planned.steps ?? []);
   warn(planned.warnings);
+  await confirm(`${flags.keepObjects ? 'Forget' : 'Destroy'} ${name}?`);
+  return planned;
+}
+
+export function requireTerminal(): void {
+  if (!process.stdin.isTTY)
+    refuse('destroy asks first, and there is no terminal to ask on; pass --yes, or see --dry-run');
+}
+
+export async function confirm(question: string): Promise<void> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await terminal.question(`${flags.keepObjects ? 'Forget' : 'Destroy'} ${name}? [y/N] `).catch(() => '');
+  const answer = await terminal.question(`${question} [y/N] `).catch(() => '');
   terminal.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw new Error('Nothing was deleted.');
-  return planned;
 }
 
 function startAndWatch<Result>(
@@ -143,7 +151,7 @@ export async function reporting(flags: Flags, command: () => Promise<void>): Pro
   }
 }
 
-function printDryRun(result: DeployResult | DestroyResult, { output }: Flags): void {
+export function printDryRun(result: DeployResult | DestroyResult, { output }: Flags): void {
   if (output === 'json') return printJson(result);
   warn(result.warnings);
   if ('notFound' in result && result.notFound) return print(result.notFound, 'yellow');
@@ -170,7 +178,7 @@ function printDeployed(label: string, result: DeployResult, { wait }: Flags): vo
   printList('Jobs whose effects are not undone', notUndone);
 }
 
-function printDestroyed(label: string, { found, notFound, deleted, kept }: DestroyResult): void {
+export function printDestroyed(label: string, { found, notFound, deleted, kept }: DestroyResult): void {
   print(
     found
       ? `${label} is destroyed: ${count(deleted, 'object')} deleted.`

@@ -19,7 +19,8 @@ const PACE: PodRule[] = [
 
 export async function demo(name = 'curve'): Promise<void> {
   if (name === 'rollout') return (await import('./demo-rollout.js')).demoRollout();
-  if (name !== 'curve') refuse(`the demos are curve and rollout, and not "${name}"`);
+  if (name === 'fleet') return (await import('./demo-fleet.js')).demoFleet();
+  if (name !== 'curve') refuse(`the demos are curve, rollout and fleet, and not "${name}"`);
   note('Starting Temporal and a real Kubernetes control plane. Its nodes are simulated: no container runs.');
   const sandbox = await startSandbox({ imageRoot: packaged('examples/curve/image'), log: note });
   process.env.TEMPORAL_UI_URL = sandbox.temporal.uiUrl;

@@ -1,17 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Falsework } from '../../client/client.js';
 import type { LogLine } from '../../inspect/logs.js';
-import type { ReleaseStatus, RevisionInfo } from '../../inspect/releases.js';
+import type { ReleaseStatus } from '../../inspect/releases.js';
 import { refuse } from '../../protocol/problems.js';
 import type { Progress } from '../../protocol/progress.js';
-import { describeParams, listSome, shortCommit, truncated } from '../../protocol/text.js';
+import { listSome } from '../../protocol/text.js';
+import { describeVersion } from '../../protocol/version.js';
 import { releaseLabel } from '../../protocol/workflows.js';
 import { clientFor } from '../connect.js';
 import type { Flags } from '../flags.js';
 import { printList } from '../view/changes.js';
 import { printDiff } from '../view/diff.js';
-import { approvalsOf, authorshipOf, linkTo, logLine, outcomeOf, tookOf } from '../view/revisions.js';
-import { note, print, printJson, table } from '../view/terminal.js';
+import {
+  authorshipOf,
+  historyTable,
+  linkTo,
+  logLine,
+  outcomeOf,
+  shortTime,
+  withoutEmptyColumns,
+} from '../view/revisions.js';
+import { fitted, note, print, printJson, table } from '../view/terminal.js';
 
 const PROGRESS_WAIT_MS = 3000;
 
@@ -61,13 +70,16 @@ export async function list(flags: Flags): Promise<void> {
   const rows = releases.map(({ namespace, name, revision }) => [
     namespace,
     name,
-    revision.kind,
     String(revision.number),
     outcomeOf(revision),
-    revision.startedAt,
-    linkTo(revision.run),
+    shortTime(revision.startedAt),
+    describeVersion(revision.version ?? { commit: revision.commit, params: {} }),
   ]);
-  print(table([['NAMESPACE', 'NAME', 'KIND', 'REVISION', 'OUTCOME', 'STARTED', 'RUN'], ...rows]).join('\n'));
+  print(
+    fitted(withoutEmptyColumns([['NAMESPACE', 'NAME', 'REVISION', 'OUTCOME', 'STARTED', 'VERSION'], ...rows])).join(
+      '\n',
+    ),
+  );
 }
 
 /** A status needs only the cluster, so Temporal's part is left out if it does not come. */
@@ -91,22 +103,6 @@ export async function logs(name: string, step: string | undefined, flags: Flags)
     );
 }
 
-const HEADER = [
-  'REVISION',
-  'OUTCOME',
-  'STARTED',
-  'TOOK',
-  'BY (REPORTED)',
-  'COMMIT',
-  'PARAMETERS',
-  'APPROVED',
-  'NOTE',
-  'GATES SKIPPED',
-  'RUN',
-  'MESSAGE',
-];
-const LONGEST_CELL = 60;
-
 export async function history(name: string, flags: Flags): Promise<void> {
   const { namespace, output = 'text', diff, all } = flags;
   const client = await clientFor(flags);
@@ -115,27 +111,5 @@ export async function history(name: string, flags: Flags): Promise<void> {
   const revisions = await client.history({ name, namespace }, { all });
   if (output === 'json') return printJson(revisions);
 
-  const rows = [HEADER, ...revisions.flatMap(rowsOf)];
-  const isShown = (column: number): boolean => HEADER[column] === 'MESSAGE' || rows.slice(1).some((row) => row[column]);
-  print(table(rows.map((row) => row.filter((_, column) => isShown(column)))).join('\n'));
-}
-
-/** A destroy has a row of its own, after the last revision. */
-function rowsOf(revision: RevisionInfo): string[][] {
-  const { number, startedAt, destroyed, message = '' } = revision;
-  const audit = (
-    each: Pick<RevisionInfo, 'by' | 'commit' | 'note' | 'skippedGates' | 'params' | 'approvals' | 'run'>,
-  ): string[] => [
-    each.by ?? '',
-    shortCommit(each.commit ?? ''),
-    truncated(describeParams(each.params), LONGEST_CELL),
-    approvalsOf(each),
-    truncated(each.note ?? '', LONGEST_CELL),
-    truncated(each.skippedGates ?? '', LONGEST_CELL),
-    linkTo(each.run),
-  ];
-  return [
-    [String(number), outcomeOf(revision), startedAt, tookOf(revision), ...audit(revision), message],
-    ...(destroyed ? [['-', 'destroyed', destroyed.startedAt, '', ...audit(destroyed), '']] : []),
-  ];
+  print(historyTable(revisions).join('\n'));
 }

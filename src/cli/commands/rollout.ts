@@ -4,10 +4,10 @@ import { messageOf, refuse, refuseAny } from '../../protocol/problems.js';
 import { count, describeParams, shortCommit, truncated } from '../../protocol/text.js';
 import { RolloutHandle } from '../../rollouts/client/handle.js';
 import { Rollouts } from '../../rollouts/client/index.js';
-import { RolloutFailed, rolloutId, type RolloutProgress } from '../../rollouts/protocol.js';
+import { RolloutFailed, rolloutId, type RolloutProgress, type UndoRequest } from '../../rollouts/protocol.js';
 import { describeEnd, waysOn } from '../../rollouts/text.js';
 import { clientFor, sourceOptionsOf } from '../connect.js';
-import { optionsIn, type Flags } from '../flags.js';
+import { flagOf, optionsIn, type Flags } from '../flags.js';
 import { followRollout } from '../follow.js';
 import { printRolloutDiff } from '../view/diff.js';
 import { approvalsOf, authorshipOf, tookOf } from '../view/revisions.js';
@@ -23,30 +23,38 @@ const LONGEST_CELL = 60;
 export async function deploy(files: string[], flags: Flags): Promise<void> {
   if (flags.dryRun) return diff(files, { ...flags, dryRun: undefined });
   await reporting(flags, async () => {
-    const run = await (await rolloutsFor(flags)).start({ files }, await deployRequestOf(flags));
-    const isQueued = run.info.workflowId !== rolloutId(run.info.name);
-    if (!announce(`${isQueued ? 'Queued' : 'Rolling out'} ${run.info.name}`, run.info, flags)) return;
-    const result = await followRollout(run).catch((error: unknown) => {
-      if (error instanceof RolloutFailed && flags.output !== 'json') printProgress(error.progress, flags);
-      throw error;
-    });
-    printProgress(result, flags);
-    if (flags.output !== 'json') print(`Rollout ${run.info.name} is done.`, 'green');
+    await watch(await (await rolloutsFor(flags)).start({ files }, await deployRequestOf(flags)), flags);
   });
 }
 
+export async function watch(run: RolloutHandle, flags: Flags): Promise<void> {
+  const isQueued = run.info.workflowId !== rolloutId(run.info.name);
+  if (!announce(`${isQueued ? 'Queued' : 'Rolling out'} ${run.info.name}`, run.info, flags)) return;
+  const result = await followRollout(run).catch((error: unknown) => {
+    if (error instanceof RolloutFailed && flags.output !== 'json') printProgress(error.progress, flags);
+    throw error;
+  });
+  printProgress(result, flags);
+  if (flags.output !== 'json') print(`Rollout ${run.info.name} is done.`, 'green');
+}
+
 export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
+  const request = undoRequestOf(revision, flags);
+  await reporting(flags, async () => {
+    const run = await (
+      await rolloutsFor(flags)
+    ).startRollback(nameIn(name), { namespace: flags.namespace, ...request });
+    if (announce(`Undoing Rollout ${run.info.name}`, run.info, flags)) await followToEnd(run, flags);
+  });
+}
+
+export function undoRequestOf(revision: string | undefined, flags: Flags): UndoRequest {
   const { note: comment, skipGates, ...others } = optionsIn(flags, 'rollback');
   const [refused] = declarationsFor('rollback').flatMap(([option, { flag }]) =>
     option in others && flag ? flag[0].split(' ')[0] : [],
   );
   if (revision ?? refused) refuse(`${refused ?? 'a revision'} is for one release, not a Rollout`);
-  await reporting(flags, async () => {
-    const run = await (
-      await rolloutsFor(flags)
-    ).startRollback(nameIn(name), { namespace: flags.namespace, comment, skipGates });
-    if (announce(`Undoing Rollout ${run.info.name}`, run.info, flags)) await followToEnd(run, flags);
-  });
+  return { comment, skipGates };
 }
 
 export async function diff(files: string[], flags: Flags): Promise<void> {
@@ -145,7 +153,7 @@ export async function cancel(name: string, flags: Flags): Promise<void> {
 }
 
 /** For a Rollout that is meant to stop. It fails only if an undo has left a target behind. */
-async function followToEnd(run: RolloutHandle, flags: Flags): Promise<void> {
+export async function followToEnd(run: RolloutHandle, flags: Flags): Promise<void> {
   const progress = await followRollout(run).catch((error: unknown) => {
     if (error instanceof RolloutFailed) return error.progress;
     throw error;
@@ -158,8 +166,7 @@ async function followToEnd(run: RolloutHandle, flags: Flags): Promise<void> {
 
 async function rolloutsFor(flags: Flags): Promise<Rollouts> {
   const refused = RELEASE_ONLY.find((flag) => flags[flag] !== undefined);
-  if (refused)
-    refuse(`--${refused.replace(/[A-Z]/, (letter) => `-${letter.toLowerCase()}`)} is for one release, not a Rollout`);
+  if (refused) refuse(`${flagOf(refused)} is for one release, not a Rollout`);
   return (await clientFor(flags)).rollouts;
 }
 

@@ -1,5 +1,6 @@
 import { delimiter, dirname } from 'node:path';
 import { packaged } from '../../packaged.js';
+import { shellWord } from '../../protocol/text.js';
 import { findTool, startClusters, startSandbox, type Sandbox, type SandboxOptions } from '../../sandbox/index.js';
 import { startWorker, type RunningWorker, type WorkerOptions } from '../../worker.js';
 import { workerOptionsOf } from '../connect.js';
@@ -47,10 +48,6 @@ async function pathWithPrograms(): Promise<string> {
   ]);
   const folders = programs.flatMap((each) => (each.status === 'fulfilled' ? [dirname(each.value)] : []));
   return [...new Set([...(process.env.PATH?.split(delimiter) ?? []), ...folders])].join(delimiter);
-}
-
-function shellWord(text: string): string {
-  return /^[\w/:.-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
 }
 
 async function startOne(options: SandboxOptions): Promise<Started> {

@@ -1,3 +1,4 @@
+import type { FleetDiff } from '../../fleet/fleet.js';
 import type { Diff } from '../../inspect/diff.js';
 import { formatProblem, type Problem } from '../../protocol/problems.js';
 import { code, codeBlock, count, listSome } from '../../protocol/text.js';
@@ -23,6 +24,17 @@ export function printRolloutDiff(diff: RolloutDiff, title: string, format = 'tex
   }
 }
 
+export function printFleetDiff(diff: FleetDiff, title: string, format = 'text'): void {
+  if (format === 'json') return printJson(diff);
+  if (format === 'markdown') return print(markdownOfFleet(diff, title));
+  const shown = diff.releases.filter(({ changed }) => changed || diff.releases.length === 1);
+  for (const release of shown) {
+    if (diff.releases.length > 1) print(`=== ${release.name}`, 'bold');
+    printRolloutDiff(release, release.name, format);
+  }
+  if (diff.releases.length !== 1) print(`${shown.length} of ${count(diff.releases.length, 'release')} would change.`);
+}
+
 function printSteps(steps: Diff['steps'], format: string): void {
   const brief = steps.map((step) => ({ ...step, changes: step.changes.map(({ diff, ...change }) => change) }));
   printChanges(format === 'summary' ? brief : steps);
@@ -33,8 +45,60 @@ const LONGEST = 60_000;
 const MOST_PROBLEMS = 20;
 const MOST_GROUPS = 20;
 
+const MOST_RELEASES = { listed: 100, detailed: 30 };
+
+/** A summary of every release that needs a look, and then their diffs. A short one leaves its room to the others. */
+export function markdownOfFleet({ releases }: FleetDiff, title: string): string {
+  const rankOf = ({ problems, unreachable, changed }: FleetDiff['releases'][number]): number =>
+    [problems.length > 0, unreachable.length > 0, changed, true].indexOf(true);
+  const notable = releases.filter((each) => rankOf(each) < 3).sort((a, b) => rankOf(a) - rankOf(b));
+  const rows = notable.slice(0, MOST_RELEASES.listed).map((release) => {
+    const changing = release.groups.filter(({ changed }) => changed);
+    const totals =
+      changing.length === 1
+        ? totalsOf(changing[0]?.steps ?? [])
+        : changing.length > 1
+          ? `${changing.length} kinds of change.`
+          : '';
+    const state = ['**Would be refused.**', `**${count(release.unreachable.length, 'target')} not compared.**`][
+      rankOf(release)
+    ];
+    return `| ${code(release.name)} | ${changing.flatMap(({ targets }) => targets).length} | ${[state, totals].filter(Boolean).join(' ')} |`;
+  });
+  const head = [
+    `## ${title}: ${releases.filter(({ changed }) => changed).length} of ${count(releases.length, 'release')} would change`,
+    ...(rows.length > 0
+      ? [['| Release | Targets that change | Change |', '| --- | --- | --- |', ...rows].join('\n')]
+      : []),
+    ...(notable.length > rows.length ? [`And ${count(notable.length - rows.length, 'more release')}.`] : []),
+  ];
+
+  let room = LONGEST - head.join('\n\n').length;
+  const detailed = notable
+    .slice(0, MOST_RELEASES.detailed)
+    .map((release) => ({ release, text: markdownOfGroups(release, release.name) }));
+  for (const [index, each] of detailed.toSorted((a, b) => a.text.length - b.text.length).entries()) {
+    const share = room / (detailed.length - index);
+    if (each.text.length > share) each.text = markdownOfGroups(each.release, each.release.name, share * 0.9);
+    if (each.text.length > share) each.text = '';
+    room -= each.text.length + 2;
+  }
+  const texts = detailed.map(({ text }) => text).filter(Boolean);
+  const rest =
+    notable.length > texts.length
+      ? [
+          `Left out for length: the details of ${count(notable.length - texts.length, 'release')}. \`falsework diff\` shows all.`,
+        ]
+      : [];
+  return [...head, ...texts, ...rest].join('\n\n');
+}
+
 /** A summary, and then each group of targets, which share the room that is left. */
-export function markdownOfGroups({ groups, problems, warnings, unreachable }: RolloutDiff, title: string): string {
+export function markdownOfGroups(
+  { groups, problems, warnings, unreachable }: RolloutDiff,
+  title: string,
+  longest = LONGEST,
+): string {
   const changing = groups.filter(({ changed }) => changed);
   const sizeOf = (some: typeof groups): number => some.flatMap(({ targets }) => targets).length;
   const parts = [
@@ -48,7 +112,7 @@ export function markdownOfGroups({ groups, problems, warnings, unreachable }: Ro
   ];
   const shown = changing.slice(0, MOST_GROUPS);
   for (const [index, { targets, steps }] of shown.entries()) {
-    const room = (LONGEST - parts.join('\n\n').length) / (shown.length - index);
+    const room = (longest - parts.join('\n\n').length) / (shown.length - index);
     parts.push(`#${markdownOf({ changed: true, steps, problems: [], warnings: [] }, listSome(targets, 10), room)}`);
   }
   const rest = changing.slice(MOST_GROUPS);

@@ -1,5 +1,6 @@
 import { styleText } from 'node:util';
 import { formatProblem, type Problem } from '../../protocol/problems.js';
+import { truncated } from '../../protocol/text.js';
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -57,6 +58,26 @@ export function table(rows: string[][]): string[] {
       .join('  ')
       .trimEnd(),
   );
+}
+
+/** A pipe has no width. */
+export function terminalWidth(): number {
+  return Number(process.env.COLUMNS) || process.stdout.columns || Infinity;
+}
+
+const NARROWEST_COLUMN = 8;
+
+/** A table that fits the terminal. The widest columns are cut, except the first. */
+export function fitted(rows: string[][]): string[] {
+  const cells = rows.map((row) => row.map(oneLine));
+  const widths = (cells[0] ?? []).map((_, column) =>
+    cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  const totalWith = (most: number): number =>
+    widths.reduce((sum, width, column) => sum + 2 + (column > 0 ? Math.min(width, most) : width), -2);
+  let most = Math.max(...widths);
+  while (most > NARROWEST_COLUMN && totalWith(most) > terminalWidth()) most--;
+  return table(cells.map((row) => row.map((cell, column) => (column > 0 ? truncated(cell, most) : cell))));
 }
 
 /** Resolves at the first Ctrl-C or SIGTERM. A second one ends the process, as it would by default. */

@@ -3,6 +3,7 @@ import { objectsOf, ownerOf, type Occasion } from '../../plan/phases.js';
 import type { Plan, Step } from '../../plan/schema.js';
 import type { Options } from '../../protocol/options.js';
 import { refuse, type Problem } from '../../protocol/problems.js';
+import type { Version } from '../../protocol/version.js';
 import { releaseLabel, type ReleaseRef } from '../../protocol/workflows.js';
 import { fallbackAmong, type Entry, type Revision, type StoredPlan } from '../../release/record.js';
 import type { Rendered, RunRequest } from '../contract.js';
@@ -46,6 +47,7 @@ export interface Goal extends VerbRules {
   source?: Source | string;
   /** For the record: the values of a new input's parameters, with secrets masked. */
   params?: Record<string, unknown>;
+  version?: Version;
   /** The revision whose Plan and captured files are used again. */
   origin?: Revision;
   warnings: Problem[];
@@ -82,21 +84,20 @@ export function rollbackTarget({ release, options }: RunRequest, revisions: Revi
   const present = revisions.at(-1) ?? cannot('there is no such release');
   if (options.from !== undefined && options.from !== present.number)
     cannot(`revision ${present.number} has been deployed since`);
-  if (options.revision === undefined) {
-    // A revision that only repaired drift is the same version as the one before it.
-    const isSame = ({ essence, captures }: Revision): boolean =>
-      present.outcome === 'succeeded' && essence === present.essence && isDeepStrictEqual(captures, present.captures);
-    const earlier = revisions.slice(0, -1);
-    return (
-      fallbackAmong(earlier.filter((each) => !isSame(each))) ??
-      fallbackAmong(earlier) ??
-      cannot(`no revision before ${present.number} succeeded`)
-    );
-  }
+  if (options.revision === undefined)
+    return revisionBefore(revisions) ?? cannot(`no revision before ${present.number} succeeded`);
   return (
     revisions.find(({ number }) => number === options.revision) ??
     cannot(`it has no revision ${options.revision}, only ${revisions.map(({ number }) => number).join(', ')}`)
   );
+}
+
+/** Where a rollback goes by default. A revision that only repaired drift, or changed no object, is no other version. */
+export function revisionBefore(revisions: Revision[]): Revision | undefined {
+  const [earlier, present] = [revisions.slice(0, -1), revisions.at(-1)];
+  const isSame = ({ essence, captures }: Revision): boolean =>
+    present?.outcome === 'succeeded' && essence === present.essence && isDeepStrictEqual(captures, present.captures);
+  return fallbackAmong(earlier.filter((each) => !isSame(each))) ?? fallbackAmong(earlier);
 }
 
 /** The steps of a rollback's Plan that may replace objects, because the revisions that it undoes were allowed to. */

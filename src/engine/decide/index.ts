@@ -35,6 +35,7 @@ import {
 import { decideTasks, tasksOf, withDue } from './tasks.js';
 import { UnknownsFinder, type Undecided, type Unknowns } from './unknowns.js';
 import { passwordsIn } from './values.js';
+import { isNewVersion, versionProblems } from './versions.js';
 
 /** What a run is to do. */
 export interface Decision {
@@ -137,7 +138,7 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
     pruning,
     tasks,
     restarts,
-    { problems: memberStepProblems(goal, snapshot, changes, objects) },
+    { problems: [...versionProblems(goal, snapshot), ...memberStepProblems(goal, snapshot, changes, objects)] },
     { problems: [...helperProblems(goal, snapshot), ...refusals, ...pruningProblems(goal, snapshot, deleted)] },
     successions,
     scaleDownFindings(goal, snapshot, checked),
@@ -176,10 +177,11 @@ export function decide(goal: Goal, snapshot: Snapshot, dryRuns: DryRuns, { isTho
 
 /** `proceeds` is false for a run that changes nothing, in which no hook or check runs. It may still make a revision. */
 function decideRevision(
-  { index, options, unknowns, starting, endsRelease }: Goal,
+  goal: Goal,
   { record: { salt }, history }: Snapshot,
   changesObjects: boolean,
 ): { proceeds: boolean; makesRevision: boolean } {
+  const { index, options, unknowns, starting, endsRelease } = goal;
   if (starting || endsRelease) return { proceeds: true, makesRevision: !endsRelease };
   const last = history.at(-1);
   const { plan } = index.stored;
@@ -192,7 +194,7 @@ function decideRevision(
     // A new chart or new values are an upgrade even if only the hooks show it.
     (last.charts !== undefined && last.charts !== chartsDigestOf(salt, plan)) ||
     (!isRepeat && plan.spec.steps.some(({ checks }) => checks));
-  return { proceeds, makesRevision: proceeds || !isRepeat };
+  return { proceeds, makesRevision: proceeds || !isRepeat || isNewVersion(goal, last) };
 }
 
 /** A chart that refused refuses the run, unless it was given a value, or found an object, that an earlier step will change. */

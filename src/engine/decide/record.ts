@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { mapValues } from '../../collections.js';
 import { pathIn } from '../../plan/merging.js';
 import { isDecrypted, resolveParameters } from '../../plan/parameters.js';
 import { ownerOf } from '../../plan/phases.js';
@@ -18,15 +19,20 @@ import {
   type Revision,
 } from '../../release/record.js';
 import type { RunContext, RunOutcome } from '../contract.js';
+import { fingerprintOf } from '../model/fingerprints.js';
+import { isJob } from '../model/kinds.js';
 import { maskData, MASKED, maskOf } from '../model/mask.js';
-import { isHelper, type PlanIndex } from '../model/plan-index.js';
+import { isHelper, ruleFor, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { writes } from './compare.js';
 import { digestsOf } from './digests.js';
 import { needsProof } from './effects.js';
 import { rollbackToOf, VERB_RULES, type Goal, type Source } from './goal.js';
 import type { Decision } from './index.js';
 import { changesData, configFor } from './manifests.js';
+import { sharedFieldsOf } from './shared-fields.js';
 import type { Live, Snapshot } from './snapshot.js';
+import { isHook } from './tasks.js';
+import { heldVersionsAfter, recordedVersion } from './versions.js';
 
 const LONGEST_MESSAGE = 1000;
 
@@ -39,14 +45,14 @@ export function withIntent(
 ): ReleaseRecord {
   const { index, origin, endsRelease, params, options } = goal;
   const { revision: number, makesRevision, unknowns } = decision;
-  const { by, commit, note, skipGates, partOf, approvals, undo } = options;
+  const { by, commit, note, skipGates, breakFreeze, partOf, approvals, undo } = options;
   const record = withPlannedWrites(decision);
   const earlier = record.revisions.map((each): Revision => ({
     ...each,
     ...(each.outcome === 'running' && { outcome: 'interrupted' }),
     ...(undo && each.number > (origin?.number ?? 0) && { isUndone: true }),
   }));
-  const started = { startedAt: new Date(run.startedAt).toISOString(), run, by, commit, note };
+  const started = { startedAt: new Date(run.startedAt).toISOString(), run, by, commit, note, brokeFreeze: breakFreeze };
   const revision: Revision = {
     number,
     outcome: 'running',
@@ -58,6 +64,7 @@ export function withIntent(
     ...started,
     commit: commit ?? origin?.commit,
     params: params ?? origin?.params,
+    version: recordedVersion(goal),
     kind: index.stored.kind,
     ...digestsOf(record.salt, index.stored.plan),
     ...(index.stored.secrets.length === 0 && { isPublic: true }),
@@ -71,6 +78,7 @@ export function withIntent(
     openedBy: run.runId,
     openedAt: Math.max(run.startedAt, record.openedAt ?? 0),
     destroying: endsRelease && started,
+    heldVersions: heldVersionsAfter(goal, record, revision),
     deciding: decidesLater
       ? { options: { ...options, params: undefined }, undecided: [...unknowns.steps.keys()], decided: [] }
       : undefined,
@@ -90,7 +98,8 @@ function withPlannedWrites({ record, steps, unknowns }: Decision): ReleaseRecord
     // A new object's UID is recorded when the run ends.
     else if (entry && isMadeAnew && !entry.unmarked) objects[key] = { ...entry, uid: undefined };
     else if (entry && mustRestart) objects[key] = { ...entry, mustRestart };
-    if (objects[key] && writes(change) && needsProof(change)) objects[key] = { ...objects[key], isUnproven: true };
+    if (objects[key] && writes(change))
+      objects[key] = { ...objects[key], fingerprint: undefined, ...(needsProof(change) && { isUnproven: true }) };
   }
   return { ...record, objects, helpers: [...helpers.values()] };
 }
@@ -183,6 +192,9 @@ export function retained(
     lastGood(revisions),
     revisions[undoable],
     undoable > 0 && fallbackAmong(revisions.slice(0, undoable)),
+    // Many commits in a row may change nothing of this release.
+    revisions.at(-1)?.version &&
+      fallbackAmong(revisions.filter(({ essence }) => essence !== presentDigestOf(revisions))),
   ];
   return revisions.filter((each, at) => at >= revisions.length - most || needed.includes(each));
 }
@@ -306,4 +318,34 @@ export function withoutRevisions({ destroying, ...record }: ReleaseRecord): Rele
     hookOutputs: undefined,
     formerRevisions: [...(record.formerRevisions ?? []), ...ended].slice(-MOST_FORMER_REVISIONS),
   };
+}
+
+/** The lasting objects that have been written since their fingerprint was taken. */
+export function lackingFingerprints({ objects }: ReleaseRecord, index: PlanIndex): PlanItem[] {
+  const lasts = ({ step, object }: PlanItem): boolean => !isHelper(step) && !isJob(object) && !isHook(step, object);
+  return [...index.items.values()].filter(
+    (item) => objects[item.key] && !objects[item.key]?.fingerprint && lasts(item),
+  );
+}
+
+/** A step's rules may change while its objects do not, so those are noted anew for all. */
+export function withFingerprints(record: ReleaseRecord, index: PlanIndex, live: Live): ReleaseRecord {
+  const written = new Set(lackingFingerprints(record, index).map(({ key }) => key));
+  const isPublic = (text: string): boolean => !index.stored.secretParameters?.some((secret) => text.includes(secret));
+  const objects = mapValues(record.objects, (entry, key): Entry => {
+    const [item, found] = [index.items.get(key), written.has(key) ? live.get(key) : undefined];
+    const shared = item && found ? sharedFieldsOf(item.step, item.object, found) : [];
+    const taken =
+      found && isMarkedBy(found, index.plan.metadata)
+        ? { ...fingerprintOf(found, shared), ...(shared.length > 0 && { shared }) }
+        : entry.fingerprint;
+    if (!item || !taken) return entry;
+    const rule = ruleFor(item.step, item.object);
+    const readiness =
+      item.step.wait === false
+        ? false
+        : rule && isPublic(JSON.stringify(rule)) && { ready: rule.ready, failed: rule.failed };
+    return { ...entry, fingerprint: { ...taken, readiness } };
+  });
+  return { ...record, objects };
 }

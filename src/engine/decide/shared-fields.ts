@@ -58,6 +58,11 @@ export function hasOutgrown(live: KubeObject, object: KubeObject): boolean {
   return isClaim(object) && quantityOf(valueAt(live, STORAGE)) > quantityOf(valueAt(object, STORAGE));
 }
 
+/** The fields whose change is no drift. */
+export function sharedFieldsOf(step: Step, object: KubeObject, live: KubeObject): Pointer[] {
+  return [...ignoredIn(step, object), ...filledByControllers(object, live), ...(isClaim(object) ? [STORAGE] : [])];
+}
+
 function ignoredIn({ ignore = [] }: Step, { kind, metadata: { name } }: KubeObject): Pointer[] {
   const unescaped = (segment: string): string => segment.replaceAll('~1', '/').replaceAll('~0', '~');
   return ignore

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Kube } from '../../kube/kube.js';
 import type { FactQuery, Facts } from '../../plan/blueprint.js';
@@ -77,11 +78,14 @@ function trimmed(object: KubeObject): KubeObject {
 const PROBE_MS = 10_000;
 
 /** Why a cluster does not answer, or else its ID, if the caller may read that. */
-export async function probe(kube: Kube): Promise<{ outage?: string; cluster?: string }> {
-  const signal = AbortSignal.timeout(PROBE_MS);
-  try {
-    return { cluster: await clusterIdOf(kube.with({ signal, isUrgent: true })).catch(ignoring(403)) };
-  } catch (error) {
-    return { outage: signal.aborted ? `the cluster at ${kube.server} does not answer` : messageOf(error) };
-  }
+export function probe(kube: Kube, sooner?: AbortSignal): Promise<{ outage?: string; cluster?: string }> {
+  const asking = clusterIdOf(kube.with({ isUrgent: true }))
+    .catch(ignoring(403))
+    .then(
+      (cluster) => ({ cluster }),
+      (error: unknown) => ({ outage: messageOf(error) }),
+    );
+  // No signal would end the wait for discovery or for credentials, which other callers share.
+  const silence = sleep(PROBE_MS, undefined, { signal: sooner, ref: false }).catch(() => undefined);
+  return Promise.race([asking, silence.then(() => ({ outage: `the cluster at ${kube.server} does not answer` }))]);
 }

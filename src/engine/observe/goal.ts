@@ -1,6 +1,6 @@
 import { ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
-import { readResource } from '../../plan/compile.js';
+import { envelopeOf, readResource } from '../../plan/compile.js';
 import { secretValuesOf } from '../../plan/late-values.js';
 import { withOverrides } from '../../plan/parameters.js';
 import { objectsIn, withSteps } from '../../plan/phases.js';
@@ -34,7 +34,7 @@ import { PlanRenderer } from './render.js';
 export type Known = Pick<Snapshot, 'record' | 'history'>;
 
 /** A Plan to bring about, before its charts are rendered. */
-interface Target extends Pick<Goal, 'source' | 'params' | 'origin' | 'warnings'> {
+interface Target extends Pick<Goal, 'source' | 'params' | 'version' | 'origin' | 'warnings'> {
   stored: StoredPlan;
   /** As the user wrote it, if paths into it mean something to them. */
   written?: Plan;
@@ -154,13 +154,14 @@ async function compiledInput(
   const facts = await readFacts(access, reading.queries);
   const { plan, handwritten, warnings, ...compiled } = reading.compile(facts);
   refuseAny(expressionProblems(plan));
-  const { kind } = source.resource as { kind: string };
+  const { kind, metadata } = envelopeOf(source.resource);
   const secrets = [...reading.secrets, ...compiled.secrets];
   return {
     stored: { format: RECORD_FORMAT, plan, kind, facts, secrets, secretParameters: reading.secretParameters },
     written: handwritten ? plan : undefined,
     source: digest && !options.params ? digest : source,
     params: parametersOf(source, secrets),
+    version: metadata.version,
     warnings,
     renders: () => true,
   };

@@ -25,6 +25,8 @@ export const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kusto
 
 const LATE = /\$?\$\{(steps|each)\.[\w.^-]+\}/g;
 const WORD = /fwbegin(\d+)\.x-x_fwend/g;
+const REMOTE = /^(git::|\w+:\/\/|[\w.-]+@[\w.-]+:|github\.com[/:])/;
+const PINNED = /[?&](ref|version)=[0-9a-f]{40}(&|$)/;
 const BROKEN_WORD = /fwbegin\d|fwend/;
 
 export function kustomizationIn(folder: string): string | undefined {
@@ -42,6 +44,8 @@ export class Tree {
   /** The references that only a deploy can fill in, which kustomize sees as words that it can take for a name or a tag. */
   private readonly references: string[] = [];
   private readonly secretTexts: string[] = [];
+  /** What it takes from a URL or another repository, unless that is pinned to a commit. */
+  readonly remotes = new Set<string>();
   private readonly links = new Map<string, string>();
 
   constructor(
@@ -113,6 +117,8 @@ export class Tree {
     // kustomize follows links before it applies `..`.
     const real = realpathSync(folder);
     const path = isAbsolute(name) ? name : join(real === resolve(folder) ? folder : real, name);
+    if (!existsSync(path) && REMOTE.test(name)) return void (PINNED.test(name) || this.remotes.add(name));
+    this.reader.witness?.reads(kustomizationIn(path) ?? path, asGiven);
     if (!existsSync(path)) return;
     if (statSync(path).isDirectory()) {
       this.follow(path);

@@ -53,18 +53,22 @@ export async function requestOfRun(client: Client, run: RunIds): Promise<Rollout
     name,
     namespace,
     digest,
+    source,
     options = {},
     onFailure,
+    coalesce,
+    rollBack,
     isDryRun,
     tag,
     ...state
   } = payload.continued as RolloutState;
-  const targets = state.targets.map(({ name, wave, release, taskQueue, options, unavailable }) => ({
+  const targets = state.targets.map(({ name, wave, release, taskQueue, options, input, unavailable }) => ({
     name,
     wave,
     release,
     taskQueue,
     options,
+    input,
     unavailable,
   }));
   const waves = state.waves.map(({ name, needsApproval, maxParallel, maxFailures, bakeMs }) => ({
@@ -74,7 +78,7 @@ export async function requestOfRun(client: Client, run: RunIds): Promise<Rollout
     maxFailures,
     bakeMs,
   }));
-  return { name, namespace, digest, options, onFailure, isDryRun, tag, targets, waves };
+  return { name, namespace, digest, source, options, onFailure, coalesce, rollBack, isDryRun, tag, targets, waves };
 }
 
 /** The open Rollouts of a name that were started in order to queue, oldest first. One of them may have its turn by now. */

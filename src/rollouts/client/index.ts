@@ -30,6 +30,12 @@ interface InNamespace {
   namespace?: string;
 }
 
+/** A Rollout with its source read for each target, by a caller that keeps the clusters' connections open. */
+export interface ReadRollout {
+  given: LoadedRollout;
+  targets: LoadedTarget[];
+}
+
 export interface PreparedRollout {
   /** The only argument of a `rollout` workflow. */
   input: ResourceWithOptions<Rollout, DeployOptions>;
@@ -50,7 +56,7 @@ export class Rollouts {
   }
 
   /** Starting the same again attaches to it. While another of its name runs, this throws `Busy`, or with `ifBusy` queues. */
-  start(source: RolloutSource, options: RolloutOptions = {}): Promise<RolloutHandle> {
+  start(source: RolloutSource | ReadRollout, options: RolloutOptions = {}): Promise<RolloutHandle> {
     return this.withTargets(source, options, async (given, targets) => {
       if (!options.skipWorkerCheck) await (await this.connect()).requireWorker(', or name its queue with --task-queue');
       const { input, warnings } = await prepare(given, targets, options, true);
@@ -67,7 +73,7 @@ export class Rollouts {
   }
 
   /** What it would change in every target, with secrets masked. It writes nothing, and needs no Temporal. */
-  diff(source: RolloutSource, options: RolloutOptions & SomeTargets = {}): Promise<RolloutDiff> {
+  diff(source: RolloutSource | ReadRollout, options: RolloutOptions & SomeTargets = {}): Promise<RolloutDiff> {
     const diffOf = async (each: LoadedTarget): Promise<TargetDiff> => {
       const {
         context: { outage, previews },
@@ -84,7 +90,10 @@ export class Rollouts {
   }
 
   /** A Rollout in which each target has its saved diff. Deploying it makes exactly these changes, or is refused. */
-  saveDiff(source: RolloutSource, options: RolloutOptions = {}): Promise<{ saved: Rollout; diff: RolloutDiff }> {
+  saveDiff(
+    source: RolloutSource | ReadRollout,
+    options: RolloutOptions = {},
+  ): Promise<{ saved: Rollout; diff: RolloutDiff }> {
     return this.withTargets(source, options, async ({ rollout, files }, targets) => {
       const commit = options.commit ?? (files && (await commitOf(files)));
       const saves = await forEachTarget(targets, async (each) => {
@@ -105,7 +114,7 @@ export class Rollouts {
 
   /** Each target's steps and their objects. Charts are rendered without the clusters. */
   render(
-    source: RolloutSource,
+    source: RolloutSource | ReadRollout,
     options: RolloutOptions & SomeTargets = {},
   ): Promise<{ targets: { name: string; steps: Step[] }[]; warnings: Problem[] }> {
     return this.withTargets(source, options, async (_given, targets) => {
@@ -152,10 +161,11 @@ export class Rollouts {
   }
 
   private async withTargets<T>(
-    source: RolloutSource,
+    source: RolloutSource | ReadRollout,
     options: RolloutOptions & SomeTargets,
     task: (given: LoadedRollout, targets: LoadedTarget[]) => Promise<T>,
   ): Promise<T> {
+    if (typeof source === 'object' && 'given' in source) return task(source.given, source.targets);
     const { name, baseDir, skipWorkerCheck, targets, ...shared } = options;
     const given = await loadRollout(source, { name, baseDir });
     const contexts = new Contexts(this.options);
@@ -169,7 +179,8 @@ export class Rollouts {
     }
   }
 
-  private async runs(): Promise<RolloutRuns> {
+  /** What Temporal knows of Rollouts, for those who build on them. */
+  async runs(): Promise<RolloutRuns> {
     const [{ RolloutRuns }, runs] = await Promise.all([import('./runs.js'), this.connect()]);
     return new RolloutRuns(runs, this.user);
   }

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { mapValues, valueAt } from '../../collections.js';
 import { pathFrom } from '../../input/files.js';
-import { peek, Reader } from '../../input/reader.js';
+import { peek, Reader, type Witness } from '../../input/reader.js';
 import { isEncrypted } from '../../input/sops.js';
 import { withSecretsMarked } from '../../input/values.js';
 import { leavesOf } from '../../plan/parameters.js';
@@ -24,6 +24,7 @@ export interface LoadedRollout {
   files?: string[];
   locate: Locate;
   warnings: Problem[];
+  witness?: Witness;
 }
 
 /** Whether a path, or `-`, holds a Rollout. What is wrong with a file is left to whoever then loads it. */

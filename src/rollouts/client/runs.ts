@@ -7,8 +7,8 @@ import { asJson, mapConcurrently } from '../../collections.js';
 import { shortDigest } from '../../plan/names.js';
 import { Busy } from '../../protocol/failures.js';
 import { unlessRefused } from '../../protocol/problems.js';
-import type { UndoInput } from '../contract.js';
-import { queuedIdPrefix, rolloutId, type RolloutMemo } from '../protocol.js';
+import type { RolloutRequest, UndoInput } from '../contract.js';
+import { nameInId, queuedIdPrefix, rolloutId, type RolloutMemo, type RolloutStanding } from '../protocol.js';
 import { memoIn, queuedRollouts, requestOfRun, startOf } from './chain.js';
 import { RolloutHandle, type RolloutInfo } from './handle.js';
 import type { PreparedRollout } from './index.js';
@@ -21,6 +21,11 @@ export interface RolloutRecord
   outcome: string;
   startedAt: string;
   endedAt?: string;
+}
+
+export interface OpenRollout
+  extends Omit<RolloutInfo, 'isAttached'>, RolloutStanding, Pick<RolloutMemo, 'by' | 'commit'> {
+  startedAt: string;
 }
 
 type Execution = Omit<WorkflowExecutionInfo, 'raw'>;
@@ -86,6 +91,34 @@ export class RolloutRuns {
   async queued(name: string, namespace?: string): Promise<RolloutHandle[]> {
     const waiting = (await queuedRollouts(this.runs.client, name)).filter((run) => !memoIn(run).runsAs);
     return (await this.inNamespace(waiting, namespace)).map((run) => this.handle(name, run, true));
+  }
+
+  /** Those whose names begin so, oldest first. It takes one listing, which may lag by a moment, and no query. */
+  async open(namePrefix: string): Promise<OpenRollout[]> {
+    const query = `ExecutionStatus = "Running" AND WorkflowType = "rollout" AND WorkflowId STARTS_WITH ${JSON.stringify(rolloutId(namePrefix))}`;
+    const open: OpenRollout[] = [];
+    for await (const run of this.runs.client.workflow.list({ query })) {
+      const { standing = { state: 'validating' }, runsAs, by, commit } = memoIn(run);
+      const startedAt = new Date(startOf(run)).toISOString();
+      if (!runsAs)
+        open.push({ name: nameInId(run.workflowId), ...this.runs.infoOf(run), ...standing, by, commit, startedAt });
+    }
+    return open.sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+  }
+
+  /** What the Rollouts of a name that run or are queued are to deploy, oldest first. */
+  async requests(name: string): Promise<RolloutRequest[]> {
+    const { client } = this.runs;
+    const [queued, holder] = [
+      await queuedRollouts(client, name),
+      await describeIfKnown(client, { workflowId: rolloutId(name) }),
+    ];
+    const deploying = [...(holder?.status.name === 'RUNNING' ? [holder] : []), ...queued].filter(
+      (run) => memoIn(run).standing?.state !== 'rolling-back',
+    );
+    return (
+      await mapConcurrently(deploying, async (run) => (await requestOfRun(client, run).catch(unlessRefused)) ?? [])
+    ).flat();
   }
 
   async history(name: string, namespace?: string): Promise<RolloutRecord[]> {

@@ -1,6 +1,7 @@
 import { ClusterAccess } from '../../client/cluster.js';
 import { Inputs, type DeploySource, type Loaded, type SourceOptions } from '../../client/inputs.js';
 import { abilitiesOf, Previews, type Request } from '../../client/previews.js';
+import { remembered } from '../../collections.js';
 import { probe } from '../../engine/observe/cluster.js';
 import type { KubeconfigSource } from '../../kube/credentials.js';
 import { KubeconfigError } from '../../kube/errors.js';
@@ -9,7 +10,7 @@ import { givenKeyIn, withOverrides } from '../../plan/parameters.js';
 import type { DeployOptions } from '../../protocol/options.js';
 import { located, refuse, type Problem } from '../../protocol/problems.js';
 import { targetOptionsOf } from '../request.js';
-import type { Target } from '../schema.js';
+import { releaseNameOf, type Target } from '../schema.js';
 import type { LoadedRollout } from './load.js';
 
 /** What the command says for every target. */
@@ -41,7 +42,7 @@ export class Contexts {
 
   /** Reads the source with a target's namespace and parameters. */
   async load(
-    { rollout, sourceFile, baseDir, locate }: LoadedRollout,
+    { rollout, sourceFile, baseDir, locate, witness }: LoadedRollout,
     index: number,
     { namespace: given, step, ...shared }: SharedOptions,
   ): Promise<LoadedTarget> {
@@ -61,8 +62,8 @@ export class Contexts {
     const source = (target.input ?? (sourceFile ? { files: [sourceFile] } : spec.source)) as DeploySource;
     const namespace = target.namespace ?? given ?? metadata.namespace;
     try {
-      const reading = { name: metadata.name, namespace, params: options.params, baseDir, step };
-      const read = await context.inputs.load(source, reading, { isOffline: context.outage !== undefined });
+      const reading = { name: releaseNameOf(rollout), namespace, params: options.params, baseDir, step };
+      const read = await context.inputs.load(source, reading, { isOffline: context.outage !== undefined, witness });
       const loaded: Loaded = {
         ...read,
         locate: (problem) => (problem.path ? inRollout(read.locate(problem)) : problem),
@@ -75,16 +76,17 @@ export class Contexts {
     }
   }
 
+  of({ context = this.options.context }: Pick<Target, 'context'>): Promise<Context> {
+    return remembered(this.opened, context, () => this.open(context));
+  }
+
   close(): void {
     for (const cluster of this.clusters) cluster.close();
   }
 
   private async settingsOf(target: Target, index: number): Promise<{ context: Context; own: DeployOptions }> {
-    const name = target.context ?? this.options.context;
-    const opening = this.opened.get(name) ?? this.open(name);
-    this.opened.set(name, opening);
     try {
-      return { context: await opening, own: targetOptionsOf(target, index) };
+      return { context: await this.of(target), own: targetOptionsOf(target, index) };
     } catch (error) {
       if (!(error instanceof KubeconfigError) || !target.context) throw error;
       refuse(error.message, ['spec', 'targets', index, 'context']);

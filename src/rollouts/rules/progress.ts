@@ -1,7 +1,14 @@
 import { groupBy } from '../../collections.js';
 import type { Problem } from '../../protocol/problems.js';
 import { count } from '../../protocol/text.js';
-import type { Review, RolloutMemo, RolloutProgress, TargetProgress, WaveProgress } from '../protocol.js';
+import type {
+  Review,
+  RolloutMemo,
+  RolloutProgress,
+  RolloutStanding,
+  TargetProgress,
+  WaveProgress,
+} from '../protocol.js';
 import { forTargets } from '../text.js';
 import {
   isWaiting,
@@ -70,6 +77,7 @@ export function memoOf(state: RolloutState): RolloutMemo {
     commit,
     note,
     approvals: waves.flatMap(({ name, approval }) => (approval ? { step: name, ...approval } : [])),
+    ...(!isOver && { standing: standingOf(state) }),
     ...((state.isValidated ?? isOver) && {
       params: paramsOf(state),
       changes: `${changing} of ${count(targets.length, 'target')}`,
@@ -84,11 +92,22 @@ export function memoOf(state: RolloutState): RolloutMemo {
 }
 
 /** Why the Rollout goes no further until a person acts, if that is so. */
-export function personalWaitOf(state: RolloutState): 'approval' | 'held' | 'paused' | undefined {
+export function personalWaitOf(state: RolloutState): 'approval' | 'held' | 'paused' | 'frozen' | undefined {
   const phase = phaseOf(state);
   if (phase !== 'running' || state.ending) return phase === 'paused' ? phase : undefined;
-  if (stageOf(state)?.kind === 'approval') return 'approval';
-  return state.targets.some((target) => target.state === 'held') ? 'held' : undefined;
+  const stage = stageOf(state);
+  if (stage?.kind === 'approval') return 'approval';
+  if (state.targets.some((target) => target.state === 'held')) return 'held';
+  return stage && targetsOf(state, stage.wave).some((target) => target.frozen && isWaiting(target))
+    ? 'frozen'
+    : undefined;
+}
+
+function standingOf(state: RolloutState): RolloutStanding {
+  const phase = phaseOf(state);
+  if (phase === 'validating' || phase === 'queued' || phase === 'rolling-back') return { state: phase };
+  const stage = state.ending ? undefined : stageOf(state);
+  return { state: personalWaitOf(state) ?? (stage?.kind === 'bake' ? 'baking' : 'deploying'), wave: stage?.wave.name };
 }
 
 function phaseOf({ ending, isOver, isValidated, isQueued, isPaused }: RolloutState): RolloutProgress['phase'] {

@@ -1,4 +1,12 @@
-import { isUnreachable, type AnswerOf, type Question, type RunEnd, type Unreachable } from '../contract.js';
+import { isAncestor } from '../../protocol/lineage.js';
+import {
+  isUnreachable,
+  type AnswerOf,
+  type Coalescing,
+  type Question,
+  type RunEnd,
+  type Unreachable,
+} from '../contract.js';
 import type { RolloutCommand } from '../protocol.js';
 import { COMMANDS } from './commands.js';
 import { close, onRecorded } from './ending.js';
@@ -18,7 +26,7 @@ export type RolloutEvent =
   | { kind: 'resumed' }
   | { kind: 'command'; command: RolloutCommand; given: unknown }
   | { kind: 'cancelled' }
-  | { kind: 'superseded'; by: string }
+  | { kind: 'superseded'; by: string; coalesce?: Coalescing }
   | { kind: 'answers'; answers: { target: string; id: number; answer: AnswerOf<Question> | Unreachable }[] }
   | { kind: 'started'; target: string; id: number; wasFound?: true }
   | { kind: 'ended'; target: string; id: number; end: RunEnd };
@@ -84,6 +92,7 @@ function take(turn: Turn, event: RolloutEvent): void {
       if (state.ending?.outcome !== 'refused') state.ending = { cause: state.ending?.cause, outcome: 'cancelled' };
       return;
     case 'superseded':
+      if (event.coalesce && !makesWayFor(state, event.coalesce)) return;
       // An undo goes on, or the newer Rollout could later roll back to the bad version.
       state.ending ??= { outcome: 'superseded', cause: `a newer one takes its place, as workflow ${event.by}` };
       return;
@@ -96,6 +105,10 @@ function take(turn: Turn, event: RolloutEvent): void {
     case 'ended':
       if (target?.run?.id === event.id) onRunEnded(turn, target, event.end);
   }
+}
+
+function makesWayFor({ targets, coalesce }: RolloutState, newer: Coalescing): boolean {
+  return !targets.some(({ mayHaveChanged }) => mayHaveChanged) && !isAncestor(newer.lineage, coalesce?.lineage);
 }
 
 function takeAnswers(turn: Turn, answers: (RolloutEvent & { kind: 'answers' })['answers']): void {

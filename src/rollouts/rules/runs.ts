@@ -1,6 +1,7 @@
 import type { AnswerOf, RunEnd } from '../contract.js';
 import { mayAsk } from './outages.js';
 import { asReason, waveOf, workflowIdFor, type RolloutState, type Run, type Target } from './state.js';
+import { noteFreeze } from './surveys.js';
 import type { Turn } from './turn.js';
 import { onUndoEnded } from './undo.js';
 import { isProven } from './waves.js';
@@ -71,9 +72,11 @@ export function onRunEnded(turn: Turn, target: Target, end: RunEnd): void {
     Object.assign(target, { revision: end.revision, digest, mayHaveChanged: end.changed || target.isOwn === true });
     if (end.changed && wave.bakeMs > 0 && isProven(target, wave)) target.bakeToRecord = target.bakedMs;
   }
+  if (end.outcome === 'failed' && end.frozen) target.mayHaveChanged = target.isOwn;
   if (target.state !== 'deploying') return;
   if (end.outcome === 'succeeded')
     Object.assign(target, { state: 'ready', reason: undefined, watch: { healthyMs: 0 } });
+  else if (end.frozen) noteFreeze(turn, Object.assign(target, { state: 'pending', surveyedAt: turn.now }), end.frozen);
   else if (isToRetry) Object.assign(target, { state: 'pending', reason: undefined, isValid: false });
   else if (run.isCancelled && end.outcome === 'cancelled')
     Object.assign(target, { state: 'cancelled', reason: undefined });

@@ -70,6 +70,8 @@ export interface Target
   mayOverwrite?: boolean;
   /** The last survey found no problem. */
   isValid?: boolean;
+  /** It waits for this to end. `at` is when that was first seen. */
+  frozen?: { namespace: string; at: number };
   /** Unknown until a survey has found it valid. */
   wouldChange?: boolean;
   /** An index into the Rollout's reviews. */

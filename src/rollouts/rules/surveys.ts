@@ -1,9 +1,11 @@
+import { describeFreeze, type Freeze } from '../../protocol/failures.js';
 import { formatProblem } from '../../protocol/problems.js';
 import type { AnswerOf, Survey } from '../contract.js';
 import type { Review } from '../protocol.js';
 import { whatHappened } from '../text.js';
 import { asReason, isWaiting, optionsOf, waveOf, type Target } from './state.js';
 import type { Turn } from './turn.js';
+import { requireFreshLook } from './watching.js';
 
 /** Any more differ too much for a person to read, and would not fit a payload. */
 const MOST_REVIEWS = 20;
@@ -30,7 +32,13 @@ export function survey(turn: Turn, target: Target, { ifMoved = false } = {}): vo
   const { state } = turn;
   const options = { ...optionsOf(state, target), ...(state.isDryRun && { dryRun: true }) };
   const unlessAt = ifMoved && target.wouldChange !== undefined ? target.seen : undefined;
-  turn.ask(target, 'surveyTargets', { input: target.input, options, since: state.startedAt, unlessAt });
+  turn.ask(target, 'surveyTargets', {
+    input: target.input,
+    options,
+    since: state.startedAt,
+    unlessAt,
+    frozenIn: target.frozen?.namespace,
+  });
 }
 
 export function onSurvey(turn: Turn, target: Target, answer: AnswerOf<'surveyTargets'>): void {
@@ -38,6 +46,7 @@ export function onSurvey(turn: Turn, target: Target, answer: AnswerOf<'surveyTar
   if (!isWaiting(target)) return;
   target.surveyedAt = now;
   if ('isSame' in answer) return;
+  if (answer.problems.length > 0) target.frozen = undefined;
 
   const { cluster, digest, present, own, bakedMs, review, warnings } = answer;
   const problems = [...twinProblems(turn, target, cluster), ...answer.problems];
@@ -63,9 +72,17 @@ export function onSurvey(turn: Turn, target: Target, answer: AnswerOf<'surveyTar
     mayOverwrite: undefined,
     reason: first && asReason(formatProblem(first)),
   });
+  if (!first) noteFreeze(turn, target, answer.frozen);
   if (!state.isValidated) for (const problem of problems) turn.note('problems', problem, target);
   // Before its wave, a problem may yet pass.
   else if (first && waveOf(state, target).hasBegun) turn.fail(target, formatProblem(first));
+}
+
+export function noteFreeze({ state, now }: Turn, target: Target, freeze: Freeze | undefined): void {
+  // The earlier waves were last confirmed before the wait.
+  if (target.frozen && !freeze && waveOf(state, target).hasBegun) requireFreshLook(state);
+  target.frozen = freeze && { namespace: freeze.namespace, at: target.frozen?.at ?? now };
+  if (freeze) target.reason = asReason(describeFreeze(freeze));
 }
 
 function hasMoved({ base }: Target, { digest, isNewer }: Survey): boolean {

@@ -25,16 +25,19 @@ export function undo(turn: Turn): void {
       if (target.undoPlan) {
         if (free-- > 0) start(turn, target, target.undoPlan);
       } else if (target.unavailable) target.isUndone = true;
-      else if (mayAsk(turn, target)) turn.ask(target, 'planUndo', { hasDeployed: hasDeployed(target) });
+      else if (mayAsk(turn, target))
+        turn.ask(target, 'planUndo', { hasDeployed: hasDeployed(target), rollBack: state.rollBack });
     }
     isHeldUp ||= open.some(({ mayHaveChanged, lost }) => mayHaveChanged && !lost);
   }
 }
 
 function start(turn: Turn, target: Target, { fromDigest, to }: UndoPlan): void {
-  const { name, ending } = turn.state;
+  const { name, ending, rollBack } = turn.state;
   const { keepRevisions, by, ...shared } = undoOptionsOf(optionsOf(turn.state, target));
-  const note = [`Undoes Rollout ${name}`, ending?.comment].filter(Boolean).join(': ').slice(0, LONGEST_NOTE);
+  const note =
+    [!rollBack && `Undoes Rollout ${name}`, ending?.comment].filter(Boolean).join(': ').slice(0, LONGEST_NOTE) ||
+    undefined;
   const options = { ...shared, by: ending?.by ?? by, note, fromDigest, undo: true };
   if (to === undefined) turn.start(target, 'destroy', target.release, options);
   else

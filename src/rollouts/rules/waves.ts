@@ -23,6 +23,7 @@ export interface Stage {
 
 /** How often a target that waits for a person is checked for deploys by others. */
 const GLANCE_MS = 30_000;
+const SHORTEST_GLANCE_MS = 2000;
 
 /** Takes the waves as far as they can go now. */
 export function goOn(turn: Turn): void {
@@ -97,7 +98,7 @@ const WORK: Record<Stage['kind'], (turn: Turn, wave: Wave, own: Target[]) => boo
     if (unavailable.length > 0) return true;
 
     let free = parallelismOf(wave) - own.filter((target) => target.state === 'deploying').length;
-    for (const target of own.filter(({ state }) => state === 'pending')) {
+    for (const target of own.filter(({ state, frozen }) => state === 'pending' && !frozen)) {
       if (target.isValid && !target.mayOverwrite && !target.lost) {
         if (free-- > 0) deploy(turn, wave, target);
       } else if (mayAsk(turn, target)) survey(turn, target);
@@ -106,6 +107,9 @@ const WORK: Record<Stage['kind'], (turn: Turn, wave: Wave, own: Target[]) => boo
       turn,
       own.filter(({ state }) => state === 'held'),
     );
+    const frozen = own.filter(({ state, frozen }) => state === 'pending' && frozen);
+    const frozenMs = turn.now - Math.max(...frozen.map((target) => target.frozen?.at ?? 0));
+    glanceAt(turn, frozen, Math.min(GLANCE_MS, Math.max(SHORTEST_GLANCE_MS, frozenMs / 10)));
     return false;
   },
 
@@ -120,7 +124,8 @@ const WORK: Record<Stage['kind'], (turn: Turn, wave: Wave, own: Target[]) => boo
 function begin({ state, now }: Turn, wave: Wave): void {
   Object.assign(wave, { hasBegun: true, movedAt: now });
   // By the time that a later wave asks for approval, what it would change may be something else.
-  for (const target of state.targets) if (target.wave !== wave.name && isWaiting(target)) target.surveyedAt = undefined;
+  for (const target of state.targets.filter((each) => each.wave !== wave.name && isWaiting(each)))
+    Object.assign(target, { surveyedAt: undefined }, target.frozen && { frozen: undefined, reason: undefined });
 }
 
 function deploy(turn: Turn, wave: Wave, target: Target): void {
@@ -133,10 +138,10 @@ function deploy(turn: Turn, wave: Wave, target: Target): void {
 }
 
 /** All at the same time, so that the targets of a cluster share an activity. */
-function glanceAt(turn: Turn, targets: Target[]): void {
+function glanceAt(turn: Turn, targets: Target[], everyMs = GLANCE_MS): void {
   const idle = targets.filter(({ asking, unavailable }) => !asking && !unavailable);
   const oldest = Math.min(...idle.map(({ surveyedAt = 0, lost }) => lost?.at ?? surveyedAt));
-  if (turn.hasReached(oldest + GLANCE_MS)) for (const target of idle) survey(turn, target, { ifMoved: true });
+  if (turn.hasReached(oldest + everyMs)) for (const target of idle) survey(turn, target, { ifMoved: true });
 }
 
 /** How the Rollout ends if a wave has more failed targets than it tolerates. A regression counts in its own wave. */

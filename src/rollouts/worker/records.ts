@@ -1,6 +1,8 @@
-import { fallbackAmong, presentDigestOf, type ReleaseRecord, type Revision } from '../../release/record.js';
+import { revisionBefore } from '../../engine/decide/goal.js';
+import { bakedMsIn, fallbackAmong, presentDigestOf, type ReleaseRecord, type Revision } from '../../release/record.js';
+import { infoOf } from '../../release/summaries.js';
 import type { AnswerOf, QueryOf, Survey, TargetRef } from '../contract.js';
-import { rolloutLabel } from '../protocol.js';
+import { rollbackKeyOf } from '../request.js';
 import { whatHappened } from '../text.js';
 
 // What a release's record says about a Rollout. The Rollout knows its revisions by their runs, and its version by their digest.
@@ -31,22 +33,19 @@ export function standingIn(
   const { revisions } = record;
   const [present, digest, own] = [revisions.at(-1), presentDigestOf(revisions), ownDeployIn(record, target)];
   // An earlier Rollout of its name, that it has queued behind, deploys what was asked for earlier.
-  const isNewer =
-    present && present.run.startedAt > target.since && present.partOf !== rolloutLabel(target.release.name);
-  const bakes = revisions
-    .filter(({ essence, isUndone }) => essence === digest && !isUndone)
-    .map(({ bakedMs = 0 }) => bakedMs);
+  const isNewer = present && present.run.startedAt > target.since && present.partOf !== target.options.partOf;
   return {
     digest,
     ...presentIn(record),
     ...(isNewer && { isNewer }),
     own: own && (own.essence === digest && !own.isUndone ? 'present' : 'replaced'),
-    bakedMs: present?.outcome === 'succeeded' ? Math.max(0, ...bakes) : 0,
+    bakedMs: bakedMsIn(revisions),
   };
 }
 
 /** What it takes to undo a Rollout in one release, or why nothing is to be done. */
 export function decideUndo(record: ReleaseRecord, target: QueryOf<'planUndo'>): AnswerOf<'planUndo'> {
+  if (target.rollBack) return decideRollback(record, target);
   const { revisions, formerRevisions = [] } = record;
   const [present, own] = [revisions.at(-1), ownDeployIn(record, target)];
   const deployedSince = {
@@ -77,6 +76,19 @@ export function decideUndo(record: ReleaseRecord, target: QueryOf<'planUndo'>): 
     state: 'failed',
     reason: 'no earlier revision has succeeded, and what those left may be in use; "falsework destroy" removes it all',
   };
+}
+
+/** Like `decideUndo`, for a version that any run may have deployed. */
+function decideRollback({ revisions }: ReleaseRecord, target: QueryOf<'planUndo'>): AnswerOf<'planUndo'> {
+  const done = revisions.findLast((revision) => isOwn(revision, target) && revision.outcome === 'succeeded');
+  if (done) return { state: 'rolled-back', to: done.rollbackTo, revision: done.number };
+  const others = revisions.filter((revision) => !isOwn(revision, target));
+  const present = others.at(-1);
+  if (!present || rollbackKeyOf(infoOf(present)) !== target.rollBack) return { state: 'not-needed' };
+  const to = revisionBefore(others)?.number;
+  return to
+    ? { fromDigest: presentDigestOf(revisions), to }
+    : { state: 'failed', reason: 'it has no earlier version; "falsework destroy" removes it' };
 }
 
 export function withPin(record: ReleaseRecord, idPrefix: string, input: string): ReleaseRecord {

@@ -3,9 +3,10 @@ import { WorkflowNotFoundError, type Client, type WorkflowExecutionDescription }
 import { describeIfKnown, type RunIds } from '../../client/temporal.js';
 import { mapConcurrently, remembered } from '../../collections.js';
 import type { CallOptions } from '../../engine/contract.js';
+import { isAncestor } from '../../protocol/lineage.js';
 import { unlessRefused } from '../../protocol/problems.js';
 import { lastRunAfter, memoIn, queuedRollouts, requestOfRun, startOf } from '../client/chain.js';
-import type { Queued } from '../contract.js';
+import type { Queued, RolloutRequest } from '../contract.js';
 import { rolloutId, SUPERSEDE_SIGNAL } from '../protocol.js';
 
 // What a Rollout and its janitor ask of Temporal about other workflows.
@@ -33,20 +34,21 @@ export async function awaitTurn(
   queued: Queued,
   { signal, report }: CallOptions,
 ): Promise<TurnVerdict> {
-  const overlaps = new Map<string, Promise<boolean>>();
+  const requests = new Map<string, Promise<RolloutRequest | undefined>>();
+  const requestOf = (run: RunIds): Promise<RolloutRequest | undefined> =>
+    remembered(requests, run.runId, () => requestOfRun(client, run).catch(unlessRefused));
   // Another team's Rollout may have the same name.
-  const isRival = (run: WorkflowExecutionDescription): Promise<boolean> =>
-    remembered(overlaps, run.runId, async () => {
-      const { targets = [] } = (await requestOfRun(client, run).catch(unlessRefused)) ?? {};
-      return targets.some(({ release }) => queued.namespaces.includes(release.namespace));
-    });
+  const isRival = async (run: RunIds): Promise<boolean> =>
+    (await requestOf(run))?.targets.some(({ release }) => queued.namespaces.includes(release.namespace)) ?? false;
+  const isNewer = async (run: WorkflowExecutionDescription): Promise<boolean> =>
+    startOf(run) > queued.startedAt && !isAncestor((await requestOf(run))?.coalesce?.lineage, queued.coalesce?.lineage);
   const asked = new Set<string>();
   let earlier: WorkflowExecutionDescription[] | undefined;
 
   for (let round = 0; ; await sleep(Math.min(POLL_MS.longest, POLL_MS.first * 1.2 ** round++), undefined, { signal })) {
     const holder = await describeIfKnown(client, { workflowId: rolloutId(queued.name) });
     const isRunning = holder?.status.name === 'RUNNING';
-    if (holder && startOf(holder) > queued.startedAt && hasTakenEffect(holder) && (await isRival(holder)))
+    if (holder && hasTakenEffect(holder) && (await isNewer(holder)) && (await isRival(holder)))
       return { supersededBy: holder.workflowId };
 
     // Listing is rationed, so it is done once, and those that it finds are then asked themselves.
@@ -65,7 +67,7 @@ export async function awaitTurn(
       if (asked.has(run.runId) || startOf(run) > queued.startedAt || !(await isRival(run))) continue;
       await client.workflow
         .getHandle(run.workflowId, run.runId)
-        .signal(SUPERSEDE_SIGNAL, self.workflowId)
+        .signal(SUPERSEDE_SIGNAL, self.workflowId, ...(queued.coalesce ? [queued.coalesce] : []))
         .catch(unlessEnded);
       asked.add(run.runId);
     }

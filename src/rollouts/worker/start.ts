@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { describeIfKnown, firstEventOf, type RunIds } from '../../client/temporal.js';
 import { parse } from '../../plan/issues.js';
 import { isMapping } from '../../protocol/objects.js';
-import { dnsLabel, OPTIONS } from '../../protocol/options.js';
+import { OPTIONS } from '../../protocol/options.js';
 import { refuse } from '../../protocol/problems.js';
 import { requestOfRun } from '../client/chain.js';
 import { RolloutHandle } from '../client/handle.js';
@@ -11,6 +11,7 @@ import type { UndoInput } from '../contract.js';
 import { rolloutId, type RolloutMemo } from '../protocol.js';
 import { parseRollout } from '../request.js';
 import { initialState, tagOf, type RolloutState, type Target } from '../rules/state.js';
+import { rolloutName } from '../schema.js';
 import { stateOfOldRun } from '../upgrade.js';
 
 /** What a workflow knows of its own start. */
@@ -21,7 +22,7 @@ export interface Start {
 }
 
 const undoSchema = z.strictObject({
-  undo: z.strictObject({ name: dnsLabel, runId: z.uuid() }),
+  undo: z.strictObject({ name: rolloutName, runId: z.uuid() }),
   options: z
     .strictObject({ by: OPTIONS.by.schema, note: OPTIONS.note.schema, skipGates: OPTIONS.skipGates.schema })
     .partial()
@@ -46,7 +47,22 @@ export async function readStart(
 
   const request = parseRollout(payload, second, taskQueue);
   const options = { ...request.options, by: request.options.by ?? by };
-  return initialState({ ...request, options }, { tag: tagOf(firstExecutionRunId), startedAt, surroundings: {} });
+  const state = initialState({ ...request, options }, { tag: tagOf(firstExecutionRunId), startedAt, surroundings: {} });
+  return request.rollBack ? rollingBack(state) : state;
+}
+
+/** It is all undo, so it neither queues nor has a dry run. */
+function rollingBack(state: RolloutState): RolloutState {
+  if (state.isDryRun || (state.ifBusy ?? 'fail') !== 'fail')
+    refuse('takes neither dryRun nor ifBusy', ['spec', 'rollBack']);
+  const { by, note, skipGates } = state.options;
+  const targets = state.targets.map((target): Target => ({ ...target, state: 'ready', mayHaveChanged: true }));
+  return {
+    ...state,
+    targets,
+    isValidated: true,
+    ending: { outcome: 'undone', undoes: true, by, comment: note, skipGates },
+  };
 }
 
 /** It takes the earlier Rollout's tag, and so knows that one's revisions as its own. */
@@ -71,8 +87,11 @@ async function undoing(
     const run = workflowId?.endsWith(':deploy')
       ? ({ id: 0, verb: 'deploy', since: startedAt, hasStarted: true } as const)
       : undefined;
-    const mayHaveChanged =
-      state === 'pending' || state === 'held' ? undefined : revision === undefined || revision !== before?.revision;
+    const mayHaveChanged = request.rollBack
+      ? true
+      : state === 'pending' || state === 'held'
+        ? undefined
+        : revision === undefined || revision !== before?.revision;
     return { ...target, input: undefined, storedInput: undefined, state, revision, before, run, mayHaveChanged };
   };
   const ending = { outcome: 'undone', undoes: true, by, comment: note, skipGates } as const;

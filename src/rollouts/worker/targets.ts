@@ -10,9 +10,11 @@ import { ReleaseAccess } from '../../engine/release-access.js';
 import { isStoredInput, parseRequest } from '../../engine/request.js';
 import type { Kube } from '../../kube/kube.js';
 import { approveCommand } from '../../protocol/approvals.js';
+import { Frozen } from '../../protocol/failures.js';
 import { InvalidInput, messageOf } from '../../protocol/problems.js';
 import { changeLines } from '../../protocol/progress.js';
 import { truncated } from '../../protocol/text.js';
+import { readFreeze } from '../../release/freezes.js';
 import { presentDigestOf, storedDataOf, type ReleaseRecord } from '../../release/record.js';
 import {
   inputFor,
@@ -49,7 +51,8 @@ export class RolloutTargets {
       cluster?: string,
     ): Promise<AnswerOf<'surveyTargets'>> => {
       const { record } = await access.records.read();
-      if (presentDigestOf(record.revisions) === target.unlessAt) return { isSame: true };
+      const hasThawed = target.frozenIn !== undefined && !(await readFreeze(access.kube, target.frozenIn));
+      if (presentDigestOf(record.revisions) === target.unlessAt && !hasThawed) return { isSame: true };
       if (isStoredInput(target.input) && !target.options.dryRun) {
         const { digest } = target.input;
         await update(access, record, (current) => withPin(current, target.idPrefix, digest));
@@ -99,6 +102,7 @@ export class RolloutTargets {
       const change = (record: ReleaseRecord): ReleaseRecord =>
         withBake(spentInput ? withoutPin(record, idPrefix) : record, target);
       const record = await update(access, (await access.records.read()).record, change);
+      if (target.bakedMs) await access.summaries.publish();
       if (spentInput && !storedDataOf(record).has(spentInput)) await access.store.discard(spentInput);
       return {};
     });
@@ -108,14 +112,17 @@ export class RolloutTargets {
     input: object,
     options: object,
     call: CallOptions,
-  ): Promise<Pick<Survey, 'review' | 'problems' | 'warnings'>> {
+  ): Promise<Pick<Survey, 'review' | 'frozen' | 'problems' | 'warnings'>> {
     try {
       const request = { ...parseRequest('deploy', input, options), input };
       const preview = await this.engine.preview(request, call);
+      // A Rollout waits for a freeze, so that is a target's state, and no warning.
+      const frozen = preview.frozen && new Frozen(preview.frozen);
       return {
         review: reviewIn(preview, request.release.namespace),
+        frozen: preview.frozen,
         problems: [],
-        warnings: preview.warnings.slice(0, MOST.problems),
+        warnings: preview.warnings.filter(({ message }) => message !== frozen?.message).slice(0, MOST.problems),
       };
     } catch (error) {
       if (!(error instanceof InvalidInput)) throw error;

@@ -13,7 +13,7 @@ import { code, truncated } from '../../protocol/text.js';
 import { PROGRESS_QUERY } from '../../protocol/workflows.js';
 import { handleCommands, type Command } from '../../workflows/commands.js';
 import { pageOf, quoted } from '../../workflows/details.js';
-import type { RolloutRequest } from '../contract.js';
+import type { Coalescing, RolloutRequest } from '../contract.js';
 import { ROLLOUT_COMMANDS, SUPERSEDE_SIGNAL, type RolloutCommand, type RolloutProgress } from '../protocol.js';
 import { checkCommand, FORMS } from '../rules/commands.js';
 import { progressOf } from '../rules/progress.js';
@@ -24,7 +24,7 @@ interface Receiver {
   check(command: RolloutCommand, given: unknown): void;
   perform(command: RolloutCommand, given: unknown): unknown;
   ignore(reason: string): void;
-  supersede?(by: string): void;
+  supersede?(by: string, coalesce?: Coalescing): void;
 }
 
 /** A Rollout's signals and updates. Those that come while nothing can take them wait here, in order. */
@@ -37,8 +37,9 @@ export class Mailbox {
       check: (given) => this.receiver?.check(name, given),
       perform: (given) => this.withReceiver((receiver) => receiver.perform(name, given)),
     });
-    const supersede = (by: unknown): void => void this.withReceiver((receiver) => receiver.supersede?.(String(by)));
-    setHandler(defineSignal<[unknown]>(SUPERSEDE_SIGNAL), supersede, {
+    const supersede = (by: unknown, coalesce?: Coalescing): void =>
+      void this.withReceiver((receiver) => receiver.supersede?.(String(by), coalesce));
+    setHandler(defineSignal<[unknown, Coalescing?]>(SUPERSEDE_SIGNAL), supersede, {
       description: 'Sent by a newer Rollout that was started with ifBusy: supersede',
     });
     const commands = Object.fromEntries(ROLLOUT_COMMANDS.map((name) => [name, commandOf(name)]));
@@ -60,7 +61,7 @@ export class Mailbox {
         driver.ignoredSignal = undefined;
         return reply;
       },
-      supersede: (by) => void driver.dispatch({ kind: 'superseded', by: truncated(by, 300) }),
+      supersede: (by, coalesce) => void driver.dispatch({ kind: 'superseded', by: truncated(by, 300), coalesce }),
       ignore(reason) {
         driver.ignoredSignal = reason;
         driver.describe();

@@ -64,12 +64,13 @@ export async function runInTurn(driver: Driver, mailbox: Mailbox): Promise<Rollo
   return undefined;
 }
 
-function awaitTurn({ name, targets, startedAt, ifBusy }: RolloutState): Promise<TurnVerdict> {
+function awaitTurn({ name, targets, startedAt, ifBusy, coalesce }: RolloutState): Promise<TurnVerdict> {
   const queued: Queued = {
     name,
     startedAt,
     namespaces: targets.map(({ release }) => release.namespace),
-    supersedes: ifBusy === 'supersede',
+    supersedes: ifBusy === 'supersede' || coalesce !== undefined,
+    coalesce: ifBusy === 'supersede' ? undefined : coalesce,
   };
   return waitWith<TurnVerdict>(
     `Wait for the Rollouts ${name} that came earlier`,

@@ -10,6 +10,10 @@ test.each([
   ['deploy --if-busy ', ['fail', 'wait', 'supersede', ':4']],
   ['deploy pl', [':0']],
   ['deploy plan.yaml --values ', [':0']],
+  ['promote --fleet examples/fleet/fleet.yaml --env ', ['dev', 'staging', 'production', ':4']],
+  ['deploy --fleet examples/fleet/fleet.yaml --env dev ca', ['cart', ':4']],
+  ['diff --fleet examples/fleet/fleet.yaml --env production --target e', ['eu', ':4']],
+  ['deploy --fleet examples/fleet/fleet.yaml ca', [':0']],
 ])('completes "falsework %s"', (line, expected) => {
   const lines = falsework('complete', '--', ...line.split(' '))
     .trim()

@@ -1,0 +1,3 @@
+resources: [gateway.yaml]
+images:
+  - { name: acme.example/gateway, newTag: v1 }

@@ -1,0 +1,488 @@
+import type { OpenRollout } from '../rollouts/client/runs.js';
+import { placesOf } from './places.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Falsework, type ClientOptions } from '../client/client.js';
+import { NotFound, Unavailable, unlessNotFound } from '../client/errors.js';
+import { freezeOf, type FreezeRequest } from '../client/freezing.js';
+import { Runs } from '../client/runs.js';
+import { groupBy, mapConcurrently, remembered } from '../collections.js';
+import { revisionBefore } from '../engine/decide/goal.js';
+import { namespaceExists } from '../engine/observe/cluster.js';
+import { ignoring, KubeconfigError } from '../kube/errors.js';
+import { inScratch } from '../programs.js';
+import type { Freeze } from '../protocol/failures.js';
+import type { DestroyOptions } from '../protocol/options.js';
+import {
+  asGiven,
+  formatProblem,
+  InvalidInput,
+  messageOf,
+  ofNamed,
+  refuse,
+  refuseAny,
+  type Problem,
+} from '../protocol/problems.js';
+import { count } from '../protocol/text.js';
+import type { ShownVersion } from '../protocol/version.js';
+import type { DestroyResult, ReleaseRef } from '../protocol/workflows.js';
+import { infoOf, type RevisionInfo } from '../release/summaries.js';
+import type { RolloutDiff } from '../rollouts/client/diff.js';
+import { RolloutHandle } from '../rollouts/client/handle.js';
+import { Rollouts } from '../rollouts/client/index.js';
+import { Contexts } from '../rollouts/client/targets.js';
+import type { RolloutRequest } from '../rollouts/contract.js';
+import type { UndoRequest } from '../rollouts/protocol.js';
+import { rollbackKeyOf } from '../rollouts/request.js';
+import { byTargets } from '../rollouts/text.js';
+import { Changes, type Change, type ChangeRequest } from './changes.js';
+import { rolloutOf } from './compile.js';
+import type { LoadedFleet } from './load.js';
+import {
+  deploymentsOf,
+  environmentNamed,
+  rolloutNameOf,
+  serviceAccountOf,
+  type Deployment,
+  type Place,
+  type PlaceDefaults,
+} from './places.js';
+import { newestRevisionIn, readPresent } from './present.js';
+import { runsIn, targetsIn } from './schema.js';
+import { statusOfFleet, type FleetStatus, type StatusOptions } from './status.js';
+
+/** Some releases by name, or every one that is enabled in the environment. */
+export type Releases = string[] | 'all';
+
+interface InEnvironment {
+  env: string;
+}
+
+interface SomeTargets extends InEnvironment {
+  /** By name. All of the environment by default. */
+  targets?: string[];
+}
+
+type PreviewRequest = ChangeRequest & SomeTargets & { /** Of a promotion, and not of a deploy. */ promote?: boolean };
+
+export interface FleetRollouts {
+  rollouts: { release: string; version: ShownVersion; run: RolloutHandle }[];
+  warnings: Problem[];
+}
+
+export interface FleetDiff {
+  changed: boolean;
+  releases: (RolloutDiff & { name: string; version?: Pick<ShownVersion, 'commit'> })[];
+}
+
+/** A release in one target, and a client for that target's cluster. */
+export interface FleetTarget {
+  name: string;
+  wave: string;
+  context?: string;
+  taskQueue: string;
+  serviceAccount?: string;
+  release: ReleaseRef;
+  client: Falsework;
+}
+
+/** A diff needs no Temporal. It asks only for the parameters of a deploy that is still on its way. */
+const DIFF_PATIENCE_MS = 1500;
+
+/** Which releases run where. It holds no state: a change is a Rollout, and what runs is read from the clusters. */
+export class Fleet {
+  private readonly places = new Map<string, Promise<Place[]>>();
+
+  constructor(
+    private readonly file: LoadedFleet,
+    private readonly options: ClientOptions,
+    private readonly client: Falsework,
+  ) {}
+
+  get name(): string {
+    return this.file.metadata.name;
+  }
+
+  /** Rolls out the working tree. If any release is refused, none starts. Throws `InvalidInput`. */
+  startDeploy(releases: Releases, request: ChangeRequest): Promise<FleetRollouts> {
+    return this.start(releases, { ...request, promote: false });
+  }
+
+  /** Rolls out the version that the environment's `from` runs. */
+  startPromotion(releases: Releases, request: ChangeRequest): Promise<FleetRollouts> {
+    return this.start(releases, { ...request, promote: true });
+  }
+
+  /** It writes nothing. What would refuse a release is among that release's problems. */
+  diff(releases: Releases, request: PreviewRequest): Promise<FleetDiff> {
+    return this.withChanges(releases, request, async (outcomes) => {
+      const all = await mapConcurrently(outcomes, async ({ name, change, problems }) => {
+        const blank = { name, changed: false, groups: [], unreachable: [], problems, warnings: [] };
+        if (!change) return problems.length > 0 ? blank : { ...blank, warnings: [notPromoted(name)] };
+        const diff = await this.client.rollouts.diff(change).catch((error: unknown) => {
+          if (!(error instanceof InvalidInput)) throw error;
+          return { ...blank, problems: error.problems };
+        });
+        // The worker's checks repeat some of the client's.
+        const others = diff.problems.filter(
+          ({ message }) => !problems.some((known) => message.startsWith(known.message)),
+        );
+        return {
+          ...diff,
+          name,
+          version: { commit: change.version.commit },
+          problems: [...problems, ...others],
+          warnings: [...change.given.warnings, ...diff.warnings],
+        };
+      });
+      return { changed: all.some(({ changed }) => changed), releases: all };
+    });
+  }
+
+  /** A Rollout that makes exactly the changes of the diff, or is refused. */
+  saveDiff(release: string, request: Omit<PreviewRequest, 'targets'>): ReturnType<Rollouts['saveDiff']> {
+    return this.withChanges([release], request, (outcomes) => {
+      const [change] = changesAmong(outcomes) as [Change];
+      return this.client.rollouts.saveDiff(change, { commit: change.version.commit });
+    });
+  }
+
+  render(release: string, request: PreviewRequest): ReturnType<Rollouts['render']> {
+    return this.withChanges(
+      [release],
+      request,
+      ([outcome]) => {
+        if (!outcome?.change) throw new InvalidInput(outcome?.problems ?? []);
+        return this.client.rollouts.render(outcome.change);
+      },
+      { isOffline: true },
+    );
+  }
+
+  /** Returns every target to the version before, the last wave first. A Rollout that has begun to write is undone. */
+  async startRollback(release: string, { env, ...request }: UndoRequest & InEnvironment): Promise<RolloutHandle> {
+    const deployment = this.deploymentOf(release, env);
+    const [name, places] = [rolloutNameOf(deployment), await this.placesOf(deployment)];
+    return this.withContexts(async (contexts) => {
+      const rollouts = await this.rolloutsFor(places, contexts);
+      await rollouts.cancelQueued(name);
+      const open = await rollouts.get(name).catch(unlessNotFound);
+      if (open && (await open.isOpen())) {
+        await open.cancel({ ...request, rollback: true }).catch(unlessNotFound);
+        const { targets } = await open.progress();
+        if (
+          targets.some(
+            ({ revision, before, workflowId, undo }) =>
+              workflowId ?? undo ?? (revision !== undefined && revision !== before?.revision),
+          )
+        )
+          return open;
+        await open.result().catch(() => undefined);
+      }
+
+      const present = await readPresent(contexts, deployment, places);
+      // A target that has been rolled back already is not taken further while others have yet to follow.
+      const last =
+        newestRevisionIn(present, (all) => (all.at(-1)?.rollbackTo ? undefined : all.at(-1))) ??
+        newestRevisionIn(present);
+      if (!last) refuse(present.outages[0]?.outage ?? `${release} does not run in ${env}`);
+      if (!present.records.some(({ record }) => revisionBefore(record.revisions)))
+        refuse(`${release} has no earlier version in ${env}; "falsework destroy" removes it`);
+      const rollout = rolloutOf(deployment, places);
+      const targets = await mapConcurrently(rollout.spec.targets, async (target) => {
+        const { cluster, outage } = await contexts.of(target);
+        return { ...target, options: { cluster: outage ? undefined : await cluster.identity(), ...target.options } };
+      });
+      const resource = { ...rollout, spec: { ...rollout.spec, targets, rollBack: rollbackKeyOf(infoOf(last)) } };
+      const by = request.by ?? (await this.userFor(places, contexts));
+      return (await rollouts.runs()).start(
+        { resource, options: { note: request.comment, skipGates: request.skipGates } },
+        { by, origin: { locate: asGiven, warnings: [] } },
+      );
+    });
+  }
+
+  /** The latest Rollout of a release in an environment, to follow, approve, pause or cancel. Throws `NotFound`. */
+  async rollout(release: string, { env }: InEnvironment): Promise<RolloutHandle> {
+    const [first] = await this.targets(release, { env });
+    return (first?.client ?? this.client).rollouts.get(this.rolloutName(release, { env }));
+  }
+
+  rolloutName(release: string, { env }: InEnvironment): string {
+    return rolloutNameOf(this.deploymentOf(release, env));
+  }
+
+  /** The Rollouts that run or are queued in an environment, by release. It takes one listing, which may lag by a moment. */
+  async openRollouts({ env }: InEnvironment): Promise<(OpenRollout & { release: string })[]> {
+    const prefix = `${this.name}.${env}.`;
+    return (await (await this.client.rollouts.runs()).open(prefix)).map((each) => ({
+      ...each,
+      release: each.name.slice(prefix.length),
+    }));
+  }
+
+  /** In the order of their waves. The release may be one that the file no longer lists. */
+  async targets(name: string, { env, targets }: SomeTargets): Promise<FleetTarget[]> {
+    const environment = environmentNamed(this.file, env);
+    const release = this.file.spec.releases.find((each) => each.name === name && runsIn(each, environment));
+    const leftovers = release ? [] : (await this.status({ env })).unlisted.filter((each) => each.name === name);
+    if (!release && leftovers.length === 0) this.deploymentOf(name, env);
+    const all = await placesOf({ fleet: this.file, release: release ?? { name }, environment }, this.defaults, targets);
+    const places = release
+      ? all
+      : leftovers.flatMap(({ context, namespace }) => {
+          const near = all.filter((each) => each.context === context);
+          const place = near.find((each) => each.namespace === namespace) ?? (targets ? undefined : near[0]);
+          return place ? { ...place, namespace } : [];
+        });
+    return places.map((place) => ({
+      name: place.name,
+      wave: place.wave.name,
+      context: place.context,
+      taskQueue: place.taskQueue,
+      serviceAccount: serviceAccountOf(place),
+      release: { name, namespace: place.namespace },
+      client: this.client.at(place),
+    }));
+  }
+
+  /** Each target's revisions, oldest first. */
+  async history(
+    release: string,
+    where: SomeTargets & { all?: boolean },
+  ): Promise<(RevisionInfo & { target: string })[]> {
+    const all = await mapConcurrently(await this.targets(release, where), async ({ name, client, release }) =>
+      ((await client.history(release, where).catch(unlessNotFound)) ?? []).map((revision) => ({
+        target: name,
+        ...revision,
+      })),
+    );
+    if (all.every(({ length }) => length === 0))
+      throw new NotFound(`${release} has never been deployed to ${where.env}.`);
+    return all.flat().sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+  }
+
+  /** The last wave first. Each target is checked before any is touched. */
+  async destroy(
+    release: string,
+    { env, targets, ...options }: DestroyOptions & SomeTargets,
+  ): Promise<(DestroyResult & { target: string })[]> {
+    const all = await this.targets(release, { env, targets });
+    const name = [this.name, env, release].join('.');
+    if (!options.dryRun && (await (await this.client.rollouts.runs()).requests(name)).length > 0)
+      refuse(`a Rollout of ${release} is under way in ${env}; cancel it first`);
+    const destroyIn = (some: FleetTarget[], dryRun?: boolean): Promise<(DestroyResult & { target: string })[]> =>
+      mapConcurrently(some, async ({ name, client, release, serviceAccount }) => ({
+        target: name,
+        ...(await client.destroy(release, { serviceAccount, ...options, dryRun })),
+      }));
+    const planned = await destroyIn(all, true);
+    if (options.dryRun) return planned;
+    const results = [];
+    for (const wave of groupBy(all.toReversed(), ({ wave }) => wave).values()) results.push(...(await destroyIn(wave)));
+    return results;
+  }
+
+  status(options: StatusOptions = {}): Promise<FleetStatus> {
+    return statusOfFleet(this.file, this.client.sources, (deployment) => this.placesOf(deployment), options);
+  }
+
+  /** Freezes every namespace of an environment. If a cluster does not answer, the others are frozen, and it throws. */
+  async freeze({ env, ...request }: FreezeRequest & InEnvironment): Promise<Freeze[]> {
+    const { until } = freezeOf(request);
+    return this.inEveryNamespace(env, 'frozen', (place) =>
+      this.freezeAt(place, { ...request, until, environment: `${this.name}/${env}` }),
+    );
+  }
+
+  /** Returns the freezes that were in force. */
+  async unfreeze({ env }: InEnvironment): Promise<Freeze[]> {
+    return (await this.inEveryNamespace(env, 'unfrozen', (place) => this.client.at(place).unfreeze(place))).filter(
+      (each) => each !== undefined,
+    );
+  }
+
+  private async start(releases: Releases, request: ChangeRequest & { promote: boolean }): Promise<FleetRollouts> {
+    const { env, params, set, unset, promote, ...options } = request;
+    return this.withChanges(
+      releases,
+      request,
+      async (outcomes, contexts) => {
+        const changes = changesAmong(outcomes);
+        if (changes.some(({ isFirstInstall }) => isFirstInstall))
+          await this.extendFreeze(
+            env,
+            changes.flatMap(({ places }) => places),
+          );
+        const started = await mapConcurrently(changes, async (change) => {
+          const {
+            deployment,
+            places,
+            version: { commit, params },
+          } = change;
+          const run = await (
+            await this.rolloutsFor(places, contexts)
+          ).start(change, { ifBusy: 'wait', ...options, commit });
+          return { release: deployment.release.name, version: { commit, params }, run };
+        });
+        return {
+          rollouts: started,
+          warnings: outcomes.flatMap(({ name, change }) => (change ? [] : notPromoted(name))),
+        };
+      },
+      { needsTemporal: true },
+    );
+  }
+
+  private withChanges<T>(
+    releases: Releases,
+    { promote, ...request }: PreviewRequest,
+    task: (outcomes: Outcome[], contexts: Contexts) => Promise<T>,
+    { needsTemporal = false, isOffline = false } = {},
+  ): Promise<T> {
+    const deployments = deploymentsOf(this.file, releases, request.env);
+    const connecting = this.client.rollouts.runs();
+    const runs = needsTemporal
+      ? connecting
+      : Promise.race([connecting.catch(() => undefined), sleep(DIFF_PATIENCE_MS, undefined, { ref: false })]);
+    runs.catch(() => undefined);
+    const requestsOf = async (deployment: Deployment): Promise<RolloutRequest[]> =>
+      (await runs)?.requests(rolloutNameOf(deployment)) ?? [];
+    return this.withContexts((contexts) =>
+      inScratch('commits', async (scratch) => {
+        if (deployments[0]) await placesOf(deployments[0], this.defaults, request.targets);
+        const changes = new Changes(
+          this.file,
+          { contexts, scratch, requestsOf, isOffline, placesOf: (each) => this.placesOf(each) },
+          request,
+        );
+        const outcomes = await mapConcurrently(deployments, async (deployment): Promise<Outcome> => {
+          const { name } = deployment.release;
+          try {
+            const change = await (promote
+              ? changes.promotion(deployment, { ifAny: releases === 'all' })
+              : changes.deploy(deployment));
+            return { name, change, problems: change?.refusals ?? [] };
+          } catch (error) {
+            if (!(error instanceof InvalidInput)) throw error;
+            return { name, problems: error.problems };
+          }
+        });
+        return task(outcomes, contexts);
+      }),
+    );
+  }
+
+  private async withContexts<T>(task: (contexts: Contexts) => Promise<T>): Promise<T> {
+    const contexts = new Contexts(this.options);
+    return task(contexts).finally(() => contexts.close());
+  }
+
+  /** A Rollout runs on the client's own task queue if it has one, and else on that of a target which answers. */
+  private async rolloutsFor(places: Place[], contexts: Contexts): Promise<Rollouts> {
+    const taskQueue = this.options.taskQueue ?? (await firstReachable(places, contexts)).taskQueue;
+    const runs = async (): Promise<Runs> => (await this.client.sources.runs()).on(taskQueue);
+    return new Rollouts({ ...this.options, taskQueue }, runs, () => this.userFor(places, contexts));
+  }
+
+  private async userFor(places: Place[], contexts: Contexts): Promise<string | undefined> {
+    return (await contexts.of(await firstReachable(places, contexts))).cluster.user();
+  }
+
+  /** A release that is new to a frozen environment may bring a namespace of its own. */
+  private async extendFreeze(env: string, places: Place[]): Promise<void> {
+    const rows = (await this.status({ env })).releases;
+    const freeze = rows.find(({ frozen }) => frozen?.environment === `${this.name}/${env}`)?.frozen;
+    const isOpen = ({ name, namespace }: Place): boolean =>
+      rows.some((row) => row.target === name && row.namespace === namespace && row.health === 'absent' && !row.frozen);
+    if (freeze) await mapConcurrently(places.filter(isOpen), (place) => this.freezeAt(place, freeze));
+  }
+
+  private async freezeAt(
+    { context, namespace }: Pick<Place, 'context' | 'namespace'>,
+    request: FreezeRequest & Pick<Freeze, 'environment'>,
+  ): Promise<Freeze> {
+    const access = this.client.sources.clusterAt(context).access({ name: 'freeze', namespace });
+    if (!(await namespaceExists(access.kube, namespace)))
+      await access.kube
+        .create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } })
+        .catch(ignoring(409));
+    return this.client.at({ context }).freeze({ ...request, namespace });
+  }
+
+  private async inEveryNamespace<T>(
+    env: string,
+    state: string,
+    task: (place: Pick<Place, 'context' | 'namespace'>) => Promise<T>,
+  ): Promise<T[]> {
+    const own = targetsIn(this.file, environmentNamed(this.file, env)).flatMap(({ namespace, ...target }) =>
+      namespace ? { ...target, namespace } : [],
+    );
+    const all = [
+      ...own,
+      ...(await mapConcurrently(deploymentsOf(this.file, 'all', env), (each) => this.placesOf(each))).flat(),
+    ];
+    const places = [...groupBy(all, ({ context, namespace }) => JSON.stringify([context, namespace])).values()].map(
+      ([first]) => first,
+    );
+    const failures: [string, Problem[]][] = [];
+    const results = await this.withContexts((contexts) =>
+      mapConcurrently(places, async ({ name, context, namespace }) => {
+        try {
+          const { outage } = await contexts.of({ context });
+          if (outage) throw new Unavailable(outage);
+          return [await task({ context, namespace })];
+        } catch (error) {
+          failures.push([name, [{ message: messageOf(error) }]]);
+          return [];
+        }
+      }),
+    );
+    if (failures.length === 0) return results.flat();
+    const head = `${failures.length} of the ${count(places.length, 'namespace')} of ${env} could not be ${state}. Any others were.`;
+    throw new Unavailable([head, ...byTargets(failures).map(formatProblem)].join('\n  '));
+  }
+
+  private deploymentOf(release: string, env: string): Deployment {
+    return deploymentsOf(this.file, [release], env)[0] as Deployment;
+  }
+
+  private placesOf(deployment: Deployment): Promise<Place[]> {
+    return remembered(this.places, rolloutNameOf(deployment), () => placesOf(deployment, this.defaults));
+  }
+
+  private get defaults(): PlaceDefaults {
+    const namespaceOf = (context?: string): string | undefined => {
+      try {
+        return this.client.sources.clusterAt(context).kube.defaultNamespace;
+      } catch (error) {
+        // Whoever goes on to that cluster is told.
+        if (!(error instanceof KubeconfigError)) throw error;
+      }
+    };
+    return {
+      taskQueue: this.options.taskQueue,
+      namespaceOf,
+    };
+  }
+}
+
+/** It has no change and no problem if there is nothing of it to promote. */
+interface Outcome {
+  name: string;
+  change?: Change;
+  problems: Problem[];
+}
+
+function changesAmong(outcomes: Outcome[]): Change[] {
+  refuseAny(outcomes.flatMap(({ name, problems }) => problems.map((problem) => ofNamed(name, problem))));
+  return outcomes.flatMap(({ change }) => change ?? []);
+}
+
+function notPromoted(name: string): Problem {
+  return { message: `${name} is left out, since the environment before does not run it` };
+}
+
+async function firstReachable(places: Place[], contexts: Contexts): Promise<Place> {
+  for (const place of places) if (!(await contexts.of(place)).outage) return place;
+  return places[0] as Place;
+}

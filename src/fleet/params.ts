@@ -1,0 +1,129 @@
+import { within } from '../plan/sourced.js';
+import { mapValues, valueAt } from '../collections.js';
+import { credentialsOf } from '../helm/secrets.js';
+import { pathFrom } from '../input/files.js';
+import { readParams, withSecretsMarked } from '../input/values.js';
+import { merged, pathIn, typed, withValueAt } from '../plan/merging.js';
+import { isDecrypted, withOverrides } from '../plan/parameters.js';
+import { isMapping } from '../protocol/objects.js';
+import { refuse, type Locate, type Path } from '../protocol/problems.js';
+import { targetOptionsOf } from '../rollouts/request.js';
+import type { Declarations, Deployment, Place } from './places.js';
+import type { FleetRelease } from './schema.js';
+
+export type Params = Record<string, unknown>;
+
+/** What a command says about parameters. */
+export interface ParamRequest {
+  params?: Params;
+  /** As `--set` gives them. For a chart, `3` and `true` are then no text. */
+  set?: Record<string, string>;
+  /** Those that were given earlier, and are to be kept no longer. */
+  unset?: string[];
+}
+
+/** The parameters of a release with a `chart` are that chart's values. Each is set apart, so that it can be unset. */
+export function givenFor({ chart }: FleetRelease, { params = {}, set = {} }: ParamRequest): Params {
+  if (!chart) return { ...params, ...set };
+  const leavesIn = ([key, value]: [string, unknown], isSecret = false): [string, unknown][] => {
+    if (isDecrypted(value)) return leavesIn([key, value.decrypted], true);
+    if (!isMapping(value) || Object.keys(value).length === 0) return [[key, isSecret ? { decrypted: value } : value]];
+    return Object.entries(value).flatMap(([name, each]) => leavesIn([`${key}.${escaped(name)}`, each], isSecret));
+  };
+  return Object.fromEntries(
+    [...Object.entries(params), ...Object.entries(mapValues(set, typed))].flatMap((each) => leavesIn(each)),
+  );
+}
+
+/** Parts what travels and is kept from what is secret. */
+export function separateSecrets(
+  { chart }: FleetRelease,
+  { parameters }: Declarations,
+  given: Params,
+): [kept: Params, secret: Params] {
+  const isSecret = ([key, value]: [string, unknown]): boolean => {
+    const path = pathIn(key);
+    if (isDecrypted(value)) return true;
+    return chart
+      ? credentialsOf({
+          name: '',
+          values: { [String(path.at(-1))]: typeof value === 'number' ? String(value) : value },
+        }).length > 0
+      : parameters[String(path[0])]?.secret === true;
+  };
+  const all = Object.entries(given);
+  return [Object.fromEntries(all.filter((each) => !isSecret(each))), Object.fromEntries(all.filter(isSecret))];
+}
+
+/** What the Fleet file and its values files say for an environment. The file's own `params` win. */
+export async function environmentParamsOf({ fleet, release, environment }: Deployment): Promise<Params> {
+  const { params = {}, values = [] } = release.environments?.[environment.name] ?? {};
+  const at = (index: number): Locate =>
+    within(
+      fleet.locate,
+      'spec',
+      'releases',
+      fleet.spec.releases.indexOf(release),
+      'environments',
+      environment.name,
+      'values',
+      index,
+    );
+  const fromFiles = await readParams({ set: [], values: values.map((path) => pathFrom(fleet.baseDir, path)) }, at);
+  const exact = Object.fromEntries(
+    Object.entries(fromFiles).map(([key, value]) => [release.chart ? escaped(key) : key, value]),
+  );
+  return layered(
+    release,
+    givenFor(release, { params: exact }),
+    givenFor(release, { params: withSecretsMarked(params, fleet.decrypted) }),
+  );
+}
+
+/** A target's parameters reach only the releases that declare them. */
+export function targetParamsOf({ fleet }: Deployment, { parameters }: Declarations, place: Place): Params {
+  const all = withSecretsMarked(targetOptionsOf(place, 0).params ?? {}, fleet.decrypted);
+  return Object.fromEntries(Object.entries(all).filter(([key]) => Object.hasOwn(parameters, String(pathIn(key)[0]))));
+}
+
+/** Later layers win. */
+export function layered({ chart }: FleetRelease, ...layers: Params[]): Params {
+  const over = (below: Params, above: Params): Params => ({ ...without(below, Object.keys(above)), ...above });
+  return layers.reduce(chart ? over : withOverrides, {});
+}
+
+export function without(params: Params, names: string[]): Params {
+  return Object.fromEntries(
+    Object.entries(params).filter(([key]) => !names.some((name) => startsWith(pathIn(key), pathIn(name)))),
+  );
+}
+
+/** Whether a layer says anything about what a parameter sets. */
+export function touches(layer: Params, key: string, value?: unknown): boolean {
+  const own = leafPathsOf(pathIn(key), value);
+  const others = Object.entries(layer).flatMap(([name, each]) => leafPathsOf(pathIn(name), each));
+  return own.some((path) => others.some((other) => startsWith(path, other) || startsWith(other, path)));
+}
+
+export function chartValuesOf(base: Params, params: Params): Params {
+  return Object.entries(params).reduce((values, [key, given]) => {
+    const [path, value] = [pathIn(key), isDecrypted(given) ? given.decrypted : given];
+    return (
+      (withValueAt(values, path, merged(valueAt(values, path), value)) as Params | undefined) ??
+      refuse(`the chart's values have no place for "${key}"`)
+    );
+  }, base);
+}
+
+function leafPathsOf(path: Path, given: unknown): Path[] {
+  const value = isDecrypted(given) ? given.decrypted : given;
+  return isMapping(value) ? Object.entries(value).flatMap(([key, each]) => leafPathsOf([...path, key], each)) : [path];
+}
+
+function startsWith(path: Path, prefix: Path): boolean {
+  return prefix.every((part, index) => path[index] === part);
+}
+
+function escaped(key: string): string {
+  return key.replace(/[.[\\]/g, '\\$&');
+}

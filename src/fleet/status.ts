@@ -1,0 +1,287 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ClusterAccess } from '../client/cluster.js';
+import { Unavailable } from '../client/errors.js';
+import { Runs } from '../client/runs.js';
+import { groupBy, mapConcurrently } from '../collections.js';
+import { probe } from '../engine/observe/cluster.js';
+import { readOverview, type Overview, type OverviewScope } from '../inspect/overview.js';
+import type { Selection } from '../kube/kube.js';
+import { listWatched } from '../kube/watched-lists.js';
+import type { Freeze } from '../protocol/failures.js';
+import { canonicalJson, type KubeObject } from '../protocol/objects.js';
+import { messageOf } from '../protocol/problems.js';
+import { DEFAULT_TASK_QUEUE, releaseLabel, type ReleaseHealth, type ReleaseRef } from '../protocol/workflows.js';
+import { Rollouts } from '../rollouts/client/index.js';
+import type { OpenRollout } from '../rollouts/client/runs.js';
+import { rolloutLabel } from '../rollouts/protocol.js';
+import type { LoadedFleet } from './load.js';
+import { deploymentsOf, environmentNamed, refuseName, rolloutNameOf, type Deployment, type Place } from './places.js';
+import { targetsIn } from './schema.js';
+
+/** One release in one target. */
+export interface Standing {
+  name: string;
+  environment: string;
+  target: string;
+  namespace: string;
+  /** Null if it is absent, or nothing is known of it. */
+  version: { commit: string | null; params: Record<string, unknown> } | null;
+  revision: number | null;
+  health: ReleaseHealth;
+  /** Why it is not ready. */
+  reason?: string;
+  /** Whether someone has changed or deleted any of its objects. `drifted` says which. */
+  drift: boolean;
+  drifted?: string[];
+  /** What keeps a change from going on. */
+  waiting: 'approval' | 'held' | 'paused' | 'frozen' | 'queued' | null;
+  /** The Rollout that is under way in its environment. */
+  rollout?: OpenRollout;
+  frozen?: Freeze;
+  /** The environment that it is promoted from runs another version. */
+  isBehind?: true;
+  by?: string;
+  deployedAt?: string;
+}
+
+export interface FleetStatus {
+  /** What is broken, waiting, frozen or behind comes first. */
+  releases: Standing[];
+  environments: { name: string; from?: string }[];
+  /** The releases of this Fleet that its file no longer lists. */
+  unlisted: (ReleaseRef & { environment: string; context?: string })[];
+  /** Why Temporal could not be asked, in which case nothing is known of what waits. */
+  temporalOutage?: string;
+}
+
+export interface StatusOptions {
+  env?: string;
+  /** Names, in which `*` stands for any text. */
+  releases?: string[];
+  targets?: string[];
+  health?: ReleaseHealth[];
+  /** Only what is not simply ready. */
+  needsAttention?: boolean;
+  /** Keeps watching the clusters, so that asking again costs them nothing. */
+  isRepeated?: boolean;
+}
+
+export interface StatusSources {
+  clusterAt(context: string | undefined): ClusterAccess;
+  runs(): Promise<Runs>;
+  rollouts: Rollouts;
+}
+
+/** How long a server that does not answer holds up a cluster that has, and how long one that answers may take. */
+const PATIENCE_MS = { silent: 2000, slow: 20_000 };
+const WAITS = ['approval', 'held', 'paused', 'frozen'] as const;
+
+export async function statusOfFleet(
+  fleet: LoadedFleet,
+  sources: StatusSources,
+  placesOf: (deployment: Deployment) => Promise<Place[]>,
+  options: StatusOptions,
+): Promise<FleetStatus> {
+  const { name } = fleet.metadata;
+  const chosen = options.env === undefined ? undefined : environmentNamed(fleet, options.env);
+  for (const target of options.targets ?? [])
+    if (!fleet.spec.targets.some((each) => each.name === target)) refuseName('target', target, fleet.spec.targets);
+  const environments = fleet.spec.environments.filter(
+    (each) => !chosen || [chosen.name, chosen.from].includes(each.name),
+  );
+  const deployments = environments.flatMap((each) => deploymentsOf(fleet, 'all', each.name));
+  const all = (
+    await mapConcurrently(deployments, async (deployment) =>
+      (await placesOf(deployment)).map((place) => ({ deployment, place })),
+    )
+  ).flat();
+  const contexts = new Set(environments.flatMap((each) => targetsIn(fleet, each)).map(({ context }) => context));
+  const byContext = groupBy(all, ({ place }) => place.context);
+  const patience = new AbortController();
+  setMaxListeners(0, patience.signal);
+  const [waits, clusters] = await Promise.all([
+    readWaits(sources, `${name}.`, patience.signal),
+    Promise.all(
+      [...contexts].map(async (context) => {
+        const namespaces = [...new Set(byContext.get(context)?.map(({ place }) => place.namespace))];
+        return [context, await readCluster(sources.clusterAt(context), { namespaces }, options, patience)] as const;
+      }),
+    ).then((entries) => new Map(entries)),
+  ]);
+
+  const rows = all.map(({ deployment, place }) => {
+    const subject = {
+      name: deployment.release.name,
+      environment: deployment.environment.name,
+      target: place.name,
+      namespace: place.namespace,
+    };
+    return standingOf(subject, clusters.get(place.context) ?? '', waits, {
+      rolloutName: rolloutNameOf(deployment),
+      taskQueue: place.taskQueue,
+    });
+  });
+  // Two contexts may lead to one cluster.
+  const listed = new Set(rows.map((row) => `${row.environment} ${releaseLabel(row)}`));
+  const unlisted = [...clusters].flatMap(([context, cluster]) =>
+    [...(typeof cluster === 'string' ? [] : cluster.releases.values())].flatMap(({ release, revision }) => {
+      const { fleet: owner, environment = '' } = revision?.version ?? {};
+      const isRead = !options.env || environment === options.env;
+      return owner === name && isRead && listed.size < listed.add(`${environment} ${releaseLabel(release)}`).size
+        ? { ...release, environment, context }
+        : [];
+    }),
+  );
+  const shown = environments
+    .filter((each) => !options.env || each.name === options.env)
+    .map(({ name, from }) => ({ name, from }));
+  return {
+    releases: selected(withBehind(rows, fleet), options),
+    environments: shown,
+    unlisted,
+    temporalOutage: waits.outage,
+  };
+}
+
+export async function statusOfCluster(
+  sources: StatusSources,
+  { context, taskQueue = DEFAULT_TASK_QUEUE }: { context?: string; taskQueue?: string },
+  { namespace, ...options }: StatusOptions & { namespace?: string },
+): Promise<FleetStatus> {
+  const access = sources.clusterAt(context);
+  const scope = { namespaces: [access.refer({ name: '', namespace }).namespace], isLimited: namespace !== undefined };
+  const patience = new AbortController();
+  const [waits, cluster] = await Promise.all([
+    readWaits(sources, '', patience.signal),
+    readCluster(access, scope, options, patience),
+  ]);
+  const [refusal] = typeof cluster === 'string' ? [cluster] : cluster.forbidden.values();
+  if (typeof cluster === 'string' || refusal) throw new Unavailable(refusal);
+  const rows = [...cluster.releases.values()].map(({ release, revision }) =>
+    standingOf({ ...release, environment: release.namespace, target: context ?? '' }, cluster, waits, {
+      rolloutName: revision?.partOf?.replace(rolloutLabel(''), ''),
+      taskQueue,
+    }),
+  );
+  const environments = [...new Set(rows.map((row) => row.environment))].sort().map((name) => ({ name }));
+  return { releases: selected(rows, options), environments, unlisted: [], temporalOutage: waits.outage };
+}
+
+/** The lower, the sooner someone should look. */
+export function urgencyOf({ health, waiting, frozen, isBehind, drift, rollout }: Standing): number {
+  const signs = [
+    health === 'failed',
+    health === 'degraded',
+    health === 'unreachable',
+    waiting,
+    frozen,
+    isBehind,
+    drift,
+    rollout ?? health === 'progressing',
+  ];
+  return signs.some(Boolean) ? signs.findIndex(Boolean) : Infinity;
+}
+
+/** Gives the reason if the cluster cannot be read. Once it has been, the patience with the others runs out. */
+async function readCluster(
+  access: ClusterAccess,
+  scope: OverviewScope,
+  { isRepeated }: StatusOptions,
+  patience: AbortController,
+): Promise<Overview | string> {
+  try {
+    const { outage } = await probe(access.kube, patience.signal);
+    if (outage) return outage;
+    const signal = AbortSignal.timeout(PATIENCE_MS.slow);
+    setMaxListeners(0, signal);
+    const list = isRepeated
+      ? (selection: Selection): Promise<KubeObject[]> => listWatched(access.kube, selection, signal)
+      : undefined;
+    const overview = await readOverview(access.kube.with({ signal }), { ...scope, list });
+    setTimeout(() => patience.abort(), PATIENCE_MS.silent).unref();
+    return overview;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
+interface Waits {
+  rollouts: Map<string, OpenRollout[]>;
+  approvals: Set<string>;
+  outage?: string;
+}
+
+async function readWaits(sources: StatusSources, namePrefix: string, givingUp: AbortSignal): Promise<Waits> {
+  const read = async (): Promise<Waits> => {
+    const [runs, rollouts] = await Promise.all([sources.runs(), sources.rollouts.runs()]);
+    const asking = (): Promise<[OpenRollout[], { release: string; taskQueue: string }[]]> =>
+      Promise.all([rollouts.open(namePrefix), runs.awaitingApproval().catch(() => [])]);
+    const [open, approvals] = await runs.client.withDeadline(Date.now() + PATIENCE_MS.slow, asking);
+    return {
+      rollouts: groupBy(open, ({ name }) => name),
+      approvals: new Set(approvals.map(({ release, taskQueue }) => `${release} ${taskQueue}`)),
+    };
+  };
+  const unknown = (outage: string): Waits => ({ rollouts: new Map(), approvals: new Set(), outage });
+  const tooLate = sleep(PATIENCE_MS.slow / 2, undefined, { ref: false, signal: givingUp })
+    .catch(() => undefined)
+    .then(() => unknown('Temporal does not answer'));
+  return Promise.race([read().catch((error: unknown) => unknown(messageOf(error).split('\n')[0] ?? '')), tooLate]);
+}
+
+function standingOf(
+  subject: Pick<Standing, 'name' | 'environment' | 'target' | 'namespace'>,
+  cluster: Overview | string,
+  waits: Waits,
+  { rolloutName = '', taskQueue }: { rolloutName?: string; taskQueue: string },
+): Standing {
+  const outage = typeof cluster === 'string' ? cluster : cluster.forbidden.get(subject.namespace);
+  const overview = typeof cluster === 'string' ? undefined : cluster;
+  const { revision, health = 'absent', reason, objects = [] } = overview?.releases.get(releaseLabel(subject)) ?? {};
+  const drifted = objects.flatMap(({ object, drift }) => (drift ? `${object} was ${drift}` : []));
+  const open = waits.rollouts.get(rolloutName) ?? [];
+  const rollout = open.find(({ state }) => state !== 'queued') ?? open[0];
+  const asks = waits.approvals.has(`${releaseLabel(subject)} ${taskQueue}`);
+  const { commit = null, params = {} } = revision?.version ?? revision ?? {};
+  return {
+    ...subject,
+    version: revision ? { commit, params } : null,
+    revision: revision?.number ?? null,
+    health: outage ? 'unreachable' : health,
+    reason: outage ?? reason,
+    drift: drifted.length > 0,
+    drifted: drifted.length > 0 ? drifted.slice(0, 20) : undefined,
+    waiting: asks
+      ? 'approval'
+      : (WAITS.find((each) => each === rollout?.state) ??
+        (open.some(({ state }) => state === 'queued') ? 'queued' : null)),
+    rollout,
+    frozen: overview?.freezes.get(subject.namespace),
+    by: revision?.by,
+    deployedAt: revision?.startedAt,
+  };
+}
+
+function withBehind(rows: Standing[], { spec }: LoadedFleet): Standing[] {
+  const sources = new Map(spec.environments.map(({ name, from }) => [name, from]));
+  const cells = groupBy(rows, ({ name, environment }) => `${name} ${environment}`);
+  return rows.map((row) => {
+    const ahead = cells.get(`${row.name} ${sources.get(row.environment)}`)?.find(({ version }) => version?.commit);
+    const isKnown = row.version !== null || row.health === 'absent';
+    return ahead && isKnown && canonicalJson(ahead.version) !== canonicalJson(row.version)
+      ? { ...row, isBehind: true }
+      : row;
+  });
+}
+
+function selected(rows: Standing[], { env, releases, targets, health, needsAttention }: StatusOptions): Standing[] {
+  const patterns = releases?.map((name) => new RegExp(`^${name.replace(/[^\w*-]/g, '\\$&').replace(/\*+/g, '.*')}$`));
+  const isWanted = (row: Standing): boolean =>
+    (env ?? row.environment) === row.environment &&
+    (patterns?.some((pattern) => pattern.test(row.name)) ?? true) &&
+    (targets?.includes(row.target) ?? true) &&
+    (health?.includes(row.health) ?? true) &&
+    (!needsAttention || urgencyOf(row) < Infinity);
+  return rows.filter(isWanted).sort((a, b) => urgencyOf(a) - urgencyOf(b) || a.name.localeCompare(b.name));
+}
