@@ -1,4 +1,5 @@
 import js from '@eslint/js';
+import reactHooks from 'eslint-plugin-react-hooks';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
@@ -34,6 +35,7 @@ const LAYERS = {
   ],
   operator: ['client', 'input', 'helm', 'engine', 'inspect', 'release', 'kube', 'plan'],
   sandbox: ['kube'],
+  ui: ['client', 'fleet', 'rollouts', 'inspect', 'release', 'plan'],
 };
 const PURE = ['protocol', 'cel', 'plan', 'readiness', 'blueprints', 'workflows'];
 
@@ -111,13 +113,25 @@ const oneTemporalClient = {
   },
 };
 
+const page = {
+  files: ['src/ui/page/**'],
+  extends: [reactHooks.configs['recommended-latest']],
+  languageOptions: { globals: globals.browser },
+  rules: {
+    'no-restricted-syntax': [
+      'error',
+      { selector: 'JSXAttribute[name.name="dangerouslySetInnerHTML"]', message: 'Text stays text.' },
+    ],
+  },
+};
+
 export default ts.config(
   { ignores: ['dist/'] },
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {
-    files: ['src/**/*.ts'],
+    files: ['src/**/*.{ts,tsx}'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
@@ -129,4 +143,5 @@ export default ts.config(
   Object.entries(LAYERS).map(([folder, allowed]) => restrictions(folder, allowed)),
   pureEngine,
   oneTemporalClient,
+  page,
 );

@@ -5,6 +5,7 @@ import { createClient } from '../dist/index.js';
 import { startClusters } from '../dist/sandbox/index.js';
 import { startWorker } from '../dist/worker.js';
 import { CLI } from './contenders.js';
+import { secondsToOverview } from './page.js';
 import { median } from './rig.js';
 import { row, secondsOf, withClient } from './scale.js';
 import { configMap, deployment, times } from './shapes.js';
@@ -57,6 +58,9 @@ export const FLEETS = {
       const all = [];
       for (let round = 0; round < 5; round++)
         all.push(await rig.time([[process.execPath, CLI, 'status', '--fleet', file]], sandbox.env));
+      const opened = [];
+      for (let round = 0; round < 3; round++)
+        opened.push(await secondsToOverview(file, { ...rig.env, ...sandbox.env }, names.at(-1)));
       const ready = (await fleet.status({ health: ['ready'] })).releases.length;
       return [
         row(
@@ -65,6 +69,7 @@ export const FLEETS = {
           '3 s',
           median(all) <= 3,
         ),
+        row('The same in a new falsework ui', `${median(opened).toFixed(2)} s`, '3 s', median(opened) <= 3),
       ];
     } finally {
       await Promise.all([client.close(), ...workers.map((worker) => worker.stop())]);

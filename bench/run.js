@@ -2,6 +2,7 @@ import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { FLEETS } from './fleet.js';
 import { MEMBERS } from './members.js';
+import { PAGES } from './page.js';
 import { Rig } from './rig.js';
 import { ROLLOUTS } from './rollout.js';
 import { SCALES } from './scale.js';
@@ -14,7 +15,7 @@ const { values, positionals } = parseArgs({
 });
 const usual = [...Object.keys(RACES), ...Object.keys(SCALES)];
 // These take long, so they run only when they are named.
-const LONG = { ...ROLLOUTS, ...MEMBERS, ...FLEETS };
+const LONG = { ...ROLLOUTS, ...MEMBERS, ...FLEETS, ...PAGES };
 const known = [...usual, ...Object.keys(LONG)];
 const chosen = positionals.length > 0 ? positionals : usual;
 if (chosen.some((name) => !known.includes(name))) {

@@ -53,5 +53,19 @@ async function bundleCli() {
   await appendFile(outfile, `// ${hash('sha256', await readFile(outfile))}`);
 }
 
+/** The page loads nothing from elsewhere, so its libraries are in its one script. */
+function bundlePage() {
+  return build({
+    entryPoints: ['main.tsx', 'index.html', 'icon.svg'].map((name) => `src/ui/page/${name}`),
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    outdir: 'dist/ui/page',
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: 'es2023',
+    legalComments: 'linked',
+  });
+}
+
 await compile();
-await Promise.all([bundleWorkflows(), bundleCli()]);
+await Promise.all([bundleWorkflows(), bundleCli(), bundlePage()]);

@@ -29,6 +29,7 @@ export type { Fleet, FleetDiff, FleetRollouts, FleetTarget } from './fleet/fleet
 export type { FleetImportOptions, ImportedFleet } from './fleet/import/index.js';
 export type { FleetInput as FleetFile } from './fleet/schema.js';
 export type { FleetStatus, Standing, StatusOptions } from './fleet/status.js';
+export type { ReleaseDetails } from './inspect/details.js';
 export type { Drift } from './inspect/drift.js';
 export type { LogLine } from './inspect/logs.js';
 export type { RolloutInput as Rollout } from './rollouts/schema.js';

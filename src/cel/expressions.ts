@@ -10,6 +10,11 @@ import { toCel, toJson } from './values.js';
 /** The same as Kubernetes allows. */
 const MAX_LENGTH = 100_000;
 
+interface Node {
+  op: string;
+  args: unknown;
+}
+
 /** CEL over some named variables. Values go in and come out as plain JSON, and every evaluation has a cost limit. */
 export class Expressions<Name extends string> {
   private readonly programs = new LRUCache<string, ParseResult>({
@@ -41,6 +46,25 @@ export class Expressions<Name extends string> {
     } catch (error) {
       throw error instanceof TooCostly ? error : new Error(summaryOf(error), { cause: error });
     }
+  }
+
+  /** The numbers that a variable is compared with. */
+  boundsOf(source: string, variable: Name): number[] {
+    const numberIn = ({ op, args }: Node): number[] =>
+      op === '-_'
+        ? numberIn(args as Node).map((each) => -each)
+        : op === 'value' && ['number', 'bigint'].includes(typeof args)
+          ? [Number(args)]
+          : [];
+    const within = ({ op, args }: Node): number[] => {
+      const operands = args as Node[];
+      if (op === '&&' || op === '||') return operands.flatMap(within);
+      const isComparison =
+        ['<', '<=', '>', '>=', '==', '!='].includes(op) &&
+        operands.some((each) => each.op === 'id' && each.args === variable);
+      return isComparison ? operands.flatMap(numberIn) : [];
+    };
+    return within(this.parse(source).ast);
   }
 
   private parse(source: string): ParseResult {

@@ -1,9 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { ShellCompDirective } from '@bomb.sh/tab';
 import tab from '@bomb.sh/tab/commander';
 import type { Command } from 'commander';
-import { valueAt } from '../collections.js';
-import { parseDocuments } from '../plan/yaml/index.js';
+import { namesInFleet } from './fleet-names.js';
 
 /** Adds `completion SHELL`, and the hidden command that its script calls. It knows the commands declared before it. */
 export function addCompletion(program: Command): void {
@@ -25,7 +23,7 @@ function completeNames({ value: command, options, arguments: positionals }: Comp
   const from =
     (list: string) =>
     (complete: Complete): void => {
-      for (const name of namesInFleet(list)) complete(name, '');
+      for (const name of namesInFleet(typed('--fleet') ?? process.env.FALSEWORK_FLEET, list)) complete(name, '');
     };
   if (!options.has('env')) return;
   for (const [name, list] of Object.entries({ env: 'environments', target: 'targets', release: 'releases' })) {
@@ -36,17 +34,6 @@ function completeNames({ value: command, options, arguments: positionals }: Comp
   // Until then, these arguments are files.
   const takesReleases = !['deploy', 'diff', 'render'].includes(command) || typed('--env') !== undefined;
   if (first && takesReleases) first.handler = from('releases');
-}
-
-function namesInFleet(list: string): string[] {
-  try {
-    const [document] = parseDocuments(readFileSync(typed('--fleet') ?? process.env.FALSEWORK_FLEET ?? 'fleet.yaml'));
-    return (valueAt(document?.value, ['spec', list]) as { name: string }[])
-      .map(({ name }) => name)
-      .filter((name) => /^[\w.-]+$/.test(name));
-  } catch {
-    return [];
-  }
 }
 
 function typed(flag: string): string | undefined {

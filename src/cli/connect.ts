@@ -16,13 +16,12 @@ import { isMapping } from '../protocol/objects.js';
 import { InvalidInput, messageOf, refuse } from '../protocol/problems.js';
 import type { WorkerOptions } from '../worker.js';
 import { flagOf, type Flags } from './flags.js';
+import { DEFAULT_FLEET } from './fleet-names.js';
 import importModule from './import-module.cjs';
 
 export async function clientFor(flags: Flags, overrides: ConnectOptions = {}): Promise<Falsework> {
   return createClient({ ...(await clientOptionsOf(flags)), ...overrides });
 }
-
-const DEFAULT_FLEET = 'fleet.yaml';
 
 export function fleetFileOf({ fleet }: Flags): string | undefined {
   return fleet || (existsSync(DEFAULT_FLEET) ? DEFAULT_FLEET : undefined);

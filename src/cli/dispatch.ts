@@ -1,6 +1,7 @@
 import { refuse } from '../protocol/problems.js';
 import type { Command } from 'commander';
 import * as flags from './flags.js';
+import { namesInFleet } from './fleet-names.js';
 
 // Which module a command goes to, by what its arguments name.
 
@@ -49,6 +50,13 @@ export function orFleet(ofFleet: Action, otherwise: Action): Action {
       (argument, at) => NEEDED.includes(`${command.name()} ${argument.name()}`) && [args[at] ?? []].flat().length === 0,
     );
     if (missing) command.error(`error: missing required argument '${missing.name()}'`);
+    // A release's folder often has its name.
+    const names = Array.isArray(args[0]) ? namesInFleet(given.fleet, 'releases') : [];
+    const release = names.find((name) => (args[0] as string[]).includes(name));
+    if (release)
+      refuse(
+        `${release} is a release of the Fleet, so name the environment with --env; for the path, write ./${release}`,
+      );
     return otherwise(...args);
   };
 }

@@ -73,6 +73,8 @@ export interface Flags extends Pick<
   reason?: string;
   until?: string;
   contexts?: string[];
+  port?: number;
+  open?: boolean;
 }
 
 export function positiveInteger(text: string): number {

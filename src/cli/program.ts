@@ -191,6 +191,20 @@ export function createProgram(): Command {
     inspect('list'),
   );
 
+  command(
+    'ui',
+    'serve a page of what is broken, what waits for you, and what changed',
+    [
+      flags.fleetFile,
+      flag('--port <number>', 'on loopback; any free one by default').argParser(flags.positiveInteger),
+      flag('--no-open', 'open no browser'),
+      ...flags.release,
+      flags.taskQueue,
+      flags.blueprint,
+    ],
+    lazily(() => import('./commands/ui.js'))('ui'),
+  );
+
   program.commandsGroup('Coming from Helm:');
   command(
     'import [helm-release]',

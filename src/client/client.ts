@@ -6,6 +6,7 @@ import { isStoredInput, parseRequest } from '../engine/request.js';
 import type { FleetImportOptions, ImportedFleet } from '../fleet/import/index.js';
 import type { FleetStatus, StatusOptions, StatusSources } from '../fleet/status.js';
 import type { Charts } from '../helm/client.js';
+import type { ReleaseDetails } from '../inspect/details.js';
 import type { Diff } from '../inspect/diff.js';
 import { listReleases, readHistory, readStatus, type ReleaseInfo, type ReleaseStatus } from '../inspect/releases.js';
 import type { KubeconfigSource } from '../kube/credentials.js';
@@ -259,8 +260,8 @@ export class Falsework {
   }
 
   /** Returns the freeze that was in force, if one was. */
-  unfreeze({ namespace }: { namespace?: string } = {}): Promise<Freeze | undefined> {
-    return liftFreeze(this.cluster.kube, this.cluster.refer({ name: '', namespace }).namespace);
+  async unfreeze({ namespace }: { namespace?: string } = {}): Promise<Freeze | undefined> {
+    return liftFreeze(this.cluster.kube, this.cluster.refer({ name: '', namespace }).namespace, await this.user());
   }
 
   /** Notes, tests, and moving in from Helm. */
@@ -270,6 +271,16 @@ export class Falsework {
 
   async status(release: ReleaseName): Promise<ReleaseStatus> {
     return readStatus(this.cluster.access(release));
+  }
+
+  /** The steps of a release's present revision, and all about one of them. */
+  async details(release: ReleaseName, { step }: { step?: string } = {}): Promise<ReleaseDetails> {
+    return (await import('../inspect/details.js')).readDetails(this.cluster.access(release), step);
+  }
+
+  /** The name that histories record for what this client does. */
+  user(): Promise<string | undefined> {
+    return this.cluster.user();
   }
 
   /** After a destroy, or with `all`, it has the revisions from before that. */
@@ -315,7 +326,8 @@ export class Falsework {
   /** Asks every open run of the release to stop, and returns them. */
   async cancel(release: ReleaseName): Promise<RunHandle<unknown>[]> {
     const open = await this.requireRunning(release);
-    for (const run of open.toReversed()) await run.cancel();
+    const by = await this.user();
+    for (const run of open.toReversed()) await run.cancel({ by });
     return open;
   }
 

@@ -28,7 +28,10 @@ export class RunHandle<Result> extends WorkflowRun<RunInfo> {
     if (this.lastProgress) return this.placed(this.lastProgress);
     const ask = async (): Promise<[Progress, Heartbeat[]]> => {
       const run = await this.handle.describe();
-      return Promise.all([this.query<Progress>(run, isWaiting(run)), waitsIn(this.client, run)]);
+      return Promise.all([
+        this.query<Progress>(run, run.status.name !== 'RUNNING' || isWaiting(run)),
+        waitsIn(this.client, run),
+      ]);
     };
     const [progress, reasons] = await this.client.withDeadline(Date.now() + QUERY_TIMEOUT_MS, ask);
     for (const { step, reason } of reasons) {
@@ -41,8 +44,8 @@ export class RunHandle<Result> extends WorkflowRun<RunInfo> {
     return this.placed(progress);
   }
 
-  async cancel(): Promise<void> {
-    await this.handle.cancel();
+  async cancel({ by }: { by?: string } = {}): Promise<void> {
+    await this.requestCancellation(by);
   }
 
   /** Without a step, approves those that are waiting. Throws `InvalidInput` if the run refuses. */

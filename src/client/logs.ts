@@ -8,18 +8,28 @@ export interface LogOptions {
   step?: string;
   /** Follows this run, from when it has opened. By default, the release's last revision. */
   run?: RunHandle<unknown>;
+  /** Follows the last revision's pods until this is aborted, from their last lines on. */
+  until?: AbortSignal;
   onLine: (line: LogLine) => void;
 }
 
 const OPENING_POLL_MS = 250;
 const LOCK_POLL_MS = 1000;
+const TAIL_LINES = 200;
 
 export function readLogs(access: ReleaseAccess, options: LogOptions): Promise<void> {
   return options.run ? followRun(access, options.run, options) : followLastRevision(access, options);
 }
 
-async function followLastRevision(access: ReleaseAccess, { step, onLine }: LogOptions): Promise<void> {
+async function followLastRevision(access: ReleaseAccess, { step, until, onLine }: LogOptions): Promise<void> {
   const { record, last } = await readRelease(access);
+  if (until)
+    return followLogs(access, record, last, {
+      step,
+      onLine,
+      tailLines: TAIL_LINES,
+      hasEnded: () => Promise.resolve(until.aborted),
+    });
   let checkedAt = 0;
   const hasEnded = async (): Promise<boolean> => {
     if (Date.now() - checkedAt < LOCK_POLL_MS) return false;

@@ -1,9 +1,12 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   CancelledFailure,
+  isGrpcServiceError,
   TerminatedFailure,
   TimeoutFailure,
   WorkflowFailedError,
+  WorkflowNotFoundError,
   WorkflowUpdateRPCTimeoutOrCancelledError,
   type Client,
   type WorkflowExecutionDescription,
@@ -31,7 +34,7 @@ export interface Origin {
 
 const UPDATE_TIMEOUT_MS = 10_000;
 const RECONNECT_MS = 1000;
-const [UNAVAILABLE, DEADLINE_EXCEEDED] = [14, 4];
+const [UNAVAILABLE, DEADLINE_EXCEEDED, NOT_FOUND] = [14, 4, 5];
 
 /** What the handles of deploys and of Rollouts share. */
 export abstract class WorkflowRun<Info extends WorkflowRunInfo> {
@@ -48,6 +51,24 @@ export abstract class WorkflowRun<Info extends WorkflowRunInfo> {
 
   protected get handle(): WorkflowHandle {
     return this.client.workflow.getHandle(this.run.workflowId, this.run.runId);
+  }
+
+  /** Temporal keeps the reason in the run's history. */
+  protected async requestCancellation(by: string | undefined): Promise<void> {
+    const { workflowService, options } = this.client;
+    const { workflowId, runId } = this.run;
+    const request = {
+      namespace: options.namespace,
+      workflowExecution: { workflowId, runId },
+      identity: options.identity,
+      requestId: randomUUID(),
+      reason: by && `Cancelled by ${by}`,
+    };
+    await workflowService.requestCancelWorkflowExecution(request).catch((error: unknown) => {
+      throw isGrpcServiceError(error) && Number(error.code) === NOT_FOUND
+        ? new WorkflowNotFoundError(error.details, workflowId, runId)
+        : error;
+    });
   }
 
   /** The workflow's result, waited for across restarts of Temporal. `ownErrorIn` knows the failures of its type. */
@@ -67,8 +88,9 @@ export abstract class WorkflowRun<Info extends WorkflowRunInfo> {
   protected async query<Answer>(
     { runId, historyLength }: WorkflowExecutionDescription,
     mayKeep = true,
+    version = historyLength,
   ): Promise<Answer> {
-    const key = `${runId} ${historyLength}`;
+    const key = `${runId} ${version}`;
     const answer =
       mayKeep && this.answered?.key === key ? this.answered.answer : await this.handle.query(PROGRESS_QUERY);
     this.answered = mayKeep ? { key, answer } : undefined;

@@ -8,11 +8,12 @@ import { pathIn } from '../plan/merging.js';
 import { shortDigest } from '../plan/names.js';
 import type { DeployOptions } from '../protocol/options.js';
 import { refuse, type Problem } from '../protocol/problems.js';
-import type { Version } from '../protocol/version.js';
+import { versionKey, type Version } from '../protocol/version.js';
 import { releaseLabel } from '../protocol/workflows.js';
 import type { ReadRollout } from '../rollouts/client/index.js';
 import { Contexts } from '../rollouts/client/targets.js';
 import type { RolloutRequest } from '../rollouts/contract.js';
+import { byTargets } from '../rollouts/text.js';
 import { compile, withVersion } from './compile.js';
 import { Repository } from './git.js';
 import type { LoadedFleet } from './load.js';
@@ -20,6 +21,7 @@ import {
   environmentParamsOf,
   givenFor,
   layered,
+  nearMissesIn,
   separateSecrets,
   targetParamsOf,
   touches,
@@ -43,6 +45,8 @@ import { CommitTree, SourceTree, WorkingTree, type Export } from './trees.js';
 /** The deploy options hold for every target. */
 export interface ChangeRequest extends ParamRequest, Omit<DeployOptions, 'params' | 'commit' | 'dryRun'> {
   env: string;
+  /** The `key` of a version in a diff. Any other version is then refused. */
+  only?: string;
 }
 
 /** What a command is to roll out of one release. */
@@ -69,8 +73,9 @@ export interface ChangeSources {
 interface Candidate {
   tree: SourceTree;
   params: Params;
+  warnings?: Problem[];
   /** Asked once the source has been read. */
-  identify(): Promise<Pick<Version, 'commit' | 'lineage' | 'fetched'> & { refusals?: string[] }>;
+  identify: () => Promise<Pick<Version, 'commit' | 'lineage' | 'fetched'> & { refusals?: string[] }>;
 }
 
 /** Works out what one command deploys or promotes. It writes nothing, and reads each cluster and commit once. */
@@ -99,7 +104,18 @@ export class Changes {
 
     const tree = new WorkingTree(this.fleet.baseDir);
     const declarations = await this.declarationsOf(release, tree);
-    const kept = without(last?.params ?? {}, this.request.unset ?? []);
+    const { unset = [] } = this.request;
+    const kept = without(last?.params ?? {}, [
+      ...unset,
+      ...(await this.overriddenAmong(last?.hiddenParams, deployment, declarations)),
+    ]);
+    const isKept = (name: string): boolean =>
+      touches(last?.params ?? {}, name) || Boolean(last?.secretParams?.includes(name));
+    const warnings = unset
+      .filter((name) => !isKept(name))
+      .map((name) => ({
+        message: `"${name}" is not kept for ${release.name} in ${environment.name}, so there is nothing to unset`,
+      }));
     for (const name of release.chart ? [] : Object.keys(kept).map((key) => String(pathIn(key)[0])))
       if (!Object.hasOwn(declarations.parameters, name) && Object.keys(declarations.parameters).length > 0)
         refuse(`"${name}" was given earlier in ${environment.name}, and is no longer declared; pass --unset ${name}`);
@@ -110,7 +126,7 @@ export class Changes {
       fetched: fetchedBy(tree),
     });
     const params = layered(release, kept, givenFor(release, this.request));
-    return this.read(deployment, present, declarations, { tree, params, identify });
+    return this.read(deployment, present, declarations, { tree, params, warnings, identify });
   }
 
   /** The version that the environment before has tested. With `ifAny`, nothing if that has none of the release. */
@@ -131,7 +147,7 @@ export class Changes {
         async ({ place }) => [place, await this.overviewAt(place, source)] as const,
       ),
     );
-    const { version, warnings } = testedVersionIn(source, tested, (place) =>
+    const { version, hidden, warnings } = testedVersionIn(source, tested, (place) =>
       overviews.get(place)?.releases.get(releaseLabel({ name: release.name, namespace: place.namespace })),
     );
     const repository =
@@ -142,8 +158,16 @@ export class Changes {
       relative(repository.root, realpathSync(fleet.baseDir)),
     );
     const declarations = await this.declarationsOf(release, tree);
-    const [plain, secret] = separateSecrets(release, declarations, givenFor(release, this.request));
-    for (const name of Object.keys(plain))
+    const given = givenFor(release, this.request);
+    const [plain, secret] = separateSecrets(release, declarations, given);
+    const overridden = await this.overriddenAmong(hidden, deployment, declarations);
+    const stranded = hidden
+      .filter((name) => !overridden.includes(name) && !touches(given, name))
+      .map(
+        (name) =>
+          `"${name}" ends up in a Secret, so its value in ${environment.from} is not promoted; set it for ${environment.name} in the Fleet, or give it with --set`,
+      );
+    for (const name of Object.keys(without(plain, hidden)))
       refuse(`a promotion takes a version as it is, so only secret parameters may be given, and "${name}" is none`);
 
     const identify = (): ReturnType<Candidate['identify']> =>
@@ -151,24 +175,28 @@ export class Changes {
         commit: version.commit,
         lineage: version.lineage,
         fetched: fetchedBy(tree, version.fetched),
-        refusals: fetchRefusals(deployment, version, tree),
+        refusals: [...stranded, ...fetchRefusals(deployment, version, tree)],
       });
-    const candidate = { tree, params: layered(release, version.params, secret), identify };
-    const change = await this.read(deployment, await this.presentIn(deployment), declarations, candidate);
     const untravelled = (version.secretParams ?? [])
       .filter((name) => !touches(secret, name))
       .map((name) => ({ message: `"${name}" is secret, so its value in ${environment.from} is not promoted` }));
-    return { ...change, given: { ...change.given, warnings: [...change.given.warnings, ...warnings, ...untravelled] } };
+    const params = layered(release, without(version.params, hidden), given);
+    return this.read(deployment, await this.presentIn(deployment), declarations, {
+      tree,
+      params,
+      warnings: [...warnings, ...untravelled],
+      identify,
+    });
   }
 
   private async read(
     deployment: Deployment,
     present: Present,
     declarations: Declarations,
-    { tree, params, identify }: Candidate,
+    { tree, params, warnings = [], identify }: Candidate,
   ): Promise<Change> {
     const { fleet, release, environment } = deployment;
-    const { env, params: given, set, unset = [], targets, ...options } = this.request;
+    const { env, only, params: given, set, unset = [], targets, ...options } = this.request;
     const all = await this.sources.placesOf(deployment);
     const environmentParams = await environmentParamsOf(deployment);
     const layers = [
@@ -220,17 +248,39 @@ export class Changes {
           `"${name}" is secret, so the value that was given earlier in ${env} was not kept; give it again, or deploy with --unset ${name}`,
       ),
       ...refusals,
+      ...(only === undefined || only === shortKeyOf(version)
+        ? []
+        : ['its version is no longer the one that was reviewed']),
       ...(await refusalsOf(version, present, options, await this.repository)),
     ];
     const isFirstInstall = present.records.some(({ record }) => record.revisions.length === 0);
+    const nearMisses = byTargets(places.map((place) => [place.name, nearMissesIn(declarations, place)]));
     return {
-      ...withVersion(read, version),
+      ...withVersion(
+        { ...read, given: { ...read.given, warnings: [...read.given.warnings, ...warnings, ...nearMisses] } },
+        version,
+      ),
       deployment,
       places,
       version,
       isFirstInstall,
       refusals: messages.map((message) => ({ message })),
     };
+  }
+
+  /** The parameters that the Fleet sets for every target of an environment. */
+  private async overriddenAmong(
+    names: string[] = [],
+    deployment: Deployment,
+    declarations: Declarations,
+  ): Promise<string[]> {
+    if (names.length === 0) return [];
+    const [common, places] = await Promise.all([environmentParamsOf(deployment), this.sources.placesOf(deployment)]);
+    return names.filter(
+      (name) =>
+        touches(common, name) ||
+        places.every((place) => touches(targetParamsOf(deployment, declarations, place), name)),
+    );
   }
 
   private async presentIn(deployment: Deployment): Promise<Present> {
@@ -274,4 +324,8 @@ const LARGEST_PARAMS = 64 * 1024;
 function fetchedBy({ fetched }: SourceTree, earlier: Version['fetched'] = {}): Version['fetched'] {
   const all = { ...Object.fromEntries([...fetched].map(([what, digests]) => [what, [...digests].sort()])), ...earlier };
   return Object.keys(all).length > 0 ? all : undefined;
+}
+
+export function shortKeyOf(version: Version): string {
+  return shortDigest(versionKey(version), 12);
 }

@@ -6,7 +6,6 @@ import { NotFound, Unavailable, unlessNotFound } from '../client/errors.js';
 import { freezeOf, type FreezeRequest } from '../client/freezing.js';
 import { Runs } from '../client/runs.js';
 import { groupBy, mapConcurrently, remembered } from '../collections.js';
-import { revisionBefore } from '../engine/decide/goal.js';
 import { namespaceExists } from '../engine/observe/cluster.js';
 import { ignoring, KubeconfigError } from '../kube/errors.js';
 import { inScratch } from '../programs.js';
@@ -25,16 +24,16 @@ import {
 import { count } from '../protocol/text.js';
 import type { ShownVersion } from '../protocol/version.js';
 import type { DestroyResult, ReleaseRef } from '../protocol/workflows.js';
-import { infoOf, type RevisionInfo } from '../release/summaries.js';
+import type { RevisionInfo } from '../release/summaries.js';
 import type { RolloutDiff } from '../rollouts/client/diff.js';
 import { RolloutHandle } from '../rollouts/client/handle.js';
 import { Rollouts } from '../rollouts/client/index.js';
 import { Contexts } from '../rollouts/client/targets.js';
 import type { RolloutRequest } from '../rollouts/contract.js';
 import type { UndoRequest } from '../rollouts/protocol.js';
-import { rollbackKeyOf } from '../rollouts/request.js';
+import { optionsOfUndo } from '../rollouts/request.js';
 import { byTargets } from '../rollouts/text.js';
-import { Changes, type Change, type ChangeRequest } from './changes.js';
+import { Changes, shortKeyOf, type Change, type ChangeRequest } from './changes.js';
 import { rolloutOf } from './compile.js';
 import type { LoadedFleet } from './load.js';
 import {
@@ -46,12 +45,13 @@ import {
   type Place,
   type PlaceDefaults,
 } from './places.js';
-import { newestRevisionIn, readPresent } from './present.js';
+import { readPresent } from './present.js';
+import { rollbackPlanOf, type RollbackPlan } from './rollback.js';
 import { runsIn, targetsIn } from './schema.js';
 import { statusOfFleet, type FleetStatus, type StatusOptions } from './status.js';
 
-/** Some releases by name, or every one that is enabled in the environment. */
-export type Releases = string[] | 'all';
+/** One release or some by name, or `'all'` for every one that is enabled in the environment. */
+export type Releases = string | string[];
 
 interface InEnvironment {
   env: string;
@@ -71,7 +71,7 @@ export interface FleetRollouts {
 
 export interface FleetDiff {
   changed: boolean;
-  releases: (RolloutDiff & { name: string; version?: Pick<ShownVersion, 'commit'> })[];
+  releases: (RolloutDiff & { name: string; version?: { commit?: string; key: string } })[];
 }
 
 /** A release in one target, and a client for that target's cluster. */
@@ -97,6 +97,14 @@ export class Fleet {
     private readonly options: ClientOptions,
     private readonly client: Falsework,
   ) {}
+
+  get environments(): { name: string; from?: string; targets: string[] }[] {
+    return this.file.spec.environments.map((each) => ({
+      name: each.name,
+      from: each.from,
+      targets: targetsIn(this.file, each).map(({ name }) => name),
+    }));
+  }
 
   get name(): string {
     return this.file.metadata.name;
@@ -129,7 +137,7 @@ export class Fleet {
         return {
           ...diff,
           name,
-          version: { commit: change.version.commit },
+          version: { commit: change.version.commit, key: shortKeyOf(change.version) },
           problems: [...problems, ...others],
           warnings: [...change.given.warnings, ...diff.warnings],
         };
@@ -179,32 +187,41 @@ export class Fleet {
         await open.result().catch(() => undefined);
       }
 
-      const present = await readPresent(contexts, deployment, places);
-      // A target that has been rolled back already is not taken further while others have yet to follow.
-      const last =
-        newestRevisionIn(present, (all) => (all.at(-1)?.rollbackTo ? undefined : all.at(-1))) ??
-        newestRevisionIn(present);
-      if (!last) refuse(present.outages[0]?.outage ?? `${release} does not run in ${env}`);
-      if (!present.records.some(({ record }) => revisionBefore(record.revisions)))
-        refuse(`${release} has no earlier version in ${env}; "falsework destroy" removes it`);
+      const { key } = rollbackPlanOf(deployment, await readPresent(contexts, deployment, places));
       const rollout = rolloutOf(deployment, places);
       const targets = await mapConcurrently(rollout.spec.targets, async (target) => {
         const { cluster, outage } = await contexts.of(target);
         return { ...target, options: { cluster: outage ? undefined : await cluster.identity(), ...target.options } };
       });
-      const resource = { ...rollout, spec: { ...rollout.spec, targets, rollBack: rollbackKeyOf(infoOf(last)) } };
+      const resource = { ...rollout, spec: { ...rollout.spec, targets, rollBack: key } };
       const by = request.by ?? (await this.userFor(places, contexts));
       return (await rollouts.runs()).start(
-        { resource, options: { note: request.comment, skipGates: request.skipGates } },
+        { resource, options: optionsOfUndo(request) },
         { by, origin: { locate: asGiven, warnings: [] } },
       );
     });
+  }
+
+  /** What `startRollback` would do if no Rollout were under way. It writes nothing. */
+  async planRollback(release: string, { env }: InEnvironment): Promise<RollbackPlan> {
+    const deployment = this.deploymentOf(release, env);
+    const places = await this.placesOf(deployment);
+    return this.withContexts(async (contexts) =>
+      rollbackPlanOf(deployment, await readPresent(contexts, deployment, places)),
+    );
   }
 
   /** The latest Rollout of a release in an environment, to follow, approve, pause or cancel. Throws `NotFound`. */
   async rollout(release: string, { env }: InEnvironment): Promise<RolloutHandle> {
     const [first] = await this.targets(release, { env });
     return (first?.client ?? this.client).rollouts.get(this.rolloutName(release, { env }));
+  }
+
+  /** The release and the environment of one of this Fleet's Rollouts. */
+  ofRollout(name: string): (InEnvironment & { release: string }) | undefined {
+    const all = this.file.spec.environments.flatMap((each) => deploymentsOf(this.file, 'all', each.name));
+    const found = all.find((each) => rolloutNameOf(each) === name);
+    return found && { release: found.release.name, env: found.environment.name };
   }
 
   rolloutName(release: string, { env }: InEnvironment): string {
@@ -302,7 +319,7 @@ export class Fleet {
   }
 
   private async start(releases: Releases, request: ChangeRequest & { promote: boolean }): Promise<FleetRollouts> {
-    const { env, params, set, unset, promote, ...options } = request;
+    const { env, only, params, set, unset, promote, ...options } = request;
     return this.withChanges(
       releases,
       request,

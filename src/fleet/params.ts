@@ -5,8 +5,9 @@ import { pathFrom } from '../input/files.js';
 import { readParams, withSecretsMarked } from '../input/values.js';
 import { merged, pathIn, typed, withValueAt } from '../plan/merging.js';
 import { isDecrypted, withOverrides } from '../plan/parameters.js';
+import { suggestion } from '../plan/suggest.js';
 import { isMapping } from '../protocol/objects.js';
-import { refuse, type Locate, type Path } from '../protocol/problems.js';
+import { refuse, type Locate, type Path, type Problem } from '../protocol/problems.js';
 import { targetOptionsOf } from '../rollouts/request.js';
 import type { Declarations, Deployment, Place } from './places.js';
 import type { FleetRelease } from './schema.js';
@@ -84,6 +85,20 @@ export async function environmentParamsOf({ fleet, release, environment }: Deplo
 export function targetParamsOf({ fleet }: Deployment, { parameters }: Declarations, place: Place): Params {
   const all = withSecretsMarked(targetOptionsOf(place, 0).params ?? {}, fleet.decrypted);
   return Object.fromEntries(Object.entries(all).filter(([key]) => Object.hasOwn(parameters, String(pathIn(key)[0]))));
+}
+
+/** So a misspelt one would have no effect, and nobody would know. */
+export function nearMissesIn({ parameters }: Declarations, { params = {} }: Place): Problem[] {
+  return Object.keys(params).flatMap((key) => {
+    const name = String(pathIn(key)[0]);
+    const hint =
+      !Object.hasOwn(parameters, name) &&
+      suggestion(
+        name,
+        Object.keys(parameters).filter((each) => !(each in params)),
+      );
+    return hint ? { message: `the target's parameter "${name}" is not declared, so it has no effect${hint}` } : [];
+  });
 }
 
 /** Later layers win. */

@@ -43,12 +43,12 @@ export function refuseName(noun: string, name: string, all: { name: string }[]):
   refuse(`no ${noun} is named "${name}"${suggestion(name, names) || `; there are ${listSome(names, 10)}`}`);
 }
 
-export function deploymentsOf(fleet: LoadedFleet, releases: string[] | 'all', env: string): Deployment[] {
+export function deploymentsOf(fleet: LoadedFleet, releases: string | string[], env: string): Deployment[] {
   const [environment, all] = [environmentNamed(fleet, env), fleet.spec.releases];
   const chosen =
     releases === 'all'
       ? all.filter((each) => runsIn(each, environment))
-      : [...new Set(releases)].map(
+      : [...new Set([releases].flat())].map(
           (name) => all.find((each) => each.name === name) ?? refuseName('release', name, all),
         );
   for (const release of chosen) if (!runsIn(release, environment)) refuse(`${release.name} is not enabled in ${env}`);

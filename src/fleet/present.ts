@@ -71,7 +71,7 @@ export function newestRevisionIn(
 }
 
 /** The version whose parameters are kept. A deploy from outside the Fleet does not make it forget them. */
-export function lastVersionIn(present: Present): Version | undefined {
+export function lastVersionIn(present: Present): (Version & { hiddenParams?: string[] }) | undefined {
   return (
     present.pending.at(-1) ??
     newestRevisionIn(present, (all) => all.findLast(({ version, isUndone }) => version && !isUndone))?.version

@@ -13,7 +13,7 @@ export function testedVersionIn(
   { environment }: Deployment,
   present: Present,
   overviewOf: (place: Place) => ReleaseOverview | undefined,
-): { version: Version; warnings: Problem[] } {
+): { version: Version; hidden: string[]; warnings: Problem[] } {
   const from = environment.name;
   const version = newestRevisionIn(present)?.version;
   const findings = present.records.map(({ place, record }): [string, Problem[]] => {
@@ -42,8 +42,8 @@ export function testedVersionIn(
         : [],
     ),
   ]);
-  const { shownParams, ...tested } = version;
-  return { version: tested, warnings: byTargets(edits) };
+  const hidden = present.records.flatMap(({ record }) => record.revisions.at(-1)?.version?.hiddenParams ?? []);
+  return { version, hidden: [...new Set(hidden)], warnings: byTargets(edits) };
 }
 
 function reasonAgainst(

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ClusterAccess } from '../client/cluster.js';
 import { Unavailable } from '../client/errors.js';
 import { Runs } from '../client/runs.js';
 import { groupBy, mapConcurrently } from '../collections.js';
+import { MASKED } from '../engine/model/mask.js';
 import { probe } from '../engine/observe/cluster.js';
 import { readOverview, type Overview, type OverviewScope } from '../inspect/overview.js';
 import type { Selection } from '../kube/kube.js';
@@ -11,11 +11,13 @@ import { listWatched } from '../kube/watched-lists.js';
 import type { Freeze } from '../protocol/failures.js';
 import { canonicalJson, type KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
+import { shellWord } from '../protocol/text.js';
 import { DEFAULT_TASK_QUEUE, releaseLabel, type ReleaseHealth, type ReleaseRef } from '../protocol/workflows.js';
 import { Rollouts } from '../rollouts/client/index.js';
 import type { OpenRollout } from '../rollouts/client/runs.js';
 import { rolloutLabel } from '../rollouts/protocol.js';
 import type { LoadedFleet } from './load.js';
+import { Patience } from './patience.js';
 import { deploymentsOf, environmentNamed, refuseName, rolloutNameOf, type Deployment, type Place } from './places.js';
 import { targetsIn } from './schema.js';
 
@@ -49,8 +51,10 @@ export interface FleetStatus {
   /** What is broken, waiting, frozen or behind comes first. */
   releases: Standing[];
   environments: { name: string; from?: string }[];
+  /** Those that run or are queued. */
+  rollouts: OpenRollout[];
   /** The releases of this Fleet that its file no longer lists. */
-  unlisted: (ReleaseRef & { environment: string; context?: string })[];
+  unlisted: (ReleaseRef & { environment: string; context?: string; toRemove: string })[];
   /** Why Temporal could not be asked, in which case nothing is known of what waits. */
   temporalOutage?: string;
 }
@@ -73,8 +77,7 @@ export interface StatusSources {
   rollouts: Rollouts;
 }
 
-/** How long a server that does not answer holds up a cluster that has, and how long one that answers may take. */
-const PATIENCE_MS = { silent: 2000, slow: 20_000 };
+const LONGEST_READ_MS = 20_000;
 const WAITS = ['approval', 'held', 'paused', 'frozen'] as const;
 
 export async function statusOfFleet(
@@ -98,10 +101,9 @@ export async function statusOfFleet(
   ).flat();
   const contexts = new Set(environments.flatMap((each) => targetsIn(fleet, each)).map(({ context }) => context));
   const byContext = groupBy(all, ({ place }) => place.context);
-  const patience = new AbortController();
-  setMaxListeners(0, patience.signal);
+  const patience = new Patience();
   const [waits, clusters] = await Promise.all([
-    readWaits(sources, `${name}.`, patience.signal),
+    readWaits(sources, `${name}.`, patience),
     Promise.all(
       [...contexts].map(async (context) => {
         const namespaces = [...new Set(byContext.get(context)?.map(({ place }) => place.namespace))];
@@ -129,7 +131,7 @@ export async function statusOfFleet(
       const { fleet: owner, environment = '' } = revision?.version ?? {};
       const isRead = !options.env || environment === options.env;
       return owner === name && isRead && listed.size < listed.add(`${environment} ${releaseLabel(release)}`).size
-        ? { ...release, environment, context }
+        ? { ...release, environment, context, toRemove: removalOf(fleet, release, context) }
         : [];
     }),
   );
@@ -139,6 +141,9 @@ export async function statusOfFleet(
   return {
     releases: selected(withBehind(rows, fleet), options),
     environments: shown,
+    rollouts: [...waits.rollouts.values()]
+      .flat()
+      .filter((each) => each.name.startsWith(`${name}.${options.env ? `${options.env}.` : ''}`)),
     unlisted,
     temporalOutage: waits.outage,
   };
@@ -151,21 +156,29 @@ export async function statusOfCluster(
 ): Promise<FleetStatus> {
   const access = sources.clusterAt(context);
   const scope = { namespaces: [access.refer({ name: '', namespace }).namespace], isLimited: namespace !== undefined };
-  const patience = new AbortController();
+  const patience = new Patience();
   const [waits, cluster] = await Promise.all([
-    readWaits(sources, '', patience.signal),
+    readWaits(sources, '', patience),
     readCluster(access, scope, options, patience),
   ]);
   const [refusal] = typeof cluster === 'string' ? [cluster] : cluster.forbidden.values();
   if (typeof cluster === 'string' || refusal) throw new Unavailable(refusal);
   const rows = [...cluster.releases.values()].map(({ release, revision }) =>
     standingOf({ ...release, environment: release.namespace, target: context ?? '' }, cluster, waits, {
-      rolloutName: revision?.partOf?.replace(rolloutLabel(''), ''),
+      rolloutName: revision?.partOf?.replace(rolloutLabel(''), '') ?? release.name,
       taskQueue,
     }),
   );
   const environments = [...new Set(rows.map((row) => row.environment))].sort().map((name) => ({ name }));
-  return { releases: selected(rows, options), environments, unlisted: [], temporalOutage: waits.outage };
+  return {
+    releases: selected(rows, options),
+    environments,
+    rollouts: [...waits.rollouts.values()]
+      .flat()
+      .filter((each) => namespace === undefined || rows.some(({ rollout }) => rollout?.name === each.name)),
+    unlisted: [],
+    temporalOutage: waits.outage,
+  };
 }
 
 /** The lower, the sooner someone should look. */
@@ -183,23 +196,27 @@ export function urgencyOf({ health, waiting, frozen, isBehind, drift, rollout }:
   return signs.some(Boolean) ? signs.findIndex(Boolean) : Infinity;
 }
 
-/** Gives the reason if the cluster cannot be read. Once it has been, the patience with the others runs out. */
+/** Gives the reason if the cluster cannot be read. */
 async function readCluster(
   access: ClusterAccess,
   scope: OverviewScope,
   { isRepeated }: StatusOptions,
-  patience: AbortController,
+  patience: Patience,
 ): Promise<Overview | string> {
   try {
-    const { outage } = await probe(access.kube, patience.signal);
+    const { outage } = await patience.ask(
+      access,
+      () => probe(access.kube),
+      `the cluster at ${access.kube.server} does not answer`,
+    );
     if (outage) return outage;
-    const signal = AbortSignal.timeout(PATIENCE_MS.slow);
+    const signal = AbortSignal.timeout(LONGEST_READ_MS);
     setMaxListeners(0, signal);
     const list = isRepeated
       ? (selection: Selection): Promise<KubeObject[]> => listWatched(access.kube, selection, signal)
       : undefined;
     const overview = await readOverview(access.kube.with({ signal }), { ...scope, list });
-    setTimeout(() => patience.abort(), PATIENCE_MS.silent).unref();
+    patience.clusterWasRead();
     return overview;
   } catch (error) {
     return messageOf(error);
@@ -212,22 +229,24 @@ interface Waits {
   outage?: string;
 }
 
-async function readWaits(sources: StatusSources, namePrefix: string, givingUp: AbortSignal): Promise<Waits> {
-  const read = async (): Promise<Waits> => {
+async function readWaits(sources: StatusSources, namePrefix: string, patience: Patience): Promise<Waits> {
+  const read = async (): Promise<Answer> => {
     const [runs, rollouts] = await Promise.all([sources.runs(), sources.rollouts.runs()]);
-    const asking = (): Promise<[OpenRollout[], { release: string; taskQueue: string }[]]> =>
-      Promise.all([rollouts.open(namePrefix), runs.awaitingApproval().catch(() => [])]);
-    const [open, approvals] = await runs.client.withDeadline(Date.now() + PATIENCE_MS.slow, asking);
-    return {
-      rollouts: groupBy(open, ({ name }) => name),
-      approvals: new Set(approvals.map(({ release, taskQueue }) => `${release} ${taskQueue}`)),
-    };
+    const [open, approvals] = await runs.client.withDeadline(Date.now() + LONGEST_READ_MS, () =>
+      Promise.all([rollouts.open(), runs.awaitingApproval().catch(() => [])]),
+    );
+    return { open, approvals };
   };
-  const unknown = (outage: string): Waits => ({ rollouts: new Map(), approvals: new Set(), outage });
-  const tooLate = sleep(PATIENCE_MS.slow / 2, undefined, { ref: false, signal: givingUp })
-    .catch(() => undefined)
-    .then(() => unknown('Temporal does not answer'));
-  return Promise.race([read().catch((error: unknown) => unknown(messageOf(error).split('\n')[0] ?? '')), tooLate]);
+  type Answer = { open: OpenRollout[]; approvals: { release: string; taskQueue: string }[]; outage?: string };
+  const { open = [], approvals = [], outage } = await patience.ask(sources.rollouts, read, 'Temporal does not answer');
+  return {
+    rollouts: groupBy(
+      open.filter(({ name }) => name.startsWith(namePrefix)),
+      ({ name }) => name,
+    ),
+    approvals: new Set(approvals.map(({ release, taskQueue }) => `${release} ${taskQueue}`)),
+    outage,
+  };
 }
 
 function standingOf(
@@ -269,10 +288,24 @@ function withBehind(rows: Standing[], { spec }: LoadedFleet): Standing[] {
   return rows.map((row) => {
     const ahead = cells.get(`${row.name} ${sources.get(row.environment)}`)?.find(({ version }) => version?.commit);
     const isKnown = row.version !== null || row.health === 'absent';
-    return ahead && isKnown && canonicalJson(ahead.version) !== canonicalJson(row.version)
-      ? { ...row, isBehind: true }
-      : row;
+    return ahead && isKnown && travellingIn(ahead) !== travellingIn(row) ? { ...row, isBehind: true } : row;
   });
+}
+
+function travellingIn({ version }: Standing): string {
+  return canonicalJson([
+    version?.commit,
+    Object.fromEntries(Object.entries(version?.params ?? {}).filter(([, value]) => value !== MASKED)),
+  ]);
+}
+
+/** It names the namespace, since the Fleet may list a release of that name in another. */
+function removalOf({ spec }: LoadedFleet, { name, namespace }: ReleaseRef, context: string | undefined): string {
+  const { taskQueue } = spec.targets.find((each) => each.context === context) ?? {};
+  const flags = Object.entries({ '-n': namespace, '--context': context, '--task-queue': taskQueue }).flatMap(
+    ([flag, value]) => (value ? [flag, value] : []),
+  );
+  return ['falsework', 'destroy', name, ...flags].map(shellWord).join(' ');
 }
 
 function selected(rows: Standing[], { env, releases, targets, health, needsAttention }: StatusOptions): Standing[] {

@@ -39,7 +39,9 @@ export async function readHealth(
   access: ReleaseAccess,
   record: ReleaseRecord,
   revision: Revision,
-): Promise<Health & { index: PlanIndex; live: Live; masks: Masks }> {
+): Promise<
+  Health & { index: PlanIndex; live: Live; masks: Masks; verdictOn: (item: PlanItem) => StepHealth['unready'][number] }
+> {
   const index = await readIndex(access.store, record, revision);
   const steps = [...index.steps.values()].filter((step) => !isHelper(step) && !step.hook && step.objects.length > 0);
   const unreadable = new Map<string, ApiError>();
@@ -48,7 +50,7 @@ export async function readHealth(
   const related = await new RelatedReader(access.worker).readAll(live);
   const masks = await readMasks(access, index, record, [...live.values()].filter(isSecret).flatMap(valuesOfSecret));
   const restored = new Set(restoredKeys(record.objects, live, access.release));
-  const verdictOn = ({ key, step, object }: PlanItem): Verdict => {
+  const judged = ({ key, step, object }: PlanItem): Verdict => {
     const found = live.get(key);
     if (isJob(object) && hasRun(record.jobs[key], taskDigest(record, object)))
       return { state: 'ready', message: 'completed' };
@@ -58,12 +60,19 @@ export async function readHealth(
       ? { state: 'ready', message: 'exists' }
       : judge(found, ruleFor(step, found), related.get(key));
   };
+  const verdictOn = (item: PlanItem): StepHealth['unready'][number] => {
+    const verdict = judged(item);
+    return {
+      object: masks.parameters(labelOf(item.object)),
+      ...verdict,
+      message: safeText(verdict.message, masks.text),
+    };
+  };
   const healthOf = (step: Step): StepHealth => {
     const unready = index
       .itemsOf(step)
-      .map((item) => ({ object: labelOf(item.object), ...verdictOn(item) }))
-      .filter(({ state }) => state !== 'ready')
-      .map((each) => ({ ...each, object: masks.parameters(each.object), message: safeText(each.message, masks.text) }));
+      .map(verdictOn)
+      .filter(({ state }) => state !== 'ready');
     const total = step.objects.length;
     return {
       name: step.name,
@@ -74,5 +83,5 @@ export async function readHealth(
     };
   };
   const notRolledOut = (await readNotRolledOut(access.kube, record, live)).map(masks.parameters);
-  return { steps: steps.map(healthOf), notRolledOut, index, live, masks };
+  return { steps: steps.map(healthOf), notRolledOut, index, live, masks, verdictOn };
 }

@@ -26,6 +26,8 @@ export interface LogRequest {
   step?: string;
   /** Leaves out the pods that had finished before the revision began. */
   isNewOnly?: boolean;
+  /** Of each container. By default, all since the revision began. */
+  tailLines?: number;
   /** Lines are followed until this is true. */
   hasEnded(): Promise<boolean>;
   onLine(line: LogLine): void;
@@ -63,7 +65,8 @@ export async function followLogs(
     const query = {
       container,
       follow,
-      sinceTime: isJobOrPod(object) ? undefined : revision.startedAt.replace(/\.\d+/, ''),
+      tailLines: request.tailLines,
+      sinceTime: isJobOrPod(object) || request.tailLines ? undefined : revision.startedAt.replace(/\.\d+/, ''),
     };
     for (let [attempt, said] = [1, 0]; ; attempt++) {
       try {
@@ -117,7 +120,7 @@ export async function followLogs(
   }
 }
 
-function workloadsOf({ items, steps }: PlanIndex, step: string | undefined): PlanItem[] {
+export function workloadsOf({ items, steps }: PlanIndex, step: string | undefined): PlanItem[] {
   if (step !== undefined && !steps.has(step))
     refuse(`the release has no step named "${step}"${suggestion(step, steps.keys())}`);
   const hasPods = (object: KubeObject): boolean => isJobOrPod(object) || selectorOf(object).length > 0;
@@ -135,7 +138,7 @@ function selectorOf({ spec }: KubeObject): [string, string][] {
   return template ? Object.entries(selector?.matchLabels ?? template.metadata?.labels ?? {}) : [];
 }
 
-function isPodOf(workload: KubeObject, { metadata }: Pod): boolean {
+export function isPodOf(workload: KubeObject, { metadata }: KubeObject): boolean {
   const { name, namespace } = workload.metadata;
   if (metadata.namespace !== namespace) return false;
   if (isJob(workload))

@@ -58,7 +58,7 @@ export function readStatus(access: ReleaseAccess): Promise<ReleaseStatus> {
 }
 
 /** For those who may read no Secret, and so neither the release's record nor its Plan. */
-async function readSummarizedStatus({ kube, release }: ReleaseAccess): Promise<ReleaseStatus | undefined> {
+export async function readSummarizedStatus({ kube, release }: ReleaseAccess): Promise<ReleaseStatus | undefined> {
   const overview = await readOverview(kube, { namespaces: [release.namespace], isLimited: true });
   const { revision, objects } = overview.releases.get(releaseLabel(release)) ?? {};
   if (!revision || !objects) return undefined;

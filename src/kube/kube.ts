@@ -186,7 +186,7 @@ export class Kube {
   /** With `follow`, the stream ends when the container does, however long it is silent. */
   async logStream(
     pod: ObjectRef,
-    query: { container: string; follow: boolean; sinceTime?: string },
+    query: { container: string; follow: boolean; sinceTime?: string; tailLines?: number },
   ): Promise<Readable> {
     const path = await this.pathOf({ ...pod, subresource: 'log' });
     return (await this.transport.open({ ...this.caller, method: 'GET', path, query })).setTimeout(0);

@@ -98,3 +98,27 @@ export interface Notification {
   headline: string;
   details: string[];
 }
+
+/** The chain of steps that decided how long the run took: from the last to end, back through what held each up. */
+export function criticalPath(steps: StepProgress[]): Set<string> {
+  const byName = new Map(steps.map((step) => [step.name, step]));
+  const latest = (candidates: StepProgress[]): StepProgress | undefined =>
+    candidates
+      .filter(({ endedAt }) => endedAt)
+      .reduce<StepProgress | undefined>(
+        (best, step) => ((best?.endedAt ?? 0) > (step.endedAt ?? 0) ? best : step),
+        undefined,
+      );
+  const upstream = ({ needs }: StepProgress): StepProgress[] => {
+    const names = new Set(needs);
+    // An unchanged step holds nothing up itself, but what it needs may.
+    for (const name of names)
+      if (!byName.get(name)?.endedAt) for (const need of byName.get(name)?.needs ?? []) names.add(need);
+    return [...names].flatMap((name) => byName.get(name) ?? []);
+  };
+
+  const path = new Set(steps.map(({ name }) => name).filter(isStage));
+  for (let step = latest(steps.filter(({ name }) => !isStage(name))); step; step = latest(upstream(step)))
+    path.add(step.name);
+  return path;
+}

@@ -47,6 +47,11 @@ export function faultInPass({ pass, prometheus }: Check): string | undefined {
   return pass && (prometheus ? overSeries : overReply).check(pass);
 }
 
+/** The numbers that a check compares the `value` of its measurements with. */
+export function limitsOf({ pass = DEFAULT_HTTP_PASS, prometheus }: Check): number[] {
+  return prometheus ? overSeries.boundsOf(pass, 'value') : overReply.boundsOf(pass, 'status');
+}
+
 export function judgeReply(check: Check, reply: Reply): Measurement {
   const pass = check.pass ?? DEFAULT_HTTP_PASS;
   if (check.prometheus) return judgeQuery(pass, reply);

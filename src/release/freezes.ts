@@ -1,8 +1,9 @@
 import { asJson } from '../collections.js';
 import { ignoring } from '../kube/errors.js';
 import { Kube, type Selection } from '../kube/kube.js';
-import type { Freeze } from '../protocol/failures.js';
+import { describeFreeze, type Freeze } from '../protocol/failures.js';
 import type { KubeObject } from '../protocol/objects.js';
+import { truncated } from '../protocol/text.js';
 
 // A freeze is a Lease, which every account that may deploy can read. A ConfigMap repeats it for the `view` role.
 
@@ -42,9 +43,22 @@ export async function writeFreeze(kube: Kube, { namespace, ...fields }: Freeze):
   for (const kind of [LEASE, COPY]) await kube.apply({ ...kind, metadata });
 }
 
-/** Returns the freeze that was in force, if one was. */
-export async function liftFreeze(kube: Kube, namespace: string): Promise<Freeze | undefined> {
+/** Returns the freeze that was in force, if one was. Nothing of it stays but an Event. */
+export async function liftFreeze(kube: Kube, namespace: string, by = 'someone'): Promise<Freeze | undefined> {
   const freeze = await readFreeze(kube, namespace);
   for (const kind of [LEASE, COPY]) await kube.delete({ ...kind, name: NAME, namespace });
+  const event = {
+    apiVersion: 'v1',
+    kind: 'Event',
+    metadata: { name: `${NAME}.${Date.now()}`, namespace },
+    involvedObject: { ...COPY, name: NAME, namespace },
+    reason: 'Unfrozen',
+    type: 'Normal',
+    lastTimestamp: new Date().toISOString(),
+  };
+  if (freeze)
+    await kube
+      .create({ ...event, message: truncated(`Lifted by ${by}. It was ${describeFreeze(freeze)}`, 1000) })
+      .catch(ignoring(403));
   return freeze;
 }

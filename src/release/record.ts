@@ -40,7 +40,8 @@ export interface Revision extends Authorship {
   /** The reasons that were given for skipping its gates, and for breaking a freeze. */
   skippedGates?: string;
   brokeFreeze?: string;
-  version?: Version & { shownParams: Record<string, unknown> };
+  /** `hiddenParams` are those that were not declared secret, and ended up in Secrets alone. */
+  version?: Version & { shownParams: Record<string, unknown>; hiddenParams?: string[] };
   startedAt: string;
   endedAt?: string;
   run: RunRef;

@@ -14,15 +14,14 @@ const LABEL = 'falsework.dev/summary';
 export const SUMMARIES: Selection = { apiVersion: 'v1', kind: 'ConfigMap', labelSelector: LABEL };
 
 const SHOWN = [
-  ...(['number', 'outcome', 'message', 'rollbackTo', 'restarts', 'startedAt', 'endedAt', 'run', 'kind'] as const),
+  ...(['number', 'message', 'rollbackTo', 'restarts', 'startedAt', 'endedAt', 'run', 'kind'] as const),
   ...(['by', 'commit', 'note', 'skippedGates', 'brokeFreeze', 'params', 'approvals', 'destroyed', 'partOf'] as const),
 ];
 
-export type RevisionInfo = {
-  [Field in keyof Pick<Revision, (typeof SHOWN)[number]>]: Field extends 'outcome'
-    ? Outcome | 'undone'
-    : Revision[Field];
-} & { version?: ShownVersion & Pick<Version, 'fleet' | 'environment'> };
+export interface RevisionInfo extends Pick<Revision, (typeof SHOWN)[number]> {
+  outcome: Outcome | 'undone';
+  version?: ShownVersion & Pick<Version, 'fleet' | 'environment'>;
+}
 
 /** What a release's record says about its present state. */
 export interface Summary {
@@ -35,11 +34,11 @@ export interface Summary {
 type Published = KubeObject & { data?: { summary?: string }; binaryData?: { objects?: string } };
 
 export function infoOf(revision: Revision): RevisionInfo {
-  const shown = Object.fromEntries(SHOWN.map((field) => [field, revision[field]])) as RevisionInfo;
+  const shown = Object.fromEntries(SHOWN.map((field) => [field, revision[field]])) as Omit<RevisionInfo, 'outcome'>;
   const { isUndone, outcome, version, approvals = [] } = revision;
   return {
     ...shown,
-    ...(isUndone && outcome === 'succeeded' && { outcome: 'undone' }),
+    outcome: isUndone && outcome === 'succeeded' ? 'undone' : outcome,
     ...(version && {
       version: {
         fleet: version.fleet,

@@ -55,7 +55,7 @@ export interface RolloutRequest {
 /** The argument of a `rollout` workflow that undoes an earlier one. */
 export interface UndoInput {
   undo: { name: string; runId: string };
-  options?: Pick<DeployOptions, 'by' | 'note' | 'skipGates'>;
+  options?: Pick<DeployOptions, 'by' | 'note' | 'skipGates' | 'alsoDelete'>;
 }
 
 /** A target, as its own cluster's worker is told of it. */
@@ -127,7 +127,7 @@ export interface Survey {
 }
 
 export type RunEnd =
-  | { outcome: 'succeeded'; revision?: number; changed?: boolean; kept?: string[] }
+  | { outcome: 'succeeded'; revision?: number; changed?: boolean; kept?: string[]; warning?: string }
   | { outcome: 'failed' | 'cancelled' | 'superseded'; reason: string; frozen?: Freeze };
 
 export interface WatchQuery {
@@ -207,6 +207,6 @@ export function runEndOf(error: unknown): RunEnd {
 }
 
 export function runEndWith(result: unknown): RunEnd {
-  const { revision, changed, kept } = result as Partial<DeployResult>;
-  return { outcome: 'succeeded', revision, changed, kept: kept?.slice(0, 10) };
+  const { revision, changed, kept, warnings } = result as Partial<DeployResult>;
+  return { outcome: 'succeeded', revision, changed, kept: kept?.slice(0, 10), warning: warnings?.[0]?.message };
 }

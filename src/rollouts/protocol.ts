@@ -45,6 +45,8 @@ export interface UndoRequest {
   comment?: string;
   /** The reason for rolling back without asking the targets' gates. */
   skipGates?: string;
+  /** Lets members that return start empty, where removed ones have left their claims. */
+  deleteClaims?: boolean;
 }
 
 export interface CheckProgress {
@@ -52,6 +54,8 @@ export interface CheckProgress {
   name: string;
   /** The condition that it must meet. */
   pass?: string;
+  /** The numbers that this compares a measurement's value with. */
+  limits?: number[];
   /** The latest, oldest first. `value` is a series' value, or a response's status. */
   measurements: { at: number; passed: boolean; value?: number }[];
 }
@@ -100,12 +104,24 @@ export interface WaveProgress {
   reviews?: (Review & { targets: string[] })[];
 }
 
+export interface Steering {
+  command: Exclude<RolloutCommand, 'approve'>;
+  target?: string;
+  by?: string;
+  comment?: string;
+  at: string;
+}
+
 export type RolloutOutcome = 'succeeded' | 'failed' | 'cancelled' | 'superseded' | 'refused' | 'undone';
 
 /** The answer to the `progress` query, and the result of a Rollout. */
 export interface RolloutProgress extends Authorship {
   dryRun?: true;
   name: string;
+  /** The name of its targets' releases, if that is not its own. */
+  release?: string;
+  /** The latest commands that people have given it, apart from approvals. */
+  steering?: Steering[];
   /** `terminated` is known only to a client. */
   phase: 'validating' | 'queued' | 'running' | 'paused' | 'rolling-back' | RolloutOutcome | 'terminated';
   /** Why it stopped. */
@@ -140,6 +156,8 @@ export interface RolloutMemo extends Authorship {
   /** Set once a queued Rollout has its turn, and goes on under its name's own ID. */
   runsAs?: { workflowId: string; runId: string };
   standing?: RolloutStanding;
+  /** While it waits for a person: when its progress last changed. Asking for that again would be billed, and tell nothing. */
+  unchangedSince?: number;
   outcome?: RolloutOutcome;
   cause?: string;
   /** It has ended, and left nothing to undo, or to clean up. */

@@ -9,6 +9,7 @@ import { toMilliseconds } from '../protocol/text.js';
 import { versionKey } from '../protocol/version.js';
 import type { RevisionInfo } from '../release/summaries.js';
 import type { RolloutRequest, TargetRequest } from './contract.js';
+import type { UndoRequest } from './protocol.js';
 import { readRollout, releaseNameOf, selects, sharedPlaces, type Rollout, type Target } from './schema.js';
 
 /** Checks a `rollout` workflow's arguments, which may have been typed by hand. */
@@ -99,4 +100,8 @@ function deployOptionsIn(given: unknown, at: Path): DeployOptions {
 /** What a Rollout's `rollBack` names the version of a revision by. */
 export function rollbackKeyOf({ version, commit }: RevisionInfo): string {
   return shortDigest(versionKey(version ?? { commit, params: {} }), DIGEST_LENGTH);
+}
+
+export function optionsOfUndo({ comment, skipGates, deleteClaims }: UndoRequest): DeployOptions {
+  return { note: comment, skipGates, alsoDelete: deleteClaims ? ['claims'] : undefined };
 }

@@ -1,7 +1,7 @@
 import { formatProblem, type Problem } from '../protocol/problems.js';
 import { count, describeParams, formatDuration, listSome, shortCommit } from '../protocol/text.js';
 import type { Survey } from './contract.js';
-import type { RolloutProgress, TargetProgress, WaveProgress } from './protocol.js';
+import type { RolloutProgress, Steering, TargetProgress, WaveProgress } from './protocol.js';
 
 // A Rollout in words, for the terminal, Temporal's UI and notifications.
 
@@ -16,7 +16,10 @@ export function describeTarget(target: TargetProgress, rollout: Named): { state:
   if (!undo) return { state, detail: reason ?? (revision ? `revision ${revision}` : '') };
   const undone = {
     running: ['rolling back', undo.reason],
-    'rolled-back': ['rolled back', `to revision ${undo.to}, as revision ${undo.revision}`],
+    'rolled-back': [
+      'rolled back',
+      [`to revision ${undo.to}, as revision ${undo.revision}`, undo.reason].filter(Boolean).join('; '),
+    ],
     'not-needed': ['unchanged', undo.reason],
     'first-install': ['removed', ['it was a first install', undo.reason].filter(Boolean).join('; ')],
     'deployed-since': ['left alone', undo.reason],
@@ -113,4 +116,9 @@ export function whatHappened({ present }: Pick<Survey, 'present'>): string {
 /** The name goes only where it stands for the namespace, since a value may be called the same. */
 export function withoutNamespace(object: string, namespace: string): string {
   return object === `Namespace ${namespace}` ? 'Namespace' : object.replace(` ${namespace}/`, ' ');
+}
+
+export function describeSteering({ command, target, by, comment, at }: Steering): string {
+  const done = { pause: 'Paused', resume: 'Resumed', skip: `Skipped ${target}`, undo: 'Told to undo' }[command];
+  return `${done}${by ? ` by ${by}` : ''} at ${at}${comment ? `: ${comment}` : ''}`;
 }

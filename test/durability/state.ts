@@ -1,4 +1,5 @@
-import { list } from '../support/index.js';
+import { summaryIn } from '../../src/release/summaries.js';
+import { isSummary, list } from '../support/index.js';
 import { contentOf } from './writes.js';
 
 const KINDS = ['Deployment', 'StatefulSet', 'PersistentVolumeClaim', 'Job', 'ConfigMap', 'Secret', 'Lease'];
@@ -12,6 +13,7 @@ export async function stateOf(namespace) {
     const { kind, type, spec, data, status } = object;
     if (type === 'falsework.dev/data') return `stored ${Object.keys(contentOf(object))}`;
     if (type === 'falsework.dev/release') return recordOf(contentOf(object), uids);
+    if (isSummary(object)) return outlineOf(summaryIn(object));
     const health = [status?.availableReplicas, status?.succeeded];
     return { kind, name, labels, annotations, generation, deletionTimestamp, spec, data, health };
   });
@@ -23,6 +25,12 @@ export async function stateOf(namespace) {
     .map(plain)
     .sort()
     .map((text) => JSON.parse(text));
+}
+
+function outlineOf({ revision: { number, outcome }, objects }) {
+  return {
+    summary: { number, outcome, objects: objects.map(({ name, fingerprint }) => [name, Boolean(fingerprint)]).sort() },
+  };
 }
 
 function recordOf({ revisions, objects, jobs, helpers, pins, rolls }, uids) {

@@ -30,7 +30,8 @@ export class World {
       const named = [PARTS.namespace(home), PARTS.definition(home), this.home].map((object) => kube.get(refOf(object)));
       const all = (await Promise.all([...listed, ...named]))
         .flat()
-        .filter((each) => each && each.metadata.name !== 'kube-root-ca.crt');
+        .filter((each) => each && each.metadata.name !== 'kube-root-ca.crt')
+        .filter(({ metadata }) => !metadata.labels?.['falsework.dev/summary']);
       const uids = all.map(({ metadata }) => metadata.uid);
       // A claim that a pod mounts stays marked for as long as the pod runs.
       const going = all.find(

@@ -1,7 +1,9 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
+import { createInterface } from 'node:readline/promises';
 import { promisify } from 'node:util';
 import { afterAll, expect, test } from '@jest/globals';
 import { findTool } from '../../src/sandbox/tools/find.js';
@@ -38,6 +40,14 @@ async function gitUrl() {
   await run(folder, 'git', 'add', '--all');
   await run(folder, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--message', 'All');
   return `git+file://${folder}`;
+}
+
+/** How `falsework ui` answers for its page, its script and its styles. */
+async function pageOf(cwd, node) {
+  const ui = spawn(node, ['node_modules/.bin/falsework', 'ui', '--no-open'], { cwd, env });
+  const [url] = await once(createInterface(ui.stdout), 'line');
+  const statusOf = async (path) => (await fetch(new URL(path, url))).status;
+  return Promise.all(['/', '/main.js', '/main.css'].map(statusOf)).finally(() => ui.kill());
 }
 
 const PROGRAM = `
@@ -78,6 +88,7 @@ test.concurrent.each([
     const nodes = [process.execPath, await findTool('node')];
     for (const node of nodes)
       expect(await run(project, node, 'program.js')).toBe('1 waiting function function function\n');
+    expect(await pageOf(project, nodes[demoOn])).toEqual([200, 200, 200]);
     expect(await run(project, nodes[demoOn], 'node_modules/.bin/falsework', 'demo')).toContain(
       'curve-sync-config is gone',
     );

@@ -65,10 +65,14 @@ export async function names(kind, namespace) {
   return all.filter((name) => name !== 'kube-root-ca.crt' && !name.startsWith('falsework.')).sort();
 }
 
-/** Every change to these kinds in a namespace from now on. `events()` gives them in the server's own order. */
+export const isSummary = ({ metadata }) => metadata.labels?.['falsework.dev/summary'] !== undefined;
+
+/** Every change to these kinds in a namespace from now on, but for releases' summaries. `events()` gives them in the server's own order. */
 export async function observe(namespace, kinds) {
   const seen = [];
-  const subscriptions = kinds.map((kind) => kube.watch(ref(kind, namespace), (change) => change && seen.push(change)));
+  const subscriptions = kinds.map((kind) =>
+    kube.watch(ref(kind, namespace), (change) => change && !isSummary(change.object) && seen.push(change)),
+  );
   while (!subscriptions.every(({ watch }) => watch.synced)) await new Promise((resolve) => setTimeout(resolve, 10));
   const versionOf = ({ object }) => Number(object.metadata.resourceVersion);
   return {

@@ -113,9 +113,26 @@ export async function render(names: string[], flags: Flags): Promise<void> {
 }
 
 export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
-  const request = { ...ofRollout.undoRequestOf(revision, flags), env: envOf(flags) };
+  const request = { ...ofRollout.undoRequestOf(revision, { ...flags, dryRun: undefined }), env: envOf(flags) };
   await reporting(flags, async () => {
-    const run = await (await fleetFor(flags)).startRollback(name, request);
+    const fleet = await fleetFor(flags);
+    if (flags.dryRun) {
+      const plan = await fleet.planRollback(name, request);
+      if (flags.output === 'json') return printJson(plan);
+      return print(
+        table(
+          plan.targets.map(({ name, to, reason }) => [
+            name,
+            to ? `would return to revision ${to}` : `would stay: ${reason}`,
+          ]),
+        ).join('\n'),
+      );
+    }
+    const queued = (await fleet.openRollouts(request)).filter(
+      ({ release, state }) => release === name && state === 'queued',
+    );
+    if (queued.length > 0) note(`Cancelling ${count(queued.length, 'queued Rollout')}.`);
+    const run = await fleet.startRollback(name, request);
     if (announce(`Rolling back ${name} in ${request.env}`, run.info, flags)) await ofRollout.followToEnd(run, flags);
   });
 }

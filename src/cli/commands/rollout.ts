@@ -5,7 +5,7 @@ import { count, describeParams, shortCommit, truncated } from '../../protocol/te
 import { RolloutHandle } from '../../rollouts/client/handle.js';
 import { Rollouts } from '../../rollouts/client/index.js';
 import { RolloutFailed, rolloutId, type RolloutProgress, type UndoRequest } from '../../rollouts/protocol.js';
-import { describeEnd, waysOn } from '../../rollouts/text.js';
+import { describeEnd, describeSteering, waysOn } from '../../rollouts/text.js';
 import { clientFor, sourceOptionsOf } from '../connect.js';
 import { flagOf, optionsIn, type Flags } from '../flags.js';
 import { followRollout } from '../follow.js';
@@ -49,12 +49,14 @@ export async function rollback(name: string, revision: string | undefined, flags
 }
 
 export function undoRequestOf(revision: string | undefined, flags: Flags): UndoRequest {
-  const { note: comment, skipGates, ...others } = optionsIn(flags, 'rollback');
+  const { note: comment, skipGates, alsoDelete = [], ...others } = optionsIn(flags, 'rollback');
   const [refused] = declarationsFor('rollback').flatMap(([option, { flag }]) =>
     option in others && flag ? flag[0].split(' ')[0] : [],
   );
   if (revision ?? refused) refuse(`${refused ?? 'a revision'} is for one release, not a Rollout`);
-  return { comment, skipGates };
+  if (alsoDelete.some((kind) => kind !== 'claims'))
+    refuse('the undo of a Rollout deletes no data but claims that are in the way of its members');
+  return { comment, skipGates, deleteClaims: alsoDelete.length > 0 || undefined };
 }
 
 export async function diff(files: string[], flags: Flags): Promise<void> {
@@ -98,7 +100,8 @@ export async function status(name: string, flags: Flags): Promise<void> {
 
   warn(progress.warnings);
   print(oneLine(`Rollout ${progress.name}: ${[progress.phase, progress.cause].filter(Boolean).join(': ')}`), 'bold');
-  for (const line of authorshipOf(progress)) print(line);
+  for (const line of [...authorshipOf(progress), ...(progress.steering ?? []).map(describeSteering).map(oneLine)])
+    print(line);
   print(`Run: ${run.info.url ?? run.info.workflowId}\n`);
   printProgress(progress, flags);
   const behind = queued.map(({ info }) => `Queued behind it: ${info.url ?? info.workflowId}`);

@@ -32,7 +32,9 @@ export async function sandbox(flags: Flags): Promise<void> {
     for (const [name, value] of Object.entries({ ...env, PATH, TEMPORAL_UI_URL: temporal.uiUrl ?? '' })) {
       print(`export ${name}=${shellWord(value)}`);
     }
-    note('\nCtrl-C stops it, and deletes all that is in it.');
+    note(
+      '\nThere, "falsework ui" shows its releases in a browser. Ctrl-C stops the sandbox, and deletes all that is in it.',
+    );
     await Promise.race([...workers.map(({ done }) => done), signal]);
   } finally {
     await Promise.allSettled(workers.map((worker) => worker.stop()));

@@ -94,8 +94,8 @@ export function statusNotes({ releases, unlisted }: FleetStatus): string[] {
     ...all.slice(0, MOST_NOTES),
     ...(all.length > MOST_NOTES ? [`and ${all.length - MOST_NOTES} more, which -o json or a filter shows`] : []),
     ...unlisted.map(
-      ({ name, namespace, environment }) =>
-        `${name} runs in ${environment} (namespace ${namespace}), and the Fleet no longer lists it; to remove it: falsework destroy ${name} --env ${environment}`,
+      ({ name, namespace, environment, toRemove }) =>
+        `${name} runs in ${environment} (namespace ${namespace}), and the Fleet no longer lists it there; to remove it: ${toRemove}`,
     ),
   ].map(oneLine);
 }
@@ -103,7 +103,7 @@ export function statusNotes({ releases, unlisted }: FleetStatus): string[] {
 const WAITS = { approval: 'waits for approval', held: 'is held', paused: 'is paused' };
 
 function cellOf(rows: Standing[]): string {
-  if (rows.length === 0) return '-';
+  if (rows.length === 0) return '';
   const [state, version] = [stateOf(rows), versionOf(rows)];
   return state === 'ready' ? version || state : [state, version].filter(Boolean).join(': ');
 }

@@ -78,7 +78,7 @@ function trimmed(object: KubeObject): KubeObject {
 const PROBE_MS = 10_000;
 
 /** Why a cluster does not answer, or else its ID, if the caller may read that. */
-export function probe(kube: Kube, sooner?: AbortSignal): Promise<{ outage?: string; cluster?: string }> {
+export function probe(kube: Kube): Promise<{ outage?: string; cluster?: string }> {
   const asking = clusterIdOf(kube.with({ isUrgent: true }))
     .catch(ignoring(403))
     .then(
@@ -86,6 +86,6 @@ export function probe(kube: Kube, sooner?: AbortSignal): Promise<{ outage?: stri
       (error: unknown) => ({ outage: messageOf(error) }),
     );
   // No signal would end the wait for discovery or for credentials, which other callers share.
-  const silence = sleep(PROBE_MS, undefined, { signal: sooner, ref: false }).catch(() => undefined);
+  const silence = sleep(PROBE_MS, undefined, { ref: false });
   return Promise.race([asking, silence.then(() => ({ outage: `the cluster at ${kube.server} does not answer` }))]);
 }

@@ -30,12 +30,10 @@ export const SECRET_SUFFIX = '.secret.yaml';
 /** `installs` are by environment. What they have in common is written once. */
 export function entryOf(name: string, installs: Map<string, Installed>, environments: string[]): ImportedEntry {
   const folder = `releases/${name}`;
-  const all = [...installs].map(([environment, installed]) => ({
-    environment,
-    installed,
-    ...partsOf(installed),
-    params: {} as Values,
-  }));
+  const all = [...installs].map(([environment, installed]) => {
+    const params: Values = {};
+    return { environment, installed, ...partsOf(installed), params };
+  });
   const parameters: Record<string, object> = {};
   /** The value itself if every environment has the same, and else a parameter. */
   const shared = (
@@ -109,6 +107,8 @@ export function entryOf(name: string, installs: Map<string, Installed>, environm
       values: Object.keys(values).length > 0 ? values : undefined,
     },
   };
+  // A Plan without parameters has no placeholders, and so no escapes.
+  for (const path of unlessEmpty(parameters) ? Object.keys(files) : []) files[path] = asLiteral(files[path]);
   files['plan.yaml'] = {
     apiVersion: PLAN_API_VERSION,
     kind: 'Plan',
@@ -181,4 +181,9 @@ function beyond(common: Values, values: Values): Values {
 
 function unlessEmpty<Mapping extends object>(mapping: Mapping): Mapping | undefined {
   return Object.keys(mapping).length > 0 ? mapping : undefined;
+}
+
+/** Values in which no text is taken for a placeholder. */
+function asLiteral(values: unknown): unknown {
+  return JSON.parse(JSON.stringify(values).replaceAll('${params.', '$$$&'));
 }

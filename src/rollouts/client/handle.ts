@@ -18,6 +18,8 @@ import { lastRunAfter, memoIn } from './chain.js';
 
 export type RolloutInfo = WorkflowRunInfo & { name: string };
 
+type Remark = Pick<UndoRequest, 'by' | 'comment'>;
+
 const WORKER_WAIT_MS = 10_000;
 
 /** A Rollout that has been started. Dropping the handle leaves it running. Each command gives its reply. */
@@ -59,30 +61,35 @@ export class RolloutHandle extends WorkflowRun<RolloutInfo> {
 
   /** A wave may be approved before it asks. Without a name, approves the one that is waiting. */
   async approve(wave?: string, request: Omit<WaveApprovalRequest, 'wave'> = {}): Promise<string> {
-    return this.command('approve', { ...request, wave, by: request.by ?? (await this.user()) });
+    return this.command('approve', await this.signed({ ...request, wave }));
   }
 
-  pause(): Promise<string> {
-    return this.command('pause');
+  async pause(request: Remark = {}): Promise<string> {
+    return this.command('pause', await this.signed(request));
   }
 
-  resume(): Promise<string> {
-    return this.command('resume');
+  async resume(request: Remark = {}): Promise<string> {
+    return this.command('resume', await this.signed(request));
   }
 
-  skip(target: string): Promise<string> {
-    return this.command('skip', target);
+  async skip(target: string, request: Remark = {}): Promise<string> {
+    return this.command('skip', await this.signed({ ...request, target }));
   }
 
   /** Leaves what is done, unless told to roll back. */
   async cancel({ rollback = false, ...request }: UndoRequest & { rollback?: boolean } = {}): Promise<string> {
-    if (rollback) return this.command('undo', { ...request, by: request.by ?? (await this.user()) });
-    await this.whileOpen(() => this.handle.cancel());
+    const signed = await this.signed(request);
+    if (rollback) return this.command('undo', signed);
+    await this.whileOpen(() => this.requestCancellation(signed.by));
     return 'Cancelled. What is done stays.';
   }
 
   async isOpen(): Promise<boolean> {
     return (await this.catchUp()).status.name === 'RUNNING';
+  }
+
+  private async signed<Request extends Remark>(request: Request): Promise<Request> {
+    return { ...request, by: request.by ?? (await this.user()) };
   }
 
   private async catchUp(): Promise<WorkflowExecutionDescription> {
@@ -93,7 +100,7 @@ export class RolloutHandle extends WorkflowRun<RolloutInfo> {
 
   private async progressIn(run: WorkflowExecutionDescription): Promise<RolloutProgress> {
     const status = run.status.name;
-    if (status === 'RUNNING') return this.query(run);
+    if (status === 'RUNNING') return this.query(run, true, memoIn(run).unchangedSince || undefined);
     const ended = await this.outcome<RolloutProgress>(rolloutFailureIn).catch((error: unknown) =>
       error instanceof RolloutFailed ? error.progress : undefined,
     );

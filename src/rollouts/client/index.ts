@@ -8,6 +8,7 @@ import type { DeployOptions } from '../../protocol/options.js';
 import { refuse, type Problem } from '../../protocol/problems.js';
 import { DEFAULT_TASK_QUEUE, type ResourceWithOptions } from '../../protocol/workflows.js';
 import type { RolloutProgress, UndoRequest } from '../protocol.js';
+import { optionsOfUndo } from '../request.js';
 import type { Rollout } from '../schema.js';
 import { byTargets } from '../text.js';
 import { groupDiffs, type RolloutDiff, type TargetDiff } from './diff.js';
@@ -135,7 +136,7 @@ export class Rollouts {
     const latest = await runs.latest(name, namespace);
     await this.cancelQueued(name, { namespace });
     if (await latest.isOpen()) return latest.cancel({ ...request, rollback: true }).then(() => latest);
-    return runs.startUndo(name, { by, note: request.comment, skipGates: request.skipGates }, namespace);
+    return runs.startUndo(name, { by, ...optionsOfUndo(request) }, namespace);
   }
 
   /** The Rollouts of a name that wait for their turn, oldest first. */

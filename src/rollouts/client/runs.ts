@@ -94,7 +94,7 @@ export class RolloutRuns {
   }
 
   /** Those whose names begin so, oldest first. It takes one listing, which may lag by a moment, and no query. */
-  async open(namePrefix: string): Promise<OpenRollout[]> {
+  async open(namePrefix = ''): Promise<OpenRollout[]> {
     const query = `ExecutionStatus = "Running" AND WorkflowType = "rollout" AND WorkflowId STARTS_WITH ${JSON.stringify(rolloutId(namePrefix))}`;
     const open: OpenRollout[] = [];
     for await (const run of this.runs.client.workflow.list({ query })) {

@@ -9,7 +9,7 @@ import {
 import { refuse } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';
 import type { RolloutRequest } from '../contract.js';
-import type { RolloutCommand, UndoRequest, WaveApprovalRequest } from '../protocol.js';
+import type { RolloutCommand, Steering, UndoRequest, WaveApprovalRequest } from '../protocol.js';
 import { isWaiting, targetsOf, type RolloutState, type Target, type Wave } from './state.js';
 import type { Turn } from './turn.js';
 import { requireFreshLook } from './watching.js';
@@ -32,23 +32,24 @@ export const FORMS: Record<RolloutCommand, CommandForm & { effect: string }> = {
   pause: {
     effect: 'Starts no more targets. Finished ones are still watched',
     noun: 'a pause',
-    usage: 'no input',
-    fields: {},
+    usage: 'no input, or {"by", "comment"}',
+    fields: REPORTED,
   },
-  resume: { effect: 'Ends a pause', noun: 'a resume', usage: 'no input', fields: {} },
+  resume: { effect: 'Ends a pause', noun: 'a resume', usage: 'no input, or {"by", "comment"}', fields: REPORTED },
   skip: {
     effect: 'Goes on without a target',
     noun: 'a skip',
     usage: "a target's name as a JSON string",
     shorthand: 'target',
-    fields: { target: textField(253) },
+    fields: { target: textField(253), ...REPORTED },
   },
   undo: {
     effect: 'Cancels the Rollout, and rolls back every target that it changed',
     noun: 'an undo',
-    usage: 'no input, or {"by", "comment", "skipGates"}',
+    usage: 'no input, or {"by", "comment", "skipGates", "deleteClaims"}',
     fields: {
       ...REPORTED,
+      deleteClaims: ['true or false', (value) => typeof value === 'boolean'],
       skipGates: ['a reason', (value) => textField(1000)[1](value) && String(value).trim() !== ''],
     },
   },
@@ -62,7 +63,7 @@ export function checkCommand(request: RolloutRequest, command: RolloutCommand, g
 }
 
 /** Each refuses what it cannot do, or does it and gives the reply. */
-export const COMMANDS: Record<RolloutCommand, (turn: Turn, given: unknown) => string> = {
+const COMMANDS: Record<RolloutCommand, (turn: Turn, given: unknown) => string> = {
   approve({ state, now }, given) {
     const { wave: name, overwrite, by, comment } = approvalIn(state, given);
     requireRunning(state);
@@ -129,6 +130,20 @@ export const COMMANDS: Record<RolloutCommand, (turn: Turn, given: unknown) => st
     return 'Rolling back every target that this Rollout changed.';
   },
 };
+
+const MOST_STEERING = 50;
+
+/** Gives the reply. An approval is recorded with its wave. */
+export function perform(turn: Turn, command: RolloutCommand, given: unknown): string {
+  const reply = COMMANDS[command](turn, given);
+  if (command === 'approve') return reply;
+  const { state, now } = turn;
+  const { target, by, comment } = readCommand<Steering>(given, FORMS[command]);
+  state.steering = [...(state.steering ?? []), { command, target, by, comment, at: new Date(now).toISOString() }].slice(
+    -MOST_STEERING,
+  );
+  return reply;
+}
 
 function approvalIn(request: RolloutRequest, given: unknown): WaveApprovalRequest {
   const {

@@ -39,6 +39,8 @@ export function progressOf(state: RolloutState): RolloutProgress {
   return {
     ...(state.isDryRun && { dryRun: true }),
     name,
+    release: state.targets.find(({ release }) => release.name !== name)?.release.name,
+    steering: state.steering,
     phase: phaseOf(state),
     cause: ending?.cause,
     digest,

@@ -1,3 +1,4 @@
+import { perform } from './commands.js';
 import { isAncestor } from '../../protocol/lineage.js';
 import {
   isUnreachable,
@@ -8,7 +9,6 @@ import {
   type Unreachable,
 } from '../contract.js';
 import type { RolloutCommand } from '../protocol.js';
-import { COMMANDS } from './commands.js';
 import { close, onRecorded } from './ending.js';
 import { followRuns, onFollowed, onRunEnded, stopRuns } from './runs.js';
 import { onUnreachable } from './outages.js';
@@ -46,7 +46,7 @@ export interface Reaction {
  */
 export function react(before: RolloutState, event: RolloutEvent, now: number): Reaction {
   const turn = new Turn(before, now);
-  const reply = event.kind === 'command' ? COMMANDS[event.command](turn, event.given) : void take(turn, event);
+  const reply = event.kind === 'command' ? perform(turn, event.command, event.given) : void take(turn, event);
   if (!before.isOver) advance(turn);
   const { state, effects, wakeAt } = turn;
   return { state, effects, reply, wakeAt: Number.isFinite(wakeAt) && !state.isOver ? wakeAt : undefined };

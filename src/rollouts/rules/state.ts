@@ -16,6 +16,7 @@ import {
   rolloutLabel,
   type Review,
   type RolloutOutcome,
+  type Steering,
   type TargetProgress,
   type UndoRequest,
   type WaveProgress,
@@ -139,6 +140,7 @@ export interface RolloutState extends RolloutRequest {
   /** Another Rollout of its name runs, so it goes no further than its validation. */
   isQueued?: boolean;
   isPaused?: boolean;
+  steering?: Steering[];
   /** After an approval or a pause, what was seen before it is too old to go on. */
   needsFreshLook?: boolean;
   ending?: Ending;

@@ -45,7 +45,8 @@ function start(turn: Turn, target: Target, { fromDigest, to }: UndoPlan): void {
       ...options,
       keepRevisions,
       revision: to,
-      automatic: true,
+      automatic: ending?.outcome === 'failed' && !ending.deleteClaims,
+      alsoDelete: ending?.deleteClaims ? ['claims'] : undefined,
       skipGates: ending?.skipGates,
     });
   target.undo = { state: 'running' };
@@ -60,7 +61,7 @@ export function onUndoPlanned(_turn: Turn, target: Target, answer: AnswerOf<'pla
   if (answer.state !== 'not-needed') return settle(target, answer);
   // An earlier Rollout may have brought it the same change, which this one does not take back.
   const reason =
-    target.revision === undefined ? undefined : `it had this change already, as revision ${target.revision}`;
+    target.revision === undefined ? answer.reason : `it had this change already, as revision ${target.revision}`;
   settle(target, target.mayHaveChanged === undefined ? undefined : { state: 'not-needed', reason });
 }
 
@@ -70,7 +71,8 @@ export function onUndoEnded(target: Target, end: RunEnd, isToRetry: boolean): vo
   if (isToRetry) return;
   if (end.outcome !== 'succeeded')
     settle(target, target.isUndone ? target.undo : { state: 'failed', reason: asReason(end.reason) });
-  else if (to !== undefined) settle(target, { state: 'rolled-back', to, revision: end.revision });
+  else if (to !== undefined)
+    settle(target, { state: 'rolled-back', to, revision: end.revision, reason: end.warning && asReason(end.warning) });
   else
     settle(target, {
       state: 'first-install',

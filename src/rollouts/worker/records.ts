@@ -2,6 +2,7 @@ import { revisionBefore } from '../../engine/decide/goal.js';
 import { bakedMsIn, fallbackAmong, presentDigestOf, type ReleaseRecord, type Revision } from '../../release/record.js';
 import { infoOf } from '../../release/summaries.js';
 import type { AnswerOf, QueryOf, Survey, TargetRef } from '../contract.js';
+import type { UndoProgress } from '../protocol.js';
 import { rollbackKeyOf } from '../request.js';
 import { whatHappened } from '../text.js';
 
@@ -82,12 +83,28 @@ export function decideUndo(record: ReleaseRecord, target: QueryOf<'planUndo'>): 
 function decideRollback({ revisions }: ReleaseRecord, target: QueryOf<'planUndo'>): AnswerOf<'planUndo'> {
   const done = revisions.findLast((revision) => isOwn(revision, target) && revision.outcome === 'succeeded');
   if (done) return { state: 'rolled-back', to: done.rollbackTo, revision: done.number };
-  const others = revisions.filter((revision) => !isOwn(revision, target));
-  const present = others.at(-1);
-  if (!present || rollbackKeyOf(infoOf(present)) !== target.rollBack) return { state: 'not-needed' };
-  const to = revisionBefore(others)?.number;
-  return to
-    ? { fromDigest: presentDigestOf(revisions), to }
+  const plan = rollbackIn(
+    revisions.filter((revision) => !isOwn(revision, target)),
+    target.rollBack,
+  );
+  return typeof plan === 'number' ? { fromDigest: presentDigestOf(revisions), to: plan } : plan;
+}
+
+/** The revision that a release returns to if it runs the version with this key, or why it does not. */
+export function rollbackIn(revisions: Revision[], key: string | undefined): number | UndoProgress {
+  const [present, before] = [revisions.at(-1), revisionBefore(revisions)];
+  if (!present) return { state: 'not-needed', reason: 'it does not run the release' };
+  if (rollbackKeyOf(infoOf(present)) !== key)
+    return present.version
+      ? { state: 'not-needed', reason: 'it runs another version' }
+      : {
+          state: 'deployed-since',
+          revision: present.number,
+          reason: `${whatHappened({ present: { revision: present.number, by: present.by } })} outside the Fleet`,
+        };
+  const isOther = before && (before.essence !== present.essence || present.outcome !== 'succeeded');
+  return isOther
+    ? before.number
     : { state: 'failed', reason: 'it has no earlier version; "falsework destroy" removes it' };
 }
 

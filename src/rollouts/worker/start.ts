@@ -3,14 +3,14 @@ import { z } from 'zod';
 import { describeIfKnown, firstEventOf, type RunIds } from '../../client/temporal.js';
 import { parse } from '../../plan/issues.js';
 import { isMapping } from '../../protocol/objects.js';
-import { OPTIONS } from '../../protocol/options.js';
+import { OPTIONS, type DeployOptions } from '../../protocol/options.js';
 import { refuse } from '../../protocol/problems.js';
 import { requestOfRun } from '../client/chain.js';
 import { RolloutHandle } from '../client/handle.js';
 import type { UndoInput } from '../contract.js';
 import { rolloutId, type RolloutMemo } from '../protocol.js';
 import { parseRollout } from '../request.js';
-import { initialState, tagOf, type RolloutState, type Target } from '../rules/state.js';
+import { initialState, tagOf, type Ending, type RolloutState, type Target } from '../rules/state.js';
 import { rolloutName } from '../schema.js';
 import { stateOfOldRun } from '../upgrade.js';
 
@@ -24,7 +24,12 @@ export interface Start {
 const undoSchema = z.strictObject({
   undo: z.strictObject({ name: rolloutName, runId: z.uuid() }),
   options: z
-    .strictObject({ by: OPTIONS.by.schema, note: OPTIONS.note.schema, skipGates: OPTIONS.skipGates.schema })
+    .strictObject({
+      by: OPTIONS.by.schema,
+      note: OPTIONS.note.schema,
+      skipGates: OPTIONS.skipGates.schema,
+      alsoDelete: OPTIONS.alsoDelete.schema,
+    })
     .partial()
     .optional(),
 });
@@ -55,13 +60,12 @@ export async function readStart(
 function rollingBack(state: RolloutState): RolloutState {
   if (state.isDryRun || (state.ifBusy ?? 'fail') !== 'fail')
     refuse('takes neither dryRun nor ifBusy', ['spec', 'rollBack']);
-  const { by, note, skipGates } = state.options;
   const targets = state.targets.map((target): Target => ({ ...target, state: 'ready', mayHaveChanged: true }));
   return {
     ...state,
     targets,
     isValidated: true,
-    ending: { outcome: 'undone', undoes: true, by, comment: note, skipGates },
+    ending: undoWith(state.options),
   };
 }
 
@@ -77,7 +81,7 @@ async function undoing(
     requestOfRun(client, run),
     new RolloutHandle(client, { name, ...run, isAttached: true }).progress(),
   ]);
-  const { by, note, skipGates } = options;
+  const { by, note } = options;
   const state = initialState(
     { ...request, source: undefined, ifBusy: undefined, options: { ...request.options, by, note } },
     { tag, startedAt, surroundings: {} },
@@ -94,6 +98,16 @@ async function undoing(
         : revision === undefined || revision !== before?.revision;
     return { ...target, input: undefined, storedInput: undefined, state, revision, before, run, mayHaveChanged };
   };
-  const ending = { outcome: 'undone', undoes: true, by, comment: note, skipGates } as const;
-  return { ...state, targets: state.targets.map(asLeft), isValidated: true, ending };
+  return { ...state, targets: state.targets.map(asLeft), isValidated: true, ending: undoWith(options) };
+}
+
+function undoWith({ by, note, skipGates, alsoDelete }: DeployOptions): Ending {
+  return {
+    outcome: 'undone',
+    undoes: true,
+    by,
+    comment: note,
+    skipGates,
+    deleteClaims: alsoDelete?.includes('claims'),
+  };
 }

@@ -12,6 +12,7 @@ import { readHealth, type StepHealth } from '../../inspect/health.js';
 import { toMilliseconds, truncated } from '../../protocol/text.js';
 import { DEFAULT_GRACE } from '../../protocol/workflows.js';
 import { currentPodsOf, hasPods } from '../../readiness/current-pods.js';
+import { limitsOf } from '../../readiness/measurements.js';
 import { containersOf, type Pod } from '../../readiness/pod.js';
 import type { ReleaseRecord, Revision } from '../../release/record.js';
 import type { QueryOf, TargetHealth, WatchQuery } from '../contract.js';
@@ -129,6 +130,9 @@ async function measureChecks(
     checks: all.map(({ key, check, measurements }) => ({
       name: key,
       pass: check.pass && mask(truncated(check.pass, 100)),
+      limits: limitsOf(check)
+        .filter((limit) => mask(String(limit)) === String(limit))
+        .slice(0, 4),
       measurements,
     })),
     everyMs: Math.min(...all.map(({ check }) => everyMsOf(check))),

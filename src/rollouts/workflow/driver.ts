@@ -40,6 +40,7 @@ export class Driver {
   private unsent = 0;
   private spent = { task: 0, bytes: 0 };
   private memo = '';
+  private resting: { progress?: string; since?: number } = {};
   private readonly waits: WaitMarker;
 
   constructor(public state: RolloutState) {
@@ -68,10 +69,14 @@ export class Driver {
 
   /** Tells Temporal's list and the run's page how the Rollout stands. */
   publish(): void {
-    const memo = JSON.stringify(memoOf(this.state));
-    if (memo !== this.memo) upsertMemo(asJson({ ...memoOf(this.state) }));
-    this.memo = memo;
-    this.waits.set(personalWaitOf(this.state));
+    const wait = personalWaitOf(this.state);
+    const progress = wait && JSON.stringify(progressOf(this.state));
+    if (progress !== this.resting.progress)
+      this.resting = { progress, since: wait && Math.max(Date.now(), (this.resting.since ?? 0) + 1) };
+    const memo = asJson({ ...memoOf(this.state), unchangedSince: this.resting.since ?? 0 });
+    if (JSON.stringify(memo) !== this.memo) upsertMemo(memo);
+    this.memo = JSON.stringify(memo);
+    this.waits.set(wait);
     this.describe();
   }
 

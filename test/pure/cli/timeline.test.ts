@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { criticalPath, drawTimeline } from '../../../src/cli/view/timeline.js';
+import { drawTimeline } from '../../../src/cli/view/timeline.js';
+import { criticalPath } from '../../../src/protocol/progress.js';
 
 const ran = (name, from, to, ...needs) => ({
   name,

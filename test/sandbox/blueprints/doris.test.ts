@@ -87,7 +87,7 @@ test.concurrent('a scale-in and a changed claim template are refused before any 
     /^InvalidInput: .*spec.beSpec.persistentVolumes/s,
   );
   expect(await refusal(client.deploy(resource(grow('cnSpec'))))).toMatch(
-    /^InvalidInput: .*sales-cn.*volumeClaimTemplates.*delete it/s,
+    /^InvalidInput: .*sales-cn.*cannot grow to 1Ti.*allowVolumeExpansion/s,
   );
   expect(await client.history(release)).toHaveLength(3);
 });

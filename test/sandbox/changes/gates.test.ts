@@ -80,7 +80,7 @@ test.concurrent('a shut gate lets nothing behind it change, and the history says
   });
   expect(await cli(['deploy', file, '--skip-gates', 'ships the fix'])).toMatchObject({ code: 0 });
   expect(await imageOf(namespace)).toBe('app:2');
-  expect((await cli(['history', 'app', '-n', namespace])).stdout).toMatch(/GATES SKIPPED.*ships the fix/s);
+  expect((await cli(['history', 'app', '-n', namespace])).stdout).toContain('gates skipped: ships the fix');
 
   expect((await failureOf(client.rollback(release))).message).toContain('not now');
   expect(await cli(['rollback', 'app', '1', '-n', namespace, '--skip-gates', 'worse'])).toMatchObject({ code: 0 });

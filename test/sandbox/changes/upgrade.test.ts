@@ -114,17 +114,17 @@ test.concurrent('does not delete an object for a replacement that would itself b
 
 test.concurrent('replaces a StatefulSet whose claim templates change, and keeps its claims', async () => {
   const namespace = unique();
-  const sized = (storage) =>
-    statefulSet('db', { spec: { volumeClaimTemplates: [claim('data', { resources: { requests: { storage } } })] } });
-  await client.deploy(plan(namespace, [step('db', [sized('1Gi')])]));
+  const withMode = (mode) =>
+    statefulSet('db', { spec: { volumeClaimTemplates: [claim('data', { accessModes: [mode] })] } });
+  await client.deploy(plan(namespace, [step('db', [withMode('ReadWriteOnce')])]));
   const { uid } = (await get('PersistentVolumeClaim', namespace, 'data-db-0')).metadata;
-  expect((await failureOf(client.deploy(plan(namespace, [step('db', [sized('2Gi')])])))).message).toContain(
-    'spec.volumeClaimTemplates: field is immutable',
-  );
-  await client.deploy(plan(namespace, [step('db', [sized('2Gi')], { replace: true })]));
-  expect((await get('StatefulSet', namespace, 'db')).spec.volumeClaimTemplates[0].spec.resources.requests.storage).toBe(
-    '2Gi',
-  );
+  expect(
+    (await failureOf(client.deploy(plan(namespace, [step('db', [withMode('ReadWriteMany')])])))).message,
+  ).toContain('spec.volumeClaimTemplates: field is immutable');
+  await client.deploy(plan(namespace, [step('db', [withMode('ReadWriteMany')], { replace: true })]));
+  expect((await get('StatefulSet', namespace, 'db')).spec.volumeClaimTemplates[0].spec.accessModes).toEqual([
+    'ReadWriteMany',
+  ]);
   expect((await get('PersistentVolumeClaim', namespace, 'data-db-0')).metadata.uid).toBe(uid);
 });
 

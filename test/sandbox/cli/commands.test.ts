@@ -44,7 +44,7 @@ test.concurrent('deploy, status, history, list, rollback and destroy tell one st
   );
   expect(status.stdout).toMatch(/revision 3 \(Plan\), succeeded \(rollback to 1\)[^]*web +1 of 1 ready/);
   expect(history.stdout.trim().split('\n')).toHaveLength(4);
-  expect(list.stdout).toMatch(/app +Plan +3 +succeeded/);
+  expect(list.stdout).toMatch(/app +3 +succeeded/);
 
   expect(await run('destroy', 'app')).toMatchObject({ code: 2, stderr: expect.stringContaining('--yes') });
   expect(await names('Deployment', namespace)).toEqual(['web']);

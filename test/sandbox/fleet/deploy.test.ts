@@ -13,6 +13,7 @@ import {
   list,
   plan,
   secret,
+  statefulSet,
   step,
   temporal,
   writeFiles,
@@ -257,7 +258,70 @@ test.concurrent('a saved diff of a release deploys that version, and commands re
   expect(await must('history web --env dev --diff 1')).toContain('ConfigMap');
 
   writeFiles(folder, { 'fleet.yaml': { ...resource, spec: { ...resource.spec, releases: [] } } });
-  expect(await must('status')).toContain('the Fleet no longer lists it; to remove it: falsework destroy web --env dev');
+  expect(await must('status')).toContain('the Fleet no longer lists it there; to remove it: falsework destroy web -n ');
   await must('destroy web --env dev --yes');
   expect([await dataIn('dev'), (await status()).unlisted]).toEqual([undefined, []]);
+});
+
+test.concurrent('a parameter that ends up in a Secret alone is hidden, and does not travel', async () => {
+  const login = step('login', [secret('login', { url: 'db://${params.account}@db', tag: '${params.tag}' })]);
+  const { folder, resource, must, refuses, namespace, status } = fleetWith({
+    files: { 'plan.json': planWith('one', [login], { account: { default: 'none' } }) },
+  });
+  await must('deploy web --env dev --set account=dev-account --set tag=v2.0.1');
+  expect(await refuses('promote web --env prod')).toContain(
+    '"account" ends up in a Secret, so its value in dev is not promoted',
+  );
+  const releases = [
+    { name: 'web', source: 'plan.json', environments: { prod: { params: { account: 'prod-account' } } } },
+  ];
+  writeFiles(folder, { 'fleet.yaml': { ...resource, spec: { ...resource.spec, releases } } });
+  await must('promote web --env prod');
+  expect(atob((await get('Secret', namespace('eu'), 'login')).data.url)).toBe('db://prod-account@db');
+  expect((await status()).releases.map(({ version, isBehind }) => [version.params, isBehind])).toEqual([
+    [{ account: '***', tag: 'v2.0.1' }, undefined],
+    ...Array(2).fill([{ tag: 'v2.0.1' }, undefined]),
+  ]);
+});
+
+test.concurrent(
+  "a rollback leaves a hotfix alone, holds an environment's bad values, and ends at the first version",
+  async () => {
+    const { folder, resource, must, refuses, dataIn, namespace } = fleetWith();
+    await must('deploy web --env dev');
+    await must('promote web --env prod');
+    const releases = [{ name: 'web', source: 'plan.json', environments: { prod: { params: { size: 0 } } } }];
+    commit(folder, { 'fleet.yaml': { ...resource, spec: { ...resource.spec, releases } } });
+    await must('promote web --env prod');
+    await client.deploy(planWith('hotfix'), { name: 'web', namespace: namespace('us') });
+    expect(await must('rollback web --env prod --dry-run')).toMatch(
+      /eu +would return to revision 1\nus +would stay: revision 3 .* outside the Fleet/,
+    );
+    expect(await must('rollback web --env prod')).toContain('left alone: us');
+    expect([await dataIn('eu'), await dataIn('us')]).toMatchObject([{ size: 'size 1' }, { text: 'hotfix' }]);
+    expect(await refuses('promote web --env prod')).toContain('was rolled back there');
+    expect(await refuses('rollback web --env prod')).toContain('no earlier version');
+    expect(await refuses('deploy web')).toContain('name the environment with --env');
+  },
+);
+
+test.concurrent('a rollback of a scale-in is not taken for done while claims are in its way', async () => {
+  const claims = [
+    {
+      metadata: { name: 'data' },
+      spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+    },
+  ];
+  const db = step('db', [statefulSet('db', { spec: { replicas: '${params.size}', volumeClaimTemplates: claims } })], {
+    members: {},
+  });
+  const { must, run, namespace } = fleetWith({ files: { 'plan.json': planWith('one', [db]) } });
+  await must('deploy web --env dev --set size=2');
+  await must('deploy web --env dev --set size=1');
+  expect(await run('rollback web --env dev')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('--delete claims'),
+  });
+  await must('rollback web --env dev --delete claims');
+  expect((await get('StatefulSet', namespace('dev'), 'db')).spec.replicas).toBe(2);
 });

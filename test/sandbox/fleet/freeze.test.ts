@@ -113,7 +113,7 @@ test.concurrent('the operator waits out a freeze, however often it is refused', 
   const namespace = unique();
   await Promise.all([installOurs('Plan'), admit(namespace)]);
   await client.freeze({ namespace, reason: 'incident' });
-  const operator = await launchOperator([namespace], ['--retry-after', '100ms', '--interval', '1s']);
+  const operator = await launchOperator([namespace], ['--retry-after', '1s', '--interval', '1s']);
   const resource = versioned(namespace, '1');
   await eventually(() => apply(resource));
   const lastRun = async () =>

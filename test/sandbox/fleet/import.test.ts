@@ -45,8 +45,9 @@ test('every Helm release becomes part of a Fleet, whose first diff is only the a
     'db.user=shop',
     'dsn=prod-connection',
     'limit=5000000',
+    'image.policy=${params.environment}',
   );
-  await install('tools', dev);
+  await install('tools', dev, 'image.name=${params.text}');
 
   const cwd = folderWith();
   const falsework = (...args) => cli(args, { cwd });

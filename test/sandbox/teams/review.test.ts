@@ -170,7 +170,9 @@ test.concurrent('the history says who shipped what, compares revisions, and outl
 
   await client.destroy(release, { note: 'no longer needed' });
   expect((await cli(['history', 'app', '-n', namespace])).stdout).toMatch(
-    new RegExp(`${by} +${commit.slice(0, 12)} +tag=1, token=\\*\\*\\* +the first[^]*destroyed.*no longer needed`),
+    new RegExp(
+      `${by} +${commit.slice(0, 12)} +tag=1, token=\\*\\*\\*\\s+note: the first[^]*destroyed[^]*no longer needed`,
+    ),
   );
   expect(await client.history(release)).toMatchObject([
     { number: 1, by, commit, note: 'the first', params: { tag: '1', token: '***' }, approvals: [] },

@@ -1,0 +1,127 @@
+import { groupBy } from '../../../collections.js';
+import { formatProblem } from '../../../protocol/problems.js';
+import { listSome, shortCommit } from '../../../protocol/text.js';
+import type { Proposal } from '../../api.js';
+import type { Fleet, FleetDiff, FleetTarget } from '../../../fleet/fleet.js';
+import { contextFlags, Sources } from '../sources.js';
+import { NOTE, requireUnchanged, type Actions } from './action.js';
+export const OF_FLEETS: Actions<'promote' | 'rollBackEnvironment' | 'freeze' | 'unfreeze'> = {
+  promote: {
+    async propose(sources, { name, env }) {
+      const fleet = await sources.requireFleet();
+      const [diff] = (await fleet.diff([name], { env, promote: true })).releases as [FleetDiff['releases'][number]];
+      const { from } = fleet.environments.find((each) => each.name === env) ?? {};
+      return {
+        title: `Promote ${name} to ${env}`,
+        effect: `Starts a Rollout of the version that ${from} runs${diff.version?.commit ? `, from commit ${shortCommit(diff.version.commit)}` : ''}.`,
+        where: await placesIn(fleet, name, env),
+        verb: 'Promote',
+        changes: diff.groups.map(({ targets, steps }) => ({
+          heading: `What changes in ${listSome(targets, 10)}`,
+          steps,
+        })),
+        warnings: [
+          ...diff.warnings.map(formatProblem),
+          ...diff.unreachable.map(({ target, reason }) => `${target} was not compared: ${reason}`),
+        ],
+        refusals: diff.problems.map(formatProblem),
+        command: ['promote', name, ...sources.fleetFlags(env)],
+        fields: [NOTE],
+        pin: diff.version?.key,
+      };
+    },
+    async perform(sources, { name, env }, { note }, pin = '') {
+      const { rollouts } = await (await sources.requireFleet()).startPromotion([name], { env, note, only: pin });
+      return { message: `The promotion of ${name} to ${env} has started.`, rollout: rollouts[0]?.run.info.name };
+    },
+  },
+
+  rollBackEnvironment: {
+    async propose(sources, { name, env }) {
+      const fleet = await sources.requireFleet();
+      const { key, targets } = await fleet.planRollback(name, { env });
+      const first = targets.find(({ to }) => to);
+      const [{ client, release }] = (await fleet.targets(name, { env, targets: [first?.name ?? ''] })) as [FleetTarget];
+      const { steps } = await client.rollback(release, { revision: first?.to, dryRun: true });
+      return {
+        title: `Roll back ${name} in ${env}`,
+        effect:
+          'Returns every target to the version before, the last wave first. A Rollout that is under way is undone. The version that it leaves is then held.',
+        where: targets.slice(0, 50).map(({ name, to, reason }) => `${name}: ${to ? `back to revision ${to}` : reason}`),
+        verb: 'Roll back',
+        isDestructive: true,
+        changes: [{ heading: `What changes in ${first?.name}`, steps }],
+        command: ['rollback', name, ...sources.fleetFlags(env)],
+        fields: [NOTE],
+        pin: key,
+      };
+    },
+    async perform(sources, { name, env }, { note }, pin) {
+      const fleet = await sources.requireFleet();
+      requireUnchanged(pin, (await fleet.planRollback(name, { env })).key);
+      const run = await fleet.startRollback(name, { env, comment: note });
+      return { message: `${name} is being rolled back in ${env}.`, rollout: run.info.name };
+    },
+  },
+
+  freeze: {
+    propose: async (sources, { scope }) => ({
+      ...(await freezing(sources, 'freeze', scope)),
+      title: `Freeze ${scope}`,
+      effect:
+        'Deploys and destroys are refused, and Rollouts wait. Rollbacks go through, and so do deploys that have begun.',
+      verb: 'Freeze',
+      fields: [
+        { name: 'note', label: 'Reason', flag: '--reason', hint: 'Shown to everyone whom it stops', isRequired: true },
+        {
+          name: 'until',
+          label: 'Until',
+          flag: '--until',
+          hint: 'Such as 2h, or 2027-01-04T08:00Z. Without it, until it is lifted',
+        },
+      ],
+    }),
+    async perform(sources, { scope }, { note: reason = '', until }) {
+      const fleet = await sources.fleet();
+      await (fleet?.freeze({ env: scope, reason, until }) ??
+        sources.client.freeze({ namespace: scope, reason, until }));
+      return { message: `${scope} is frozen.` };
+    },
+  },
+
+  unfreeze: {
+    propose: async (sources, { scope }) => ({
+      ...(await freezing(sources, 'unfreeze', scope)),
+      title: `Unfreeze ${scope}`,
+      effect: 'Deploys are taken again, and the Rollouts that wait for the freeze go on.',
+      verb: 'Unfreeze',
+    }),
+    async perform(sources, { scope }) {
+      const fleet = await sources.fleet();
+      await (fleet?.unfreeze({ env: scope }) ?? sources.client.unfreeze({ namespace: scope }));
+      return { message: `${scope} is no longer frozen.` };
+    },
+  },
+};
+
+async function placesIn(fleet: Fleet, name: string, env: string): Promise<string[]> {
+  const waves = groupBy(await fleet.targets(name, { env }), ({ wave }) => wave);
+  return [...waves].map(
+    ([wave, targets]) =>
+      `Wave ${wave}: ${listSome(
+        targets.map((each) => `${each.name} (namespace ${each.release.namespace})`),
+        10,
+      )}`,
+  );
+}
+
+async function freezing(sources: Sources, verb: string, scope: string): Promise<Pick<Proposal, 'where' | 'command'>> {
+  const fleet = await sources.fleet();
+  if (!fleet)
+    return { where: [`Namespace ${scope}`], command: [verb, '-n', scope, ...contextFlags(sources.settings.context)] };
+  const { targets = [] } = fleet.environments.find(({ name }) => name === scope) ?? {};
+  return {
+    where: [`Every namespace of ${scope}, in ${listSome(targets, 20)}`],
+    command: [verb, ...sources.fleetFlags(scope)],
+  };
+}

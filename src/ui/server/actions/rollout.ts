@@ -1,0 +1,153 @@
+import { describeParams, listSome, shortCommit } from '../../../protocol/text.js';
+import { RolloutHandle } from '../../../rollouts/client/handle.js';
+import { rolloutLabel, type RolloutProgress, type WaveProgress } from '../../../rollouts/protocol.js';
+import type { Proposal } from '../../api.js';
+import { Sources } from '../sources.js';
+import { COMMENT, NOTE, requireUnchanged, type Action, type Actions } from './action.js';
+export const OF_ROLLOUTS: Actions<'approveWave' | 'overwrite' | 'pause' | 'resume' | 'skip' | 'undo'> = {
+  approveWave: ofRollout(
+    (progress) =>
+      approvalOf(
+        progress,
+        progress.waves.find(({ state }) => state === 'approval'),
+      ),
+    ({ run, revision, wave, comment }) => run.approve(wave, { revision, comment }),
+  ),
+
+  overwrite: ofRollout(
+    (progress, { target }) => {
+      const own = progress.targets.find(({ name }) => name === target);
+      const held = progress.targets.filter(({ wave, state }) => wave === own?.wave && state === 'held');
+      const approval = approvalOf(
+        progress,
+        progress.waves.find(({ name }) => held.length > 0 && name === own?.wave),
+      );
+      const warnings = held.map(({ name, reason }) => `${name}: ${reason}`);
+      return {
+        ...approval,
+        effect: 'Deploys over what others have deployed to the targets of this wave.',
+        verb: 'Overwrite',
+        isDestructive: true,
+        warnings,
+        command: [...approval.command, '--overwrite'],
+      };
+    },
+    ({ run, revision, wave, comment }) => run.approve(wave, { revision, comment, overwrite: true }),
+  ),
+
+  pause: ofRollout(
+    ({ name }) => ({
+      title: `Pause ${name}`,
+      effect: 'Starts no more targets. Deploys that have begun finish, and finished targets are still watched.',
+      verb: 'Pause',
+      command: ['pause', rolloutLabel(name)],
+    }),
+    ({ run }) => run.pause(),
+  ),
+
+  resume: ofRollout(
+    ({ name }) => ({
+      title: `Resume ${name}`,
+      effect: 'Goes on once every finished target has been found healthy.',
+      verb: 'Resume',
+      command: ['resume', rolloutLabel(name)],
+    }),
+    ({ run }) => run.resume(),
+  ),
+
+  skip: ofRollout(
+    ({ name }, { target }) => ({
+      title: `Skip ${target}`,
+      effect:
+        'The Rollout goes on without this target, which stays as it is. A deploy that is under way there is cancelled.',
+      where: [target],
+      verb: 'Skip',
+      isDestructive: true,
+      command: ['skip', rolloutLabel(name), target],
+    }),
+    ({ run }, { target }) => run.skip(target),
+  ),
+
+  undo: ofRollout(
+    ({ name, targets }) => ({
+      title: `Undo ${name}`,
+      effect:
+        'Stops the Rollout and those that are queued, and returns each target that it changed to what that ran before, the last wave first. A first install is removed, but for its data.',
+      where: targets
+        .filter(({ state }) => state !== 'pending' && state !== 'held')
+        .map(({ name, before }) => `${name}: ${before ? `back to revision ${before.revision}` : 'removed'}`),
+      verb: 'Undo',
+      isDestructive: true,
+      command: ['rollback', rolloutLabel(name)],
+      fields: [NOTE],
+    }),
+    async ({ sources, comment }, { rollout }) => {
+      await (await sources.clientOfRollout(rollout)).rollouts.startRollback(rollout, { comment });
+      return `${rollout} is being undone.`;
+    },
+  ),
+};
+
+type RolloutProposal = Omit<Proposal, 'where' | 'pin'> & Partial<Pick<Proposal, 'where'>> & { wave?: string };
+
+interface Shown {
+  sources: Sources;
+  run: RolloutHandle;
+  revision?: string;
+  wave?: string;
+  comment?: string;
+}
+
+/** An action for the Rollout that was shown, and no later one of its name. */
+function ofRollout<Given extends { rollout: string }>(
+  describe: (progress: RolloutProgress, intent: Given) => RolloutProposal,
+  act: (shown: Shown, intent: Given) => Promise<string>,
+): Action<Given> {
+  return {
+    async propose(sources, intent) {
+      const progress = await (await sources.rollout(intent.rollout)).progress();
+      const { wave = '', ...proposal } = describe(progress, intent);
+      return {
+        where: [
+          listSome(
+            progress.targets.map(({ name }) => name),
+            20,
+          ),
+        ],
+        ...proposal,
+        pin: [progress.startedAt, progress.digest, wave].join(' '),
+      };
+    },
+    async perform(sources, intent, { note }, pin = '') {
+      const run = await sources.rollout(intent.rollout);
+      const [startedAt, revision, wave] = pin.split(' ').map((each) => each || undefined);
+      requireUnchanged(startedAt, String((await run.progress()).startedAt));
+      return { message: await act({ sources, run, revision, wave, comment: note }, intent) };
+    },
+  };
+}
+
+function approvalOf(
+  { name, digest = '', commit, targets }: RolloutProgress,
+  wave: WaveProgress | undefined,
+): RolloutProposal {
+  return {
+    title: `Approve wave ${wave?.name ?? ''} of ${name}`,
+    effect: `Lets this wave deploy ${commit ? `commit ${shortCommit(commit)}` : 'its change'}. It holds for this Rollout, and no later one.`,
+    where: [
+      listSome(
+        targets.filter((target) => target.wave === wave?.name).map((target) => target.name),
+        20,
+      ),
+    ],
+    verb: 'Approve',
+    changes: wave?.reviews?.map(({ targets, params, changes }) => ({
+      heading: [listSome(targets, 10), describeParams(params)].filter(Boolean).join(': '),
+      lines: changes,
+    })),
+    refusals: wave ? [] : ['No wave is waiting for this.'],
+    command: ['approve', rolloutLabel(name), wave?.name ?? '', '--revision', digest],
+    fields: [COMMENT],
+    wave: wave?.name,
+  };
+}
