@@ -18,7 +18,7 @@ const params = z.record(z.string(), z.unknown());
 const waveFields = waveSchema.omit({ name: true }).shape;
 
 const environmentSchema = z.strictObject({
-  name: dnsLabel,
+  name: dnsLabel.describe('As --env names it'),
   from: text.optional().describe('The environment whose versions are promoted to this one'),
   targets: waveFields.targets,
   selector: waveFields.selector,
@@ -26,27 +26,34 @@ const environmentSchema = z.strictObject({
   maxParallel: waveFields.maxParallel.unwrap().optional(),
   maxFailures: waveFields.maxFailures.unwrap().optional(),
   bake: waveFields.bake.unwrap().optional(),
-  waves: z.array(waveSchema).min(1).max(MOST.waves).optional().describe('In place of the fields of one wave'),
-  onFailure: z.enum(['rollback', 'stop']).optional(),
+  waves: z
+    .array(waveSchema)
+    .min(1)
+    .max(MOST.waves)
+    .optional()
+    .describe('An environment has either these, or the fields of one wave'),
+  onFailure: z.enum(['rollback', 'stop']).optional().describe("As a Rollout's"),
 });
 
 const settingsSchema = z.strictObject({
-  params: params.optional(),
+  params: params.optional().describe("Merged over the version's"),
   values: z.array(text).optional().describe('Files of parameters, which may be encrypted with SOPS'),
-  namespace: dnsLabel.optional(),
+  namespace: dnsLabel.optional().describe("In place of the release's"),
   enabled: z.boolean().optional().describe('False if the release does not run in this environment'),
 });
 
 const releaseSchema = z.strictObject({
-  name: dnsLabel,
+  name: dnsLabel.describe('Of the release in every target'),
   source: text.optional().describe("A Plan, a blueprint's resource, or plain manifests"),
-  chart: chartSchema.optional(),
-  kustomize: text.optional(),
-  namespace: dnsLabel.optional().describe("In place of each target's"),
-  environments: z.record(z.string(), settingsSchema).optional(),
+  chart: chartSchema.optional().describe("In place of `source`: as a step's"),
+  kustomize: text.optional().describe("In place of `source`: as a step's"),
+  namespace: dnsLabel
+    .optional()
+    .describe("In place of each target's. With neither, it is the source's, and then the context's"),
+  environments: z.record(z.string(), settingsSchema).optional().describe('Its settings, by environment'),
 });
 
-const fleetSchema = z.strictObject({
+export const fleetSchema = z.strictObject({
   apiVersion: z.literal(PLAN_API_VERSION),
   kind: z.literal('Fleet'),
   metadata: z.looseObject({ name: dnsLabel }),
@@ -54,9 +61,10 @@ const fleetSchema = z.strictObject({
     targets: z
       .array(targetSchema.omit({ input: true, unavailable: true }))
       .min(1)
-      .max(LIMITS.targets),
-    environments: z.array(environmentSchema).min(1).max(LIMITS.environments),
-    releases: z.array(releaseSchema).max(LIMITS.releases),
+      .max(LIMITS.targets)
+      .describe("As a Rollout's. Their `params` reach only the Plans that declare them"),
+    environments: z.array(environmentSchema).min(1).max(LIMITS.environments).describe('Groups of targets'),
+    releases: z.array(releaseSchema).max(LIMITS.releases).describe('What runs in them'),
   }),
 });
 

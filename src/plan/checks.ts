@@ -13,20 +13,30 @@ const endpoint = z.strictObject({
   url: text.optional().describe('Fetched by the worker, if it lies under one of its --allow-url'),
   service: label.optional().describe("A Service, reached through the API server's proxy"),
   namespace: label.optional().describe("The Service's; the step's by default"),
-  port: z.union([z.int().min(1).max(65_535), label]).optional(),
-  scheme: z.enum(['http', 'https']).optional(),
-  path: z.string().regex(/^\//, 'must start with a slash').optional(),
+  port: z
+    .union([z.int().min(1).max(65_535), label])
+    .optional()
+    .describe("The Service's, by number or name"),
+  scheme: z.enum(['http', 'https']).optional().describe('With `service`'),
+  path: z.string().regex(/^\//, 'must start with a slash').optional().describe('With `service`'),
   headers: z
     .record(z.string().regex(/^[\w-]+$/, 'must be the name of a header'), z.union([z.string(), secret]))
-    .optional(),
-  bearerToken: secret.optional(),
-  basicAuth: z.strictObject({ username: z.union([text, secret]), password: secret }).optional(),
+    .optional()
+    .describe('Each is text or a `secretKeyRef`'),
+  bearerToken: secret.optional().describe('With `url`: a `secretKeyRef`'),
+  basicAuth: z
+    .strictObject({ username: z.union([text, secret]), password: secret })
+    .optional()
+    .describe('With `url`: a `username`, and a `password` that is a `secretKeyRef`'),
 });
 
 export const checkSchema = z.strictObject({
-  name: z.string().regex(/^\w[\w.-]{0,62}$/, 'must be up to 63 letters, digits, dots and dashes'),
-  http: endpoint.optional(),
-  prometheus: endpoint.extend({ query: text }).optional(),
+  name: z
+    .string()
+    .regex(/^\w[\w.-]{0,62}$/, 'must be up to 63 letters, digits, dots and dashes')
+    .describe('Unique in the step'),
+  http: endpoint.optional().describe('A request; any 2xx passes by default'),
+  prometheus: endpoint.extend({ query: text }).optional().describe('The same fields, and a `query`'),
   pass: text
     .optional()
     .describe('CEL over status, headers, body and json; for Prometheus, over the value and labels of each series'),
@@ -35,9 +45,19 @@ export const checkSchema = z.strictObject({
     .describe("How long to wait before the first measurement; by default the query's longest range"),
   for: duration.optional().describe('How long it must pass; once by default'),
   every: duration.optional().describe('The time between measurements; 30s by default'),
-  timeout: duration.optional().describe('For one measurement; 10s by default'),
-  maxFailures: z.int().min(0).max(100).optional().describe('How many measurements may fail; none by default'),
-  watch: z.boolean().optional().describe('Whether a Rollout goes on measuring it; true unless the step is temporary'),
+  timeout: duration.optional().describe("For one measurement; 10s by default. The step's timeout does not end a check"),
+  maxFailures: z
+    .int()
+    .min(0)
+    .max(100)
+    .optional()
+    .describe('How many measurements may fail; none by default. Each adds one at the end'),
+  watch: z
+    .boolean()
+    .optional()
+    .describe(
+      'Whether a Rollout goes on measuring it; true unless the step is temporary. Make it false if it needs a helper',
+    ),
   onNoData: verdict.optional().describe('What an empty result or NaN counts as; fail by default'),
   onUnreachable: verdict.optional().describe('What no answer counts as; fail by default'),
 });

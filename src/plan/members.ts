@@ -16,9 +16,9 @@ const gateSchema = z.strictObject({
       method: z.enum(['GET', 'POST', 'PUT', 'DELETE']).optional(),
     })
     .optional()
-    .describe("A request to the pod, through the API server's proxy"),
+    .describe('A request to the pod, through the API server: `port`, `path`, `scheme` and `method`'),
   pass: text.optional().describe('For http: CEL over status, headers, body and json; any 2xx by default'),
-  in: z.literal('peer').optional().describe("Runs in another ready member, and not in the member's own pod"),
+  in: z.literal('peer').optional().describe('Runs in another ready member, and fails if there is none'),
 });
 
 const gates = {
@@ -29,8 +29,8 @@ const gates = {
   beforeAdd: gateSchema.optional().describe('Run in a peer before a member is added'),
   beforeRemove: gateSchema.optional().describe('Run before a member is removed'),
   mayRemove: gateSchema.optional().describe('Asked after beforeRemove, until it passes'),
-  cancelRemove: gateSchema.optional().describe('Run if a removal is given up'),
-  afterAll: gateSchema.optional().describe('Run in one member, once the last has recovered'),
+  cancelRemove: gateSchema.optional().describe('Run if the run ends before that member is gone'),
+  afterAll: gateSchema.optional().describe('Run in one member, once the last has recovered, as to spread the leaders'),
 };
 
 export const membersSchema = z.strictObject({

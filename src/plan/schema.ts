@@ -64,12 +64,14 @@ export const manifestSchema = z.looseObject({
 });
 
 export const chartSchema = z.strictObject({
-  name: text.describe('A path, a chart in `repository`, or an oci:// reference'),
-  repository: text.optional(),
-  version: text.optional(),
+  name: text.describe(
+    'A path, a chart in `repository`, REPO/CHART of a repository added to Helm, or an oci:// reference',
+  ),
+  repository: text.optional().describe('An http(s):// or oci:// address'),
+  version: text.optional().describe('A version or a range; the latest by default'),
   releaseName: text.optional().describe("The chart's .Release.Name; the step's name by default"),
-  valuesFiles: z.array(text).optional(),
-  values: z.record(z.string(), z.unknown()).optional(),
+  valuesFiles: z.array(text).optional().describe('Relative to the Plan; later ones win'),
+  values: z.record(z.string(), z.unknown()).optional().describe('Wins over the files'),
 });
 
 const readinessRule = z.strictObject({
@@ -84,19 +86,21 @@ const output = z.strictObject({ from: objectRef, value: cel });
 const item = z.union([scalar, z.looseObject({ name: text })]);
 
 export const stepSchema = z.strictObject({
-  name: stepName,
-  description: z.string().optional(),
+  name: stepName.describe('Unique in the Plan'),
+  description: z.string().optional().describe('For readers'),
   needs: z.array(stepName).default([]).describe('Steps that must be ready before this one starts'),
   when: z
     .union([text, z.boolean()])
     .optional()
     .describe('CEL over `params`. If it is false, the step counts as absent'),
-  namespace: dnsLabel.optional().describe("For objects that name none; the release's by default"),
+  namespace: dnsLabel
+    .optional()
+    .describe("For objects that name none; the release's by default. It is created if need be"),
 
-  objects: z.array(manifestSchema).default([]),
+  objects: z.array(manifestSchema).default([]).describe('Kubernetes objects, inline'),
   files: z.array(text).optional().describe('Manifest files and folders, relative to the Plan'),
   kustomize: text.optional().describe('A kustomization folder, relative to the Plan'),
-  chart: chartSchema.optional(),
+  chart: chartSchema.optional().describe('A Helm chart. A step may combine it with the three above'),
 
   forEach: z
     .strictObject({ nodeLabel: text.optional(), items: z.array(item).optional() })
@@ -117,7 +121,10 @@ export const stepSchema = z.strictObject({
     .describe('Values for later steps, which use them as ${steps.STEP.NAME}'),
 
   temporary: z.boolean().optional().describe('Deleted once every other step is ready, or the deploy ends otherwise'),
-  onDestroy: z.boolean().optional().describe('Runs only in a destroy, once everything else is gone'),
+  onDestroy: z
+    .boolean()
+    .optional()
+    .describe('Runs only in a destroy, once everything else is gone, and is then deleted. It may need only such steps'),
   capture: z
     .strictObject({
       from: text.describe('A workload or Pod of this step'),
@@ -143,13 +150,17 @@ export const stepSchema = z.strictObject({
   wait: z.boolean().optional().describe('Whether to wait until the objects are ready; true by default'),
   readiness: z.array(readinessRule).optional().describe('The first rule that matches an object judges it'),
   checks: z.array(checkSchema).min(1).max(20).optional().describe('Must pass, once the objects are ready'),
-  timeout: duration.optional().describe('10m by default'),
+  timeout: duration
+    .optional()
+    .describe("Such as 90s or 1h30m, not counting an approval; the run's timeout, or 10m, by default"),
   grace: duration.optional().describe('How long a crash loop or a failing pull is tolerated; 1m by default'),
 
   rollout: z
     .strictObject({ batchSize: z.int().min(1) })
     .optional()
-    .describe('Updates this many workloads at a time, each batch ready before the next'),
+    .describe(
+      'Updates `batchSize` workloads at a time, each batch ready before the next. New and unready ones go first',
+    ),
   members: membersSchema
     .optional()
     .describe('Restarts, adds and removes its pods one at a time, each when its gates allow'),
@@ -163,11 +174,16 @@ export const stepSchema = z.strictObject({
       }),
     )
     .optional()
-    .describe('Fields that are set when an object is created, and then left to others'),
+    .describe(
+      '`{kind, name, paths}`: fields that are set at creation, and then left to others. In a JSON pointer, * is every item',
+    ),
   podsHoldData: text
     .optional()
-    .describe('Refuses a change that replaces or removes its ready pods; says what they hold'),
-  protect: z.boolean().optional().describe("Refuses any deploy that would delete or replace this step's objects"),
+    .describe('What its pods hold on no volume. Replacing or removing ready ones then takes --delete pod-data'),
+  protect: z
+    .boolean()
+    .optional()
+    .describe('Refuses any deploy that would delete its objects, or replace one that is no Job'),
 });
 
 export const HOOK_EVENTS = [
@@ -237,11 +253,17 @@ const gatheredStepSchema = stepSchema.extend({
 });
 
 export const parameterSchema = z.strictObject({
-  type: z.enum(['string', 'integer', 'number', 'boolean', 'array', 'object']).default('string'),
-  default: z.union([scalar, z.array(z.unknown()), z.record(z.string(), z.unknown())]).optional(),
-  enum: z.array(scalar).optional(),
-  secret: z.boolean().optional().describe('Keeps the value out of the workflow history'),
-  description: z.string().optional(),
+  type: z
+    .enum(['string', 'integer', 'number', 'boolean', 'array', 'object'])
+    .default('string')
+    .describe('Of its value'),
+  default: z
+    .union([scalar, z.array(z.unknown()), z.record(z.string(), z.unknown())])
+    .optional()
+    .describe('Without one, it must be set'),
+  enum: z.array(scalar).optional().describe('The values that it may have'),
+  secret: z.boolean().optional().describe('Keeps the value out of the workflow history, and masks it'),
+  description: z.string().optional().describe('For readers'),
 });
 
 export const parametersSchema = z.record(parameterName, parameterSchema);
@@ -254,9 +276,9 @@ const fixedValue = z.strictObject({
 });
 
 export const planSpecSchema = z.strictObject({
-  parameters: parametersSchema.optional(),
-  steps: z.array(stepSchema),
-  outputs: z.record(z.string(), output).optional(),
+  parameters: parametersSchema.optional().describe('By name; used as ${params.NAME}'),
+  steps: z.array(stepSchema).describe('Each starts when those that it needs are ready'),
+  outputs: z.record(z.string(), output).optional().describe("Values for the deploy's result"),
   fixed: z.array(fixedValue).optional().describe('Values that no later deploy or rollback may change or drop'),
 });
 

@@ -17,7 +17,7 @@ export const dnsLabel = z
 export interface OptionDeclaration {
   verbs: readonly Verb[];
   schema: z.ZodType;
-  /** The flag as commander writes it, and its help. Without one, the client sets the option. */
+  /** The flag as commander writes it, and its help. Without one, the client sets the option, and the manual lists it if its schema is described. */
   flag?: readonly [usage: string, help: string];
   /** It bears on what a deploy would change, so `diff` takes it too. */
   isCompared?: true;
@@ -48,8 +48,10 @@ export const OPTIONS = {
     flag: ['--timeout <duration>', 'for deletions, and steps that set none; 10m by default'],
   },
   dryRun: { verbs: ALL, schema: z.boolean(), flag: ['--dry-run', 'list what would be done, and write nothing'] },
-  /** The UID of the intended cluster's `kube-system`. A worker on another cluster refuses the run. */
-  cluster: { verbs: ALL, schema: z.string() },
+  cluster: {
+    verbs: ALL,
+    schema: z.string().describe("the UID of the cluster's kube-system; a worker on another cluster refuses the run"),
+  },
   serviceAccount: {
     verbs: ALL,
     schema: z.string().regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, 'must be the name of a ServiceAccount'),
@@ -61,8 +63,8 @@ export const OPTIONS = {
     flag: ['--delete <kinds>', `also delete what is otherwise kept: ${DATA_KINDS.join(', ')}`],
     isCompared: true,
   },
-  /** Who started the run. It is recorded as reported, and like `commit` and `note`, is no part of a workflow's ID. */
-  by: { verbs: ALL, schema: z.string().max(253) },
+  /** Like `commit` and `note`, it is no part of a workflow's ID. */
+  by: { verbs: ALL, schema: z.string().max(253).describe('who starts the run, for the history') },
   commit: {
     verbs: ALL,
     schema: z.string().max(253),
@@ -101,7 +103,7 @@ export const OPTIONS = {
     isCompared: true,
   },
 
-  params: { verbs: ['deploy'], schema: z.record(z.string(), z.unknown()) },
+  params: { verbs: ['deploy'], schema: z.record(z.string(), z.unknown()).describe("the parameters' values") },
   adopt: {
     verbs: ALL,
     schema: z.boolean(),
@@ -146,12 +148,10 @@ export const OPTIONS = {
     }),
   },
 
-  /** By default the last good revision before the present one. */
-  revision: { verbs: ['rollback'], schema: revision },
+  revision: { verbs: ['rollback'], schema: revision.describe('the one to return to; the last good one by default') },
   /** Nobody is there to agree to deleting claims, so a StatefulSet keeps its size where that would be needed. */
   automatic: { verbs: ['rollback'], schema: z.boolean() },
-  /** Those whose pods are to restart. */
-  steps: { verbs: ['restart'], schema: names.min(1).max(100) },
+  steps: { verbs: ['restart'], schema: names.min(1).max(100).describe('those whose pods are to restart') },
   /** Refuses the run unless this is still the present revision. */
   from: { verbs: CHANGES, schema: revision },
 

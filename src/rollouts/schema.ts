@@ -16,26 +16,35 @@ const mapping = z.record(z.string(), z.unknown());
 const labels = z.record(z.string(), z.string());
 
 export const targetSchema = z.strictObject({
-  name,
-  context: text.optional(),
-  taskQueue: text.optional(),
-  namespace: dnsLabel.optional(),
-  labels: labels.optional(),
-  params: mapping.optional(),
-  options: mapping.optional(),
+  name: name.describe('Unique among the targets'),
+  context: text.optional().describe("In the kubeconfig; the command's by default"),
+  taskQueue: text.optional().describe("That of its cluster's workers; the command's by default"),
+  namespace: dnsLabel.optional().describe("By default --namespace, then the Rollout's, then the source's"),
+  labels: labels.optional().describe('For selectors'),
+  params: mapping.optional().describe('Merged over those of the command'),
+  options: mapping.optional().describe("A deploy's, such as serviceAccount; they override the command's"),
   /** The client fills in one of these two. */
   input: mapping.optional(),
   unavailable: text.optional(),
 });
 
 export const waveSchema = z.strictObject({
-  name,
-  targets: z.array(text).min(1).optional(),
-  selector: labels.optional(),
-  approval: z.boolean().default(false),
-  maxParallel: z.int().min(1).max(MOST.parallel).default(10),
-  maxFailures: z.int().min(0).default(0),
-  bake: duration.default('0s'),
+  name: name.describe('Unique among the waves'),
+  targets: z.array(text).min(1).optional().describe('By name. Every target must be in exactly one wave'),
+  selector: labels.optional().describe('In place of `targets`: labels that must all match'),
+  approval: z.boolean().default(false).describe('Waits for a person before it begins'),
+  maxParallel: z
+    .int()
+    .min(1)
+    .max(MOST.parallel)
+    .default(10)
+    .describe('How many deploy at once; 10 by default, and never over 100'),
+  maxFailures: z
+    .int()
+    .min(0)
+    .default(0)
+    .describe('How many of its targets may fail, and are then left as they are; none by default'),
+  bake: duration.default('0s').describe('How long all targets deployed so far must then stay healthy'),
 });
 
 export const rolloutName = z
@@ -46,21 +55,26 @@ export const rolloutName = z
     'must be up to 63 lower-case letters, digits and dashes',
   );
 
-const rolloutSchema = z.strictObject({
+export const rolloutSchema = z.strictObject({
   apiVersion: z.literal(PLAN_API_VERSION),
   kind: z.literal('Rollout'),
   metadata: z.looseObject({ name: rolloutName, namespace: dnsLabel.optional() }),
   spec: z.strictObject({
-    /** The name of its targets' releases, if that is not its own. */
-    release: dnsLabel.optional(),
-    source: z.union([text, mapping]).optional(),
+    release: dnsLabel.optional().describe("The name of its targets' releases; its own by default"),
+    source: z
+      .union([text, mapping])
+      .optional()
+      .describe("A Plan or a blueprint's resource, by path or inline, or the path of manifests"),
     /** In place of a source: the targets that run the version with this key return to the one before. */
     rollBack: text.optional(),
     /** If it queues, it takes the place of those that have not begun to write, unless their commits are newer. */
     coalesce: z.strictObject({ lineage: lineageSchema.optional() }).optional(),
-    targets: z.array(targetSchema).min(1).max(MOST.targets),
-    waves: z.array(waveSchema).min(1).max(MOST.waves),
-    onFailure: z.enum(['rollback', 'stop']).default('rollback'),
+    targets: z.array(targetSchema).min(1).max(MOST.targets).describe('Namespaces of clusters'),
+    waves: z.array(waveSchema).min(1).max(MOST.waves).describe('In order'),
+    onFailure: z
+      .enum(['rollback', 'stop'])
+      .default('rollback')
+      .describe('Whether a failure undoes it, as it does by default'),
   }),
 });
 

@@ -1,4 +1,4 @@
-// Runs Curve's own daemons on real nodes. Further arguments go to jest. See docs/curve.md.
+// Runs Curve's own daemons on real nodes. Further arguments go to jest. See CONTRIBUTING.md.
 import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';

@@ -1,4 +1,4 @@
-// Runs the tests that need real kubelets and containers. Arguments go to jest. See docs/sandbox.md.
+// Runs the tests that need real kubelets and containers. Arguments go to jest. See CONTRIBUTING.md.
 import { join } from 'node:path';
 import { runInLab } from './lab/launch.js';
 import { unmetRequirement } from './lab/requirements.js';

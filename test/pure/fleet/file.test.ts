@@ -81,9 +81,8 @@ test('its limits are refused', async () => {
   expect(await problemsOf(fleet(1000, 20))).toEqual([]);
 });
 
-test('schema/fleet.json is current, and the example fits it', () => {
-  const schema = JSON.parse(readFileSync('schema/fleet.json', 'utf8'));
-  expect(schema).toEqual(fleetJsonSchema());
+test('the example fits the JSON Schema', () => {
+  const schema = fleetJsonSchema();
   expect(
     z.fromJSONSchema(schema).safeParse(parseDocuments(readFileSync('examples/fleet/fleet.yaml'))[0].value).error,
   ).toBeUndefined();

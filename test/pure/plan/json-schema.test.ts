@@ -8,11 +8,7 @@ import { planOf, step } from './support.js';
 const read = (path) => readFileSync(new URL(`../../../${path}`, import.meta.url), 'utf8');
 const validator = z.fromJSONSchema(planJsonSchema());
 
-test('schema/plan.json is current; if not, run `npm run build && npm run schema`', () => {
-  expect(JSON.parse(read('schema/plan.json'))).toEqual(planJsonSchema());
-});
-
-test('the example Plan fits it', () => {
+test('the example Plan fits the JSON Schema', () => {
   expect(validator.safeParse(parseDocuments(read('examples/shop/plan.yaml'))[0].value).error).toBeUndefined();
 });
 

@@ -7,6 +7,8 @@ import { cli, folderWith, launch, unique } from '../../support/index.js';
 
 const PAGES = [
   'README.md',
+  'CONTRIBUTING.md',
+  'CHANGELOG.md',
   ...readdirSync('docs')
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
@@ -61,6 +63,7 @@ test.each(PAGES)('%s links only to files and headings that exist', (page) => {
   const anchorsOf = (file) =>
     [...textOf(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
       title
+        .replace(/\]\(.*\)/, '')
         .toLowerCase()
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
