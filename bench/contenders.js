@@ -8,9 +8,9 @@ import { planOf } from './shapes.js';
 const [kubectl, helm, helmfile] = [await findTool('kubectl'), await findTool('helm'), await findTool('helmfile')];
 export const CLI = 'dist/cli/main.js';
 /** Helm's own limits on requests would otherwise set its pace. */
-const UNTHROTTLED = { HELM_QPS: '1000', HELM_BURST_LIMIT: '2000' };
+export const UNTHROTTLED = { HELM_QPS: '1000', HELM_BURST_LIMIT: '2000' };
 
-function write(path, ...documents) {
+export function write(path, ...documents) {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(
     path,
@@ -19,7 +19,7 @@ function write(path, ...documents) {
   return path;
 }
 
-function chart(folder, objects) {
+export function chart(folder, objects) {
   write(join(folder, 'Chart.yaml'), { apiVersion: 'v2', name: 'bench', version: '1.0.0' });
   write(join(folder, 'templates', 'all.yaml'), ...objects);
   return folder;

@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Daemon } from '../dist/sandbox/daemon.js';
-import { startSandbox } from '../dist/sandbox/index.js';
+import { findTool, startSandbox } from '../dist/sandbox/index.js';
 import { freePort } from '../dist/sandbox/ports.js';
 import { CLI, CONTENDERS } from './contenders.js';
 
@@ -21,7 +21,11 @@ export class Rig {
 
   async start() {
     this.sandbox = await startSandbox({ ui: false });
-    this.env = { PATH: process.env.PATH, HOME: this.home, ...this.sandbox.env };
+    this.env = {
+      PATH: [dirname(await findTool('helm')), process.env.PATH].join(delimiter),
+      HOME: this.home,
+      ...this.sandbox.env,
+    };
     await this.restartWorker();
     return this;
   }

@@ -1,5 +1,6 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
+import { CHARTS } from './chart.js';
 import { FLEETS } from './fleet.js';
 import { MEMBERS } from './members.js';
 import { PAGES } from './page.js';
@@ -7,6 +8,7 @@ import { Rig } from './rig.js';
 import { ROLLOUTS } from './rollout.js';
 import { SCALES } from './scale.js';
 import { chain } from './shapes.js';
+import { TENFOLD } from './tenfold.js';
 import { race, RACES } from './speed.js';
 
 const { values, positionals } = parseArgs({
@@ -15,7 +17,7 @@ const { values, positionals } = parseArgs({
 });
 const usual = [...Object.keys(RACES), ...Object.keys(SCALES)];
 // These take long, so they run only when they are named.
-const LONG = { ...ROLLOUTS, ...MEMBERS, ...FLEETS, ...PAGES };
+const LONG = { ...ROLLOUTS, ...MEMBERS, ...FLEETS, ...PAGES, ...CHARTS, ...TENFOLD };
 const known = [...usual, ...Object.keys(LONG)];
 const chosen = positionals.length > 0 ? positionals : usual;
 if (chosen.some((name) => !known.includes(name))) {

@@ -3,7 +3,7 @@ import { Client, Connection } from '@temporalio/client';
 import { createClient } from '../dist/index.js';
 import { CLI } from './contenders.js';
 import { median } from './rig.js';
-import { chain, configMap, configMaps, deployment, planOf, times } from './shapes.js';
+import { abreast, chain, configMap, configMaps, deployment, planOf, times } from './shapes.js';
 
 export const row = (measure, result, target, met) => ({ measure, result, target, met });
 const HOLD = 'sandbox.falsework.dev/pods';
@@ -70,18 +70,25 @@ export const SCALES = {
   },
 
   steps: (rig) =>
-    withClient(rig, async (client, describe) => {
+    withClient(rig, async (client, describe, workflows) => {
       const measure = async (shape, steps) => {
         const run = await client.startDeploy(planOf(steps, await rig.namespace()));
         const seconds = await secondsOf(() => run.result());
         const { historyLength, historySize } = await describe(run);
-        const result = `${seconds.toFixed(1)} s, ${historyLength} events, ${(historySize / 2 ** 20).toFixed(1)} MB`;
-        return row(shape, result, '51,200 events, 50 MB', historyLength < 51_200 && historySize < 50 * 2 ** 20);
+        const { events } = await workflows.workflow.getHandle(run.info.workflowId).fetchHistory();
+        const timeouts = events.filter((event) => event.workflowTaskTimedOutEventAttributes).length;
+        const result = `${seconds.toFixed(1)} s, ${historyLength} events, ${(historySize / 2 ** 20).toFixed(1)} MB, ${timeouts} task timeouts`;
+        return row(
+          shape,
+          result,
+          '51,200 events, 50 MB, none',
+          historyLength < 51_200 && historySize < 50 * 2 ** 20 && timeouts === 0,
+        );
       };
-      const wide = times(1000, (index) => ({ name: `wide-${index}`, objects: [deployment(`wide-${index}`, 1)] }));
+
       return [
         await measure('1,000 steps in a chain, of ConfigMaps', chain(1000, configMap)),
-        await measure('1,000 steps side by side, of Deployments', wide),
+        await measure('1,000 steps side by side, of Deployments', abreast(1000)),
       ];
     }),
 

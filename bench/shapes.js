@@ -57,6 +57,9 @@ export function chain(length, make = deployment) {
   }));
 }
 
+export const abreast = (count) =>
+  times(count, (index) => ({ name: `wide-${index}`, needs: [], objects: [deployment(`wide-${index}`)] }));
+
 export const configMaps = (count) => [
   { name: 'maps', needs: [], objects: times(count, (index) => configMap(`map-${index}`)) },
 ];

@@ -2,12 +2,14 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { apply } from '../engine/actions/apply.js';
 import type { Action } from '../engine/actions/attempt.js';
+import { attemptAll } from '../engine/actions/crowd.js';
 import { ACTIONS } from '../engine/actions/index.js';
 import type {
   ActionInput,
   ActionResult,
   CallOptions,
   Cleanup,
+  CrowdInput,
   Preview,
   RunContext,
   RunLookup,
@@ -90,6 +92,8 @@ export interface Activities {
   preview(request: RunRequest): Promise<Preview>;
   checkIfUnchanged(request: RunRequest): Promise<RunOutline | undefined>;
   open(request: RunRequest, run: RunRef, phase?: WaitPhase): Promise<RunOutline | WaitGoesOn>;
+  /** The first try of a crowd's steps. Its results are in their order. */
+  applyTogether(input: CrowdInput): Promise<ActionResult[]>;
   /** Holds the lock until `recordApproval` completes it from the outside. */
   awaitApproval(context: RunContext, step?: string, phase?: WaitPhase): Promise<unknown>;
   /** Returns whether it completed the activity of that ID. */
@@ -129,6 +133,10 @@ export function createActivities(dependencies: Dependencies): object {
     preview: (request) => asActivity(undefined, (call) => engine.preview(request, call)),
     checkIfUnchanged: (request) => asActivity(undefined, () => engine.openRepeat(request)),
     open: (request, run, phase) => asPartOf(run, undefined, phase, (call) => engine.open(request, run, call)),
+    applyTogether: ({ steps, ...input }) =>
+      asPartOf(input.ticket, undefined, undefined, (call) =>
+        attemptAll(steps, call, (step, own) => engine.act(apply, { ...input, step }, own)),
+      ) as Promise<ActionResult[]>,
     awaitApproval: (context, step = '', phase) =>
       asPartOf(context, step, phase, (call) => engine.holdLock(context, 'waiting for approval', call)),
     recordApproval: async (context, approval, activityId) => {

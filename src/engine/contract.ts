@@ -8,6 +8,7 @@ import type { Options } from '../protocol/options.js';
 import type { Problem } from '../protocol/problems.js';
 import type { ChangeList } from '../protocol/progress.js';
 import type { DeployInput, PlannedStep, ReleaseRef, Verb } from '../protocol/workflows.js';
+import type { Lease } from '../release/lock.js';
 import type { Outcome } from '../release/record.js';
 
 // These types are in workflow histories. Their fields keep their names, and new ones must be optional.
@@ -58,6 +59,8 @@ export interface StepWork {
   timeoutMs: number;
   /** The prompt, which may be empty. */
   approval?: string;
+  /** Steps of one crowd have their first try in one activity. */
+  crowd?: number;
   /** What follows the step's phases. */
   lastActions?: StepAction[];
   /** Absent in the histories of the first release, where the fields below say the same. */
@@ -130,6 +133,10 @@ export interface ActionInput {
   applied?: true;
 }
 
+export interface CrowdInput extends Pick<ActionInput, 'ticket' | 'patienceMs'> {
+  steps: string[];
+}
+
 export interface ActionResult {
   /** Absent if the action is done. */
   waiting?: StepFailure;
@@ -151,6 +158,8 @@ export interface RunOutcome extends Scope {
   outcome: Exclude<Outcome, 'running'>;
   message?: string;
   keepRevisions?: number;
+  /** What started it would start another at once, which must not get ahead of a run that has superseded this one. */
+  yields?: true;
   /** Absent if the run never held its release. */
   ticket?: RunContext;
 }
@@ -176,6 +185,10 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** Is told why the call waits, and whether it is timing something that another attempt would time from the start. */
   report?: (reason: string, isTiming?: boolean) => void;
+  /** Once it has aborted, an action waits no longer, and returns unfinished. */
+  impatience?: AbortSignal;
+  /** Reads the release's Lease, in a request that other calls of the run may share. */
+  readLease?: () => Promise<Lease | undefined>;
   /** Runs just before each write, and may throw to prevent it. */
   beforeWrite?: () => Promise<unknown>;
 }

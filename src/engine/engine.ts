@@ -9,6 +9,7 @@ import { InvalidInput, located, refuse, type Problem } from '../protocol/problem
 import { STAGES } from '../protocol/progress.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT } from '../protocol/workflows.js';
+import type { Lease } from '../release/lock.js';
 import { storedDataOf } from '../release/record.js';
 import { Attempt, type Action } from './actions/attempt.js';
 import { deleteHelpers } from './actions/helpers.js';
@@ -29,7 +30,7 @@ import type {
 } from './contract.js';
 import { withApproval } from './decide/record.js';
 import { finalize } from './finalize.js';
-import { confirmLock, LeaseRenewer } from './locking.js';
+import { confirmLock, LeaseRenewer, yieldToSuccessor } from './locking.js';
 import type { Masks } from './model/mask.js';
 import { emptyPlan, isHelper, PlanIndex } from './model/plan-index.js';
 import { readOutputs } from './observe/outputs.js';
@@ -141,7 +142,8 @@ export class Engine {
     // Once the lock is gone the run has been finalized, and its stored Plan may have been collected.
     const isOpen = context && outcome === 'succeeded' && (this.runs.has(runId) || (await access.lock.heldBy(runId)));
     const cached = isOpen ? await this.currentOf(access, context).catch(unlessCollected) : undefined;
-    const { warnings } = await finalize(access, end, cached?.index);
+    const afterUnlock = end.yields && ((lease: Lease) => yieldToSuccessor(access, lease, this.options.lookUp));
+    const { warnings } = await finalize(access, end, cached?.index, afterUnlock);
     this.runs.delete(runId);
     return warnings;
   }

@@ -3,6 +3,7 @@ import { StepFailed, Superseded } from '../protocol/failures.js';
 import { keyOf, refOf } from '../protocol/objects.js';
 import { messageOf, type Problem } from '../protocol/problems.js';
 import { STAGES } from '../protocol/progress.js';
+import type { Lease } from '../release/lock.js';
 import { storedDataOf, type ReleaseRecord } from '../release/record.js';
 import { deleteFailedHooks, deleteHelpers } from './actions/helpers.js';
 import type { Cleanup, RunOutcome } from './contract.js';
@@ -19,7 +20,12 @@ import type { ReleaseAccess } from './release-access.js';
  * Ends a run, however it went: deletes helpers, records the outcome, collects stored data and frees the lock. The lock
  * is freed even if the rest fails. The run or its janitor may call this any number of times.
  */
-export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: PlanIndex): Promise<Cleanup> {
+export async function finalize(
+  access: ReleaseAccess,
+  end: RunOutcome,
+  index?: PlanIndex,
+  afterUnlock?: (lease: Lease) => Promise<void>,
+): Promise<Cleanup> {
   const lease = await whileServerAnswers(access, () => access.lock.heldBy(end.runId));
   const warnings: Problem[] = [];
   const deletedHelpers: string[] = [];
@@ -45,6 +51,7 @@ export async function finalize(access: ReleaseAccess, end: RunOutcome, index?: P
     return `its outcome could not be recorded: ${messageOf(error)}`;
   });
   if (lease) await whileServerAnswers(access, () => access.lock.drop(lease));
+  if (lease) await afterUnlock?.(lease);
   if (cause && end.outcome === 'succeeded') throw new StepFailed({ step: STAGES.record, cause });
   return { deletedHelpers, freedLock: lease !== undefined, warnings };
 }

@@ -94,6 +94,16 @@ async function unlockIfEnded(access: ReleaseAccess, run: RunRef, lookUp: RunLook
   throw new Superseded('This run ended before it had opened.');
 }
 
+/** Returns once the run that asked for a dropped Lease has taken the lock, or will not. */
+export async function yieldToSuccessor(access: ReleaseAccess, dropped: Lease, lookUp: RunLookup): Promise<void> {
+  const successor = queuedFor(dropped).find(({ workflowId }) => workflowId === wantedBy(dropped));
+  const until = Date.now() + PRECEDENCE_MS;
+  while (successor && Date.now() < until && !(await access.lock.read())) {
+    if (!['open', 'unknown'].includes(await lookUp(successor))) return;
+    await access.sleep(POLL_MS.first);
+  }
+}
+
 const CHECK_MS = 1000;
 
 /** Throws `Superseded` if the run has lost its lock, or another run has asked for it. */
@@ -109,6 +119,8 @@ export async function confirmLock({ lock }: ReleaseAccess, context: RunContext):
 export class LeaseRenewer {
   /** However many steps of a run are waiting, its Lease is read once a second. */
   private readonly checks = new LRUCache<string, Promise<unknown>>({ max: 1000, ttl: CHECK_MS, ttlResolution: 0 });
+
+  private readonly readers = new LRUCache<string, () => Promise<Lease | undefined>>({ max: 1000 });
 
   constructor(private readonly kube: Kube) {}
 
@@ -129,7 +141,9 @@ export class LeaseRenewer {
     const beforeWrite = (): Promise<unknown> => this.check(context).then(() => this.check(context));
     try {
       call.signal?.throwIfAborted();
-      return await task(new ReleaseAccess(this.kube, context, { ...call, signal, beforeWrite }));
+      return await task(
+        new ReleaseAccess(this.kube, context, { ...call, signal, beforeWrite, readLease: this.readerFor(context) }),
+      );
     } catch (error) {
       signal.throwIfAborted();
       throw error;
@@ -138,11 +152,37 @@ export class LeaseRenewer {
     }
   }
 
+  private readerFor(context: RunContext): () => Promise<Lease | undefined> {
+    const read = (): Promise<Lease | undefined> => this.urgentAccessFor(context).lock.read();
+    const reader = this.readers.get(context.runId) ?? batched(read);
+    this.readers.set(context.runId, reader);
+    return reader;
+  }
+
+  private urgentAccessFor(context: RunContext): ReleaseAccess {
+    return new ReleaseAccess(this.kube.with({ isUrgent: true }), context);
+  }
+
   private check(context: RunContext): Promise<unknown> {
     const recent = this.checks.get(context.runId);
     if (recent) return recent;
-    const check = confirmLock(new ReleaseAccess(this.kube.with({ isUrgent: true }), context), context);
+    const check = confirmLock(this.urgentAccessFor(context), context);
     this.checks.set(context.runId, check);
     return check;
   }
+}
+
+/** Those who ask while a read is under way share the next. So no answer is older than its question, which fencing needs. */
+export function batched<T>(read: () => Promise<T>): () => Promise<T> {
+  let current: Promise<unknown> = Promise.resolve();
+  let next: Promise<T> | undefined;
+  return () => {
+    next ??= current.then(() => {
+      next = undefined;
+      const reading = read();
+      current = reading.catch(() => undefined);
+      return reading;
+    });
+    return next;
+  };
 }

@@ -34,12 +34,12 @@ export class ReleaseAccess {
     this.records = new Records(this.kube, release);
     this.summaries = new Summaries(this.kube, release, this.records);
     this.store = new Store(this.kube, release);
-    this.lock = new Lock(this.kube, release);
+    this.lock = new Lock(this.kube, release, call.readLease);
   }
 
   /** For cleaning up after the call has been cancelled. */
   nonCancellable(): ReleaseAccess {
-    return new ReleaseAccess(this.connection, this.scope);
+    return new ReleaseAccess(this.connection, this.scope, { readLease: this.call.readLease });
   }
 
   sleep(ms: number): Promise<void> {

@@ -43,6 +43,8 @@ export interface Standing {
   frozen?: Freeze;
   /** The environment that it is promoted from runs another version. */
   isBehind?: true;
+  /** Its present revision is a rollback, or the undo of a Rollout. */
+  isRolledBack?: true;
   by?: string;
   deployedAt?: string;
 }
@@ -277,6 +279,7 @@ function standingOf(
         (open.some(({ state }) => state === 'queued') ? 'queued' : null)),
     rollout,
     frozen: overview?.freezes.get(subject.namespace),
+    ...(revision?.rollbackTo !== undefined && { isRolledBack: true }),
     by: revision?.by,
     deployedAt: revision?.startedAt,
   };

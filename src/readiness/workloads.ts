@@ -29,7 +29,7 @@ interface DaemonStatus {
 
 type Replicated = KubeObject<WorkloadSpec, ReplicaStatus>;
 
-const MANUAL_RESTART = 'the update strategy is OnDelete, so pods keep the old revision until you restart them';
+const MANUAL_RESTART = 'the update strategy is OnDelete, so pods keep the old revision until they are restarted';
 
 const PAST_DEADLINE = 'exceeded its progress deadline';
 

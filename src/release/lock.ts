@@ -21,6 +21,8 @@ export class Lock {
   constructor(
     private readonly kube: Kube,
     private readonly release: ReleaseRef,
+    /** Stands in for `read` where a run asks whether it still holds the lock. */
+    private readonly readShared = (): Promise<Lease | undefined> => this.read(),
   ) {}
 
   read(): Promise<Lease | undefined> {
@@ -44,7 +46,7 @@ export class Lock {
   /** The Lease, if this run holds it. Renews it when that is due. */
   async heldBy(runId: string): Promise<Lease | undefined> {
     for (;;) {
-      const lease = await this.read();
+      const lease = await this.readShared();
       if (lease?.spec?.holderIdentity !== runId) return undefined;
       if (ageOf(lease) < RENEW_AFTER_MS) return lease;
       // A patch, because an update would create a Lease that has just been deleted.
@@ -70,7 +72,10 @@ export class Lock {
 
   /** Asks the holder to stop, which it does before its next write. */
   async ask(lease: Lease, asker: RunRef): Promise<void> {
-    const metadata = { uid: lease.metadata.uid, annotations: { [WANTED_BY]: asker.workflowId } };
+    const metadata = {
+      uid: lease.metadata.uid,
+      annotations: { [WANTED_BY]: asker.workflowId, [QUEUED + asker.runId]: JSON.stringify(asker) },
+    };
     await this.kube.patch(this.ref, 'merge', { metadata }).catch(ignoring(404, 409, 422));
   }
 

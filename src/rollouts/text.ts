@@ -25,7 +25,7 @@ export function describeTarget(target: TargetProgress, rollout: Named): { state:
     'deployed-since': ['left alone', undo.reason],
     failed: ['not rolled back', undo.reason],
   }[undo.state];
-  const failure = state === 'failed' && reason !== undo.reason && `it failed: ${reason}`;
+  const failure = state === 'failed' && reason !== undo.reason && `its deploy had failed: ${reason}`;
   return { state: undone[0] ?? '', detail: [undone[1], failure].filter(Boolean).join('; ') };
 }
 

@@ -36,7 +36,8 @@ export interface RolloutReply {
   progress: RolloutProgress;
   runId: string;
   url?: string;
-  isOfFleet: boolean;
+  /** By target: the scope of its release's page. A target in a cluster that the page does not show has none. */
+  scopes: Record<string, string>;
 }
 
 /** By name: what the page gives, and what it gets. None of them writes. */

@@ -106,11 +106,17 @@ export class ProgressTracker {
         Object.assign(this.steps.get(name) ?? {}, { state: 'pending', reason: undefined, startedAt: undefined });
       else this.set(name, 'ready');
     } catch (error) {
-      const known = runErrorIn(error);
-      if (known instanceof StepFailed) this.set(name, 'failed', known.failure.cause);
-      else this.set(name, known || isCancellation(asCancellation(error)) ? 'stopped' : 'failed');
+      this.stop(name, error);
       throw error;
     }
+  }
+
+  /** An error that steps share is the failure of the one that it names. */
+  stop(name: string, error: unknown, { isShared = false } = {}): void {
+    const known = runErrorIn(error);
+    if (known instanceof StepFailed && (!isShared || known.failure.step === name))
+      this.set(name, 'failed', known.failure.cause);
+    else this.set(name, known || isCancellation(asCancellation(error)) ? 'stopped' : 'failed');
   }
 
   /** For a step without work. Its row is pending only if it was that of a step with phases. */

@@ -118,6 +118,7 @@ async function finalize(
     ...end,
     runId,
     keepRevisions: request.options.keepRevisions,
+    ...(request.options.partOf && { yields: true as const }),
   };
   // Never local: local activities just before it would share its workflow task, and run again without the lock.
   const warnings = await CancellationScope.nonCancellable(() =>

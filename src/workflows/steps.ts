@@ -3,6 +3,7 @@ import type { ActionResult, StepAction, StepOutline, StepWork } from '../engine/
 import { inDependencyOrder } from '../plan/graph.js';
 import { count } from '../protocol/text.js';
 import { actionOf, local, regular } from './activities.js';
+import { Crowds, type FirstTry } from './crowds.js';
 import type { LockedRelease } from './release.js';
 import { Needs, Slots } from './scheduling.js';
 import { inRounds, withTimeout } from './waiting.js';
@@ -22,17 +23,21 @@ export async function runSteps(release: LockedRelease, steps = release.outline.s
   const errors: unknown[] = [];
   const needs = new Needs();
   const slots = new Slots(steps.length);
+  const crowds = new Crowds(steps, release);
 
   const start = async (step: StepOutline): Promise<void> => {
     await needs.of(step);
     try {
+      const crowd = errors.length === 0 ? step.work?.crowd : undefined;
+      const tried = crowd === undefined ? undefined : (await crowds.tryOf(crowd)).get(step.name);
+      if (tried && !tried.result?.waiting) return;
       if (slots.free <= 0) {
         await slots.join();
         slots.leave();
       }
-      if (errors.length > 0) return;
+      if (errors.length > 0) return tried && release.progress.set(step.name, 'stopped');
       slots.inFlight++;
-      await runStep(step, release, slots).finally(() => slots.inFlight--);
+      await runStep(step, release, slots, tried).finally(() => slots.inFlight--);
     } catch (error) {
       errors.push(error);
       scope.cancel();
@@ -44,7 +49,7 @@ export async function runSteps(release: LockedRelease, steps = release.outline.s
   if (errors.length > 0) throw errors[0];
 }
 
-async function runStep(step: StepOutline, release: LockedRelease, slots: Slots): Promise<void> {
+async function runStep(step: StepOutline, release: LockedRelease, slots: Slots, tried?: FirstTry): Promise<void> {
   const { name, summary, work } = step;
   if (!work) return release.progress.skip(name);
   const { context, progress, approvals, notifier } = release;
@@ -65,13 +70,19 @@ async function runStep(step: StepOutline, release: LockedRelease, slots: Slots):
         actionOf((firstTry.isLarge || slots.isCrowded ? regular : local)(firstTry.summary), firstTry.activity);
       // A try that throws keeps its slot, since it stops the whole run.
       slots.applying++;
-      let result = attempt && (await attempt({ ...input, patienceMs: FIRST_TRY_MS }));
+      let result = tried?.result ?? (attempt && (await attempt({ ...input, patienceMs: FIRST_TRY_MS })));
       slots.applying--;
       progress.warn(result?.warnings);
       if (result?.waiting)
         progress.wait(name, [result.waiting.object, result.waiting.cause].filter(Boolean).join(': '));
       if (!result || result.waiting)
-        result = await withTimeout(action, { ...input, applied: result?.applied }, work.timeoutMs, progress);
+        result = await withTimeout(
+          action,
+          { ...input, applied: result?.applied },
+          work.timeoutMs,
+          progress,
+          tried?.tookMs,
+        );
       if (result.next) await inRounds(action, input, result, work.timeoutMs, progress);
       if (result.decided) phases = takeDecision(release, name, result.decided, result.kept);
     }

@@ -10,9 +10,9 @@ import type { Flags } from '../flags.js';
 import { interruption, note, print } from '../view/terminal.js';
 
 export async function ui(flags: Flags): Promise<void> {
-  const { context, namespace, port, open } = flags;
+  const { context, namespace, taskQueue, port, open } = flags;
   const fleetFile = namespace === undefined ? fleetFileOf(flags) : undefined;
-  const sources = new Sources(await clientFor(flags), { fleetFile, context, namespace });
+  const sources = new Sources(await clientFor(flags), { fleetFile, context, namespace, taskQueue });
   await sources.fleet();
   const running = await serveUi(sources, port).catch((error: unknown) =>
     refuse(`cannot listen on port ${port}: ${messageOf(error)}`),

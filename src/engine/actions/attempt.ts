@@ -67,6 +67,7 @@ export class Attempt {
 
   /** How much longer a wait may last. The time is counted from the first wait, so writes do not use it up. */
   get patienceMs(): number {
+    if (this.access.call.impatience?.aborted) return 0;
     this.deadline ??= Date.now() + (this.input.patienceMs ?? Infinity);
     return this.deadline - Date.now();
   }

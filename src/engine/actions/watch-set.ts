@@ -1,7 +1,7 @@
 import { remembered } from '../../collections.js';
 import { ApiError } from '../../kube/errors.js';
 import type { Selection } from '../../kube/kube.js';
-import type { Subscription, Watch } from '../../kube/watch.js';
+import type { Subscription, Watch, WatchListener } from '../../kube/watch.js';
 import type { KubeObject, ObjectRef } from '../../protocol/objects.js';
 import { LABELS } from '../../release/marks.js';
 import type { ReleaseAccess } from '../release-access.js';
@@ -9,6 +9,8 @@ import type { ReleaseAccess } from '../release-access.js';
 /** The watches of one wait. They are shared with every other wait for the same kind and namespace. */
 export class WatchSet {
   private readonly subscriptions = new Map<string, Subscription>();
+  /** Of our objects, only those that this wait has asked about wake it. */
+  private readonly awaited = new Set<string>();
   private hasChanged = false;
   private wake?: () => void;
 
@@ -33,7 +35,8 @@ export class WatchSet {
 
   /** One of the release's objects, or undefined if the watch does not show it. */
   ours({ apiVersion, kind, namespace, name }: ObjectRef): { watch: Watch; seen?: KubeObject } {
-    const watch = this.checked({ apiVersion, kind, namespace, labelSelector: LABELS.release });
+    this.awaited.add(name);
+    const watch = this.checked({ apiVersion, kind, namespace, labelSelector: LABELS.release }, this.awaited);
     return { watch, seen: watch.get({ name, namespace }) };
   }
 
@@ -67,16 +70,17 @@ export class WatchSet {
     for (const subscription of this.subscriptions.values()) subscription.close();
   }
 
-  private checked(selection: Selection): Watch {
+  private checked(selection: Selection, names?: Set<string>): Watch {
     return refusing(
-      this.watch(selection, () => {
+      this.watch(selection, (change) => {
+        if (change && names && !names.has(change.object.metadata.name)) return;
         this.hasChanged = true;
         this.wake?.();
       }),
     );
   }
 
-  private watch(selection: Selection, listener: () => void): Watch {
+  private watch(selection: Selection, listener: WatchListener): Watch {
     return remembered(this.subscriptions, JSON.stringify(selection), () => this.access.kube.watch(selection, listener))
       .watch;
   }

@@ -9,6 +9,7 @@ import type { RunOutline, StepAction, StepOutline } from '../contract.js';
 import { isNamespace, stepSummary, summaryOf } from '../model/kinds.js';
 import { isHelper } from '../model/plan-index.js';
 import { longestMsOf } from '../model/tally.js';
+import { withCrowds } from './crowds.js';
 import type { Goal } from './goal.js';
 import type { Decision } from './index.js';
 import { leaves, type PruneCandidate } from './pruning.js';
@@ -33,7 +34,7 @@ export function outlineOf(goal: Goal, decision: Decision, actionsOf: ActionsOf):
   return {
     revision: decision.revision,
     changed: decision.makesRevision,
-    steps: stepOutlinesOf(goal, decision, actionsOf),
+    steps: withCrowds(stepOutlinesOf(goal, decision, actionsOf)),
     ...(helpers.length > 0 && { helpers: summaryOf(helpers) }),
     ...(leaving.length > 0 && { leaving: summaryOf(leaving.map(({ entry }) => entry)) }),
     deleted: keepObjects ? 0 : leaving.filter(({ keptBecause }) => !keptBecause).length,

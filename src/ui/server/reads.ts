@@ -49,8 +49,8 @@ export const READERS: Readers = {
 
   async rollout(sources, { name }) {
     const run = await sources.rollout(name);
-    const isOfFleet = (await sources.fleet())?.ofRollout(name) !== undefined;
-    return { progress: await run.progress().catch(unanswered), runId: run.info.runId, url: run.info.url, isOfFleet };
+    const progress = await run.progress().catch(unanswered);
+    return { progress, runId: run.info.runId, url: run.info.url, scopes: await sources.scopesOf(progress) };
   },
 
   proposal: propose,

@@ -15,7 +15,7 @@ const intentSchema = z.discriminatedUnion('kind', [
   subject.extend({ kind: z.literal('approveStep'), step: text }),
   subject.extend({ kind: z.literal('cancel') }),
   subject.extend({ kind: z.literal('rollBack'), revision: revision.optional() }),
-  rollout.extend({ kind: z.enum(['approveWave', 'pause', 'resume', 'undo']) }),
+  rollout.extend({ kind: z.enum(['approveWave', 'pause', 'resume', 'cancelRollout', 'undo']) }),
   rollout.extend({ kind: z.enum(['skip', 'overwrite']), target: text }),
 ]);
 

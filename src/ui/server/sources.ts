@@ -5,7 +5,9 @@ import type { Fleet, FleetTarget } from '../../fleet/fleet.js';
 import { parse } from '../../plan/issues.js';
 import { dnsLabel } from '../../protocol/options.js';
 import { refuse } from '../../protocol/problems.js';
+import { DEFAULT_TASK_QUEUE } from '../../protocol/workflows.js';
 import { RolloutHandle } from '../../rollouts/client/handle.js';
+import type { RolloutProgress } from '../../rollouts/protocol.js';
 import type { Subject } from '../api.js';
 import { stat } from 'node:fs/promises';
 import { LRUCache } from 'lru-cache';
@@ -26,7 +28,7 @@ export class Sources {
 
   constructor(
     readonly client: Falsework,
-    readonly settings: { fleetFile?: string; context?: string; namespace?: string },
+    readonly settings: { fleetFile?: string; context?: string; namespace?: string; taskQueue?: string },
   ) {}
 
   /** The file is read again when it has changed. */
@@ -53,7 +55,7 @@ export class Sources {
       return {
         client: this.client,
         release,
-        place: `namespace ${scope}`,
+        place: `namespace ${scope} of ${this.settings.context ? `context ${this.settings.context}` : 'the current context'}`,
         flags: ['-n', scope, ...contextFlags(this.settings.context)],
       };
     }
@@ -85,10 +87,27 @@ export class Sources {
 
   /** Its cluster says who the viewer is, and its task queue runs an undo. */
   async clientOfRollout(name: string): Promise<Falsework> {
-    const fleet = await this.fleet();
+    const fleet = await this.soundFleet();
     const own = fleet?.ofRollout(name);
     const [first] = fleet && own ? await fleet.targets(own.release, own) : [];
     return first?.client ?? this.client;
+  }
+
+  /** A Rollout knows a cluster only by its task queue. */
+  async scopesOf({ name, targets }: RolloutProgress): Promise<Record<string, string>> {
+    const { fleetFile, taskQueue = DEFAULT_TASK_QUEUE } = this.settings;
+    if (fleetFile === undefined)
+      return Object.fromEntries(
+        targets.filter((each) => each.taskQueue === taskQueue).map((each) => [each.name, each.namespace]),
+      );
+    return Object.fromEntries(
+      (await this.soundFleet())?.ofRollout(name) ? targets.map((each) => [each.name, each.name]) : [],
+    );
+  }
+
+  /** A Rollout can be steered while someone is editing the file. */
+  private soundFleet(): Promise<Fleet | undefined> {
+    return this.fleet().catch(() => undefined);
   }
 
   private kept<Handle extends RunHandle<unknown> | RolloutHandle>(handle: Handle): Handle {

@@ -96,7 +96,7 @@ describe('a StatefulSet', () => {
     ['between two pods of an update', { replicas: 3 }, pods(3, 1, 3), moving, /^waiting: 1 of 3 updated$/],
     ['updated but not yet current', { replicas: 3 }, pods(3, 3, 3), moving, /^waiting: .*b is not yet current$/],
     ['OnDelete, on first install', onDelete, pods(2, 2, 0), settled, /^waiting: 0 of 2 ready$/],
-    ['OnDelete, after an update', onDelete, pods(2, 0, 2), moving, /^ready: .*until you restart them$/],
+    ['OnDelete, after an update', onDelete, pods(2, 0, 2), moving, /^ready: .*until they are restarted$/],
     ['OnDelete, after the restarts', onDelete, pods(2, 2, 2), moving, /^ready: 2 of 2 ready$/],
     ['short of its partition', partition(2), pods(3, 0, 3), moving, /^waiting: 0 of 1 updated$/],
     ['at its partition', partition(2), pods(3, 1, 3), moving, /^ready: .*below partition 2 keep/],
@@ -118,7 +118,7 @@ describe('a DaemonSet', () => {
     ['within minReadySeconds', {}, [3, 3, 3, 1], /^waiting: 1 of 3 available$/],
     ['between two nodes of an update', {}, [3, 1, 3, 3], /^waiting: 1 of 3 updated$/],
     ['OnDelete, on first install', onDelete, [3, 3, 0, 0], /^waiting: 0 of 3 ready$/],
-    ['OnDelete, after an update', onDelete, [3, 0, 3, 3], /^ready: .*until you restart them$/],
+    ['OnDelete, after an update', onDelete, [3, 0, 3, 3], /^ready: .*until they are restarted$/],
   ])('%s', (_, spec, [desiredNumberScheduled, updatedNumberScheduled, numberReady, numberAvailable], verdict) => {
     const status = { desiredNumberScheduled, updatedNumberScheduled, numberReady, numberAvailable };
     expect(workload('DaemonSet')(spec, status)).toMatch(verdict);

@@ -13,14 +13,14 @@ import {
 } from '../../support/index.js';
 import { clientOn, workflowOf } from '../durability/support.js';
 
-/** Two layers of 300 steps. Each step of the second needs the whole first. */
+/** Two layers of 300 steps. Each step of the second needs the whole first. Their timeouts differ, so they form no crowd. */
 async function densePlan(stem = '') {
   const namespace = unique();
   await setPodRules(namespace, []);
   const [first, second] = ['a', 'b'].map((layer) => Array.from({ length: 300 }, (_, at) => `${layer}${stem}${at}`));
   return plan(namespace, [
-    ...first.map((name) => step(name, [configMap(name)])),
-    ...second.map((name) => step(name, [configMap(name)], { needs: first })),
+    ...first.map((name, at) => step(name, [configMap(name)], { timeout: `${600 + at}s` })),
+    ...second.map((name, at) => step(name, [configMap(name)], { needs: first, timeout: `${600 + at}s` })),
   ]);
 }
 

@@ -56,7 +56,7 @@ test.concurrent('an OnDelete StatefulSet is waited for at first, and its update 
 
   const update = () => client.deploy(only(namespace, statefulSet('db', { spec, image: 'app:2' })));
   const status = () => client.status({ name: 'app', namespace });
-  const notRolledOut = [expect.stringMatching(/StatefulSet .*db: .*until you restart them/)];
+  const notRolledOut = [expect.stringMatching(/StatefulSet .*db: .*until they are restarted/)];
   expect(await update()).toMatchObject({ changed: true, notRolledOut });
   expect(await update()).toMatchObject({ changed: false, notRolledOut });
   expect(await status()).toMatchObject({ rolledOut: false, notRolledOut });

@@ -4,11 +4,15 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { beforeAll, expect, test } from '@jest/globals';
+import { Lock } from '../../../src/release/lock.js';
 import {
   cli,
   client,
   clientOf,
   configMap,
+  deployment,
+  kube,
+  setPodRules,
   eventually,
   failureOf,
   folderWith,
@@ -166,3 +170,24 @@ test.concurrent(
     expect(await versions()).toEqual(['2', 'hotfix']);
   },
 );
+
+test.concurrent('a Rollout does not start again ahead of a slow hotfix that has superseded its deploy', async () => {
+  const source = versioned([step('app', [deployment('app', { image: 'app:${params.version}' })], { needs: ['web'] })]);
+  const { resource, namespace, release, versions } = rolloutOf([{ targets: ['a'] }], { source });
+  await setPodRules(namespace('a'), [{ match: '', image: ':bad$', hold: true }]);
+  const rollout = await client.rollouts.start(resource, version('bad'));
+  await eventually(async () => expect(await versions()).toEqual(['bad']));
+
+  // The hotfix has asked for the lock, and its worker is then gone for a while.
+  const taskQueue = unique();
+  const options = { ...release('a'), ...version('fix'), ifBusy: 'supersede', skipWorkerCheck: true };
+  const hotfix = await clientOf({ taskQueue }).startDeploy(source, options);
+  const lock = new Lock(kube, release('a'));
+  await lock.ask(await lock.read(), { temporalNamespace: 'default', ...hotfix.info, startedAt: Date.now() });
+  await eventually(async () => expect((await client.history(release('a')))[0].outcome).toBe('superseded'));
+  await launchWorker({ taskQueue });
+
+  await hotfix.result();
+  expect((await failureOf(rollout.result())).progress.targets[0].undo.state).toBe('deployed-since');
+  expect(await versions()).toEqual(['fix']);
+});

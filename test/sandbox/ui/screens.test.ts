@@ -62,7 +62,7 @@ browserTest(
     await audit('promote');
     await must('deploy web --env dev --set tag=v2');
     await button('Promote', dialog).click();
-    await shows(/no longer the one that was reviewed/, dialog);
+    await shows(/changed since it was shown/, dialog);
     await page.keyboard.press('Escape');
     await propose('Promote web to prod', /tag: v2/);
     await confirm('Promote');
@@ -86,7 +86,12 @@ browserTest(
     await shows(/Releases\s+1 of 2/);
     await propose('Review web in prod', /create ConfigMap web[^]*--revision \w{12}/);
     await confirm('Approve');
-    await propose('Unfreeze prod', /falsework unfreeze --env prod/);
+    await propose('Unfreeze prod', /Payments aren't up[^]*falsework unfreeze --env prod/);
+    await must('freeze --env prod --reason another');
+    await button('Unfreeze', dialog).click();
+    await shows(/changed since it was shown/, dialog);
+    await page.keyboard.press('Escape');
+    await propose('Unfreeze prod', /another/);
     await confirm('Unfreeze');
     await eventually(async () => expect((await dataIn('us')).tag).toBe('v2'));
     expect((await list('Event', namespace('us'))).map(({ message }) => message)).toContainEqual(
@@ -98,9 +103,14 @@ browserTest(
     await must('approve web first --env prod');
     await eventually(async () => expect((await dataIn('us')).tag).toBe('v3'));
     await page.goto('/releases/eu/web');
-    await propose('Roll back all of prod', /eu: back to revision 1\s+us: back to revision 1/);
+    await propose(
+      'Roll back all of prod',
+      /eu: back to revision 1\s+us: back to revision 1[^]*-.*tag: v3\s+\+.*tag: v2/,
+    );
     await confirm('Roll back');
     await eventually(async () => expect([(await dataIn('eu')).tag, (await dataIn('us')).tag]).toEqual(['v2', 'v2']));
+    await page.goto('/');
+    await shows(/web in prod:[^]*rolled back/);
     await close();
   },
   600_000,
@@ -220,6 +230,7 @@ browserTest(
     );
     await audit('rollout');
 
+    await page.getByRole('link', { name: 'eu', exact: true }).waitFor();
     await propose('Pause', /falsework pause rollout\//);
     await confirm('Pause');
     await propose('Resume', /falsework resume rollout\//);
@@ -265,6 +276,45 @@ browserTest(
     await shows(/500 steps[^]*ConfigMap \S+\/s251/);
     await audit('large');
     await close();
+  },
+  600_000,
+);
+
+browserTest(
+  "a promotion is refused after a hotfix, and cancelling a Rollout's run warns of the undo",
+  async () => {
+    const { name, file, must, dataIn, namespace } = fleetWith({
+      files: { 'plan.json': planWith('one', [step('app', [deployment('app')])]) },
+    });
+    await must('deploy web --env dev');
+    const { page, dialog, button, shows, propose, confirm, close } = await openUi(['--fleet', file]);
+    await propose('Promote web to prod', /create ConfigMap/);
+    await must(`deploy plan.json --name web -n ${namespace('eu')} --set tag=hotfix`);
+    await button('Promote', dialog).click();
+    await shows(/changed since it was shown/, dialog);
+    expect((await dataIn('eu')).tag).toBe('hotfix');
+
+    await setPodRules(namespace('us'), [{ match: '', hold: true }]);
+    await must('promote web --env prod --detach');
+    await page.goto('/releases/us/web');
+    await propose('Cancel run', /part of rollout.*undoes every target/);
+    await page.goto(`/rollouts/${name}.prod.web`);
+    await propose('Cancel', /keeps what it has been given/);
+    await confirm('Cancel the Rollout');
+    await shows(/cancelled[^]*On this version/);
+    expect((await dataIn('eu')).tag).toBe('v1');
+    await close();
+
+    // Without a Fleet, a target on another task queue is in a cluster that the page does not show.
+    for (const [args, links] of [
+      [[], 1],
+      [['--task-queue', 'another'], 0],
+    ]) {
+      const plain = await openUi(['-n', namespace('eu'), ...args], { path: `/rollouts/${name}.prod.web` });
+      await plain.shows(/On this version/);
+      expect(await plain.page.getByRole('link', { name: 'eu', exact: true }).count()).toBe(links);
+      await plain.close();
+    }
   },
   600_000,
 );

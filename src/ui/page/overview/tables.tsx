@@ -154,6 +154,7 @@ function Signs({ rows }: { rows: Row[] }): ReactNode {
   const { rollout } = rows[0] ?? {};
   const signs = {
     approval: rows.some(({ waiting }) => waiting === 'approval') && rollout?.state !== 'approval',
+    'rolled back': !rollout && rows.some(({ isRolledBack }) => isRolledBack),
     stale: rows.some(({ isStale }) => isStale),
     drifted: rows.some(({ drift }) => drift),
     behind: !rollout && rows.some(({ isBehind, health }) => isBehind && health !== 'absent'),

@@ -43,7 +43,7 @@ export function Release(subject: Subject): ReactNode {
             {name} {standing && <State state={standing.health} />}
           </h1>
         </div>
-        {read.data && <Toolbar subject={subject} release={read.data} />}
+        {read.data && standing?.health !== 'absent' && <Toolbar subject={subject} release={read.data} />}
       </header>
       <Loaded read={read}>
         {(release) => (
@@ -104,11 +104,11 @@ function Toolbar({ subject, release: { revision, environment } }: Props): ReactN
 }
 
 function About({ release: { revision, release, runUrl }, standing }: Omit<Props, 'subject'>): ReactNode {
-  const { number, outcome, version, commit, by, startedAt, partOf } = revision;
+  const { number, outcome, version, commit, params, by, startedAt, partOf } = revision;
   const rollout = standing?.rollout?.name ?? partOf?.replace('rollout/', '');
   const facts = {
     Revision: `${number}, ${outcome}`,
-    Version: (version ?? commit) && <Version {...(version ?? { commit })} />,
+    Version: (version ?? commit ?? Object.keys(params ?? {})[0]) && <Version {...(version ?? { commit, params })} />,
     Deployed: (
       <>
         <Ago time={startedAt} />

@@ -48,12 +48,15 @@ function Toolbar({ progress: { name: rollout, phase, targets } }: { progress: Ro
           Resume
         </ActionButton>
       )}
+      {(phase === 'running' || phase === 'paused') && (
+        <ActionButton intent={{ kind: 'cancelRollout', rollout }}>Cancel</ActionButton>
+      )}
       {mayUndo && <ActionButton intent={{ kind: 'undo', rollout }}>Undo</ActionButton>}
     </div>
   );
 }
 
-function Course({ progress, url, isOfFleet }: RolloutReply): ReactNode {
+function Course({ progress, url, scopes }: RolloutReply): ReactNode {
   const { commit, params, by, note, startedAt, cause, warnings, waves, targets, steering = [] } = progress;
   const facts = {
     Version: (commit ?? Object.keys(params ?? {})[0]) && <Version commit={commit} params={params} />,
@@ -89,7 +92,7 @@ function Course({ progress, url, isOfFleet }: RolloutReply): ReactNode {
         </Notice>
       ))}
       {waves.map((wave) => (
-        <Wave key={wave.name} wave={wave} progress={progress} isOfFleet={isOfFleet} />
+        <Wave key={wave.name} wave={wave} progress={progress} scopes={scopes} />
       ))}
       {steering.length > 0 && (
         <section>

@@ -3,6 +3,7 @@ import { Link } from 'wouter';
 import { formatDuration, listSome } from '../../../protocol/text.js';
 import type { RolloutProgress, TargetProgress, WaveProgress } from '../../../rollouts/protocol.js';
 import { describeTarget, isOpen } from '../../../rollouts/text.js';
+import type { RolloutReply } from '../../api.js';
 import { ActionButton } from '../parts/actions.js';
 import { ChangeLines } from '../parts/changes.js';
 import { State } from '../parts/state.js';
@@ -14,10 +15,10 @@ const MOST_SHOWN = { targets: 20, plots: 12 };
 
 interface Props {
   progress: RolloutProgress;
-  isOfFleet: boolean;
+  scopes: RolloutReply['scopes'];
 }
 
-export function Wave({ wave, progress, isOfFleet }: Props & { wave: WaveProgress }): ReactNode {
+export function Wave({ wave, progress, scopes }: Props & { wave: WaveProgress }): ReactNode {
   const [isExpanded, setExpanded] = useState(false);
   const { name, state, bakeMs, bakedMs, approval, reviews = [] } = wave;
   const isQuiet = ({ state, reason, undo }: TargetProgress): number =>
@@ -52,7 +53,7 @@ export function Wave({ wave, progress, isOfFleet }: Props & { wave: WaveProgress
       </header>
       <ul className="needs">
         {targets.slice(0, isExpanded ? undefined : MOST_SHOWN.targets).map((target) => (
-          <Target key={target.name} target={target} progress={progress} isOfFleet={isOfFleet} />
+          <Target key={target.name} target={target} progress={progress} scopes={scopes} />
         ))}
       </ul>
       {targets.length > MOST_SHOWN.targets && (
@@ -80,17 +81,17 @@ export function Wave({ wave, progress, isOfFleet }: Props & { wave: WaveProgress
   );
 }
 
-function Target({ target, progress, isOfFleet }: Props & { target: TargetProgress }): ReactNode {
-  const { name, namespace, reason, undo, revision, before } = target;
+function Target({ target, progress, scopes }: Props & { target: TargetProgress }): ReactNode {
+  const { name, reason, undo, revision, before } = target;
   const { state, detail } = describeTarget(target, progress);
   const rollout = progress.name;
-  const href = releasePath({ scope: isOfFleet ? name : namespace, name: progress.release ?? rollout });
-  const hasRelease = (revision ?? before ?? target.workflowId) !== undefined && undo?.state !== 'first-install';
+  const href = releasePath({ scope: scopes[name] ?? '', name: progress.release ?? rollout });
+  const hasRelease =
+    Object.hasOwn(scopes, name) &&
+    (revision ?? before ?? target.workflowId) !== undefined &&
+    undo?.state !== 'first-install';
   const maySkip =
-    isOpen(progress) &&
-    (undo
-      ? undo.state === 'running'
-      : ['pending', 'held', 'deploying'].includes(state) || (state === 'ready' && reason));
+    isOpen(progress) && (undo ? undo.state === 'running' : ['pending', 'held', 'deploying', 'ready'].includes(state));
   return (
     <li>
       <State state={state} />

@@ -1,15 +1,16 @@
 import { groupBy } from '../../../collections.js';
+import { describeFreeze } from '../../../protocol/failures.js';
 import { formatProblem } from '../../../protocol/problems.js';
 import { listSome, shortCommit } from '../../../protocol/text.js';
 import type { Proposal } from '../../api.js';
 import type { Fleet, FleetDiff, FleetTarget } from '../../../fleet/fleet.js';
 import { contextFlags, Sources } from '../sources.js';
-import { NOTE, requireUnchanged, type Actions } from './action.js';
+import { changesOfRollback, NOTE, pinOf, requireUnchanged, type Actions } from './action.js';
 export const OF_FLEETS: Actions<'promote' | 'rollBackEnvironment' | 'freeze' | 'unfreeze'> = {
   promote: {
     async propose(sources, { name, env }) {
       const fleet = await sources.requireFleet();
-      const [diff] = (await fleet.diff([name], { env, promote: true })).releases as [FleetDiff['releases'][number]];
+      const diff = await promotionOf(fleet, name, env);
       const { from } = fleet.environments.find((each) => each.name === env) ?? {};
       return {
         title: `Promote ${name} to ${env}`,
@@ -27,11 +28,14 @@ export const OF_FLEETS: Actions<'promote' | 'rollBackEnvironment' | 'freeze' | '
         refusals: diff.problems.map(formatProblem),
         command: ['promote', name, ...sources.fleetFlags(env)],
         fields: [NOTE],
-        pin: diff.version?.key,
+        pin: pinOfDiff(diff),
       };
     },
-    async perform(sources, { name, env }, { note }, pin = '') {
-      const { rollouts } = await (await sources.requireFleet()).startPromotion([name], { env, note, only: pin });
+    async perform(sources, { name, env }, { note }, pin) {
+      const fleet = await sources.requireFleet();
+      const diff = await promotionOf(fleet, name, env);
+      requireUnchanged(pin, pinOfDiff(diff));
+      const { rollouts } = await fleet.startPromotion([name], { env, note, only: diff.version?.key });
       return { message: `The promotion of ${name} to ${env} has started.`, rollout: rollouts[0]?.run.info.name };
     },
   },
@@ -50,7 +54,12 @@ export const OF_FLEETS: Actions<'promote' | 'rollBackEnvironment' | 'freeze' | '
         where: targets.slice(0, 50).map(({ name, to, reason }) => `${name}: ${to ? `back to revision ${to}` : reason}`),
         verb: 'Roll back',
         isDestructive: true,
-        changes: [{ heading: `What changes in ${first?.name}`, steps }],
+        changes: await changesOfRollback(
+          { client, release },
+          { steps },
+          { from: (await client.history(release)).at(-1)?.number, to: first?.to ?? 0 },
+          ` in ${first?.name}`,
+        ),
         command: ['rollback', name, ...sources.fleetFlags(env)],
         fields: [NOTE],
         pin: key,
@@ -90,19 +99,41 @@ export const OF_FLEETS: Actions<'promote' | 'rollBackEnvironment' | 'freeze' | '
   },
 
   unfreeze: {
-    propose: async (sources, { scope }) => ({
-      ...(await freezing(sources, 'unfreeze', scope)),
-      title: `Unfreeze ${scope}`,
-      effect: 'Deploys are taken again, and the Rollouts that wait for the freeze go on.',
-      verb: 'Unfreeze',
-    }),
-    async perform(sources, { scope }) {
+    async propose(sources, { scope }) {
+      const freezes = await freezesIn(sources, scope);
+      return {
+        ...(await freezing(sources, 'unfreeze', scope)),
+        title: `Unfreeze ${scope}`,
+        effect: 'Deploys are taken again, and the Rollouts that wait for the freeze go on.',
+        warnings: freezes.slice(0, 10),
+        verb: 'Unfreeze',
+        pin: pinOf(freezes),
+      };
+    },
+    async perform(sources, { scope }, _answers, pin) {
+      requireUnchanged(pin, pinOf(await freezesIn(sources, scope)));
       const fleet = await sources.fleet();
       await (fleet?.unfreeze({ env: scope }) ?? sources.client.unfreeze({ namespace: scope }));
       return { message: `${scope} is no longer frozen.` };
     },
   },
 };
+
+type Promotion = FleetDiff['releases'][number];
+
+async function promotionOf(fleet: Fleet, name: string, env: string): Promise<Promotion> {
+  return (await fleet.diff([name], { env, promote: true })).releases[0] as Promotion;
+}
+
+function pinOfDiff({ version, groups }: Promotion): string {
+  return pinOf([version, groups]);
+}
+
+async function freezesIn(sources: Sources, scope: string): Promise<string[]> {
+  const fleet = await sources.fleet();
+  const { releases } = await (fleet?.status({ env: scope }) ?? sources.client.overview({ namespace: scope }));
+  return [...new Set(releases.flatMap(({ frozen }) => (frozen ? describeFreeze(frozen) : [])))].sort();
+}
 
 async function placesIn(fleet: Fleet, name: string, env: string): Promise<string[]> {
   const waves = groupBy(await fleet.targets(name, { env }), ({ wave }) => wave);

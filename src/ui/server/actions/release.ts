@@ -4,7 +4,7 @@ import { formatProblem } from '../../../protocol/problems.js';
 import { changeLines } from '../../../protocol/progress.js';
 import type { Subject } from '../../api.js';
 import { Sources, type Located } from '../sources.js';
-import { COMMENT, NOTE, requireUnchanged, type Actions } from './action.js';
+import { changesOfRollback, COMMENT, NOTE, requireUnchanged, type Actions } from './action.js';
 export const OF_RELEASES: Actions<'approveStep' | 'cancel' | 'rollBack'> = {
   approveStep: {
     async propose(sources, intent) {
@@ -37,7 +37,14 @@ export const OF_RELEASES: Actions<'approveStep' | 'cancel' | 'rollBack'> = {
   cancel: {
     async propose(sources, intent) {
       const { located, run } = await holderOf(sources, intent);
+      const { partOf } =
+        (await located.client.history(located.release)).find((each) => each.run.runId === run.info.runId) ?? {};
       return {
+        warnings: partOf
+          ? [
+              `This run is part of ${partOf}, for which it then counts as failed. By default, that undoes every target that it has changed. To keep those as they are, cancel the Rollout instead.`,
+            ]
+          : [],
         title: `Cancel the run of ${intent.name}`,
         effect: 'Stops the run, and any that wait behind it, and deletes its helpers. What it has written stays.',
         where: [located.place],
@@ -71,7 +78,7 @@ export const OF_RELEASES: Actions<'approveStep' | 'cancel' | 'rollBack'> = {
         where: [place],
         verb: 'Roll back',
         isDestructive: true,
-        changes: [{ steps }],
+        changes: await changesOfRollback({ client, release }, { steps }, { from, to: rollbackTo ?? 0 }),
         warnings: [...warnings.map(formatProblem), ...notUndone.map((job) => `What ${job} did is not undone.`)],
         command: [
           'rollback',

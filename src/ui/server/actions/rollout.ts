@@ -4,7 +4,9 @@ import { rolloutLabel, type RolloutProgress, type WaveProgress } from '../../../
 import type { Proposal } from '../../api.js';
 import { Sources } from '../sources.js';
 import { COMMENT, NOTE, requireUnchanged, type Action, type Actions } from './action.js';
-export const OF_ROLLOUTS: Actions<'approveWave' | 'overwrite' | 'pause' | 'resume' | 'skip' | 'undo'> = {
+export const OF_ROLLOUTS: Actions<
+  'approveWave' | 'overwrite' | 'pause' | 'resume' | 'skip' | 'cancelRollout' | 'undo'
+> = {
   approveWave: ofRollout(
     (progress) =>
       approvalOf(
@@ -68,14 +70,32 @@ export const OF_ROLLOUTS: Actions<'approveWave' | 'overwrite' | 'pause' | 'resum
     ({ run }, { target }) => run.skip(target),
   ),
 
+  cancelRollout: ofRollout(
+    ({ name }) => ({
+      title: `Cancel ${name}`,
+      effect: 'Cancels the deploys that are under way, and starts no more. Every target keeps what it has been given.',
+      verb: 'Cancel the Rollout',
+      isDestructive: true,
+      command: ['cancel', rolloutLabel(name)],
+    }),
+    async ({ run }, { rollout }) => {
+      await run.cancel();
+      return `${rollout} is asked to stop.`;
+    },
+  ),
+
   undo: ofRollout(
     ({ name, targets }) => ({
       title: `Undo ${name}`,
       effect:
-        'Stops the Rollout and those that are queued, and returns each target that it changed to what that ran before, the last wave first. A first install is removed, but for its data.',
+        'Stops the Rollout and those that are queued, and returns each target that it changed to what that ran before, the last wave first. A first install is removed, but for its data. A target that someone has deployed to since is left alone.',
       where: targets
         .filter(({ state }) => state !== 'pending' && state !== 'held')
-        .map(({ name, before }) => `${name}: ${before ? `back to revision ${before.revision}` : 'removed'}`),
+        .map(({ name, before, revision }) =>
+          revision !== undefined && revision === before?.revision
+            ? `${name}: unchanged`
+            : `${name}: ${before ? `back to revision ${before.revision}` : 'removed'}, if it runs what this Rollout deployed`,
+        ),
       verb: 'Undo',
       isDestructive: true,
       command: ['rollback', rolloutLabel(name)],
