@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   CancelledFailure,
   isGrpcServiceError,
+  ServiceError,
   TerminatedFailure,
   TimeoutFailure,
   WorkflowFailedError,
@@ -103,7 +104,9 @@ export abstract class WorkflowRun<Info extends WorkflowRunInfo> {
       const update = (): Promise<Reply> => this.handle.executeUpdate<Reply, [unknown]>(name, { args: [argument] });
       return await this.client.withDeadline(Date.now() + UPDATE_TIMEOUT_MS, update);
     } catch (error) {
-      if (!(error instanceof WorkflowUpdateRPCTimeoutOrCancelledError)) throw runErrorIn(error) ?? error;
+      // Temporal also drops an update when the workflow task that carries it fails, or the run is too busy for it.
+      const isUnanswered = error instanceof WorkflowUpdateRPCTimeoutOrCancelledError || error instanceof ServiceError;
+      if (!isUnanswered) throw runErrorIn(error) ?? error;
       await this.handle.signal<[unknown]>(name, argument);
     }
   }

@@ -1,8 +1,8 @@
 import { groupBy, mapConcurrently, remembered } from '../collections.js';
 import { hasDrifted } from '../engine/model/fingerprints.js';
 import { rolls } from '../engine/model/kinds.js';
-import { isBackEndDown, RelatedReader, unlessNotServed } from '../engine/observe/live.js';
-import { hasCode } from '../kube/errors.js';
+import { isBackEndDown, RelatedReader } from '../engine/observe/live.js';
+import { hasCode, KindNotServed } from '../kube/errors.js';
 import { Kube, type Selection } from '../kube/kube.js';
 import { isSecret } from '../plan/late-values.js';
 import type { Freeze } from '../protocol/failures.js';
@@ -72,15 +72,13 @@ export async function readOverview(kube: Kube, scope: OverviewScope): Promise<Ov
   const kinds = groupBy<KindRef & { namespace?: string }, string>([...WORKLOADS, ...judged], groupKindOf);
   const lists = new Map(
     await mapConcurrently(kinds, async ([groupKind, refs]) => {
-      const apiVersion = await kube.discovery.servedVersionOf(refs[0]).catch(unlessNotServed);
-      const selection = {
-        apiVersion: apiVersion ?? '',
-        kind: refs[0].kind,
-        labelSelector: LABELS.release,
-        metadataOnly: groupKind === 'Secret',
-      };
       const namespaces = new Set([...scope.namespaces, ...refs.flatMap(({ namespace }) => namespace ?? [])]);
-      return [groupKind, apiVersion ? await listIn(selection, [...namespaces]) : NOT_SERVED] as const;
+      const wanted = { kind: refs[0].kind, labelSelector: LABELS.release, metadataOnly: groupKind === 'Secret' };
+      const listed = await kube.discovery
+        .servedVersionOf(refs[0])
+        .then((apiVersion) => listIn({ ...wanted, apiVersion }, [...namespaces]))
+        .catch((error: unknown) => withoutKind(refs[0], error));
+      return [groupKind, listed] as const;
     }),
   );
   const live = new Map([...lists.values()].flatMap(({ items }) => items.map((each) => [keyOf(each), each] as const)));
@@ -117,9 +115,14 @@ interface Listed {
   refusals: Map<string, string>;
 }
 
-const NOT_SERVED: Listed = { items: [], covers: () => true, refusals: new Map() };
+/** One kind says nothing of the rest. If it has gone, so have its objects; if its back end is down, they are left out. */
+function withoutKind(kind: KindRef, error: unknown): Listed {
+  const isGone = error instanceof KindNotServed || hasCode(error, 404);
+  if (!isGone && !isBackEndDown(kind, error)) throw error;
+  return { items: [], covers: () => isGone, refusals: new Map() };
+}
 
-/** A kind that may not be read, or whose back end is down, is left out. */
+/** A kind that may not be read is left out. */
 async function listAllowed(
   kube: Kube,
   { isLimited, list = (each) => kube.list(each) }: OverviewScope,
@@ -129,7 +132,7 @@ async function listAllowed(
   const refusals = new Map<string, string>();
   const attempt = (namespace?: string): Promise<KubeObject[] | undefined> =>
     list({ ...selection, namespace }).catch((error: unknown) => {
-      if (!hasCode(error, 403) && !isBackEndDown(selection, error)) throw error;
+      if (!hasCode(error, 403)) throw error;
       if (namespace) refusals.set(namespace, error.message);
       return undefined;
     });

@@ -19,17 +19,18 @@ import {
 
 /** Approves whatever a release's runs ask for, until `work` ends. Returns its result, and the steps that asked. */
 export async function approving(release, work, through = client) {
-  const asked = [];
+  const asked = new Map();
   const ended = work.then(Boolean, Boolean).then(() => true);
   while (!(await Promise.race([ended, sleep(300)]))) {
     const [run] = await through.running(release).catch(() => []);
     const progress = await run?.progress().catch(() => undefined);
     for (const { name } of progress?.steps.filter(({ state }) => state === 'approval') ?? []) {
-      const { message } = await run.approve({ step: name });
-      if (!message.includes('already')) asked.push(name);
+      const question = `${run.info.runId} ${name}`;
+      if (!asked.has(question)) await run.approve({ step: name });
+      asked.set(question, name);
     }
   }
-  return { result: await work, asked };
+  return { result: await work, asked: [...asked.values()] };
 }
 
 const flagsOf = ({ params }) => Object.entries(params).flatMap(([name, value]) => ['--set', `${name}=${value}`]);

@@ -78,7 +78,10 @@ export class RelatedReader {
 
   async read(live: KubeObject): Promise<Related> {
     if (!isBuiltIn(live.apiVersion))
-      return { now: Date.now(), hasStatusSubresource: await this.kube.discovery.hasSubresource(live, 'status') };
+      return {
+        now: Date.now(),
+        hasStatusSubresource: await this.kube.discovery.hasSubresource(live, 'status').catch(unlessNotServed),
+      };
     const name = isClaim(live) && (live as KubeObject<{ storageClassName?: string }>).spec?.storageClassName;
     if (!name) return {};
     const ref = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', name };

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { ServiceError } from '@temporalio/client';
 import {
   cli,
   client,
@@ -48,6 +49,16 @@ test.concurrent("takes Temporal's own signal, and does not ask for a step that i
   await temporal.workflow.getHandle(run.info.workflowId).signal('approve');
   await run.result();
   expect(await client.deploy(gated(namespace, '2'))).toMatchObject({ revision: 2 });
+});
+
+test.concurrent('is not lost when Temporal drops the update that carries it', async () => {
+  const namespace = unique();
+  const startUpdate = () => Promise.reject(new ServiceError('Workflow Update failed'));
+  const run = await clientOf({ interceptors: { workflow: [{ startUpdate }] } }).startDeploy(gated(namespace));
+  await stepIn(run, 'rest', 'approval');
+  expect((await run.approve({ step: 'rest' })).message).toContain('Temporal keeps it');
+  await run.result();
+  expect(await names('ConfigMap', namespace)).toEqual(['canary', 'rest']);
 });
 
 test.concurrent('can be cancelled while it waits', async () => {

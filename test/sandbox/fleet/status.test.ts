@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
+import { refOf } from '../../../src/protocol/objects.js';
 import { markOf } from '../../../src/release/marks.js';
 import { readFixture, RELEASES } from '../../released/releases.js';
 import { restore } from '../../released/stored.js';
@@ -19,6 +20,7 @@ import {
   step,
   unique,
 } from '../../support/index.js';
+import { customKind, isGone } from '../readiness/support.js';
 import { fleetWith, kubeconfigAlsoFor, planWith, viewerOf } from './support.js';
 
 const withPods = (more = {}) =>
@@ -122,6 +124,29 @@ test.concurrent('a cluster that does not answer is a cell, and a lost Temporal i
     stderr: expect.stringContaining('1 of the 2 namespaces of prod could not be frozen'),
   });
   silent.close();
+});
+
+test.concurrent('a kind that has left the cluster concerns only the releases that had it', async () => {
+  const { definition, widget } = customKind();
+  const steps = [step('kind', [definition]), step('own', [widget('own')], { needs: ['kind'], wait: false })];
+  const { must, status } = fleetWith({
+    releases: [
+      { name: 'web', source: 'plan.json' },
+      { name: 'widgets', source: 'widgets.json' },
+    ],
+    files: { 'widgets.json': plan(undefined, steps) },
+  });
+  await must('deploy --all --env dev');
+  await kube.delete(refOf(definition));
+  await isGone(refOf(definition));
+  expect((await status('--env dev')).releases).toMatchObject([
+    {
+      name: 'widgets',
+      health: 'degraded',
+      drifted: expect.arrayContaining([expect.stringMatching(/own was deleted/)]),
+    },
+    { name: 'web', health: 'ready' },
+  ]);
 });
 
 test.concurrent('its requests do not grow with the releases', async () => {
