@@ -16,30 +16,36 @@ export const CHARTS = {
     if (!BENCH_CHART || !BENCH_VALUES) throw new Error('This needs BENCH_CHART and BENCH_VALUES.');
     const [name, [first, second]] = [resolve(BENCH_CHART), BENCH_VALUES.split(',').map((path) => resolve(path))];
     const helm = await findTool('helm');
-    const commands = {
-      helm: (namespace, values) => [
-        helm,
-        'upgrade',
-        '--install',
-        '--wait',
-        namespace,
-        name,
-        '-n',
-        namespace,
-        '-f',
-        values,
-      ],
-      falsework(namespace, values) {
-        const plan = planOf([{ name: namespace, chart: { name, valuesFiles: [values] } }], namespace);
-        return [process.execPath, CLI, 'deploy', write(join(mkdtempSync(join(rig.home, 'run-')), 'plan.yaml'), plan)];
+    const tools = {
+      helm: {
+        deploy: (namespace, values) => [
+          helm,
+          'upgrade',
+          '--install',
+          '--wait',
+          namespace,
+          name,
+          `-n${namespace}`,
+          `-f${values}`,
+        ],
+        remove: (namespace) => [helm, 'uninstall', '--wait', namespace, '-n', namespace],
+      },
+      falsework: {
+        deploy(namespace, values) {
+          const plan = planOf([{ name: namespace, chart: { name, valuesFiles: [values] } }], namespace);
+          return [process.execPath, CLI, 'deploy', write(join(mkdtempSync(join(rig.home, 'run-')), 'plan.yaml'), plan)];
+        },
+        remove: (namespace) => [process.execPath, CLI, 'destroy', 'bench', '-n', namespace, '--delete=crds', '--yes'],
       },
     };
     const seconds = STAGES.map(() => ({ helm: [], falsework: [] }));
     for (let round = 0; round < ROUNDS; round++) {
-      for (const [tool, commandFor] of Object.entries(commands)) {
+      for (const [tool, { deploy, remove }] of Object.entries(tools)) {
         const namespace = await rig.namespace();
         for (const [at, values] of [first, second, second].entries())
-          seconds[at][tool].push(await rig.time([commandFor(namespace, values)], UNTHROTTLED));
+          seconds[at][tool].push(await rig.time([deploy(namespace, values)], UNTHROTTLED));
+        // The next install needs the names of the chart's CRDs.
+        await rig.time([remove(namespace)], UNTHROTTLED);
       }
     }
     return STAGES.map((stage, at) => {

@@ -8,8 +8,8 @@ import { Rig } from './rig.js';
 import { ROLLOUTS } from './rollout.js';
 import { SCALES } from './scale.js';
 import { chain } from './shapes.js';
-import { TENFOLD } from './tenfold.js';
 import { race, RACES } from './speed.js';
+import { TENFOLD } from './tenfold.js';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -28,7 +28,7 @@ export type { ChangeRequest } from './fleet/changes.js';
 export type { Fleet, FleetDiff, FleetRollouts, FleetTarget } from './fleet/fleet.js';
 export type { FleetImportOptions, ImportedFleet } from './fleet/import/index.js';
 export type { FleetInput as FleetFile } from './fleet/schema.js';
-export type { FleetStatus, Standing, StatusOptions } from './fleet/status.js';
+export type { FleetStatus, Standing, StatusOptions } from './fleet/standing.js';
 export type { ReleaseDetails } from './inspect/details.js';
 export type { Drift } from './inspect/drift.js';
 export type { LogLine } from './inspect/logs.js';

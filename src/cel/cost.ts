@@ -1,7 +1,7 @@
 import { Optional, type ASTNode, type ParseResult } from '@marcbachmann/cel-js';
 
 /** One unit is an operation, an item of a list or map, or ten characters. The limit is that of Kubernetes. */
-export const COST_LIMIT = 1_000_000;
+const COST_LIMIT = 1_000_000;
 const CHARACTERS_PER_UNIT = 10;
 /** An error records its stack, which is slow, and `exists` or `||` go on after one. */
 const ERROR_COST = 50;

@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs';
-import type { Fleet } from '../fleet/fleet.js';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { ClientInterceptors } from '@temporalio/client';
@@ -9,6 +8,7 @@ import type { Falsework } from '../client/client.js';
 import type { ReleaseName } from '../client/cluster.js';
 import type { RunHandle } from '../client/handle.js';
 import type { SourceOptions } from '../client/inputs.js';
+import type { Fleet } from '../fleet/fleet.js';
 import { createClient, type ConnectOptions } from '../index.js';
 import { readParams } from '../input/values.js';
 import type { Blueprint } from '../plan/blueprint.js';
@@ -100,7 +100,7 @@ export async function loadTemporalOptions(): Promise<OwnTemporalOptions> {
 }
 
 /** Loads a module of the user's. */
-export async function importFile(file: string): Promise<Record<string, unknown>> {
+async function importFile(file: string): Promise<Record<string, unknown>> {
   try {
     return (await importModule(pathToFileURL(resolve(file)).href)) as Record<string, unknown>;
   } catch (error) {

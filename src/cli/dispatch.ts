@@ -1,5 +1,5 @@
-import { refuse } from '../protocol/problems.js';
 import type { Command } from 'commander';
+import { refuse } from '../protocol/problems.js';
 import * as flags from './flags.js';
 import { namesInFleet } from './fleet-names.js';
 

@@ -107,7 +107,7 @@ export function flagOf(attribute: string): string {
   return `--${attribute.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
-export function repeatable(name: string, description: string): Option {
+function repeatable(name: string, description: string): Option {
   return flag(name, description).argParser((value, earlier: string[] = []) => [...earlier, value]);
 }
 

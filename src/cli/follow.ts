@@ -1,7 +1,7 @@
-import { groupBy } from '../collections.js';
-import type { Fleet, FleetRollouts } from '../fleet/fleet.js';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunHandle } from '../client/handle.js';
+import { groupBy } from '../collections.js';
+import type { Fleet, FleetRollouts } from '../fleet/fleet.js';
 import { ofNamed, type Problem } from '../protocol/problems.js';
 import { releaseLabel, type DeployResult } from '../protocol/workflows.js';
 import { RolloutHandle } from '../rollouts/client/handle.js';

@@ -1,10 +1,10 @@
-import { inRollout, lazily, orFleet, orRollout, orTarget, type Action } from './dispatch.js';
 import { readFileSync } from 'node:fs';
 import { Command, type Option } from 'commander';
 import { packaged } from '../packaged.js';
 import { dnsLabel, duration } from '../protocol/options.js';
 import { refuse } from '../protocol/problems.js';
 import { addCompletion } from './completion.js';
+import { inRollout, lazily, orFleet, orRollout, orTarget, type Action } from './dispatch.js';
 import * as flags from './flags.js';
 import { commaList, flag, output } from './flags.js';
 

@@ -24,7 +24,7 @@ import { note } from './view/terminal.js';
 const EXIT_CODES: Record<string, number> = { InvalidInput: 2, KubeconfigError: 2, Detached: 130 };
 
 /** Says what went wrong, and returns the exit code. */
-export function reportFailure(error: unknown): number {
+function reportFailure(error: unknown): number {
   const name = error instanceof Error ? error.name : '';
   if (name === 'Detached') note(messageOf(error));
   else note(`error: ${messageOf(error)}`, 'red');

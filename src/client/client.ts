@@ -1,10 +1,11 @@
 import { asJson, remembered } from '../collections.js';
-import type { Fleet } from '../fleet/fleet.js';
 import type { Abilities } from '../engine/contract.js';
 import type { Source } from '../engine/decide/goal.js';
 import { isStoredInput, parseRequest } from '../engine/request.js';
+import type { Fleet } from '../fleet/fleet.js';
 import type { FleetImportOptions, ImportedFleet } from '../fleet/import/index.js';
-import type { FleetStatus, StatusOptions, StatusSources } from '../fleet/status.js';
+import type { FleetStatus, StatusOptions } from '../fleet/standing.js';
+import type { StatusSources } from '../fleet/status.js';
 import type { Charts } from '../helm/client.js';
 import type { ReleaseDetails } from '../inspect/details.js';
 import type { Diff } from '../inspect/diff.js';
@@ -58,9 +59,7 @@ export class Falsework {
   private readonly abilities: Abilities;
   private readonly inputs: Inputs;
   private readonly previews: Previews;
-
   private readonly starter: Starter;
-
   private readonly others = new Map<string, Falsework>();
 
   constructor(private readonly options: ClientOptions) {
@@ -68,7 +67,6 @@ export class Falsework {
     this.abilities = abilitiesOf(options);
     this.inputs = new Inputs(this.cluster, this.abilities);
     this.previews = new Previews(this.cluster, this.abilities);
-
     this.starter = new Starter(this.cluster, options);
     this.rollouts = new Rollouts(
       options,

@@ -1,7 +1,7 @@
-import { OPTIONS } from '../protocol/options.js';
 import { z } from 'zod';
 import { parse } from '../plan/issues.js';
 import type { Freeze } from '../protocol/failures.js';
+import { OPTIONS } from '../protocol/options.js';
 import { refuse } from '../protocol/problems.js';
 import { DURATION_PATTERN, toMilliseconds } from '../protocol/text.js';
 

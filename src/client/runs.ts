@@ -1,4 +1,3 @@
-import { defineSearchAttributeKey } from '@temporalio/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   WorkflowExecutionAlreadyStartedError,
@@ -7,6 +6,7 @@ import {
   type WorkflowExecutionDescription,
   type WorkflowStartOptions,
 } from '@temporalio/client';
+import { defineSearchAttributeKey } from '@temporalio/common';
 import { valueAt } from '../collections.js';
 import { shortDigest } from '../plan/names.js';
 import type { RunRef } from '../protocol/failures.js';

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { foreignMarksOn } from '../release/marks.js';
 import { ignoring } from '../kube/errors.js';
 import { labelOf, refOf, type KubeObject } from '../protocol/objects.js';
 import { refuse } from '../protocol/problems.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { DEFAULT_TIMEOUT } from '../protocol/workflows.js';
 import { runsOnce } from '../readiness/custom.js';
+import { foreignMarksOn } from '../release/marks.js';
 import type { ReleaseRecord } from '../release/record.js';
 import { applyStep } from './actions/apply.js';
 import { Attempt } from './actions/attempt.js';

@@ -1,5 +1,5 @@
-import { join, relative } from 'node:path';
 import { realpathSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { mapConcurrently, remembered } from '../collections.js';
 import { pathFrom } from '../input/files.js';
 import { readOverview, type Overview } from '../inspect/overview.js';

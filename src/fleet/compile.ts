@@ -1,8 +1,8 @@
-import { within } from '../plan/sourced.js';
 import { asJson, groupBy } from '../collections.js';
 import { pathFrom } from '../input/files.js';
 import { decryptedAmong, leavesOf, withOverrides } from '../plan/parameters.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
+import { within } from '../plan/sourced.js';
 import type { DeployOptions } from '../protocol/options.js';
 import { located, type Locate } from '../protocol/problems.js';
 import type { Version } from '../protocol/version.js';

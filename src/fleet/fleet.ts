@@ -1,54 +1,38 @@
-import type { OpenRollout } from '../rollouts/client/runs.js';
-import { placesOf } from './places.js';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Falsework, type ClientOptions } from '../client/client.js';
-import { NotFound, Unavailable, unlessNotFound } from '../client/errors.js';
-import { freezeOf, type FreezeRequest } from '../client/freezing.js';
-import { Runs } from '../client/runs.js';
-import { groupBy, mapConcurrently, remembered } from '../collections.js';
-import { namespaceExists } from '../engine/observe/cluster.js';
-import { ignoring, KubeconfigError } from '../kube/errors.js';
+import type { ClientOptions, Falsework } from '../client/client.js';
+import { NotFound, unlessNotFound } from '../client/errors.js';
+import type { FreezeRequest } from '../client/freezing.js';
+import { groupBy, mapConcurrently } from '../collections.js';
 import { inScratch } from '../programs.js';
 import type { Freeze } from '../protocol/failures.js';
 import type { DestroyOptions } from '../protocol/options.js';
-import {
-  asGiven,
-  formatProblem,
-  InvalidInput,
-  messageOf,
-  ofNamed,
-  refuse,
-  refuseAny,
-  type Problem,
-} from '../protocol/problems.js';
-import { count } from '../protocol/text.js';
+import { InvalidInput, ofNamed, refuse, refuseAny, type Problem } from '../protocol/problems.js';
 import type { ShownVersion } from '../protocol/version.js';
 import type { DestroyResult, ReleaseRef } from '../protocol/workflows.js';
 import type { RevisionInfo } from '../release/summaries.js';
 import type { RolloutDiff } from '../rollouts/client/diff.js';
-import { RolloutHandle } from '../rollouts/client/handle.js';
-import { Rollouts } from '../rollouts/client/index.js';
-import { Contexts } from '../rollouts/client/targets.js';
+import type { RolloutHandle } from '../rollouts/client/handle.js';
+import type { Rollouts } from '../rollouts/client/index.js';
+import type { OpenRollout } from '../rollouts/client/runs.js';
+import type { Contexts } from '../rollouts/client/targets.js';
 import type { RolloutRequest } from '../rollouts/contract.js';
 import type { UndoRequest } from '../rollouts/protocol.js';
-import { optionsOfUndo } from '../rollouts/request.js';
-import { byTargets } from '../rollouts/text.js';
+import { FleetAccess } from './access.js';
 import { Changes, shortKeyOf, type Change, type ChangeRequest } from './changes.js';
-import { rolloutOf } from './compile.js';
+import { extendFreeze, freezeEnvironment, unfreezeEnvironment } from './freezes.js';
 import type { LoadedFleet } from './load.js';
 import {
   deploymentsOf,
   environmentNamed,
+  placesOf,
   rolloutNameOf,
   serviceAccountOf,
   type Deployment,
-  type Place,
-  type PlaceDefaults,
 } from './places.js';
 import { readPresent } from './present.js';
-import { rollbackPlanOf, type RollbackPlan } from './rollback.js';
+import { rollBack, rollbackPlanOf, type RollbackPlan } from './rollback.js';
 import { runsIn, targetsIn } from './schema.js';
-import { statusOfFleet, type FleetStatus, type StatusOptions } from './status.js';
+import type { FleetStatus, StatusOptions } from './standing.js';
 
 /** One release or some by name, or `'all'` for every one that is enabled in the environment. */
 export type Releases = string | string[];
@@ -90,13 +74,15 @@ const DIFF_PATIENCE_MS = 1500;
 
 /** Which releases run where. It holds no state: a change is a Rollout, and what runs is read from the clusters. */
 export class Fleet {
-  private readonly places = new Map<string, Promise<Place[]>>();
+  private readonly access: FleetAccess;
 
   constructor(
     private readonly file: LoadedFleet,
-    private readonly options: ClientOptions,
+    options: ClientOptions,
     private readonly client: Falsework,
-  ) {}
+  ) {
+    this.access = new FleetAccess(file, options, client);
+  }
 
   get environments(): { name: string; from?: string; targets: string[] }[] {
     return this.file.spec.environments.map((each) => ({
@@ -168,45 +154,14 @@ export class Fleet {
 
   /** Returns every target to the version before, the last wave first. A Rollout that has begun to write is undone. */
   async startRollback(release: string, { env, ...request }: UndoRequest & InEnvironment): Promise<RolloutHandle> {
-    const deployment = this.deploymentOf(release, env);
-    const [name, places] = [rolloutNameOf(deployment), await this.placesOf(deployment)];
-    return this.withContexts(async (contexts) => {
-      const rollouts = await this.rolloutsFor(places, contexts);
-      await rollouts.cancelQueued(name);
-      const open = await rollouts.get(name).catch(unlessNotFound);
-      if (open && (await open.isOpen())) {
-        await open.cancel({ ...request, rollback: true }).catch(unlessNotFound);
-        const { targets } = await open.progress();
-        if (
-          targets.some(
-            ({ revision, before, workflowId, undo }) =>
-              workflowId ?? undo ?? (revision !== undefined && revision !== before?.revision),
-          )
-        )
-          return open;
-        await open.result().catch(() => undefined);
-      }
-
-      const { key } = rollbackPlanOf(deployment, await readPresent(contexts, deployment, places));
-      const rollout = rolloutOf(deployment, places);
-      const targets = await mapConcurrently(rollout.spec.targets, async (target) => {
-        const { cluster, outage } = await contexts.of(target);
-        return { ...target, options: { cluster: outage ? undefined : await cluster.identity(), ...target.options } };
-      });
-      const resource = { ...rollout, spec: { ...rollout.spec, targets, rollBack: key } };
-      const by = request.by ?? (await this.userFor(places, contexts));
-      return (await rollouts.runs()).start(
-        { resource, options: optionsOfUndo(request) },
-        { by, origin: { locate: asGiven, warnings: [] } },
-      );
-    });
+    return rollBack(this.access, this.deploymentOf(release, env), request);
   }
 
   /** What `startRollback` would do if no Rollout were under way. It writes nothing. */
   async planRollback(release: string, { env }: InEnvironment): Promise<RollbackPlan> {
     const deployment = this.deploymentOf(release, env);
-    const places = await this.placesOf(deployment);
-    return this.withContexts(async (contexts) =>
+    const places = await this.access.placesOf(deployment);
+    return this.access.withContexts(async (contexts) =>
       rollbackPlanOf(deployment, await readPresent(contexts, deployment, places)),
     );
   }
@@ -243,7 +198,11 @@ export class Fleet {
     const release = this.file.spec.releases.find((each) => each.name === name && runsIn(each, environment));
     const leftovers = release ? [] : (await this.status({ env })).unlisted.filter((each) => each.name === name);
     if (!release && leftovers.length === 0) this.deploymentOf(name, env);
-    const all = await placesOf({ fleet: this.file, release: release ?? { name }, environment }, this.defaults, targets);
+    const all = await placesOf(
+      { fleet: this.file, release: release ?? { name }, environment },
+      this.access.defaults,
+      targets,
+    );
     const places = release
       ? all
       : leftovers.flatMap(({ context, namespace }) => {
@@ -300,22 +259,17 @@ export class Fleet {
   }
 
   status(options: StatusOptions = {}): Promise<FleetStatus> {
-    return statusOfFleet(this.file, this.client.sources, (deployment) => this.placesOf(deployment), options);
+    return this.access.status(options);
   }
 
   /** Freezes every namespace of an environment. If a cluster does not answer, the others are frozen, and it throws. */
   async freeze({ env, ...request }: FreezeRequest & InEnvironment): Promise<Freeze[]> {
-    const { until } = freezeOf(request);
-    return this.inEveryNamespace(env, 'frozen', (place) =>
-      this.freezeAt(place, { ...request, until, environment: `${this.name}/${env}` }),
-    );
+    return freezeEnvironment(this.access, env, request);
   }
 
   /** Returns the freezes that were in force. */
   async unfreeze({ env }: InEnvironment): Promise<Freeze[]> {
-    return (await this.inEveryNamespace(env, 'unfrozen', (place) => this.client.at(place).unfreeze(place))).filter(
-      (each) => each !== undefined,
-    );
+    return unfreezeEnvironment(this.access, env);
   }
 
   private async start(releases: Releases, request: ChangeRequest & { promote: boolean }): Promise<FleetRollouts> {
@@ -325,21 +279,13 @@ export class Fleet {
       request,
       async (outcomes, contexts) => {
         const changes = changesAmong(outcomes);
-        if (changes.some(({ isFirstInstall }) => isFirstInstall))
-          await this.extendFreeze(
-            env,
-            changes.flatMap(({ places }) => places),
-          );
+        const everywhere = changes.flatMap(({ places }) => places);
+        if (changes.some(({ isFirstInstall }) => isFirstInstall)) await extendFreeze(this.access, env, everywhere);
         const started = await mapConcurrently(changes, async (change) => {
-          const {
-            deployment,
-            places,
-            version: { commit, params },
-          } = change;
-          const run = await (
-            await this.rolloutsFor(places, contexts)
-          ).start(change, { ifBusy: 'wait', ...options, commit });
-          return { release: deployment.release.name, version: { commit, params }, run };
+          const { commit, params } = change.version;
+          const rollouts = await this.access.rolloutsFor(change.places, contexts);
+          const run = await rollouts.start(change, { ifBusy: 'wait', ...options, commit });
+          return { release: change.deployment.release.name, version: { commit, params }, run };
         });
         return {
           rollouts: started,
@@ -364,12 +310,12 @@ export class Fleet {
     runs.catch(() => undefined);
     const requestsOf = async (deployment: Deployment): Promise<RolloutRequest[]> =>
       (await runs)?.requests(rolloutNameOf(deployment)) ?? [];
-    return this.withContexts((contexts) =>
+    return this.access.withContexts((contexts) =>
       inScratch('commits', async (scratch) => {
-        if (deployments[0]) await placesOf(deployments[0], this.defaults, request.targets);
+        if (deployments[0]) await placesOf(deployments[0], this.access.defaults, request.targets);
         const changes = new Changes(
           this.file,
-          { contexts, scratch, requestsOf, isOffline, placesOf: (each) => this.placesOf(each) },
+          { contexts, scratch, requestsOf, isOffline, placesOf: (each) => this.access.placesOf(each) },
           request,
         );
         const outcomes = await mapConcurrently(deployments, async (deployment): Promise<Outcome> => {
@@ -389,97 +335,8 @@ export class Fleet {
     );
   }
 
-  private async withContexts<T>(task: (contexts: Contexts) => Promise<T>): Promise<T> {
-    const contexts = new Contexts(this.options);
-    return task(contexts).finally(() => contexts.close());
-  }
-
-  /** A Rollout runs on the client's own task queue if it has one, and else on that of a target which answers. */
-  private async rolloutsFor(places: Place[], contexts: Contexts): Promise<Rollouts> {
-    const taskQueue = this.options.taskQueue ?? (await firstReachable(places, contexts)).taskQueue;
-    const runs = async (): Promise<Runs> => (await this.client.sources.runs()).on(taskQueue);
-    return new Rollouts({ ...this.options, taskQueue }, runs, () => this.userFor(places, contexts));
-  }
-
-  private async userFor(places: Place[], contexts: Contexts): Promise<string | undefined> {
-    return (await contexts.of(await firstReachable(places, contexts))).cluster.user();
-  }
-
-  /** A release that is new to a frozen environment may bring a namespace of its own. */
-  private async extendFreeze(env: string, places: Place[]): Promise<void> {
-    const rows = (await this.status({ env })).releases;
-    const freeze = rows.find(({ frozen }) => frozen?.environment === `${this.name}/${env}`)?.frozen;
-    const isOpen = ({ name, namespace }: Place): boolean =>
-      rows.some((row) => row.target === name && row.namespace === namespace && row.health === 'absent' && !row.frozen);
-    if (freeze) await mapConcurrently(places.filter(isOpen), (place) => this.freezeAt(place, freeze));
-  }
-
-  private async freezeAt(
-    { context, namespace }: Pick<Place, 'context' | 'namespace'>,
-    request: FreezeRequest & Pick<Freeze, 'environment'>,
-  ): Promise<Freeze> {
-    const access = this.client.sources.clusterAt(context).access({ name: 'freeze', namespace });
-    if (!(await namespaceExists(access.kube, namespace)))
-      await access.kube
-        .create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } })
-        .catch(ignoring(409));
-    return this.client.at({ context }).freeze({ ...request, namespace });
-  }
-
-  private async inEveryNamespace<T>(
-    env: string,
-    state: string,
-    task: (place: Pick<Place, 'context' | 'namespace'>) => Promise<T>,
-  ): Promise<T[]> {
-    const own = targetsIn(this.file, environmentNamed(this.file, env)).flatMap(({ namespace, ...target }) =>
-      namespace ? { ...target, namespace } : [],
-    );
-    const all = [
-      ...own,
-      ...(await mapConcurrently(deploymentsOf(this.file, 'all', env), (each) => this.placesOf(each))).flat(),
-    ];
-    const places = [...groupBy(all, ({ context, namespace }) => JSON.stringify([context, namespace])).values()].map(
-      ([first]) => first,
-    );
-    const failures: [string, Problem[]][] = [];
-    const results = await this.withContexts((contexts) =>
-      mapConcurrently(places, async ({ name, context, namespace }) => {
-        try {
-          const { outage } = await contexts.of({ context });
-          if (outage) throw new Unavailable(outage);
-          return [await task({ context, namespace })];
-        } catch (error) {
-          failures.push([name, [{ message: messageOf(error) }]]);
-          return [];
-        }
-      }),
-    );
-    if (failures.length === 0) return results.flat();
-    const head = `${failures.length} of the ${count(places.length, 'namespace')} of ${env} could not be ${state}. Any others were.`;
-    throw new Unavailable([head, ...byTargets(failures).map(formatProblem)].join('\n  '));
-  }
-
   private deploymentOf(release: string, env: string): Deployment {
     return deploymentsOf(this.file, [release], env)[0] as Deployment;
-  }
-
-  private placesOf(deployment: Deployment): Promise<Place[]> {
-    return remembered(this.places, rolloutNameOf(deployment), () => placesOf(deployment, this.defaults));
-  }
-
-  private get defaults(): PlaceDefaults {
-    const namespaceOf = (context?: string): string | undefined => {
-      try {
-        return this.client.sources.clusterAt(context).kube.defaultNamespace;
-      } catch (error) {
-        // Whoever goes on to that cluster is told.
-        if (!(error instanceof KubeconfigError)) throw error;
-      }
-    };
-    return {
-      taskQueue: this.options.taskQueue,
-      namespaceOf,
-    };
   }
 }
 
@@ -497,9 +354,4 @@ function changesAmong(outcomes: Outcome[]): Change[] {
 
 function notPromoted(name: string): Problem {
   return { message: `${name} is left out, since the environment before does not run it` };
-}
-
-async function firstReachable(places: Place[], contexts: Contexts): Promise<Place> {
-  for (const place of places) if (!(await contexts.of(place)).outage) return place;
-  return places[0] as Place;
 }

@@ -1,8 +1,8 @@
-import { run } from '../programs.js';
 import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { remembered } from '../collections.js';
+import { run } from '../programs.js';
 import { inScratch } from '../programs.js';
 import type { Lineage } from '../protocol/lineage.js';
 import { messageOf, refuse } from '../protocol/problems.js';

@@ -1,10 +1,10 @@
-import { within } from '../plan/sourced.js';
 import { mapValues, valueAt } from '../collections.js';
 import { credentialsOf } from '../helm/secrets.js';
 import { pathFrom } from '../input/files.js';
 import { readParams, withSecretsMarked } from '../input/values.js';
 import { merged, pathIn, typed, withValueAt } from '../plan/merging.js';
 import { isDecrypted, withOverrides } from '../plan/parameters.js';
+import { within } from '../plan/sourced.js';
 import { suggestion } from '../plan/suggest.js';
 import { isMapping } from '../protocol/objects.js';
 import { refuse, type Locate, type Path, type Problem } from '../protocol/problems.js';

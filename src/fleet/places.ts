@@ -1,4 +1,3 @@
-import type { Target, Wave } from '../rollouts/schema.js';
 import { statSync } from 'node:fs';
 import { valueAt } from '../collections.js';
 import { pathFrom } from '../input/files.js';
@@ -8,6 +7,7 @@ import { isMapping } from '../protocol/objects.js';
 import { asGiven, refuse, unlessRefused } from '../protocol/problems.js';
 import { listSome } from '../protocol/text.js';
 import { DEFAULT_TASK_QUEUE } from '../protocol/workflows.js';
+import type { Target, Wave } from '../rollouts/schema.js';
 import type { LoadedFleet } from './load.js';
 import { namespaceIn, runsIn, targetsIn, type Environment, type FleetRelease } from './schema.js';
 

@@ -1,5 +1,5 @@
-import type { Source } from '../engine/decide/goal.js';
 import { mapConcurrently, valueAt } from '../collections.js';
+import type { Source } from '../engine/decide/goal.js';
 import { isHeld, rolledBackRefusal } from '../engine/decide/versions.js';
 import { ReleaseAccess } from '../engine/release-access.js';
 import { isStoredInput } from '../engine/request.js';

@@ -1,10 +1,17 @@
-import { refuse } from '../protocol/problems.js';
+import { unlessNotFound } from '../client/errors.js';
+import { mapConcurrently } from '../collections.js';
+import { asGiven, refuse } from '../protocol/problems.js';
 import type { Revision } from '../release/record.js';
 import { infoOf } from '../release/summaries.js';
-import { rollbackKeyOf } from '../rollouts/request.js';
+import type { RolloutHandle } from '../rollouts/client/handle.js';
+import type { Rollouts } from '../rollouts/client/index.js';
+import type { UndoRequest } from '../rollouts/protocol.js';
+import { optionsOfUndo, rollbackKeyOf } from '../rollouts/request.js';
 import { rollbackIn } from '../rollouts/worker/records.js';
-import type { Deployment } from './places.js';
-import { newestRevisionIn, type Present } from './present.js';
+import { userFor, type FleetAccess } from './access.js';
+import { rolloutOf } from './compile.js';
+import { rolloutNameOf, type Deployment } from './places.js';
+import { newestRevisionIn, readPresent, type Present } from './present.js';
 
 /** What a rollback of a release in an environment would do. */
 export interface RollbackPlan {
@@ -12,6 +19,50 @@ export interface RollbackPlan {
   key: string;
   /** Each has the revision that it returns to, or why it stays as it is. */
   targets: { name: string; to?: number; reason?: string }[];
+}
+
+export async function rollBack(
+  fleet: FleetAccess,
+  deployment: Deployment,
+  request: UndoRequest,
+): Promise<RolloutHandle> {
+  const places = await fleet.placesOf(deployment);
+  return fleet.withContexts(async (contexts) => {
+    const rollouts = await fleet.rolloutsFor(places, contexts);
+    const undoing = await stopRollouts(rollouts, rolloutNameOf(deployment), request);
+    if (undoing) return undoing;
+
+    const { key } = rollbackPlanOf(deployment, await readPresent(contexts, deployment, places));
+    const rollout = rolloutOf(deployment, places);
+    const targets = await mapConcurrently(rollout.spec.targets, async (target) => {
+      const { cluster, outage } = await contexts.of(target);
+      return { ...target, options: { cluster: outage ? undefined : await cluster.identity(), ...target.options } };
+    });
+    const resource = { ...rollout, spec: { ...rollout.spec, targets, rollBack: key } };
+    const by = request.by ?? (await userFor(places, contexts));
+    return (await rollouts.runs()).start(
+      { resource, options: optionsOfUndo(request) },
+      { by, origin: { locate: asGiven, warnings: [] } },
+    );
+  });
+}
+
+/** Returns the one that was running, if it had begun to write and so has something to undo. */
+async function stopRollouts(
+  rollouts: Rollouts,
+  name: string,
+  request: UndoRequest,
+): Promise<RolloutHandle | undefined> {
+  await rollouts.cancelQueued(name);
+  const open = await rollouts.get(name).catch(unlessNotFound);
+  if (!open || !(await open.isOpen())) return undefined;
+  await open.cancel({ ...request, rollback: true }).catch(unlessNotFound);
+  const hasWritten = (await open.progress()).targets.some(
+    ({ revision, before, workflowId, undo }) =>
+      workflowId ?? undo ?? (revision !== undefined && revision !== before?.revision),
+  );
+  if (hasWritten) return open;
+  await open.result().catch(() => undefined);
 }
 
 /** Throws `InvalidInput` if no target has a version to return to. */

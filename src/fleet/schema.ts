@@ -1,13 +1,13 @@
-import { withValueAt } from '../plan/merging.js';
-import type { Target, Wave } from '../rollouts/schema.js';
 import { z } from 'zod';
 import { valueAt } from '../collections.js';
 import { isWithin, salvage, withLaterProblems, type Checked } from '../plan/issues.js';
+import { withValueAt } from '../plan/merging.js';
 import { chartSchema, PLAN_API_VERSION } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import { dnsLabel } from '../protocol/options.js';
 import { asGiven, InvalidInput, refuse, under, type Path, type Problem } from '../protocol/problems.js';
 import { targetOptionsOf } from '../rollouts/request.js';
+import type { Target, Wave } from '../rollouts/schema.js';
 import { MOST, selectionProblems, selects, targetSchema, waveSchema } from '../rollouts/schema.js';
 
 /** `deployments` are releases times targets. Each of them is a row of a status. */
@@ -117,7 +117,7 @@ function withNames(resource: unknown): unknown {
   );
 }
 
-export function wavesOf({ waves, from, onFailure, ...wave }: Environment): Wave[] {
+function wavesOf({ waves, from, onFailure, ...wave }: Environment): Wave[] {
   return waves ?? [waveSchema.parse(wave)];
 }
 

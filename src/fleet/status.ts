@@ -3,16 +3,14 @@ import { ClusterAccess } from '../client/cluster.js';
 import { Unavailable } from '../client/errors.js';
 import { Runs } from '../client/runs.js';
 import { groupBy, mapConcurrently } from '../collections.js';
-import { MASKED } from '../engine/model/mask.js';
 import { probe } from '../engine/observe/cluster.js';
 import { readOverview, type Overview, type OverviewScope } from '../inspect/overview.js';
 import type { Selection } from '../kube/kube.js';
 import { listWatched } from '../kube/watched-lists.js';
-import type { Freeze } from '../protocol/failures.js';
-import { canonicalJson, type KubeObject } from '../protocol/objects.js';
+import type { KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
 import { shellWord } from '../protocol/text.js';
-import { DEFAULT_TASK_QUEUE, releaseLabel, type ReleaseHealth, type ReleaseRef } from '../protocol/workflows.js';
+import { DEFAULT_TASK_QUEUE, releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { Rollouts } from '../rollouts/client/index.js';
 import type { OpenRollout } from '../rollouts/client/runs.js';
 import { rolloutLabel } from '../rollouts/protocol.js';
@@ -20,58 +18,7 @@ import type { LoadedFleet } from './load.js';
 import { Patience } from './patience.js';
 import { deploymentsOf, environmentNamed, refuseName, rolloutNameOf, type Deployment, type Place } from './places.js';
 import { targetsIn } from './schema.js';
-
-/** One release in one target. */
-export interface Standing {
-  name: string;
-  environment: string;
-  target: string;
-  namespace: string;
-  /** Null if it is absent, or nothing is known of it. */
-  version: { commit: string | null; params: Record<string, unknown> } | null;
-  revision: number | null;
-  health: ReleaseHealth;
-  /** Why it is not ready. */
-  reason?: string;
-  /** Whether someone has changed or deleted any of its objects. `drifted` says which. */
-  drift: boolean;
-  drifted?: string[];
-  /** What keeps a change from going on. */
-  waiting: 'approval' | 'held' | 'paused' | 'frozen' | 'queued' | null;
-  /** The Rollout that is under way in its environment. */
-  rollout?: OpenRollout;
-  frozen?: Freeze;
-  /** The environment that it is promoted from runs another version. */
-  isBehind?: true;
-  /** Its present revision is a rollback, or the undo of a Rollout. */
-  isRolledBack?: true;
-  by?: string;
-  deployedAt?: string;
-}
-
-export interface FleetStatus {
-  /** What is broken, waiting, frozen or behind comes first. */
-  releases: Standing[];
-  environments: { name: string; from?: string }[];
-  /** Those that run or are queued. */
-  rollouts: OpenRollout[];
-  /** The releases of this Fleet that its file no longer lists. */
-  unlisted: (ReleaseRef & { environment: string; context?: string; toRemove: string })[];
-  /** Why Temporal could not be asked, in which case nothing is known of what waits. */
-  temporalOutage?: string;
-}
-
-export interface StatusOptions {
-  env?: string;
-  /** Names, in which `*` stands for any text. */
-  releases?: string[];
-  targets?: string[];
-  health?: ReleaseHealth[];
-  /** Only what is not simply ready. */
-  needsAttention?: boolean;
-  /** Keeps watching the clusters, so that asking again costs them nothing. */
-  isRepeated?: boolean;
-}
+import { selected, standingOf, withBehind, type FleetStatus, type StatusOptions, type Waits } from './standing.js';
 
 export interface StatusSources {
   clusterAt(context: string | undefined): ClusterAccess;
@@ -80,7 +27,6 @@ export interface StatusSources {
 }
 
 const LONGEST_READ_MS = 20_000;
-const WAITS = ['approval', 'held', 'paused', 'frozen'] as const;
 
 export async function statusOfFleet(
   fleet: LoadedFleet,
@@ -183,21 +129,6 @@ export async function statusOfCluster(
   };
 }
 
-/** The lower, the sooner someone should look. */
-export function urgencyOf({ health, waiting, frozen, isBehind, drift, rollout }: Standing): number {
-  const signs = [
-    health === 'failed',
-    health === 'degraded',
-    health === 'unreachable',
-    waiting,
-    frozen,
-    isBehind,
-    drift,
-    rollout ?? health === 'progressing',
-  ];
-  return signs.some(Boolean) ? signs.findIndex(Boolean) : Infinity;
-}
-
 /** Gives the reason if the cluster cannot be read. */
 async function readCluster(
   access: ClusterAccess,
@@ -225,12 +156,6 @@ async function readCluster(
   }
 }
 
-interface Waits {
-  rollouts: Map<string, OpenRollout[]>;
-  approvals: Set<string>;
-  outage?: string;
-}
-
 async function readWaits(sources: StatusSources, namePrefix: string, patience: Patience): Promise<Waits> {
   const read = async (): Promise<Answer> => {
     const [runs, rollouts] = await Promise.all([sources.runs(), sources.rollouts.runs()]);
@@ -251,57 +176,6 @@ async function readWaits(sources: StatusSources, namePrefix: string, patience: P
   };
 }
 
-function standingOf(
-  subject: Pick<Standing, 'name' | 'environment' | 'target' | 'namespace'>,
-  cluster: Overview | string,
-  waits: Waits,
-  { rolloutName = '', taskQueue }: { rolloutName?: string; taskQueue: string },
-): Standing {
-  const outage = typeof cluster === 'string' ? cluster : cluster.forbidden.get(subject.namespace);
-  const overview = typeof cluster === 'string' ? undefined : cluster;
-  const { revision, health = 'absent', reason, objects = [] } = overview?.releases.get(releaseLabel(subject)) ?? {};
-  const drifted = objects.flatMap(({ object, drift }) => (drift ? `${object} was ${drift}` : []));
-  const open = waits.rollouts.get(rolloutName) ?? [];
-  const rollout = open.find(({ state }) => state !== 'queued') ?? open[0];
-  const asks = waits.approvals.has(`${releaseLabel(subject)} ${taskQueue}`);
-  const { commit = null, params = {} } = revision?.version ?? revision ?? {};
-  return {
-    ...subject,
-    version: revision ? { commit, params } : null,
-    revision: revision?.number ?? null,
-    health: outage ? 'unreachable' : health,
-    reason: outage ?? reason,
-    drift: drifted.length > 0,
-    drifted: drifted.length > 0 ? drifted.slice(0, 20) : undefined,
-    waiting: asks
-      ? 'approval'
-      : (WAITS.find((each) => each === rollout?.state) ??
-        (open.some(({ state }) => state === 'queued') ? 'queued' : null)),
-    rollout,
-    frozen: overview?.freezes.get(subject.namespace),
-    ...(revision?.rollbackTo !== undefined && { isRolledBack: true }),
-    by: revision?.by,
-    deployedAt: revision?.startedAt,
-  };
-}
-
-function withBehind(rows: Standing[], { spec }: LoadedFleet): Standing[] {
-  const sources = new Map(spec.environments.map(({ name, from }) => [name, from]));
-  const cells = groupBy(rows, ({ name, environment }) => `${name} ${environment}`);
-  return rows.map((row) => {
-    const ahead = cells.get(`${row.name} ${sources.get(row.environment)}`)?.find(({ version }) => version?.commit);
-    const isKnown = row.version !== null || row.health === 'absent';
-    return ahead && isKnown && travellingIn(ahead) !== travellingIn(row) ? { ...row, isBehind: true } : row;
-  });
-}
-
-function travellingIn({ version }: Standing): string {
-  return canonicalJson([
-    version?.commit,
-    Object.fromEntries(Object.entries(version?.params ?? {}).filter(([, value]) => value !== MASKED)),
-  ]);
-}
-
 /** It names the namespace, since the Fleet may list a release of that name in another. */
 function removalOf({ spec }: LoadedFleet, { name, namespace }: ReleaseRef, context: string | undefined): string {
   const { taskQueue } = spec.targets.find((each) => each.context === context) ?? {};
@@ -309,15 +183,4 @@ function removalOf({ spec }: LoadedFleet, { name, namespace }: ReleaseRef, conte
     ([flag, value]) => (value ? [flag, value] : []),
   );
   return ['falsework', 'destroy', name, ...flags].map(shellWord).join(' ');
-}
-
-function selected(rows: Standing[], { env, releases, targets, health, needsAttention }: StatusOptions): Standing[] {
-  const patterns = releases?.map((name) => new RegExp(`^${name.replace(/[^\w*-]/g, '\\$&').replace(/\*+/g, '.*')}$`));
-  const isWanted = (row: Standing): boolean =>
-    (env ?? row.environment) === row.environment &&
-    (patterns?.some((pattern) => pattern.test(row.name)) ?? true) &&
-    (targets?.includes(row.target) ?? true) &&
-    (health?.includes(row.health) ?? true) &&
-    (!needsAttention || urgencyOf(row) < Infinity);
-  return rows.filter(isWanted).sort((a, b) => urgencyOf(a) - urgencyOf(b) || a.name.localeCompare(b.name));
 }

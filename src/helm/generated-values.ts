@@ -89,7 +89,7 @@ export function dataOf(secret: KubeObject | undefined): Record<string, string> {
 }
 
 /** The keys for which a live Secret has another value than the rendered one. */
-export function keysChangedIn(live: KubeObject | undefined, rendered: KubeObject): string[] {
+function keysChangedIn(live: KubeObject | undefined, rendered: KubeObject): string[] {
   const present = dataOf(live);
   return Object.entries(dataOf(rendered)).flatMap(([key, value]) =>
     present[key] !== undefined && present[key] !== value ? [key] : [],
@@ -102,7 +102,7 @@ export function isKept(secret: KubeObject): boolean {
 }
 
 /** Certificates of one rendering belong together, and some are not in Secrets, so none of them can be kept alone. */
-export function holdsCertificate(secret: KubeObject): boolean {
+function holdsCertificate(secret: KubeObject): boolean {
   return (
     !foreignMarksOn(secret).hook?.outlivesRelease &&
     Object.values(dataOf(secret)).some((value) => decoded(value).includes('-----BEGIN CERTIFICATE'))
@@ -119,7 +119,7 @@ export function withData(secret: KubeObject, values: Record<string, string>): Ku
 }
 
 /** Puts live values where a rendering repeats the ones that it made up, as in a URL or a CA bundle. Both are in base64. */
-export function withReplaced<T>(data: T, pairs: [madeUp: string, live: string][]): T {
+function withReplaced<T>(data: T, pairs: [madeUp: string, live: string][]): T {
   const traced = pairs
     .filter(([madeUp]) => decoded(madeUp).length >= SHORTEST_TRACED)
     .sort(([a], [b]) => b.length - a.length);

@@ -2,7 +2,7 @@ import { isMapping } from '../protocol/objects.js';
 
 // Helm reads a number in a values file as a float, and a template prints a large one as 4.200017e+06.
 
-export function isLargeWholeNumber(value: unknown): value is number {
+function isLargeWholeNumber(value: unknown): value is number {
   return Number.isInteger(value) && Math.abs(value as number) >= 1e6;
 }
 

@@ -1,5 +1,6 @@
 import { valueAt } from '../collections.js';
 import type { Live } from '../engine/decide/snapshot.js';
+import { lineupOf, type Member } from '../engine/members/lineup.js';
 import { isDeployment, stepSummary } from '../engine/model/kinds.js';
 import type { Masks } from '../engine/model/mask.js';
 import { hasMembers } from '../engine/model/members.js';
@@ -11,7 +12,6 @@ import { hasCode } from '../kube/errors.js';
 import { labelOf, refOf, type KubeObject } from '../protocol/objects.js';
 import { messageOf } from '../protocol/problems.js';
 import { containersOf, type Pod } from '../readiness/pod.js';
-import { lineupOf, type Member } from '../engine/members/lineup.js';
 import { conditionIf } from '../readiness/status.js';
 import { delayOf, troubleOf } from '../readiness/trouble.js';
 import type { Verdict } from '../readiness/verdict.js';

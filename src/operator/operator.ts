@@ -1,7 +1,7 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import type { OperatorContext } from './resource.js';
-import { kindsNamed } from './kinds.js';
 import { KindController } from './kind-controller.js';
+import { kindsNamed } from './kinds.js';
+import type { OperatorContext } from './resource.js';
 
 export interface OperatorOptions extends Omit<OperatorContext, 'onRunEnded'> {
   /** By default, every kind whose CRD came from `falsework crds`. */

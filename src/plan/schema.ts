@@ -48,7 +48,7 @@ export const generatedValue = z.strictObject({
 });
 
 /** What may stand for a string in the `data` of a ConfigMap or the `stringData` of a Secret. */
-export const lateValueSchema = z.union([capturedFile, secretRef, generatedValue]);
+const lateValueSchema = z.union([capturedFile, secretRef, generatedValue]);
 
 const NO_NAME = 'is required; generateName cannot be used, since a retry must find the same object';
 

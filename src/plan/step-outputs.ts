@@ -22,7 +22,7 @@ export function hasReference(text: unknown): boolean {
 }
 
 /** Every string of some data, changed. Parts that do not change keep their identity. */
-export function mapText<T>(data: T, change: (text: string, path: Path) => unknown, path: Path = []): T {
+function mapText<T>(data: T, change: (text: string, path: Path) => unknown, path: Path = []): T {
   if (typeof data === 'string') return (data.includes('steps.') ? change(data, path) : data) as T;
   if (!isMapping(data) && !Array.isArray(data)) return data;
   const entries: [string | number, unknown][] = Array.isArray(data) ? [...data.entries()] : Object.entries(data);

@@ -66,13 +66,13 @@ function covers({ group, kinds }: KnownKind, { apiVersion, kind }: KubeObject): 
 }
 
 /** How long after its creation an object may be without a status, before it is taken to get none. */
-export const FIRST_STATUS_MS = 10_000;
+const FIRST_STATUS_MS = 10_000;
 
 /** Conditions that sum up an object's health. The first one present decides, unless something contradicts it. */
 const SUMMARIES = ['Ready', 'Available', 'Succeeded', 'Programmed', 'Healthy'];
 
 /** Judges a kind without a rule of its own. */
-export function byConvention(object: KubeObject, related: Related): Verdict {
+function byConvention(object: KubeObject, related: Related): Verdict {
   const verdict = byStatus(object);
   if (verdict) return verdict;
   if (isBuiltIn(object.apiVersion)) return ready('exists');
@@ -89,7 +89,7 @@ export function staleStatusOf(object: KubeObject): Verdict | undefined {
 }
 
 /** What the status says by the API conventions and by common habit, if it says anything. */
-export function byStatus(object: KubeObject): Verdict | undefined {
+function byStatus(object: KubeObject): Verdict | undefined {
   const [summary, stale] = [summaryOf(object), staleStatusOf(object)];
   if (stale) return stale;
 

@@ -180,7 +180,7 @@ export interface PodEvent {
 }
 
 /** Newest first. A StatefulSet reuses its pods' names, so the UID decides wherever an event gives one. */
-export function eventsAbout({ kind, metadata }: KubeObject, events: Iterable<KubeObject>): PodEvent[] {
+function eventsAbout({ kind, metadata }: KubeObject, events: Iterable<KubeObject>): PodEvent[] {
   const found: PodEvent[] = [];
   for (const event of events as Iterable<CoreEvent>) {
     const { involvedObject: about = {}, reason = '', message = '' } = event;

@@ -5,8 +5,8 @@ import { refOf, type KubeObject } from '../protocol/objects.js';
 import { InvalidInput } from '../protocol/problems.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { LABELS } from './marks.js';
-import { pack, unpack, type DataSecret } from './store.js';
 import { emptyRecord, type ReleaseRecord } from './record.js';
+import { pack, unpack, type DataSecret } from './store.js';
 import { upgradeRecord } from './upgrade.js';
 
 export const RECORD_TYPE = 'falsework.dev/release';

@@ -1,4 +1,4 @@
-import type { FleetStatus } from '../fleet/status.js';
+import type { FleetStatus } from '../fleet/standing.js';
 import type { ReleaseDetails } from '../inspect/details.js';
 import type { Diff } from '../inspect/diff.js';
 import type { ReleaseStatus } from '../inspect/releases.js';

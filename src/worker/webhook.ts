@@ -61,7 +61,7 @@ function retryAfterMsOf(header: string | null): number {
   return Math.min(LONGEST_PAUSE_MS, Number(header) * 1000 || Date.parse(header ?? '') - Date.now() || 0);
 }
 
-export function slackMessageOf({ headline, details, run }: Notification, server: Server): { text: string } {
+function slackMessageOf({ headline, details, run }: Notification, server: Server): { text: string } {
   const url = runUrl({ ...server, ...run });
   const body = truncated(details.join('\n'), LONGEST_DETAILS).replaceAll('```', "'''");
   const lines = [

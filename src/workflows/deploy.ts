@@ -14,7 +14,7 @@ export function deploy(input: DeployInput, second?: unknown): Promise<DeployResu
 }
 
 /** Brings the cluster to the release's Plan. A rollback does the same with an earlier one. */
-export async function converge(release: Release): Promise<DeployResult> {
+async function converge(release: Release): Promise<DeployResult> {
   const outputs = await withLock(release, async (locked) => {
     try {
       await runSteps(locked); // helpers and components, each applied and waited for when its needs are ready

@@ -1,5 +1,5 @@
-import { kube, list, plan, setPodRules, statefulSet, step } from '../support/index.js';
 import { PROVISIONER } from '../../src/sandbox/nodes/provisioner.js';
+import { kube, list, plan, setPodRules, statefulSet, step } from '../support/index.js';
 
 const GROWING = {
   apiVersion: 'storage.k8s.io/v1',

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { cli, fileWith, plan, step } from '../support/index.js';
-import { crashing, deployment, MISSING_IMAGE, unpullable } from './scenarios.js';
 import { real, simulated } from './clusters.js';
+import { crashing, deployment, MISSING_IMAGE, unpullable } from './scenarios.js';
 import { POD } from './support.js';
 
 describe.each(Object.entries({ real, simulated }))('on %s nodes', (_, { env, kube }) => {

@@ -4,8 +4,8 @@ import { refOf } from '../../src/protocol/objects.js';
 import { currentPodsOf, readinessOf, troubleOf } from '../../src/readiness/index.js';
 import { ANNOTATIONS } from '../../src/sandbox/index.js';
 import { eventually } from '../support/index.js';
-import { deployment, RULES, SCENARIOS } from './scenarios.js';
 import { real, simulated } from './clusters.js';
+import { deployment, RULES, SCENARIOS } from './scenarios.js';
 import { POD } from './support.js';
 
 const namespace = 'verdicts';

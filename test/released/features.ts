@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { chartOf } from '../support/programs.js';
 import {
   configMap,
   unprobedDeployment,
@@ -12,6 +11,7 @@ import {
   step,
   stepIn,
 } from '../support/index.js';
+import { chartOf } from '../support/programs.js';
 
 const IMAGE = 'app:${params.tag}';
 const CHART_IMAGE = 'app:{{ .Values.tag }}';

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { janitorId } from '../../src/protocol/workflows.js';
 import { clientOn, heldPlan, waitingFor, workflowOf } from '../sandbox/durability/support.js';
-import { useOwnPrograms } from '../support/programs.js';
 import {
   client,
   clientOf,
@@ -22,6 +21,7 @@ import {
   temporal,
   unique,
 } from '../support/index.js';
+import { useOwnPrograms } from '../support/programs.js';
 import { embeddedPlan, sameCluster } from './embedded.js';
 import { FEATURES, holdUpgrade, POINTS, sourceOf, startInstall, tagged } from './features.js';
 import { jsonFields } from './json-fields.js';

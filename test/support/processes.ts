@@ -4,8 +4,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll } from '@jest/globals';
-import { env as sandboxEnv, unique } from './sandbox.js';
 import { writeFiles } from './git.js';
+import { env as sandboxEnv, unique } from './sandbox.js';
 import { eventually } from './waiting.js';
 
 const children = new Set();

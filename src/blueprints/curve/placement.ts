@@ -45,7 +45,7 @@ export function memberOn(host: Host, index: number, indexOnHost: number, templat
 }
 
 /** A single host stands in for all three zones. */
-export function defaultInstances(hosts: Host[]): number {
+function defaultInstances(hosts: Host[]): number {
   return hosts.length === 1 ? ZONES : 1;
 }
 

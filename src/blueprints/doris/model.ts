@@ -3,7 +3,7 @@ import type { Labels } from '../shared/objects.js';
 import type { ComponentSpec, DorisSpec } from './spec.js';
 
 export const ROOT = '/opt/apache-doris';
-export const OWNER = 'app.doris.ownerreference/name';
+const OWNER = 'app.doris.ownerreference/name';
 export const COMPONENT = 'app.kubernetes.io/component';
 
 export type Role = 'fe' | 'be' | 'cn' | 'broker';

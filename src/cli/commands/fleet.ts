@@ -2,13 +2,13 @@ import { unlessNotFound } from '../../client/errors.js';
 import type { SavedDiff } from '../../client/saved-diff.js';
 import { mapConcurrently } from '../../collections.js';
 import type { ChangeRequest } from '../../fleet/changes.js';
+import type { Fleet, FleetRollouts, Releases } from '../../fleet/fleet.js';
 import { readParams } from '../../input/values.js';
 import { messageOf, ofNamed, refuse, refuseAny, type Problem } from '../../protocol/problems.js';
 import { count, listSome, shortCommit } from '../../protocol/text.js';
 import { rolloutLabel } from '../../rollouts/protocol.js';
 import { fleetFileOf, fleetFor } from '../connect.js';
 import type { Action } from '../dispatch.js';
-import type { Fleet, FleetRollouts, Releases } from '../../fleet/fleet.js';
 import { optionsIn, revisionIn, type Flags } from '../flags.js';
 import { followFleet } from '../follow.js';
 import { printFleetDiff } from '../view/diff.js';
@@ -16,9 +16,9 @@ import { historyTable } from '../view/revisions.js';
 import { note, print, printJson, table, warn } from '../view/terminal.js';
 import { announce, confirm, printDestroyed, printDryRun, reporting, requireTerminal } from './change.js';
 import { afterDeploy } from './charts.js';
+import * as ofRelease from './inspect.js';
 import { printObjects, save } from './preview.js';
 import * as ofRollout from './rollout.js';
-import * as ofRelease from './inspect.js';
 
 export function deploy(names: string[], flags: Flags): Promise<void> {
   return rollOut(names, { ...flags, promote: false });

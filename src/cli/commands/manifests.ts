@@ -24,7 +24,7 @@ export async function role(names: string[], flags: Flags & { namespace: string }
   printManifests(accessFor(kinds, { namespace, serviceAccount, others: flags.worker ? [WORKER] : [] }), flags);
 }
 
-export function printManifests(items: KubeObject[], { output }: Pick<Flags, 'output'>): void {
+function printManifests(items: KubeObject[], { output }: Pick<Flags, 'output'>): void {
   if (output === 'json') return printJson({ apiVersion: 'v1', kind: 'List', items });
   for (const item of items) process.stdout.write(`---\n${toYaml(item)}`);
 }

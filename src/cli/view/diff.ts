@@ -48,7 +48,7 @@ const MOST_GROUPS = 20;
 const MOST_RELEASES = { listed: 100, detailed: 30 };
 
 /** A summary of every release that needs a look, and then their diffs. A short one leaves its room to the others. */
-export function markdownOfFleet({ releases }: FleetDiff, title: string): string {
+function markdownOfFleet({ releases }: FleetDiff, title: string): string {
   const rankOf = ({ problems, unreachable, changed }: FleetDiff['releases'][number]): number =>
     [problems.length > 0, unreachable.length > 0, changed, true].indexOf(true);
   const notable = releases.filter((each) => rankOf(each) < 3).sort((a, b) => rankOf(a) - rankOf(b));
@@ -94,7 +94,7 @@ export function markdownOfFleet({ releases }: FleetDiff, title: string): string 
 }
 
 /** A summary, and then each group of targets, which share the room that is left. */
-export function markdownOfGroups(
+function markdownOfGroups(
   { groups, problems, warnings, unreachable }: RolloutDiff,
   title: string,
   longest = LONGEST,

@@ -1,5 +1,5 @@
 import { groupBy } from '../../collections.js';
-import { urgencyOf, type FleetStatus, type Standing } from '../../fleet/status.js';
+import { urgencyOf, type FleetStatus, type Standing } from '../../fleet/standing.js';
 import { describeFreeze } from '../../protocol/failures.js';
 import type { Problem } from '../../protocol/problems.js';
 import { listSome } from '../../protocol/text.js';

@@ -1,8 +1,8 @@
+import { mapConcurrently } from '../../collections.js';
 import { ignoring } from '../../kube/errors.js';
 import { keyOf, refOf, type KubeObject } from '../../protocol/objects.js';
-import { mapConcurrently } from '../../collections.js';
-import { withCompletions } from '../decide/tasks.js';
 import { outputsOf, usesMessage } from '../decide/outputs.js';
+import { withCompletions } from '../decide/tasks.js';
 import { ttlOf } from '../model/tasks.js';
 import { readTerminationMessage } from '../observe/outputs.js';
 import type { Attempt } from './attempt.js';

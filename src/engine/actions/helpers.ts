@@ -1,8 +1,8 @@
 import { mapConcurrently } from '../../collections.js';
-import { foreignMarksOn } from '../../release/marks.js';
 import { ApiError, hasCode, ignoring } from '../../kube/errors.js';
 import { keyOf, labelOf, refOf, type KubeObject, type ObjectRef } from '../../protocol/objects.js';
 import type { Problem } from '../../protocol/problems.js';
+import { foreignMarksOn } from '../../release/marks.js';
 import type { ReleaseRecord } from '../../release/record.js';
 import { describeKeeping, holdsData, reasonsToKeep } from '../decide/deletion.js';
 import { helpersOf, isOurs } from '../decide/ownership.js';

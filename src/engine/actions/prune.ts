@@ -6,11 +6,11 @@ import { ANNOTATIONS, isMarkedBy, LABELS } from '../../release/marks.js';
 import type { ReleaseRecord, Revision, StoredRendering } from '../../release/record.js';
 import { holdsData } from '../decide/deletion.js';
 import { entriesNotIn } from '../decide/goal.js';
+import { rollMembers } from '../members/roll.js';
 import { contentOf } from '../model/fields.js';
 import { isAutoscaler, isJob, scales } from '../model/kinds.js';
 import { ownStrategyOf } from '../model/members.js';
 import { isHelper } from '../model/plan-index.js';
-import { rollMembers } from '../members/roll.js';
 import { applyStep } from './apply.js';
 import type { Action, Attempt } from './attempt.js';
 import { deleteAndWait, deleteUnplanned, stillOurs, stillToGo } from './delete-objects.js';
@@ -49,13 +49,13 @@ export const deleteNamespace: Action = {
 };
 
 /** Leaves objects as they are, and to nobody: without the release's mark, and with no field that we own. */
-export async function disown(attempt: Attempt, objects: KubeObject[]): Promise<void> {
+async function disown(attempt: Attempt, objects: KubeObject[]): Promise<void> {
   await attempt.confirmLock();
   await mapConcurrently(objects, (object) => removeMarks(attempt, object));
 }
 
 /** Returns adopted objects to what they were, and to the release that they were taken from, if any. */
-export async function giveBack(attempt: Attempt, record: ReleaseRecord): Promise<void> {
+async function giveBack(attempt: Attempt, record: ReleaseRecord): Promise<void> {
   const entries = Object.entries(record.objects).filter(([, { givingBack }]) => givingBack);
   if (entries.length === 0) return;
   const { store } = attempt.access;

@@ -224,7 +224,7 @@ export class Writer {
 }
 
 /** Makes us the owner of what the previous tool wrote. Otherwise a field dropped from the Plan would stay for ever. */
-export async function takeOverFields(kube: Kube, live: KubeObject, { fromOthers = true } = {}): Promise<KubeObject> {
+async function takeOverFields(kube: Kube, live: KubeObject, { fromOthers = true } = {}): Promise<KubeObject> {
   const { managedFields = [], resourceVersion, uid } = live.metadata;
   const isTaken = (entry: ManagedFields): boolean => (fromOthers ? isTakenOver(entry) : isOurEntry(entry));
   const taken = managedFields.filter(isTaken);
@@ -242,11 +242,7 @@ export async function takeOverFields(kube: Kube, live: KubeObject, { fromOthers 
 }
 
 /** Removes the live fields that rule out the manifest's. Returns nothing if there are none. */
-export async function clearClashes(
-  kube: Kube,
-  manifest: KubeObject,
-  live: KubeObject,
-): Promise<KubeObject | undefined> {
+async function clearClashes(kube: Kube, manifest: KubeObject, live: KubeObject): Promise<KubeObject | undefined> {
   const clashes = clashesBetween(manifest, live);
   if (clashes.length === 0) return undefined;
   // A patch that sets an old resourceVersion is refused, which fences this one.

@@ -111,7 +111,7 @@ export function isAllowed(url: string, allowed: string[]): boolean {
     .some((base) => base.origin === origin && `${pathname}/`.startsWith(base.pathname.replace(/\/?$/, '/')));
 }
 
-export function notAllowed(url: string): string {
+function notAllowed(url: string): string {
   return `the worker may not fetch ${url.replace(/[?#].*/s, '')}; start it with --allow-url, or use "service"`;
 }
 

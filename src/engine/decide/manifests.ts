@@ -1,14 +1,14 @@
+import { remembered } from '../../collections.js';
 import { keyOf, type KubeObject } from '../../protocol/objects.js';
 import { ANNOTATIONS, isMarkedBy, markOf } from '../../release/marks.js';
 import { digestOf, type ReleaseRecord } from '../../release/record.js';
-import { remembered } from '../../collections.js';
 import { withClaimSizesOf } from '../model/claim-sizes.js';
-import { hasMembers, heldFromRolling } from '../model/members.js';
-import { taskDigest, withoutTtl } from '../model/tasks.js';
+import { contains } from '../model/fields.js';
 import { isJob, isStatefulSet, rolls } from '../model/kinds.js';
+import { hasMembers, heldFromRolling } from '../model/members.js';
 import { isHelper, type PlanIndex, type PlanItem } from '../model/plan-index.js';
 import { configOf, withTemplateAnnotation, type Workload } from '../model/pod-spec.js';
-import { contains } from '../model/fields.js';
+import { taskDigest, withoutTtl } from '../model/tasks.js';
 import { normalized } from './like-kubectl.js';
 import { withSharedFields } from './shared-fields.js';
 import type { Observed } from './snapshot.js';

@@ -308,7 +308,7 @@ export function withApproval(record: ReleaseRecord, runId: string, approval: App
 const MOST_FORMER_REVISIONS = 20;
 
 /** After a destroy, revisions count from 1 again. The earlier ones stay for `history`, without their stored data. */
-export function withoutRevisions({ destroying, ...record }: ReleaseRecord): ReleaseRecord {
+function withoutRevisions({ destroying, ...record }: ReleaseRecord): ReleaseRecord {
   const ended = record.revisions.map((each) =>
     each === record.revisions.at(-1) ? { ...each, destroyed: destroying } : each,
   );

@@ -161,7 +161,7 @@ export function isHook({ run, hook }: Step, object: KubeObject): boolean {
 }
 
 /** A hook of an install that is being resumed. If it has succeeded it is not redone, even with another spec. */
-export function isResumed({ hook, run }: Step): boolean {
+function isResumed({ hook, run }: Step): boolean {
   return hook !== undefined && run !== 'always';
 }
 

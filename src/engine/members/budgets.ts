@@ -1,10 +1,10 @@
+import type { V1DeploymentSpec } from '@kubernetes/client-node';
 import { Kube } from '../../kube/kube.js';
 import { labelOf, type KubeObject } from '../../protocol/objects.js';
 import { matchesSelector, type Selector } from '../../protocol/selectors.js';
 import { unobserved } from '../../readiness/status.js';
 import { listIn } from '../observe/live.js';
 import type { Member } from './lineup.js';
-import type { V1DeploymentSpec } from '@kubernetes/client-node';
 
 type Budget = KubeObject<{ selector?: Selector }, { observedGeneration?: number; disruptionsAllowed?: number }>;
 

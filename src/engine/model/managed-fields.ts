@@ -1,5 +1,5 @@
-import { PREDECESSORS } from '../../release/marks.js';
 import { FIELD_MANAGER, isMapping, type KubeObject, type ManagedFields } from '../../protocol/objects.js';
+import { PREDECESSORS } from '../../release/marks.js';
 import { contains } from './fields.js';
 
 type FieldSet = Record<string, unknown>;

@@ -1,5 +1,5 @@
-import { isMapping, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { groupBy } from '../../collections.js';
+import { isMapping, labelOf, type KubeObject } from '../../protocol/objects.js';
 import { imagesOf } from './pod-spec.js';
 
 export type Mask = (text: string) => string;

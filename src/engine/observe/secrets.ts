@@ -36,7 +36,7 @@ export async function readMasks(
   );
 }
 
-export function readStoredSecrets(store: Store, revisions: Revision[]): Promise<Secrets[]> {
+function readStoredSecrets(store: Store, revisions: Revision[]): Promise<Secrets[]> {
   const read = async (digest: string): Promise<Secrets> => {
     const { secrets = [], secretParameters } =
       secretsByPlan.get(digest) ?? (await store.find<StoredPlan>(digest)) ?? {};

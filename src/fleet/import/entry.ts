@@ -1,7 +1,7 @@
-import type { Values } from '../../helm/helm-releases.js';
 import { isDeepStrictEqual } from 'node:util';
 import { asJson, valueAt } from '../../collections.js';
 import type { ChartFiles } from '../../helm/archive.js';
+import type { Values } from '../../helm/helm-releases.js';
 import { filesOf, readDeployed, type HelmReleaseName } from '../../helm/helm-releases.js';
 import { separateSecretValues } from '../../helm/secrets.js';
 import { merged } from '../../plan/merging.js';

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { InvalidInput, type Path, type Place, type Problem } from '../../protocol/problems.js';
+import { MAX_BYTES, MAX_OBJECTS, TOO_LARGE, TOO_MANY } from '../limits.js';
 import { Expander } from './expand.js';
 import { leadingJson } from './json.js';
-import { MAX_BYTES, MAX_OBJECTS, TOO_LARGE, TOO_MANY } from '../limits.js';
 import { loadYaml, splitYaml, type Parsed } from './load.js';
 import { offsetOf, outlineOf, type Outline } from './outline.js';
 import { decode, Excerpt } from './text.js';

@@ -118,7 +118,7 @@ const LIKELY_CAUSES: [RegExp, string][] = [
 const NEARBY = 80;
 
 /** Puts a parser's complaint into words that help, and that do not quote the file. */
-export function syntaxRefusal(excerpt: Excerpt, offset: number, reason: string): InvalidInput {
+function syntaxRefusal(excerpt: Excerpt, offset: number, reason: string): InvalidInput {
   const start = excerpt.text.lastIndexOf('\n', offset - NEARBY) + 1;
   for (const [sign, cause] of LIKELY_CAUSES) {
     const at = excerpt.text.slice(start, offset + 3).search(sign);

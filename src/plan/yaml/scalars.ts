@@ -21,7 +21,7 @@ const FRACTION = /^\.\d+(_\d+)*(e[-+]?\d+(_\d+)*)?$/i;
 const LONGEST_NUMBER = 400;
 
 /** Reads an unquoted scalar as kubectl does: YAML 1.1, with Go's numbers, without dates and without base 60. */
-export function resolvePlain(text: string): Scalar {
+function resolvePlain(text: string): Scalar {
   const word = text.length <= 5 ? WORDS.get(text) : undefined;
   if (word !== undefined) return word;
   if (text.length > LONGEST_NUMBER || !/^[-+.\d]/.test(text)) return text;

@@ -1,4 +1,3 @@
-import { perform } from './commands.js';
 import { isAncestor } from '../../protocol/lineage.js';
 import {
   isUnreachable,
@@ -9,9 +8,10 @@ import {
   type Unreachable,
 } from '../contract.js';
 import type { RolloutCommand } from '../protocol.js';
+import { perform } from './commands.js';
 import { close, onRecorded } from './ending.js';
-import { followRuns, onFollowed, onRunEnded, stopRuns } from './runs.js';
 import { onUnreachable } from './outages.js';
+import { followRuns, onFollowed, onRunEnded, stopRuns } from './runs.js';
 import type { RolloutState, Target } from './state.js';
 import { onSurvey, validate } from './surveys.js';
 import { Turn, type Effect } from './turn.js';

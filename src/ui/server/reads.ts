@@ -1,8 +1,8 @@
 import { Unavailable } from '../../client/errors.js';
 import { runUrl } from '../../client/links.js';
 import { messageOf } from '../../protocol/problems.js';
-import { propose } from './actions/index.js';
 import type { Reads } from '../api.js';
+import { propose } from './actions/index.js';
 import { Sources } from './sources.js';
 
 type Readers = { [Name in keyof Reads]: (sources: Sources, input: Reads[Name][0]) => Promise<Reads[Name][1]> };

@@ -1,3 +1,5 @@
+import { stat } from 'node:fs/promises';
+import { LRUCache } from 'lru-cache';
 import { Falsework } from '../../client/client.js';
 import { NotFound } from '../../client/errors.js';
 import { RunHandle } from '../../client/handle.js';
@@ -9,8 +11,6 @@ import { DEFAULT_TASK_QUEUE } from '../../protocol/workflows.js';
 import { RolloutHandle } from '../../rollouts/client/handle.js';
 import type { RolloutProgress } from '../../rollouts/protocol.js';
 import type { Subject } from '../api.js';
-import { stat } from 'node:fs/promises';
-import { LRUCache } from 'lru-cache';
 
 export interface Located extends Pick<FleetTarget, 'client' | 'release' | 'serviceAccount'> {
   environment?: { name: string; targets: string[] };

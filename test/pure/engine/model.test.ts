@@ -1,8 +1,8 @@
 import { expect, jest, test } from '@jest/globals';
 import fc from 'fast-check';
+import { MemoryWorld } from '../../model/memory-world.js';
 import { sequences } from '../../model/operations.js';
 import { play } from '../../model/play.js';
-import { MemoryWorld } from '../../model/memory-world.js';
 
 /** A rollback to a revision that did not succeed is too rare for a sample to hold. */
 const examples = ['failed', 'cancelled'].map((ending) => {

@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { beforeAll, expect, test } from '@jest/globals';
-import { folderOf, load, manifest, planText } from './support.js';
 import { useOwnPrograms } from '../../support/programs.js';
+import { folderOf, load, manifest, planText } from './support.js';
 
 beforeAll(useOwnPrograms);
 

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { beforeAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { toYaml } from '../../../src/plan/yaml/index.js';
-import { folderOf, load } from './support.js';
 import { useOwnPrograms } from '../../support/programs.js';
+import { folderOf, load } from './support.js';
 
 beforeAll(useOwnPrograms);
 

@@ -1,6 +1,6 @@
 // What the client gathers, where two features meet.
-import { createGzip } from 'node:zlib';
 import { buffer } from 'node:stream/consumers';
+import { createGzip } from 'node:zlib';
 import { beforeAll, expect, test } from '@jest/globals';
 import { pack } from 'tar-stream';
 import { credentialsOf } from '../../../src/helm/secrets.js';

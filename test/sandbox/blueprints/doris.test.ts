@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { blueprintFor } from '../../../src/plan/compile.js';
 import { builtInBlueprints } from '../../../src/blueprints/index.js';
+import { blueprintFor } from '../../../src/plan/compile.js';
 import { client, failureOf, get, kube, list, names, ref, setPodRules, stepIn } from '../../support/index.js';
 import { releaseOf } from './support.js';
 

@@ -2,8 +2,8 @@ import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { createProgram } from '../../../src/cli/program.js';
-import { blocksOf, runGuide, textOf } from './guides.js';
 import { cli, folderWith, launch, unique } from '../../support/index.js';
+import { blocksOf, runGuide, textOf } from './guides.js';
 
 const PAGES = [
   'README.md',
@@ -12,6 +12,7 @@ const PAGES = [
   ...readdirSync('docs')
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
+  ...['submarine', 'doris', 'node-pools', 'operator-fleet'].map((name) => `examples/${name}/README.md`),
 ];
 
 test.concurrent("the README's Plan deploys", async () => {

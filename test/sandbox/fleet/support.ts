@@ -104,7 +104,7 @@ export async function viewerOf(namespaces = [undefined]) {
   });
 }
 
-export function kubeconfigWith(change) {
+function kubeconfigWith(change) {
   const config = parse(readFileSync(env.KUBECONFIG, 'utf8'));
   change(config);
   return fileWith(config, 'kubeconfig');

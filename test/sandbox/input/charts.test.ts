@@ -21,8 +21,8 @@ import {
   step,
   unique,
 } from '../../support/index.js';
-import { customKind } from '../readiness/support.js';
 import { chartOf, useOwnPrograms } from '../../support/programs.js';
+import { customKind } from '../readiness/support.js';
 
 beforeAll(useOwnPrograms);
 

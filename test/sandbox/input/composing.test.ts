@@ -19,8 +19,8 @@ import {
   step,
   unique,
 } from '../../support/index.js';
-import { clientOn } from '../durability/support.js';
 import { chartOf, useOwnPrograms } from '../../support/programs.js';
+import { clientOn } from '../durability/support.js';
 
 beforeAll(useOwnPrograms);
 

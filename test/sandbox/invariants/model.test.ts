@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { MemoryWorld } from '../../model/memory-world.js';
 import { sequences } from '../../model/operations.js';
 import { play } from '../../model/play.js';
 import { SandboxWorld } from '../../model/sandbox-world.js';
-import { MemoryWorld } from '../../model/memory-world.js';
 import { unique } from '../../support/index.js';
 
 const { MODEL_SANDBOX_RUNS = 4, MODEL_SEED = 1 } = process.env;

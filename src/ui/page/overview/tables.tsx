@@ -1,7 +1,7 @@
 import { memo, type ReactNode } from 'react';
 import { Link } from 'wouter';
 import { groupBy } from '../../../collections.js';
-import type { FleetStatus, Standing } from '../../../fleet/status.js';
+import type { FleetStatus, Standing } from '../../../fleet/standing.js';
 import { describeFreeze } from '../../../protocol/failures.js';
 import { ActionButton } from '../parts/actions.js';
 import { State } from '../parts/state.js';

@@ -1,7 +1,7 @@
 import { CircleX, EyeOff, Hand, Snowflake } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
-import type { Standing } from '../../../fleet/status.js';
+import type { Standing } from '../../../fleet/standing.js';
 import { describeFreeze } from '../../../protocol/failures.js';
 import type { Progress } from '../../../protocol/progress.js';
 import type { ReleaseReply, Subject } from '../../api.js';

@@ -1,9 +1,9 @@
 import { groupBy } from '../../../collections.js';
+import type { Fleet, FleetDiff, FleetTarget } from '../../../fleet/fleet.js';
 import { describeFreeze } from '../../../protocol/failures.js';
 import { formatProblem } from '../../../protocol/problems.js';
 import { listSome, shortCommit } from '../../../protocol/text.js';
 import type { Proposal } from '../../api.js';
-import type { Fleet, FleetDiff, FleetTarget } from '../../../fleet/fleet.js';
 import { contextFlags, Sources } from '../sources.js';
 import { changesOfRollback, NOTE, pinOf, requireUnchanged, type Actions } from './action.js';
 export const OF_FLEETS: Actions<'promote' | 'rollBackEnvironment' | 'freeze' | 'unfreeze'> = {
