@@ -33,14 +33,14 @@ try {
   await rig.start();
   // Fills the caches of each tool, and warms the worker.
   await race(rig, { steps: chain(3), rows: [['', {}]] }, 1);
-  const [speeds, scales] = [[], []];
   for (const name of chosen) {
-    console.error(`Measuring: ${name}`);
-    if (name in RACES) speeds.push(...(await race(rig, RACES[name], Number(values.rounds))));
-    else scales.push(...(await (SCALES[name] ?? LONG[name])(rig)));
+    console.log(`Measuring: ${name}`);
+    const rows = await (name in RACES
+      ? race(rig, RACES[name], Number(values.rounds))
+      : (SCALES[name] ?? LONG[name])(rig));
+    console.table(rows);
+    if (rows.some(({ met }) => !met)) process.exitCode = 1;
   }
-  for (const rows of [speeds, scales]) if (rows.length > 0) console.table(rows);
-  if ([...speeds, ...scales].some(({ met }) => !met)) process.exitCode = 1;
 } finally {
   await rig.stop();
 }

@@ -47,9 +47,6 @@ export const generatedValue = z.strictObject({
   }),
 });
 
-/** What may stand for a string in the `data` of a ConfigMap or the `stringData` of a Secret. */
-const lateValueSchema = z.union([capturedFile, secretRef, generatedValue]);
-
 const NO_NAME = 'is required; generateName cannot be used, since a retry must find the same object';
 
 export const manifestSchema = z.looseObject({
@@ -330,4 +327,5 @@ export type ReadinessRule = z.output<typeof readinessRule>;
 export type FixedValue = z.output<typeof fixedValue>;
 export type SecretRef = z.output<typeof secretRef>;
 export type CapturedFile = z.output<typeof capturedFile>;
-export type LateValue = z.output<typeof lateValueSchema>;
+/** What may stand for a string in the `data` of a ConfigMap or the `stringData` of a Secret. */
+export type LateValue = CapturedFile | SecretRef | z.output<typeof generatedValue>;
