@@ -11,7 +11,7 @@ import type { Target, Wave } from '../rollouts/schema.js';
 import { MOST, selectionProblems, selects, targetSchema, waveSchema } from '../rollouts/schema.js';
 
 /** `deployments` are releases times targets. Each of them is a row of a status. */
-export const LIMITS = { targets: MOST.targets, environments: 50, releases: 1000, deployments: 20_000 };
+const LIMITS = { targets: 2 * MOST.targets, environments: 50, releases: 1000, deployments: 20_000 };
 
 const text = z.string().min(1);
 const params = z.record(z.string(), z.unknown());
@@ -149,7 +149,10 @@ function* problemsIn(fleet: FleetFile): Generator<Problem> {
   for (const [index, environment] of environments.entries()) {
     const at = ['spec', 'environments', index];
     yield* [...environmentProblems(fleet, environment)].map(under(...at));
-    for (const { name, wave } of targetsIn(fleet, environment)) {
+    const own = targetsIn(fleet, environment);
+    if (own.length > MOST.targets)
+      yield { path: at, message: `an environment may have ${MOST.targets} targets, and this has ${own.length}` };
+    for (const { name, wave } of own) {
       const home = environment.waves ? `wave ${wave.name} of ${environment.name}` : environment.name;
       if (homes.has(name)) yield { path: at, message: `target "${name}" is in both ${homes.get(name)} and ${home}` };
       else homes.set(name, home);

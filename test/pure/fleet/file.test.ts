@@ -75,10 +75,23 @@ test('its limits are refused', async () => {
     JSON.stringify(Array.from({ length }, (_, at) => ({ name: `n${at}`, namespace: `n${at}`, ...more })));
   const fleet = (targets, releases) =>
     `  targets: ${list(targets)}\n  environments: [{name: dev, selector: {}}]\n  releases: ${list(releases, { namespace: undefined, source: 'plan.yaml' })}`;
-  expect(await problemsOf(fleet(1001, 1))).toEqual(['5: a Fleet may have 1000 targets, and this has 1001']);
+  expect(await problemsOf(fleet(2001, 1))).toEqual(['5: a Fleet may have 2000 targets, and this has 2001']);
+  expect(await problemsOf(fleet(1001, 1))).toEqual(['6: an environment may have 1000 targets, and this has 1001']);
   expect(await problemsOf(fleet(1, 1001))).toEqual(['7: a Fleet may have 1000 releases, and this has 1001']);
   expect(await problemsOf(fleet(1000, 1000))).toEqual([expect.stringContaining('may come to 20000, and not 1000000')]);
   expect(await problemsOf(fleet(1000, 20))).toEqual([]);
+});
+
+test('an environment of the largest size can be promoted from another', async () => {
+  const targets = Array.from({ length: 1001 }, (_, at) => ({
+    name: `n${at}`,
+    namespace: `n${at}`,
+    labels: { tier: at ? 'prod' : 'dev' },
+  }));
+  const environments = '[{name: dev, selector: {tier: dev}}, {name: prod, from: dev, selector: {tier: prod}}]';
+  expect(
+    await problemsOf(`  targets: ${JSON.stringify(targets)}\n  environments: ${environments}\n  releases: []`),
+  ).toEqual([]);
 });
 
 test('the example fits the JSON Schema', () => {
