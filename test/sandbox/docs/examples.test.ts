@@ -75,3 +75,7 @@ test.each(PAGES)('%s links only to files and headings that exist', (page) => {
   });
   expect(broken.map(([link]) => link)).toEqual([]);
 });
+
+test.each(PAGES)('%s has no table that a blank line cuts in two', (page) => {
+  expect(textOf(page).match(/\n\n\|.*\n(?!\| -)/g)).toBeNull();
+});
