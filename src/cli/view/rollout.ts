@@ -46,8 +46,13 @@ function oneRow(line: string): string {
 
 export class RolloutView extends Screen<RolloutProgress> {
   private readonly told = new Map<string, { state: string; detail: string; at: number }>();
+  private hasQueued = false;
 
   override show(progress: RolloutProgress): void {
+    const { name, phase } = progress;
+    this.hasQueued ||= phase === 'queued';
+    if (this.hasQueued && (phase === 'validating' || phase === 'running'))
+      this.sayOnce(`Rolling out ${name}: its turn has come.`);
     for (const line of reviewLines(progress)) this.sayOnce(line);
     super.show(progress);
   }

@@ -1,5 +1,17 @@
 import { expect, test } from '@jest/globals';
-import { cli, client, deployment, eventually, failureOf, list, secret, step, temporal } from '../../support/index.js';
+import {
+  cli,
+  client,
+  deployment,
+  eventually,
+  failureOf,
+  fileWith,
+  launchCli,
+  list,
+  secret,
+  step,
+  temporal,
+} from '../../support/index.js';
 import { rolloutOf, version, versioned, waveIn } from './support.js';
 
 const { rollouts } = client;
@@ -32,6 +44,21 @@ test.concurrent('Rollouts that wait take their turns in order, also when the las
       ['1', '2', '3', '2'].map((tag) => ['succeeded', tag]),
     ),
   );
+});
+
+test.concurrent('the command of a Rollout that waits says when its turn has come', async () => {
+  const { name, resource } = rolloutOf(WAVES);
+  const first = await rollouts.start(resource, version('1'));
+  await waveIn(first, 1, 'approval');
+  const second = launchCli(['deploy', fileWith(resource), '--set', 'version=2', '--if-busy', 'wait']);
+  await second.says(`rollout ${name}: queued`);
+  expect(second.output.stderr).not.toContain('Rolling out');
+
+  await first.approve();
+  await second.says(`Rolling out ${name}: its turn has come.`);
+  await second.says('--revision');
+  await (await rollouts.get(name)).approve();
+  expect(await second.ended).toMatchObject({ code: 0 });
 });
 
 test.concurrent('a newer Rollout supersedes those that run and wait, unless it is refused', async () => {
