@@ -74,7 +74,8 @@ export class Life {
     if (!request.isWrite) return forward();
     // What a worker sends after its fatal write is lost, so that no other point is passed unnoticed.
     if (this.doomed.has(worker)) return undefined;
-    const [, suffix = ''] = /namespaces\/life-\w+(-\w+)\//.exec(request.path) ?? [];
+    // A request that creates a namespace names it only in its body.
+    const [, suffix = ''] = /life-\w+(-\w+)?/.exec(`${request.path} ${request.body}`) ?? [];
     const writes = this.writes.get(suffix);
     const names = writes.namesOf(request, this.operation).map((name) => `${this.operation}${suffix}: ${name}`);
     const due = (when) =>
