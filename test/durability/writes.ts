@@ -34,7 +34,8 @@ export class Writes {
       return [`store the ${what}`];
     }
     if (this.stored.has(name)) return [`delete ${this.stored.get(name)}`];
-    return [`${method === 'DELETE' ? 'delete' : 'apply'} ${resource}/${name}`];
+    // A Rollout's release, and so its summary, is named after its life.
+    return [`${method === 'DELETE' ? 'delete' : 'apply'} ${resource}/${name.replace(/life-\w+/, 'LIFE')}`];
   }
 
   committed({ body }) {
