@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { expect, test } from '@jest/globals';
 import { Life } from '../../durability/life.js';
 import { MEMBERS_LIFE, MEMBERS_RESULTS } from '../../durability/members-life.js';
+import { ROLLOUT_LIFE, ROLLOUT_RESULTS } from '../../durability/rollout-life.js';
 import { configMap, plan, step } from '../../support/index.js';
 
 const SEED = process.env.KILLS_SEED ?? '660';
@@ -42,6 +43,22 @@ test.concurrent(
     const { outcomes, killed } = await new Life((point) => points.includes(point)).live(MEMBERS_LIFE);
     expect(Object.values(outcomes).map(({ result }) => result)).toEqual(MEMBERS_RESULTS);
     expect([...killed]).toEqual(points);
+  },
+  PATIENCE_MS,
+);
+
+test.concurrent(
+  'a Rollout that is killed in a wave, after a bake and in its undo ends as it would have',
+  async () => {
+    const points = [
+      'after good-a: create the namespace',
+      'after good-a: record the bake',
+      'before bad-b: record the intent, to undo',
+      'after bad-a: apply configmaps/config, to undo',
+    ];
+    const { outcomes, killed } = await new Life((point) => points.includes(point)).live(ROLLOUT_LIFE);
+    expect(Object.values(outcomes).map(({ result }) => result)).toMatchObject(ROLLOUT_RESULTS);
+    expect(killed).toEqual(new Set(points));
   },
   PATIENCE_MS,
 );
