@@ -79,6 +79,14 @@ export class Lock {
     await this.kube.patch(this.ref, 'merge', { metadata }).catch(ignoring(404, 409, 422));
   }
 
+  /** Stops a run's activities before their next write. Its janitor may still write. */
+  async stopActivitiesOf(runId: string): Promise<void> {
+    const lease = await this.confirm(runId);
+    if (wantedBy(lease)) return;
+    const metadata = { uid: lease.metadata.uid, annotations: { [WANTED_BY]: `the cleanup of run ${runId}` } };
+    await this.kube.patch(this.ref, 'merge', { metadata }).catch(ignoring(404, 409, 422));
+  }
+
   /** Tells the others who wait for this Lease that the run waits too. */
   async queue(lease: Lease, run: RunRef): Promise<void> {
     const metadata = { uid: lease.metadata.uid, annotations: { [QUEUED + run.runId]: JSON.stringify(run) } };

@@ -110,6 +110,7 @@ export async function remove(rolling: Rolling, member: Member): Promise<void> {
     await perform(rolling, 'beforeRemove', member);
     await rolling.record({ drain: { member: member.id, cancel: rolling.members.cancelRemove, hasRun: true } });
   }
+  await rolling.attempt.confirmLock();
   await requirePass(rolling, 'mayRemove', [member]);
   await rolling.workloads.resize(member, (replicasOf(member.live) ?? 1) - 1);
 }

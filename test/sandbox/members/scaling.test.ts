@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { wantedBy } from '../../../src/release/lock.js';
 import {
   cli,
   client,
@@ -88,6 +89,20 @@ test.concurrent.each(['cancelled', 'terminated', 'timed out'])(
     expect([await story(), await replicasIn(namespace)]).toEqual([removalOf('db-1'), 1]);
   },
 );
+
+test.concurrent('a run is stopped before its drain is taken back', async () => {
+  const { namespace, planOf, tell } = await system();
+  await tell({ refused: ['mayRemove', 'cancelRemove'] });
+  const run = await client.startDeploy(planOf(1, 2));
+  await waitsFor(run, /mayRemove does not pass/);
+  await temporal.workflow.getHandle(run.info.workflowId).terminate();
+  await eventually(async () => {
+    const [lease] = await kube.list({ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace });
+    expect(wantedBy(lease)).toContain(run.info.runId);
+  });
+  await temporal.workflow.getHandle(`janitor-${run.info.runId}`).result();
+  expect(await replicasIn(namespace)).toBe(3);
+});
 
 test.concurrent('a drain that could not be taken back is taken back by the next run', async () => {
   const { release, planOf, tell, story } = await system();
