@@ -30,6 +30,8 @@ export async function finalize(
   const warnings: Problem[] = [];
   const deletedHelpers: string[] = [];
   const cause = await whileServerAnswers(access, async () => {
+    // An activity that was terminated or timed out may still be running, and would work against the cleanup.
+    if (lease && end.outcome !== 'succeeded') await access.lock.markEnded(lease);
     const { record } = await access.records.read();
     const helpers = await deleteHelpers(access, end.runId, record);
     deletedHelpers.push(...helpers.deleted);

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { hasCode } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import { Busy, Superseded, type RunRef } from '../protocol/failures.js';
-import { hasExpired, holderOf, queuedFor, wantedBy, type Lease } from '../release/lock.js';
+import { hasEnded, hasExpired, holderOf, queuedFor, wantedBy, type Lease } from '../release/lock.js';
 import type { CallOptions, RunContext, RunLookup } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { finalize } from './finalize.js';
@@ -106,12 +106,13 @@ export async function yieldToSuccessor(access: ReleaseAccess, dropped: Lease, lo
 
 const CHECK_MS = 1000;
 
-/** Throws `Superseded` if the run has lost its lock, or another run has asked for it. */
+/** Throws `Superseded` if the run has ended or lost its lock, or another run has asked for it. */
 export async function confirmLock({ lock }: ReleaseAccess, context: RunContext): Promise<Lease | undefined> {
   if (context.unlocked) return undefined;
   const lease = await lock.confirm(context.runId);
   const successor = wantedBy(lease);
   if (successor) throw new Superseded(`This run was superseded by workflow ${successor}.`);
+  if (hasEnded(lease)) throw new Superseded('This run has ended, so its activities stop.');
   return lease;
 }
 

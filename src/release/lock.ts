@@ -9,6 +9,7 @@ export type Lease = KubeObject<{ holderIdentity: string; leaseDurationSeconds: n
 
 const HOLDER = 'falsework.dev/holder';
 const WANTED_BY = 'falsework.dev/wanted-by';
+const ENDED = 'falsework.dev/ended';
 const QUEUED = 'queued.falsework.dev/';
 const LEASE_SECONDS = 30;
 const RENEW_AFTER_MS = 8000;
@@ -56,7 +57,7 @@ export class Lock {
       };
       const renewed = await this.kube.patch<Lease>(this.ref, 'merge', renewal).catch((error: unknown) => {
         // The lock is held for as long as its run is open, so a webhook that blocks renewals must not stop the run.
-        if (error instanceof ApiError && error.webhook) return lease;
+        if (isFromWebhook(error)) return lease;
         if (!hasCode(error, 404, 409)) throw error;
       });
       if (renewed) return renewed;
@@ -71,26 +72,21 @@ export class Lock {
   }
 
   /** Asks the holder to stop, which it does before its next write. */
-  async ask(lease: Lease, asker: RunRef): Promise<void> {
-    const metadata = {
-      uid: lease.metadata.uid,
-      annotations: { [WANTED_BY]: asker.workflowId, [QUEUED + asker.runId]: JSON.stringify(asker) },
-    };
-    await this.kube.patch(this.ref, 'merge', { metadata }).catch(ignoring(404, 409, 422));
-  }
-
-  /** Stops a run's activities before their next write. Its janitor may still write. */
-  async stopActivitiesOf(runId: string): Promise<void> {
-    const lease = await this.confirm(runId);
-    if (wantedBy(lease)) return;
-    const metadata = { uid: lease.metadata.uid, annotations: { [WANTED_BY]: `the cleanup of run ${runId}` } };
-    await this.kube.patch(this.ref, 'merge', { metadata }).catch(ignoring(404, 409, 422));
+  ask(lease: Lease, asker: RunRef): Promise<void> {
+    return this.annotate(lease, { [WANTED_BY]: asker.workflowId, [QUEUED + asker.runId]: JSON.stringify(asker) });
   }
 
   /** Tells the others who wait for this Lease that the run waits too. */
-  async queue(lease: Lease, run: RunRef): Promise<void> {
-    const metadata = { uid: lease.metadata.uid, annotations: { [QUEUED + run.runId]: JSON.stringify(run) } };
-    await this.kube.patch(this.ref, 'merge', { metadata }).catch(ignoring(404, 409, 422));
+  queue(lease: Lease, run: RunRef): Promise<void> {
+    return this.annotate(lease, { [QUEUED + run.runId]: JSON.stringify(run) });
+  }
+
+  /** Stops the holder's activities before their next write. Its cleanup may still write. */
+  async markEnded(lease: Lease): Promise<void> {
+    await this.annotate(lease, { [ENDED]: 'true' }).catch((error: unknown) => {
+      // A webhook that blocks this must not keep the release locked.
+      if (!isFromWebhook(error)) throw error;
+    });
   }
 
   async drop({ metadata: { uid } }: Lease): Promise<void> {
@@ -100,6 +96,10 @@ export class Lock {
   /** Removes the Lease of a run that is gone, unless it was renewed since it was read. */
   async break({ metadata: { uid, resourceVersion } }: Lease): Promise<void> {
     await this.kube.delete(this.ref, { uid, resourceVersion }).catch(ignoring(409));
+  }
+
+  private async annotate({ metadata: { uid } }: Lease, annotations: Record<string, string>): Promise<void> {
+    await this.kube.patch(this.ref, 'merge', { metadata: { uid, annotations } }).catch(ignoring(404, 409, 422));
   }
 
   private get ref(): ObjectRef {
@@ -121,6 +121,10 @@ export function wantedBy(lease: Lease): string | undefined {
   return lease.metadata.annotations?.[WANTED_BY];
 }
 
+export function hasEnded(lease: Lease): boolean {
+  return lease.metadata.annotations?.[ENDED] !== undefined;
+}
+
 export function queuedFor({ metadata: { annotations = {} } }: Lease): RunRef[] {
   return Object.entries(annotations).flatMap(([key, run]) =>
     key.startsWith(QUEUED) ? (JSON.parse(run) as RunRef) : [],
@@ -129,6 +133,10 @@ export function queuedFor({ metadata: { annotations = {} } }: Lease): RunRef[] {
 
 export function hasExpired(lease: Lease): boolean {
   return ageOf(lease) > (lease.spec?.leaseDurationSeconds ?? 0) * 1000;
+}
+
+function isFromWebhook(error: unknown): boolean {
+  return error instanceof ApiError && error.webhook !== undefined;
 }
 
 function ageOf(lease: Lease): number {

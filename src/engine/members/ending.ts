@@ -30,8 +30,6 @@ export async function stabilize(access: ReleaseAccess, record: ReleaseRecord, ru
 
   for (const [step, roll] of Object.entries(record.rolls ?? {})) {
     if (!roll.drain || roll.runId !== runId) continue;
-    // A terminated run's activity may still be running, and must not remove a member whose drain is taken back.
-    await access.lock.stopActivitiesOf(runId);
     if (await persistently(access, (round) => cancelDrain(access, roll, round)))
       await update((current) => withRoll(current, step, { ...roll, drain: undefined }));
     else

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { wantedBy } from '../../../src/release/lock.js';
+import { finalize } from '../../../src/engine/finalize.js';
+import { ReleaseAccess } from '../../../src/engine/release-access.js';
 import {
   cli,
   client,
@@ -90,17 +91,19 @@ test.concurrent.each(['cancelled', 'terminated', 'timed out'])(
   },
 );
 
-test.concurrent('a run is stopped before its drain is taken back', async () => {
-  const { namespace, planOf, tell } = await system();
+test.concurrent('an activity that outlives its run removes no member whose drain is being taken back', async () => {
+  const { namespace, release, planOf, tell, story } = await system();
   await tell({ refused: ['mayRemove', 'cancelRemove'] });
   const run = await client.startDeploy(planOf(1, 2));
   await waitsFor(run, /mayRemove does not pass/);
-  await temporal.workflow.getHandle(run.info.workflowId).terminate();
-  await eventually(async () => {
-    const [lease] = await kube.list({ apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace });
-    expect(wantedBy(lease)).toContain(run.info.runId);
-  });
-  await temporal.workflow.getHandle(`janitor-${run.info.runId}`).result();
+
+  // The workflow stays open, so its activity cannot learn of the end from Temporal.
+  const end = { release, runId: run.info.runId, outcome: 'interrupted' } as const;
+  const cleanup = finalize(new ReleaseAccess(kube, { release }), end);
+  await eventually(async () => expect(await story()).toContain('cancelRemove db-2'));
+  await tell({ refused: ['cancelRemove'] });
+  await cleanup;
+  expect(await failureOf(run.result())).toMatchObject({ name: 'Superseded' });
   expect(await replicasIn(namespace)).toBe(3);
 });
 
