@@ -42,13 +42,13 @@ export class OrphanSweeper {
     this.followed.delete(runId);
   }
 
-  async runUntil(signal: AbortSignal): Promise<void> {
+  async runUntil(signal: AbortSignal, everyMs = CHECK_MS): Promise<void> {
     const warn = (error: unknown): false => {
       if (!signal.aborted)
         this.logger.warn('Cannot look for runs that lost their janitor', { cause: messageOf(error) });
       return false;
     };
-    for (let hasListed = false; !signal.aborted; await sleep(CHECK_MS, undefined, { signal }).catch(() => undefined)) {
+    for (let hasListed = false; !signal.aborted; await sleep(everyMs, undefined, { signal }).catch(() => undefined)) {
       hasListed ||= await this.followEarlierOrphans().catch(warn);
       for (const run of [...this.followed.values()]) if (await this.settle(run).catch(warn)) this.forget(run);
     }

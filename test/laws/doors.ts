@@ -44,6 +44,16 @@ async function succeeds(running) {
 const falsework = (command, input, ...more) =>
   succeeds(cli([command, 'plan.json', ...flagsOf(input), ...more], { cwd: input.folder }));
 
+function commitFleet({ folder, release }, places, environments?) {
+  const spec = { ...places, releases: [{ name: release.name, source: 'plan.json', environments }] };
+  commit(folder, {
+    'fleet.yaml': { apiVersion: 'falsework.dev/v1', kind: 'Fleet', metadata: { name: release.namespace }, spec },
+  });
+}
+
+const inFleet = ({ folder, release }, command, environment, ...flags) =>
+  succeeds(cli([command, release.name, '--env', environment, ...flags], { cwd: folder }));
+
 /** Each deploys an input in its own way. One that returns `refused` has said, before any write, that it cannot. */
 export const DOORS = {
   code: (input) =>
@@ -84,20 +94,30 @@ export const DOORS = {
     // Every case's release has the same name.
     await approving(input.release, succeeds(cli(['deploy', file, ...flagsOf(input), '--if-busy', 'wait'])));
   },
+
   async fleet(input) {
-    const { name, namespace } = input.release;
-    const spec = {
-      targets: [{ name: 'only', namespace }],
-      environments: [{ name: 'dev', targets: ['only'] }],
-      releases: [{ name, source: 'plan.json' }],
-    };
-    commit(input.folder, {
-      'fleet.yaml': { apiVersion: 'falsework.dev/v1', kind: 'Fleet', metadata: { name: namespace }, spec },
-    });
-    await approving(
-      input.release,
-      succeeds(cli(['deploy', name, '--env', 'dev', ...flagsOf(input)], { cwd: input.folder })),
-    );
+    const environments = [{ name: 'dev', targets: ['only'] }];
+    commitFleet(input, { targets: [{ name: 'only', namespace: input.release.namespace }], environments });
+    await approving(input.release, inFleet(input, 'deploy', 'dev', ...flagsOf(input)));
+  },
+
+  async promotion(input) {
+    const dev = { ...input.release, namespace: `${input.release.namespace}-dev` };
+    const targets = [
+      { name: 'first', namespace: dev.namespace },
+      { name: 'second', namespace: input.release.namespace },
+    ];
+    const environments = [
+      { name: 'dev', targets: ['first'] },
+      { name: 'production', from: 'dev', targets: ['second'] },
+    ];
+    // A secret parameter does not travel, so the destination has it in a file.
+    const { password } = input.params;
+    commit(input.folder, { 'production.json': { password } });
+    commitFleet(input, { targets, environments }, { production: { values: ['production.json'] } });
+    await input.prepare(dev.namespace);
+    await approving(dev, inFleet(input, 'deploy', 'dev', ...flagsOf(input)));
+    await approving(input.release, inFleet(input, 'promote', 'production'));
   },
 
   async encrypted(input) {

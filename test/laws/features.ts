@@ -1,5 +1,6 @@
 // The one list of features that the law tests combine. A new feature joins them by adding a row.
 
+import { SMALLEST_CROWD } from '../../src/engine/decide/crowds.js';
 import { configMap, deployment, job, secret, statefulSet, unprobedDeployment } from '../support/objects.js';
 
 export const PASSWORD = 'correct-horse-battery';
@@ -151,6 +152,17 @@ export const FEATURES = {
       objects.push(
         statefulSet(`${name}-db`, { image: `db:${value}`, spec: { replicas: 1 + Number(version.slice(1)) } }),
       );
+    },
+  },
+  /** Enough steps side by side to share an activity. */
+  crowd: {
+    add({ name, inlineValue: value, others }) {
+      for (let at = 0; at < SMALLEST_CROWD; at++)
+        others.push({
+          name: `${name}-many-${at}`,
+          needs: [name],
+          objects: [configMap(`${name}-many-${at}`, { value })],
+        });
     },
   },
   protect: { add: ({ step }) => (step.protect = true) },

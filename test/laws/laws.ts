@@ -129,7 +129,7 @@ class Release {
 
   async enter(door, version) {
     const { folder, params } = await this.input(version);
-    const answer = await DOORS[door]({ release: this.release, folder, params, prepare: () => this.serveFiles() });
+    const answer = await DOORS[door]({ release: this.release, folder, params, prepare: this.serveFiles });
     const objects = comparable(await this.live());
     if (answer !== 'refused') return objects;
     law('A refusal comes before any write', () => expect(objects).toEqual({}));
@@ -180,8 +180,8 @@ class Release {
     return { folder, params, source: { files: [join(folder, 'plan.json')] } };
   }
 
-  private serveFiles = () =>
-    setPodRules(this.release.namespace, [{ match: '-sync', files: { '/app.conf': 'captured' } }]);
+  private serveFiles = (namespace = this.release.namespace) =>
+    setPodRules(namespace, [{ match: '-sync', files: { '/app.conf': 'captured' } }]);
 
   /** By label, once the helpers have gone. */
   private live() {
