@@ -40,6 +40,13 @@ export const PARTS = {
   set: (h) => statefulSet('db', { metadata: { namespace: h }, spec: { volumeClaimTemplates: [claim('disk')] } }),
 };
 
+/** A helper that the lock cannot own, so that Kubernetes does not collect it. */
+export const clusterHelper = (home, release) => ({
+  apiVersion: 'rbac.authorization.k8s.io/v1',
+  kind: 'ClusterRole',
+  metadata: { name: `helper-${release}-${home}` },
+});
+
 /** Only the stranger makes these. */
 export const LOOK_ALIKES = {
   datedCopy: (h) => ({ ...claim('copy'), metadata: { name: 'disk-db-20240101', namespace: h, labels: { app: 'db' } } }),
@@ -92,7 +99,7 @@ const operation = fc.oneof(
 
 export const sequences = fc.noBias(fc.array(operation, { minLength: 1, maxLength: 10, size: 'max' }));
 
-/** A helper, the parts, and a last step at which a deploy can fail or be stopped. */
+/** Helpers, the parts, and a last step at which a deploy can fail or be stopped. */
 export function planOf(home, { release, parts, version, protect, replace, fixed, composed, ending }, serial) {
   const objects = parts.map((name) => PARTS[name](home, version));
   const last = {
@@ -100,7 +107,7 @@ export function planOf(home, { release, parts, version, protect, replace, fixed,
     ...(!['ok', 'failed'].includes(ending) && { approval: `Ship ${PLANTED}-${version}?` }),
   };
   const steps = [
-    step('helper', [configMap(`helper-${release}`)], { temporary: true }),
+    step('helper', [configMap(`helper-${release}`), clusterHelper(home, release)], { temporary: true }),
     ...(composed ? [step('source', [configMap(`source-${release}`, { version })])] : []),
     ...(objects.length > 0 ? [step('parts', objects, { protect, replace })] : []),
     step('last', [configMap(`last-${release}`, { serial: String(serial) })], last),

@@ -1,6 +1,6 @@
 import { keyOf, refOf } from '../../src/protocol/objects.js';
 import { eventually } from '../support/waiting.js';
-import { PARTS } from './operations.js';
+import { clusterHelper, PARTS, RELEASES } from './operations.js';
 import { claimsOf } from './server/kinds.js';
 
 const asStranger = { fieldManager: 'stranger' };
@@ -27,7 +27,10 @@ export class World {
         ...['claim', 'config', 'user', 'set', 'thing', 'tenant'].map((name) => refOf(PARTS[name](home))),
         { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace: home },
       ].map((selection) => kube.list(selection).catch(unlessAbsent));
-      const named = [PARTS.namespace(home), PARTS.definition(home), this.home].map((object) => kube.get(refOf(object)));
+      const helpers = RELEASES.map((release) => clusterHelper(home, release));
+      const named = [PARTS.namespace(home), PARTS.definition(home), this.home, ...helpers].map((object) =>
+        kube.get(refOf(object)),
+      );
       const all = (await Promise.all([...listed, ...named]))
         .flat()
         .filter((each) => each && each.metadata.name !== 'kube-root-ca.crt')

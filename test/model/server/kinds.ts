@@ -12,6 +12,7 @@ export const BUILT_IN = [
   ),
   ...['Job', 'CronJob'].map((each) => kind('batch/v1', each, `${each.toLowerCase()}s`)),
   kind('coordination.k8s.io/v1', 'Lease', 'leases'),
+  kind('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles', false),
   kind('autoscaling/v2', 'HorizontalPodAutoscaler', 'horizontalpodautoscalers'),
   kind('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'customresourcedefinitions', false),
 ];
