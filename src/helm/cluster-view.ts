@@ -25,6 +25,9 @@ interface ApiGroup {
 /** A group version, and then perhaps a namespace, a resource and a name. */
 const API_PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?)?$/;
 
+/** Gives what a chart is shown of an object that it asks for by name. */
+type Disguise = (lookup: Lookup, found: KubeObject | undefined) => KubeObject | undefined;
+
 /** What a chart sees: the cluster, and the kinds that will have been defined by the time that its objects are made. */
 export class ClusterView {
   private readonly defined: (ApiResource & { groupVersion: string })[];
@@ -36,12 +39,18 @@ export class ClusterView {
     private readonly discovery = new Map<string, Promise<unknown>>(),
     /** What has been asked of objects, by path. */
     readonly lookups = new Map<string, Lookup>(),
+    private readonly disguise: Disguise = (_lookup, found) => found,
   ) {
     this.defined = definitions.filter(isDefinition).flatMap((each) => resourcesDefinedBy(each as Definition));
   }
 
   with(definitions: KubeObject[]): ClusterView {
     return new ClusterView(this.kube, [...this.definitions, ...definitions], this.discovery, this.lookups);
+  }
+
+  /** Its `lookups` still hold the cluster's own answers. */
+  disguised(disguise: Disguise): ClusterView {
+    return new ClusterView(this.kube, this.definitions, this.discovery, this.lookups, disguise);
   }
 
   /** Answers a GET, or throws `ApiError`. Nothing but discovery, objects and their lists can be read. */
@@ -63,9 +72,11 @@ export class ClusterView {
       return [marks, content];
     });
     const answer = objects.length > 0 ? shortDigest(JSON.stringify(objects), 32) : NOTHING_FOUND;
-    this.lookups.set(path, { path, answer, apiVersion, kind, namespace, name });
-    if (name && !found) throw notFound();
-    return found ?? { apiVersion, kind: `${kind}List`, items: [] };
+    const lookup = { path, answer, apiVersion, kind, namespace, name };
+    this.lookups.set(path, lookup);
+    const shown = name ? this.disguise(lookup, found) : (found ?? { apiVersion, kind: `${kind}List`, items: [] });
+    if (!shown) throw notFound();
+    return shown;
   }
 
   private async groups(): Promise<unknown> {

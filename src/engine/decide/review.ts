@@ -72,9 +72,13 @@ export function reviewProblems(goal: Goal, snapshot: Snapshot, decision: Decisio
     revision === reviewed.revision
       ? 'the deploy would no longer make the change that was reviewed'
       : `it was at ${revisionOrNone(reviewed.revision)}, and is now at ${revisionOrNone(revision)}`;
+  const hasCharts = revision === reviewed.revision && goal.index.plan.spec.steps.some(({ rendering }) => rendering);
+  const advice = hasCharts
+    ? 'save a new diff, or deploy the Plan itself if a chart makes up a value outside its Secrets, as for a checksum'
+    : 'save a new diff';
   return [
     {
-      message: `${releaseLabel(goal.release)} has moved on since the diff was saved: ${why}. Nothing was changed; save a new diff`,
+      message: `${releaseLabel(goal.release)} has moved on since the diff was saved: ${why}. Nothing was changed; ${advice}`,
     },
   ];
 }
