@@ -1,4 +1,4 @@
-import { ApiError, hasCode, ignoring } from '../kube/errors.js';
+import { ApiError, hasCode, ignoring, isTransient } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import { Superseded, type RunRef } from '../protocol/failures.js';
 import type { KubeObject, ObjectRef } from '../protocol/objects.js';
@@ -84,8 +84,8 @@ export class Lock {
   /** Stops the holder's activities before their next write. Its cleanup may still write. */
   async markEnded(lease: Lease): Promise<void> {
     await this.annotate(lease, { [ENDED]: 'true' }).catch((error: unknown) => {
-      // A webhook that blocks this must not keep the release locked.
-      if (!isFromWebhook(error)) throw error;
+      // The cleanup must not depend on a write that may be refused.
+      if (isTransient(error) && !isFromWebhook(error)) throw error;
     });
   }
 
