@@ -1,4 +1,4 @@
-import { ApiError, isTransient } from '../kube/errors.js';
+import { ApiError, isTransient, isWorthAwaiting } from '../kube/errors.js';
 import { StepFailed, Superseded } from '../protocol/failures.js';
 import { keyOf, refOf } from '../protocol/objects.js';
 import { messageOf, type Problem } from '../protocol/problems.js';
@@ -97,7 +97,7 @@ async function collect(
     await store.collect(storedDataOf(after), spentAt, () => lock.confirm(runId));
     return [];
   } catch (error) {
-    if (error instanceof ApiError && error.isTransient && !error.webhook) throw error;
+    if (isWorthAwaiting(error)) throw error;
     return error instanceof Superseded
       ? []
       : [{ message: `the data of old revisions was not deleted: ${messageOf(error)}` }];

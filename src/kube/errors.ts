@@ -95,6 +95,15 @@ export function isTransient(error: unknown): error is ApiError | KindNotServed {
   return error instanceof KindNotServed || (error instanceof ApiError && error.isTransient);
 }
 
+export function isFromWebhook(error: unknown): boolean {
+  return error instanceof ApiError && error.webhook !== undefined;
+}
+
+/** Whether a cleanup should try again. A broken webhook may stay broken, and must not keep a run from ending. */
+export function isWorthAwaiting(error: unknown): boolean {
+  return isTransient(error) && !isFromWebhook(error);
+}
+
 /** For `.catch`: turns the given refusals into `undefined`. */
 export function ignoring(...codes: number[]): (error: unknown) => undefined {
   return (error) => {

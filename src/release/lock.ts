@@ -1,4 +1,4 @@
-import { ApiError, hasCode, ignoring, isTransient } from '../kube/errors.js';
+import { hasCode, ignoring, isFromWebhook, isWorthAwaiting } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import { Superseded, type RunRef } from '../protocol/failures.js';
 import type { KubeObject, ObjectRef } from '../protocol/objects.js';
@@ -85,7 +85,7 @@ export class Lock {
   async markEnded(lease: Lease): Promise<void> {
     await this.annotate(lease, { [ENDED]: 'true' }).catch((error: unknown) => {
       // The cleanup must not depend on a write that may be refused.
-      if (isTransient(error) && !isFromWebhook(error)) throw error;
+      if (isWorthAwaiting(error)) throw error;
     });
   }
 
@@ -133,10 +133,6 @@ export function queuedFor({ metadata: { annotations = {} } }: Lease): RunRef[] {
 
 export function hasExpired(lease: Lease): boolean {
   return ageOf(lease) > (lease.spec?.leaseDurationSeconds ?? 0) * 1000;
-}
-
-function isFromWebhook(error: unknown): boolean {
-  return error instanceof ApiError && error.webhook !== undefined;
 }
 
 function ageOf(lease: Lease): number {
