@@ -55,8 +55,7 @@ async function stopRollouts(
 ): Promise<RolloutHandle | undefined> {
   await rollouts.cancelQueued(name);
   const open = await rollouts.get(name).catch(unlessNotFound);
-  if (!open || !(await open.isOpen())) return undefined;
-  await open.cancel({ ...request, rollback: true }).catch(unlessNotFound);
+  if (!open || !(await open.takesUndo(request))) return undefined;
   const hasWritten = (await open.progress()).targets.some(
     ({ revision, before, workflowId, undo }) =>
       workflowId ?? undo ?? (revision !== undefined && revision !== before?.revision),

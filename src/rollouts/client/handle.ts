@@ -84,8 +84,29 @@ export class RolloutHandle extends WorkflowRun<RolloutInfo> {
     return 'Cancelled. What is done stays.';
   }
 
+  /** If it does not take the undo, it has ended when this returns, and it takes another Rollout to undo it. */
+  async takesUndo(request: UndoRequest): Promise<boolean> {
+    const signed = await this.signed(request);
+    try {
+      if (await this.whileOpen(() => this.send<string>('undo', signed))) return true;
+      // A signal has no reply, but a query is answered after it, if there is a worker.
+      const progress = await this.progress().catch(() => undefined);
+      if (progress ? progress.steering?.some(({ command }) => command === 'undo') : !(await this.isOver())) return true;
+    } catch (error) {
+      if (!(await this.isOver())) throw error;
+    }
+    await this.result().catch(() => undefined);
+    return false;
+  }
+
   async isOpen(): Promise<boolean> {
     return (await this.catchUp()).status.name === 'RUNNING';
+  }
+
+  /** Its workflow stays open for a moment longer, to say so. */
+  private async isOver(): Promise<boolean> {
+    const run = await this.catchUp();
+    return run.status.name !== 'RUNNING' || memoIn(run).outcome !== undefined;
   }
 
   private async signed<Request extends Remark>(request: Request): Promise<Request> {

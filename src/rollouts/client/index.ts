@@ -1,5 +1,6 @@
 import { commitOf } from '../../client/authorship.js';
 import type { ClientOptions } from '../../client/client.js';
+import { unlessNotFound } from '../../client/errors.js';
 import type { SourceOptions } from '../../client/inputs.js';
 import type { Runs } from '../../client/runs.js';
 import { saveDiff } from '../../client/saved-diff.js';
@@ -135,7 +136,7 @@ export class Rollouts {
     const [runs, by] = [await this.runs(), request.by ?? (await this.user())];
     const latest = await runs.latest(name, namespace);
     await this.cancelQueued(name, { namespace });
-    if (await latest.isOpen()) return latest.cancel({ ...request, rollback: true }).then(() => latest);
+    if (await latest.takesUndo(request)) return latest;
     return runs.startUndo(name, { by, ...optionsOfUndo(request) }, namespace);
   }
 
@@ -147,7 +148,7 @@ export class Rollouts {
   /** The last first, so that none gets a turn. Returns how many there were. */
   async cancelQueued(name: string, where: InNamespace = {}): Promise<number> {
     const queued = await this.queued(name, where);
-    for (const run of queued.toReversed()) await run.cancel();
+    for (const run of queued.toReversed()) await run.cancel().catch(unlessNotFound);
     return queued.length;
   }
 

@@ -1,0 +1,30 @@
+import { expect, jest, test } from '@jest/globals';
+import { client } from '../../support/index.js';
+import { waveIn } from '../rollouts/support.js';
+import { fleetWith } from './support.js';
+
+const WAYS = {
+  'the Fleet': (fleet) => fleet.startRollback('web', { env: 'prod' }),
+  'its name': (_fleet, run) => client.rollouts.startRollback(run.info.name),
+};
+
+test.each(Object.keys(WAYS))('a Rollout that ends just as it is asked to undo is rolled back by %s', async (way) => {
+  const { must, open, dataIn } = fleetWith({ eu: { approval: true } });
+  const fleet = await open();
+  const deploy = async (tag) => {
+    await must(`deploy web --env prod --set tag=${tag} --detach`);
+    const run = await fleet.rollout('web', { env: 'prod' });
+    await waveIn(run, 0, 'approval');
+    return { run, finish: () => run.approve().then(() => run.result()) };
+  };
+  await (await deploy('good')).finish();
+  const { run, finish } = await deploy('bad');
+
+  const sending = jest.spyOn(Object.getPrototypeOf(run), 'send').mockImplementation(async function (...command) {
+    sending.mockRestore();
+    await finish();
+    return this.send(...command);
+  });
+  await (await WAYS[way](fleet, run)).result();
+  expect([await dataIn('eu'), await dataIn('us')]).toMatchObject([{ tag: 'good' }, { tag: 'good' }]);
+});
