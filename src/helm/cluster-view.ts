@@ -72,7 +72,8 @@ export class ClusterView {
       return [marks, content];
     });
     const answer = objects.length > 0 ? shortDigest(JSON.stringify(objects), 32) : NOTHING_FOUND;
-    const lookup = { path, answer, apiVersion, kind, namespace, name };
+    const holdsData = name && core && (kind === 'Secret' || kind === 'ConfigMap');
+    const lookup = { path, answer, apiVersion, kind, namespace, name, ...(holdsData && { data: dataDigestOf(found) }) };
     this.lookups.set(path, lookup);
     const shown = name ? this.disguise(lookup, found) : (found ?? { apiVersion, kind: `${kind}List`, items: [] });
     if (!shown) throw notFound();
@@ -105,6 +106,13 @@ export class ClusterView {
   private discover<T>(path: string): Promise<T> {
     return remembered(this.discovery, path, () => this.kube.getPath(path)) as Promise<T>;
   }
+}
+
+/** The UID salts it, so that it gives no password away. */
+function dataDigestOf(object: KubeObject | undefined): string {
+  return object
+    ? shortDigest(JSON.stringify([object.metadata.uid, object.data, object.binaryData]), 32)
+    : NOTHING_FOUND;
 }
 
 function notFound(): ApiError {

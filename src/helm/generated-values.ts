@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { mapValues } from '../collections.js';
 import { asStored, isSecret } from '../plan/late-values.js';
-import { isMapping, labelOf, type KubeObject } from '../protocol/objects.js';
+import { isMapping, keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
 import { asksToBeKept } from '../release/marks.js';
 import { foreignMarksOn } from './annotations.js';
 import type { ChartOutput } from './output.js';
@@ -15,11 +15,10 @@ export interface Overwrite {
   keys: string[];
 }
 
-/** `find` gives the Secret that is there, or that has been decided on. */
-export async function overwritesAmong(
-  objects: KubeObject[],
-  find: (secret: KubeObject) => Promise<KubeObject | undefined>,
-): Promise<Overwrite[]> {
+/** Gives the Secret that is there, or that has been decided on, in a rendered one's place. */
+export type FindSecret = (secret: KubeObject) => Promise<KubeObject | undefined>;
+
+export async function overwritesAmong(objects: KubeObject[], find: FindSecret): Promise<Overwrite[]> {
   const found = objects.filter(isSecret).map(async (secret) => {
     const live = await find(secret);
     const keys = keysChangedIn(live, secret);
@@ -36,17 +35,22 @@ export function keptValuesMessage({ live, keys }: Overwrite): string {
   return `${labelOf(live)} was there before this install, and keeps its ${keys.join(', ')}; delete it to have it made anew`;
 }
 
-/**
- * Gives Secrets the values that they have in the cluster: those that the chart made up, as `second` shows, and with
- * `sparesKept` all those of Secrets that were meant to outlive their release.
- */
+export interface Sparing {
+  /** Secrets that were meant to outlive their release keep all their values. */
+  sparesKept?: boolean;
+  /** No value is kept unless all that were made up are at these places, since the others may follow from them. */
+  onlyIfAmong?: Set<string>;
+}
+
+/** Gives Secrets the values that they have in the cluster in place of those that the chart made up, as `second` shows. */
 export function withoutOverwrites(
   output: ChartOutput,
   second: ChartOutput,
   overwrites: Overwrite[],
-  sparesKept: boolean,
+  { sparesKept, onlyIfAmong }: Sparing,
 ): { output: ChartOutput; warnings: string[] } {
   const pairs: [string, string][] = [];
+  const places: string[] = [];
   const warnings: string[] = [];
   const documents = output.documents.map((document, index) => {
     const overwrite = overwrites.find(({ secret }) => secret === document.value);
@@ -56,11 +60,17 @@ export function withoutOverwrites(
     const isSpared = sparesKept && isKept(live);
     const madeUp = isSpared || !holdsCertificate(secret) ? keys.filter((key) => rendered?.[key] !== again?.[key]) : [];
     pairs.push(...madeUp.map((key): [string, string] => [rendered?.[key] ?? '', present?.[key] ?? '']));
+    places.push(...madeUp.map((key) => placeOf(secret, key)));
     const given = keys.filter((key) => !madeUp.includes(key));
     if (isSpared && given.length > 0) warnings.push(keptValuesMessage({ ...overwrite, keys: given }));
     return { ...document, value: withLiveValues({ ...overwrite, keys: isSpared ? keys : madeUp }) };
   });
+  if (onlyIfAmong && places.some((place) => !onlyIfAmong.has(place))) return { output, warnings: [] };
   return { output: withReplaced({ ...output, documents }, pairs), warnings };
+}
+
+export function placeOf(secret: KubeObject, key: string): string {
+  return `${keyOf(secret)} ${key}`;
 }
 
 /** A shorter text could stand somewhere else by coincidence. */
@@ -146,6 +156,6 @@ function withReplaced<T>(data: T, pairs: [madeUp: string, live: string][]): T {
   return traced.length > 0 ? (visit(data) as T) : data;
 }
 
-function decoded(base64: string): string {
+export function decoded(base64: string): string {
   return Buffer.from(base64, 'base64').toString();
 }

@@ -80,7 +80,7 @@ export class HelmRenderer implements Renderer {
         (await cluster?.past()) ?? { nextRevision: 1 },
         around?.with(objectsAmong(crds)),
       );
-      const { action, output, state } = await renderer.render();
+      const { action, output, state, warnings } = await renderer.render();
       const definitions = objectsAmong(withoutCopies(crds, output.documents));
       const objects = withFixedNames(objectsAmong(output.documents)) as KubeObject[];
       const { phases, warnings: ofHooks } = phasesFor(step, {
@@ -110,7 +110,7 @@ export class HelmRenderer implements Renderer {
           rendering,
           isPostponed: undefined,
         },
-        warnings: [...renderer.warnings, ...ofHooks],
+        warnings: [...warnings.map((message) => ({ message })), ...ofHooks],
         templateOf: (object) =>
           [...output.documents, ...crds].filter(({ value }) => isSame(value, object)).map(fileOf)[0],
       };

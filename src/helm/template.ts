@@ -41,7 +41,7 @@ const LIMITS = { timeoutMs: 120_000, memoryMb: 1024 };
 const inTurn = pLimit(Math.min(4, availableParallelism()));
 const STANDARD_SCHEMA = /^https?:\/\/json-schema\.org\/(schema|draft-0[467]\/schema|draft\/20(19-09|20-12)\/schema)#?$/;
 const IN_CRDS_FOLDER = /^(charts\/[^/]+\/)*crds\//;
-const IN_TEMPLATES_FOLDER = /^(charts\/[^/]+\/)*templates\//;
+export const IN_TEMPLATES_FOLDER = /^(charts\/[^/]+\/)*templates\//;
 /** Helm runs the deepest template first, and those of one depth in reverse order of their names. */
 const RUNS_FIRST = `templates/${'0/'.repeat(40)}revision.yaml`;
 const RUNS_LAST = 'templates/!notes.yaml';

@@ -208,7 +208,13 @@ const phaseSchema = stepSchema
   });
 
 /** A question that a chart asked the cluster. Without a kind, it asked which APIs are served. */
-const lookupSchema = objectRef.partial().extend({ namespace: text.optional(), path: text, answer: text });
+const lookupSchema = objectRef.partial().extend({
+  namespace: text.optional(),
+  path: text,
+  answer: text,
+  /** Of one Secret or ConfigMap, a digest that its labels and annotations do not change. */
+  data: text.optional(),
+});
 
 export const NOTHING_FOUND = 'nothing';
 

@@ -1,9 +1,13 @@
 // The one list of features that the law tests combine. A new feature joins them by adding a row.
 
+import { createHash } from 'node:crypto';
 import { SMALLEST_CROWD } from '../../src/engine/decide/crowds.js';
 import { configMap, deployment, job, secret, statefulSet, unprobedDeployment } from '../support/objects.js';
 
 export const PASSWORD = 'correct-horse-battery';
+
+const PLAIN_KEY = 'not-made-up';
+export const hashOf = (text) => createHash('sha256').update(text).digest('hex');
 
 const annotated = (object, annotations) => ({ ...object, metadata: { ...object.metadata, annotations } });
 const from = (name) => ({ apiVersion: 'v1', kind: 'ConfigMap', name });
@@ -75,6 +79,17 @@ export const FEATURES = {
         name: `${name}-copy`,
         objects: [secret(`${name}-copy`, { key: { secretKeyRef: { name: `${name}-key`, key: 'key' } } })],
       });
+    },
+  },
+  /** A password that its chart does not look up. The laws hold it to its hash, and to what it was before an upgrade. */
+  madeUp: {
+    forms: ['chart'],
+    add({ name, form, objects }) {
+      const [key, hash] =
+        form === 'chart'
+          ? ['{{ $key := randAlphaNum 32 }}{{ $key }}', '{{ $key | sha256sum }}']
+          : [PLAIN_KEY, hashOf(PLAIN_KEY)];
+      objects.push(secret(`${name}-made-up`, { key, hash }));
     },
   },
   captures: {

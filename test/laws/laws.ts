@@ -19,7 +19,7 @@ import {
   unique,
 } from '../support/index.js';
 import { approving, DOORS } from './doors.js';
-import { PASSWORD } from './features.js';
+import { hashOf, PASSWORD } from './features.js';
 import { inputOf, unwrapped } from './plans.js';
 
 const KINDS = ['ConfigMap', 'Secret', 'Deployment', 'Job'];
@@ -93,6 +93,11 @@ class Release {
     const history = await temporal.workflow.getHandle(run.info.workflowId, run.info.runId).fetchHistory();
     const shown = JSON.stringify([diff, result]);
     law('No secret is shown', () => expect(shown + decoded(history)).not.toContain(PASSWORD));
+    const passwordsIn = (objects) =>
+      [...objects].flatMap(([label, { data }]) =>
+        before.has(label) && /(?<!rotated)-(key|made-up)$/.test(label) ? [[label, data.key]] : [],
+      );
+    law('No password changes unasked', () => expect(passwordsIn(after)).toEqual(passwordsIn(before)));
     law('No lock is left', () => expect(after.has('lock')).toBe(false));
 
     const generationOf = (objects, key) => objects.get(key)?.metadata.generation;
@@ -245,6 +250,8 @@ function comparable(objects) {
           `${kind} ${name}`,
           { ...spec, template: { ...spec.template, metadata: { labels: spec.template.metadata.labels } } },
         ];
+      if (name.endsWith('-made-up'))
+        return [`${kind} ${name}`, { hasItsHash: atob(data.hash) === hashOf(atob(data.key)) }];
       const original = [...objects.values()].find(({ metadata }) => metadata.name === name.replace(/-copy$/, '-key'));
       return [`${kind} ${name}`, /-(key|copy)$/.test(name) ? { isTheOriginal: data.key === original.data.key } : data];
     });

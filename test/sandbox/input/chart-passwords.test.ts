@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import {
@@ -84,17 +85,114 @@ test.concurrent('a kind that the cluster has gained changes no made-up value', a
   expect([await valueOf('db'), await valueOf('token')]).toEqual(before);
 });
 
-test.concurrent("a salted value follows another's Secret that it is made from", async () => {
-  const password = `{{ ${lookedUp('Secret', 'login', '``')} | b64dec }}`;
+const SALTED = {
+  Secret: [secret, `${lookedUp('Secret', 'login', '``')} | b64dec`],
+  ConfigMap: [configMap, lookedUp('ConfigMap', 'login', '``')],
+};
+
+test.concurrent.each(Object.keys(SALTED))("a salted value follows the data of another's %s", async (kind) => {
+  const [make, read] = SALTED[kind];
   const { deploy, put, valueOf } = release({
-    'templates/a.yaml': secret('salted', { key: `${password}-{{ randAlphaNum 8 }}` }),
-    'templates/b.yaml': secret('plain', { key: password }),
+    'templates/salted.yaml': secret('salted', { key: `{{ ${read} }}-{{ randAlphaNum 8 }}` }),
+    'templates/token.yaml': DATABASE['templates/token.yaml'],
   });
-  for (const key of ['first', 'second']) {
-    await put(secret('login', { key }));
+  const tokens = new Set();
+  for (const key of ['first', 'second', 'third']) {
+    await put(make('login', { key }));
     await deploy();
     expect(await valueOf('salted')).toMatch(new RegExp(`^${key}-`));
+    tokens.add(await valueOf('token'));
+    await put({ ...make('login', { key }), metadata: { name: 'login', annotations: { syncedAt: key } } });
+    expect(await deploy()).toMatchObject({ changed: false });
   }
+  expect(tokens.size).toBe(1);
+});
+
+const sha256 = (text) => createHash('sha256').update(text).digest('hex');
+const documents = (...all) =>
+  all.map((each) => (typeof each === 'string' ? each : JSON.stringify(each))).join('\n---\n');
+/** It looks nothing up. */
+const forgetful = (call) => ({
+  'templates/all.yaml': `{{ $password := ${call} }}${documents(
+    secret('db', { key: '{{ $password }}' }),
+    secret('salted', { key: '{{ .Values.tag }}-{{ randAlphaNum 8 }}' }),
+    configMap('users', { hash: '{{ $password | sha256sum }}', tag: '{{ .Values.tag }}' }),
+  )}`,
+});
+
+test.concurrent.each(['randAlphaNum 20', '20 | randAlpha', 'default uuidv4 .Values.given', 'randBytes 32'])(
+  'a password from "%s" outlasts an upgrade, with its hash, while a salted value follows the values',
+  async (call) => {
+    const { namespace, deploy, valueOf } = release(forgetful(call));
+    await deploy();
+    const password = await valueOf('db');
+    await deploy('2');
+    expect([await valueOf('db'), await valueOf('salted')]).toEqual([password, expect.stringMatching(/^2-/)]);
+    expect((await get('ConfigMap', namespace, 'users')).data).toEqual({ hash: sha256(password), tag: '2' });
+    expect(await deploy('2')).toMatchObject({ changed: false });
+  },
+);
+
+test.concurrent('a password that is not looked up is changed by an edit, and outlasts a deletion', async () => {
+  const { namespace, deploy, put, valueOf } = release(forgetful('randAlphaNum 20'));
+  const edited = 'changed by `hand` {{ fail }}';
+  await deploy();
+  await deploy('2');
+  await put(secret('db', { key: edited }));
+  await deploy('2');
+  expect((await get('ConfigMap', namespace, 'users')).data.hash).toBe(sha256(edited));
+  await kube.delete(ref('Secret', namespace, 'db'));
+  await deploy('3');
+  expect(await valueOf('db')).toBe(edited);
+});
+
+test.concurrent('a password that would not stay text in its template is kept all the same', async () => {
+  const { deploy, put, valueOf } = release({ 'templates/token.yaml': DATABASE['templates/token.yaml'] });
+  const edited = 'a", "other": "b';
+  await deploy();
+  await put(secret('token', { key: edited }));
+  await deploy('2');
+  expect(await valueOf('token')).toBe(edited);
+});
+
+test.concurrent('an edit of a value that the chart does not make up is drift, and no upgrade', async () => {
+  const { deploy, put, valueOf } = release({
+    ...forgetful('randAlphaNum 20'),
+    'templates/given.yaml': secret('given', { key: 'given' }),
+  });
+  await deploy();
+  await deploy('2');
+  const salted = await valueOf('salted');
+  await put(secret('given', { key: 'edited' }));
+  await deploy('2');
+  expect([await valueOf('given'), await valueOf('salted')]).toEqual(['given', salted]);
+});
+
+test.concurrent('the passwords of one loop stay, and a new one is not a copy', async () => {
+  const each = JSON.stringify(secret('user-{{ . }}', { key: '{{ randAlphaNum 20 }}' }));
+  const { deploy, valueOf } = release({
+    'templates/users.yaml': `{{ range until (int .Values.tag) }}\n---\n${each}\n{{ end }}`,
+  });
+  const passwordsFor = async (count) => {
+    await deploy(String(count));
+    return Promise.all(Array.from({ length: count }, (_, at) => valueOf(`user-${at}`)));
+  };
+  const [one, two, three] = [await passwordsFor(1), await passwordsFor(2), await passwordsFor(3)];
+  expect([one, two]).toEqual([three.slice(0, 1), three.slice(0, 2)]);
+  expect(new Set(three).size).toBe(3);
+});
+
+test.concurrent('the rest of a failed install keeps its password, and salts its new values', async () => {
+  const { namespace, deploy, valueOf } = release({
+    ...forgetful('randAlphaNum 20'),
+    'templates/web.yaml': deployment('web', { image: 'app:{{ .Values.tag }}' }),
+  });
+  await setPodRules(namespace, [{ match: '^web', fail: 'crash' }]);
+  await failureOf(deploy());
+  await setPodRules(namespace, []);
+  const password = await valueOf('db');
+  await deploy('2');
+  expect([await valueOf('db'), await valueOf('salted')]).toEqual([password, expect.stringMatching(/^2-/)]);
 });
 
 test.concurrent.each(['1', '2'])('a password that was deleted comes back in a deploy of version %s', async (tag) => {
