@@ -6,6 +6,7 @@ import {
   eventually,
   failureOf,
   fileWith,
+  get,
   launchCli,
   list,
   secret,
@@ -129,3 +130,15 @@ test.concurrent.each(['is refused', 'is terminated'])(
     expect((await list('Secret', namespace('a'))).map(({ type }) => type)).toEqual(['falsework.dev/release']);
   },
 );
+
+test.concurrent('-n moves the targets that name no namespace, and a deploy says so if that is none', async () => {
+  const { name, resource, namespace, versions } = rolloutOf([{ targets: ['a'] }]);
+  const deploy = () => cli(['deploy', fileWith(resource, 'rollout.json'), '-n', namespace('given')]);
+  expect(await deploy()).toMatchObject({ code: 0, stderr: expect.stringContaining('every target names its own') });
+  expect([await versions(), await get('ConfigMap', namespace('given'), 'web')]).toEqual([['1'], undefined]);
+  expect(await cli(['status', `rollout/${name}`, '-n', namespace('given')])).toMatchObject({ code: 0 });
+
+  delete resource.spec.targets[0].namespace;
+  expect(await deploy()).toMatchObject({ code: 0, stderr: expect.not.stringContaining('names its own') });
+  expect(await get('ConfigMap', namespace('given'), 'web')).toBeDefined();
+});
