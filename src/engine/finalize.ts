@@ -1,4 +1,4 @@
-import { ApiError, isTransient, isWorthAwaiting } from '../kube/errors.js';
+import { isTransient, isWorthAwaiting } from '../kube/errors.js';
 import { StepFailed, Superseded } from '../protocol/failures.js';
 import { keyOf, refOf } from '../protocol/objects.js';
 import { messageOf, type Problem } from '../protocol/problems.js';
