@@ -80,7 +80,9 @@ export function rollbackPlanOf({ release, environment }: Deployment, present: Pr
     return typeof plan === 'number' ? { name, to: plan } : { name, reason: plan.reason };
   });
   if (!reached.some(({ to }) => to))
-    refuse(`${release.name} has no earlier version in ${environment.name}; "falsework destroy" removes it`);
+    refuse(
+      `${release.name} cannot be rolled back in ${environment.name}: ${[...new Set(reached.map(({ reason }) => reason))].join(', or ')}`,
+    );
   return {
     key,
     targets: [

@@ -41,9 +41,10 @@ export async function watch(run: RolloutHandle, flags: Flags): Promise<void> {
 export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
   const request = undoRequestOf(revision, flags);
   await reporting(flags, async () => {
-    const run = await (
-      await rolloutsFor(flags)
-    ).startRollback(nameIn(name), { namespace: flags.namespace, ...request });
+    const rollouts = await rolloutsFor(flags);
+    const queued = await rollouts.queued(nameIn(name), flags);
+    const run = await rollouts.startRollback(nameIn(name), { namespace: flags.namespace, ...request });
+    if (queued.length > 0) note(`Cancelled ${count(queued.length, 'queued Rollout')}.`);
     if (announce(`Undoing Rollout ${run.info.name}`, run.info, flags)) await followToEnd(run, flags);
   });
 }

@@ -179,7 +179,7 @@ export class RolloutRuns {
 
   private elsewhere(name: string, namespace?: string): NotFound {
     return new NotFound(
-      `Rollout ${name} has no target in namespace ${namespace}. "falsework status rollout/${name}" shows its targets.`,
+      `The last Rollout ${name} has no target in namespace ${namespace}. "falsework status rollout/${name}" shows its targets.`,
     );
   }
 

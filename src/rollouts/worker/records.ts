@@ -103,9 +103,12 @@ export function rollbackIn(revisions: Revision[], key: string | undefined): numb
           reason: `${whatHappened({ present: { revision: present.number, by: present.by } })} outside the Fleet`,
         };
   const isOther = before && (before.essence !== present.essence || present.outcome !== 'succeeded');
-  return isOther
-    ? before.number
-    : { state: 'failed', reason: 'it has no earlier version; "falsework destroy" removes it' };
+  if (isOther) return before.number;
+  const reason =
+    revisions.length < present.number
+      ? 'it no longer keeps an earlier version; deploy that commit with --allow-older'
+      : 'it has no earlier version; "falsework destroy" removes it';
+  return { state: 'failed', reason };
 }
 
 export function withPin(record: ReleaseRecord, idPrefix: string, input: string): ReleaseRecord {

@@ -8,6 +8,13 @@ const WAYS = {
   'its name': (_fleet, run) => client.rollouts.startRollback(run.info.name),
 };
 
+test('a rollback to a version that is no longer kept says so, and advises no destroy', async () => {
+  const { must, refuses } = fleetWith();
+  for (const tag of ['v1', 'v2', 'v3']) await must(`deploy web --env dev --set tag=${tag} --keep-revisions 1`);
+  await must('rollback web --env dev');
+  expect(await refuses('rollback web --env dev')).toContain('no longer keeps an earlier version; deploy that commit');
+});
+
 test.each(Object.keys(WAYS))('a Rollout that ends just as it is asked to undo is rolled back by %s', async (way) => {
   const { must, open, dataIn } = fleetWith({ eu: { approval: true } });
   const fleet = await open();
