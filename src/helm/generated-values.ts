@@ -35,22 +35,17 @@ export function keptValuesMessage({ live, keys }: Overwrite): string {
   return `${labelOf(live)} was there before this install, and keeps its ${keys.join(', ')}; delete it to have it made anew`;
 }
 
-export interface Sparing {
-  /** Secrets that were meant to outlive their release keep all their values. */
-  sparesKept?: boolean;
-  /** No value is kept unless all that were made up are at these places, since the others may follow from them. */
-  onlyIfAmong?: Set<string>;
-}
-
-/** Gives Secrets the values that they have in the cluster in place of those that the chart made up, as `second` shows. */
+/**
+ * Gives Secrets the values that they have in the cluster: those that the chart made up, as `second` shows, and with
+ * `sparesKept` all those of Secrets that were meant to outlive their release.
+ */
 export function withoutOverwrites(
   output: ChartOutput,
   second: ChartOutput,
   overwrites: Overwrite[],
-  { sparesKept, onlyIfAmong }: Sparing,
+  sparesKept: boolean,
 ): { output: ChartOutput; warnings: string[] } {
   const pairs: [string, string][] = [];
-  const places: string[] = [];
   const warnings: string[] = [];
   const documents = output.documents.map((document, index) => {
     const overwrite = overwrites.find(({ secret }) => secret === document.value);
@@ -58,14 +53,13 @@ export function withoutOverwrites(
     const { secret, live, keys } = overwrite;
     const [rendered, again, present] = [secret, second.documents[index]?.value, live].map(dataOf);
     const isSpared = sparesKept && isKept(live);
-    const madeUp = isSpared || !holdsCertificate(secret) ? keys.filter((key) => rendered?.[key] !== again?.[key]) : [];
+    const keepable = isSpared || !holdsCertificate(secret) ? keys : keys.filter((key) => !isPem(rendered?.[key] ?? ''));
+    const madeUp = keepable.filter((key) => rendered?.[key] !== again?.[key]);
     pairs.push(...madeUp.map((key): [string, string] => [rendered?.[key] ?? '', present?.[key] ?? '']));
-    places.push(...madeUp.map((key) => placeOf(secret, key)));
     const given = keys.filter((key) => !madeUp.includes(key));
     if (isSpared && given.length > 0) warnings.push(keptValuesMessage({ ...overwrite, keys: given }));
     return { ...document, value: withLiveValues({ ...overwrite, keys: isSpared ? keys : madeUp }) };
   });
-  if (onlyIfAmong && places.some((place) => !onlyIfAmong.has(place))) return { output, warnings: [] };
   return { output: withReplaced({ ...output, documents }, pairs), warnings };
 }
 
@@ -117,6 +111,10 @@ function holdsCertificate(secret: KubeObject): boolean {
     !foreignMarksOn(secret).hook?.outlivesRelease &&
     Object.values(dataOf(secret)).some((value) => decoded(value).includes('-----BEGIN CERTIFICATE'))
   );
+}
+
+function isPem(base64: string): boolean {
+  return decoded(base64).includes('-----BEGIN ');
 }
 
 /** Sets values, given in base64, each in the field that the Secret has it in. */

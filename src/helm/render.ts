@@ -10,7 +10,7 @@ import { overwritesAmong, type FindSecret } from './generated-values.js';
 import { helmRecordsOf } from './helm-releases.js';
 import { chartIn, isRunning } from './history.js';
 import { objectsAmong, type ChartOutput } from './output.js';
-import { pinPasswords } from './passwords.js';
+import { Passwords } from './passwords.js';
 import type { HelmAction } from './phases.js';
 import { repeatOf } from './repeat.js';
 import type { ChartInput, ReleaseState } from './template.js';
@@ -92,21 +92,29 @@ export class ChartRenderer {
 
   private async anew(action: HelmAction, revision: number, { hasNewInput = false } = {}): Promise<ChartRendering> {
     const state = { revision, isUpgrade: action === 'upgrade' };
-    const rendered = await this.renderedAs(state);
-    const existing: FindSecret = async (secret) =>
-      (await rendered.templates.live(secret)) ?? (this.isInstalled ? this.earlier?.restored(secret) : undefined);
-    const overwrites = await overwritesAmong(objectsAmong(rendered.output.documents), existing);
-    const { templates, output, passwords } =
-      overwrites.length > 0
-        ? await pinPasswords(rendered.templates, rendered.output, existing)
-        : { ...rendered, passwords: new Set<string>() };
-
-    const decided = await templates.sparing(output, this.firstMade);
-    // Whatever else it makes up may follow from its input, as a salted hash does.
-    const how = { sparesKept: action === 'install', onlyIfAmong: hasNewInput ? passwords : undefined };
-    const spared = overwrites.length > 0 ? await templates.sparing(decided.output, existing, how) : decided;
+    const { templates, output } = await this.renderedAs(state);
+    const spared = await this.keepingPasswords(templates, output, { hasNewInput, isInstall: action === 'install' });
     const revisionOffset = revision - this.past.nextRevision;
     return { action, ...spared, state: { ...state, digest: this.digest, revisionOffset } };
+  }
+
+  /** Without new input, all that the chart makes up is kept. With it, a salted hash of that input has to follow. */
+  private async keepingPasswords(
+    templates: Templates,
+    output: ChartOutput,
+    { hasNewInput, isInstall }: { hasNewInput: boolean; isInstall: boolean },
+  ): Promise<Spared> {
+    const existing: FindSecret = async (secret) =>
+      (await templates.live(secret)) ?? (this.isInstalled ? this.earlier?.restored(secret) : undefined);
+    const overwrites = await overwritesAmong(objectsAmong(output.documents), existing);
+    if (overwrites.length === 0) return templates.sparing(output, this.firstMade);
+
+    const edits = (await this.earlier?.edits(templates.live)) ?? [];
+    const passwords = await (await Passwords.in(templates, output, existing)).pinned(edits);
+    const kept = hasNewInput ? passwords.keptThrough(edits) : existing;
+    const spared = await passwords.templates.sparing(passwords.output, kept, isInstall);
+    passwords.requireNoHashOutsideSecrets(spared.output);
+    return { ...(await passwords.templates.sparing(spared.output, this.firstMade)), warnings: spared.warnings };
   }
 
   /** A chart that makes a Secret only while there is none has to see that it is gone. */

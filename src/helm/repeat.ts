@@ -6,7 +6,7 @@ import { asDeployedAmong } from '../release/upgrade.js';
 import type { EarlierRendering } from './earlier.js';
 import { differsOnlyByChance } from './generated-values.js';
 import type { ChartOutput } from './output.js';
-import { pinPasswords } from './passwords.js';
+import { Passwords } from './passwords.js';
 import type { Spared, Templates } from './templates.js';
 
 /** A chart that prints the time shows that only if its renderings are this far apart. */
@@ -22,7 +22,7 @@ export async function repeatOf(
   wasInstall: boolean,
 ): Promise<Spared | undefined> {
   const asThen = async (output: ChartOutput): Promise<Spared> =>
-    wasInstall ? templates.sparing(output, templates.live, { sparesKept: true }) : { output, warnings: [] };
+    wasInstall ? templates.sparing(output, templates.live, true) : { output, warnings: [] };
 
   const rendered = await templates.renderUnlessRefused();
   if (!rendered) return undefined;
@@ -38,7 +38,7 @@ export async function repeatOf(
   const edits = await earlier.edits(templates.live, output);
   if (edits.length > 0) {
     if (!templates.state.isUpgrade) return undefined;
-    const { passwords } = await pinPasswords(templates, rendered, templates.live);
+    const passwords = await Passwords.in(templates, rendered, templates.live);
     if (edits.some((place) => passwords.has(place))) return undefined;
   }
 

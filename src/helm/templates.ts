@@ -4,7 +4,7 @@ import type { Chart, Lookup } from '../plan/schema.js';
 import { ProgramFailed } from '../programs.js';
 import { inNamespace, type KubeObject } from '../protocol/objects.js';
 import type { ClusterView } from './cluster-view.js';
-import { overwritesAmong, withoutOverwrites, type FindSecret, type Sparing } from './generated-values.js';
+import { overwritesAmong, withoutOverwrites, type FindSecret } from './generated-values.js';
 import { liveOf } from './history.js';
 import { documentsIn, objectsAmong, type ChartOutput } from './output.js';
 import { template, type ChartInput, type ReleaseState } from './template.js';
@@ -63,9 +63,9 @@ export class Templates {
   }
 
   /** One of its outputs, with the values of the Secrets that `find` gives in place of those that it made up. */
-  async sparing(output: ChartOutput, find: FindSecret, how: Sparing = {}): Promise<Spared> {
+  async sparing(output: ChartOutput, find: FindSecret, sparesKept = false): Promise<Spared> {
     const overwrites = await overwritesAmong(objectsAmong(output.documents), find);
     if (overwrites.length === 0) return { output, warnings: [] };
-    return withoutOverwrites(output, await this.render(), overwrites, how);
+    return withoutOverwrites(output, await this.render(), overwrites, sparesKept);
   }
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, createPrivateKey, X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import {
@@ -120,18 +120,21 @@ const forgetful = (call) => ({
   )}`,
 });
 
-test.concurrent.each(['randAlphaNum 20', '20 | randAlpha', 'default uuidv4 .Values.given', 'randBytes 32'])(
-  'a password from "%s" outlasts an upgrade, with its hash, while a salted value follows the values',
-  async (call) => {
-    const { namespace, deploy, valueOf } = release(forgetful(call));
-    await deploy();
-    const password = await valueOf('db');
-    await deploy('2');
-    expect([await valueOf('db'), await valueOf('salted')]).toEqual([password, expect.stringMatching(/^2-/)]);
-    expect((await get('ConfigMap', namespace, 'users')).data).toEqual({ hash: sha256(password), tag: '2' });
-    expect(await deploy('2')).toMatchObject({ changed: false });
-  },
-);
+test.concurrent.each([
+  'randAlphaNum 20',
+  '20 | randAlpha | upper',
+  'default uuidv4 .Values.given',
+  'randBytes 32 | b64enc',
+  'printf "sk_%s%s" (randAlpha 10) (randNumeric 4)',
+])('a password from "%s" outlasts an upgrade, with its hash, while a salted value follows the values', async (call) => {
+  const { namespace, deploy, valueOf } = release(forgetful(call));
+  await deploy();
+  const password = await valueOf('db');
+  await deploy('2');
+  expect([await valueOf('db'), await valueOf('salted')]).toEqual([password, expect.stringMatching(/^2-/)]);
+  expect((await get('ConfigMap', namespace, 'users')).data).toEqual({ hash: sha256(password), tag: '2' });
+  expect(await deploy('2')).toMatchObject({ changed: false });
+});
 
 test.concurrent('a password that is not looked up is changed by an edit, and outlasts a deletion', async () => {
   const { namespace, deploy, put, valueOf } = release(forgetful('randAlphaNum 20'));
@@ -180,6 +183,122 @@ test.concurrent('the passwords of one loop stay, and a new one is not a copy', a
   const [one, two, three] = [await passwordsFor(1), await passwordsFor(2), await passwordsFor(3)];
   expect([one, two]).toEqual([three.slice(0, 1), three.slice(0, 2)]);
   expect(new Set(three).size).toBe(3);
+});
+
+/** Two Secrets get their passwords from one call, in a helper. */
+const shared = (more = {}, ...objects) => ({
+  'templates/_helpers.tpl': '{{ define "password" }}{{ randAlphaNum 20 }}{{ end }}',
+  'templates/all.yaml': `{{ $password := include "password" . }}${documents(
+    secret('db', { key: '{{ $password }}', ...more }),
+    secret('cache', { key: '{{ include `password` . }}' }),
+    configMap('tag', { tag: '{{ .Values.tag }}' }),
+    ...objects,
+  )}`,
+});
+const dataOf = async (namespace, name) =>
+  Object.fromEntries(
+    Object.entries((await get('Secret', namespace, name)).data).map(([key, value]) => [key, atob(value)]),
+  );
+
+test.concurrent(
+  "a helper's passwords stay with all that follows from them, and the rest follows the values",
+  async () => {
+    const { namespace, deploy, valueOf } = release(
+      shared({
+        htpasswd: '{{ htpasswd `admin` $password }}',
+        url: 'db://admin:{{ $password }}@host-{{ .Values.tag }}',
+        conf: 'tag={{ .Values.tag }}\nsalt={{ include `password` . }}\n',
+        digest: '{{ randAlphaNum 20 | sha256sum }}',
+        short: '{{ randAlphaNum 20 | trunc 9 }}',
+        users: 'tag={{ .Values.tag }}\nhash={{ $password | sha256sum }}',
+        stamped: '# {{ now }}\ntag={{ .Values.tag }}',
+        given: '{{ bcrypt .Values.tag }}',
+      }),
+    );
+    await deploy();
+    const [before, cache] = [await dataOf(namespace, 'db'), await valueOf('cache')];
+    await deploy('2');
+    expect([await dataOf(namespace, 'db'), await valueOf('cache')]).toEqual([
+      {
+        ...before,
+        url: before.url.replace('host-1', 'host-2'),
+        conf: before.conf.replace('tag=1', 'tag=2'),
+        users: before.users.replace('tag=1', 'tag=2'),
+        stamped: expect.stringMatching(/tag=2$/),
+        given: expect.not.stringContaining(before.given),
+      },
+      cache,
+    ]);
+    expect(await deploy('2')).toMatchObject({ changed: false });
+  },
+);
+
+test.concurrent('a certificate is made anew with its key, and a password beside it stays', async () => {
+  const pem = (part) => `{{ $cert.${part} | b64enc }}`;
+  const tls = {
+    ...secret('tls'),
+    data: { crt: pem('Cert'), pem: pem('Key'), key: '{{ randAlphaNum 20 | sha256sum | b64enc }}' },
+  };
+  const { namespace, deploy } = release({
+    'templates/tls.yaml': `{{ $cert := genCA .Values.tag 1 }}${JSON.stringify(tls)}`,
+  });
+  await deploy();
+  const before = await dataOf(namespace, 'tls');
+  await deploy('2');
+  const { crt, pem: key, key: password } = await dataOf(namespace, 'tls');
+  const certificate = new X509Certificate(crt);
+  expect([certificate.subject, certificate.checkPrivateKey(createPrivateKey(key)), password]).toEqual([
+    'CN=2',
+    true,
+    before.key,
+  ]);
+});
+
+const HASH = { htpasswd: '{{ htpasswd `admin` $password }}' };
+const hashed = (call) => ({
+  'templates/all.yaml': `{{ $password := ${call} }}${documents(secret('db', { key: '{{ $password }}', ...HASH }), secret('cache', { key: '{{ randAlphaNum 20 }}' }))}`,
+});
+
+test.concurrent.each([
+  [
+    'an edit that the chart would change before it hashes it',
+    hashed('randAlphaNum 20 | lower'),
+    'MixedCase123',
+    /key of Secret db was edited/,
+  ],
+  [
+    'an edit that lacks the form that the chart gives',
+    hashed('print `sk_` (randAlphaNum 20)'),
+    'plain',
+    /key of Secret db was edited/,
+  ],
+  ["an edit of a helper's password that is hashed", shared(HASH), 'edited-by-hand', /key of Secret db was edited/],
+  [
+    "another user for a helper's password",
+    shared({ htpasswd: '{{ htpasswd .Values.tag $password }}' }),
+    undefined,
+    /htpasswd of Secret db would lose/,
+  ],
+  [
+    "a digest of a helper's password outside Secrets",
+    shared({}, configMap('users', { hash: '{{ $password | sha256sum }}' })),
+    undefined,
+    /hashes a new one outside/,
+  ],
+  [
+    'one more line among like ones',
+    shared({ conf: '{{ range until (int .Values.tag) }}key={{ randAlphaNum 20 }}\n{{ end }}' }),
+    undefined,
+    /conf of Secret db would lose/,
+  ],
+])('%s is refused, and no password changes', async (_name, files, edit, message) => {
+  const { namespace, deploy, put } = release(files);
+  const all = () => Promise.all(['db', 'cache'].map((name) => dataOf(namespace, name)));
+  await deploy();
+  if (edit) await put(secret('db', { key: edit }));
+  const before = await all();
+  expect(await failureOf(deploy('2'))).toMatchObject({ name: 'InvalidInput', message: expect.stringMatching(message) });
+  expect(await all()).toEqual(before);
 });
 
 test.concurrent('the rest of a failed install keeps its password, and salts its new values', async () => {
