@@ -4,7 +4,7 @@ import type { Occasion } from '../plan/phases.js';
 import type { Lookup, Plan, Rendering, Step } from '../plan/schema.js';
 import type { Freeze, RunRef, StepFailure } from '../protocol/failures.js';
 import type { KubeObject } from '../protocol/objects.js';
-import type { Options } from '../protocol/options.js';
+import type { DataKind, Options } from '../protocol/options.js';
 import type { Problem } from '../protocol/problems.js';
 import type { ChangeList } from '../protocol/progress.js';
 import type { DeployInput, PlannedStep, ReleaseRef, Verb } from '../protocol/workflows.js';
@@ -219,6 +219,8 @@ export interface RenderContext {
     kube: Kube;
     signal?: AbortSignal;
     past(): Promise<Past>;
+    /** What the run may delete of what is otherwise kept. */
+    alsoDelete?: DataKind[];
     /** The CRDs of the steps that this one needs. */
     definitions: KubeObject[];
     /** For the renderer to remember discovery in, while one run is decided. */

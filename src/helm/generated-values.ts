@@ -68,7 +68,7 @@ export function placeOf(secret: KubeObject, key: string): string {
 }
 
 /** A shorter text could stand somewhere else by coincidence. */
-const SHORTEST_TRACED = 8;
+export const SHORTEST_TRACED = 8;
 
 /** Whether `first` differs from `earlier` only where it also differs from `second`, which had the same input. */
 export function differsOnlyByChance(earlier: unknown, first: unknown, second: unknown): boolean {

@@ -1,15 +1,14 @@
 import { groupBy } from '../collections.js';
 import { isSecret } from '../plan/late-values.js';
 import { labelOf, type KubeObject } from '../protocol/objects.js';
-import { refuse } from '../protocol/problems.js';
-import { dataOf, decoded, placeOf, withData, type FindSecret } from './generated-values.js';
+import { dataOf, decoded, placeOf, SHORTEST_TRACED, withData, type FindSecret } from './generated-values.js';
 import { objectsAmong, type ChartOutput } from './output.js';
-import { chanceDigestsIn, hashesChance, Pattern, type ChanceLine } from './pattern.js';
+import { hashesChance, Pattern, type ChanceLine } from './pattern.js';
 import { marked, pinned } from './random-calls.js';
 import type { Templates } from './templates.js';
 
 // Under Helm, a password that a chart makes up without `lookup` changes with each upgrade, and its data no longer opens.
-// Here it stays, or else the deploy is refused. A rendering with marks shows which values are such.
+// Here it stays, or else the deploy is refused.
 
 /** A value of a Secret that chance has a part in. */
 interface MadeUp {
@@ -19,15 +18,14 @@ interface MadeUp {
   /** Both in base64. */
   rendered: string;
   live?: string;
-  /** Without one, no mark shows in it, as in a private key or a password that is cut short. */
+  /** A private key has none, and is kept whole. */
   pattern?: Pattern;
   lines: ChanceLine[];
 }
 
-const WORD = /^[\w+/=.-]+$/;
-const TIME = /^[\dTZ.+-]+$/;
 /** As text, or in base64. */
-const [PEM, CERTIFICATE] = [/^(-----BEGIN |LS0tLS1CRUdJTi)/, /-----BEGIN CERTIFICATE|LS0tLS1CRUdJTiBDRVJUSUZJQ0FU/];
+const [PEM, CERTIFICATE] = [/-----BEGIN |LS0tLS1CRUdJTi/, /-----BEGIN CERTIFICATE|LS0tLS1CRUdJTiBDRVJUSUZJQ0FU/];
+const DIGEST = /[0-9a-f]{40,}/g;
 
 /** What an output of a chart has made up, beside the values that `find` gives for that. */
 export class Passwords {
@@ -36,25 +34,29 @@ export class Passwords {
     readonly output: ChartOutput,
     private readonly find: FindSecret,
     private readonly values: MadeUp[],
-    /** A chart may refuse the marks. */
-    private readonly withMarks?: ChartOutput,
+    private readonly withMarks: ChartOutput,
   ) {}
 
   static async in(templates: Templates, output: ChartOutput, find: FindSecret): Promise<Passwords> {
-    const withMarks = await marked(templates).renderUnlessRefused();
-    const markedAt = new Map(valuesIn(withMarks).map(({ place, rendered }) => [place, rendered]));
+    // If a chart refuses the marks, two plain renderings still show what differs by chance.
+    const [first = output, second = output] = await Promise.all(
+      marked(templates).map(async (each) => (await each.renderUnlessRefused()) ?? templates.render()),
+    );
+    const [inFirst, inSecond] = [byPlace(first), byPlace(second)];
     const makesCertificate = CERTIFICATE.test(JSON.stringify(output.documents));
     const values = valuesIn(output).map(async (value): Promise<MadeUp[]> => {
-      const [asMarked = '', text] = [markedAt.get(value.place), decoded(value.rendered)];
-      const pattern = Pattern.in(asMarked, value.rendered);
-      // A certificate names hosts, and any key may be its own or its CA's.
-      const isCredential = PEM.test(text) ? !makesCertificate : WORD.test(text) && !TIME.test(text);
-      if (asMarked === value.rendered || !(pattern ?? isCredential)) return [];
-      const live = dataOf(await find(value.secret))[value.key];
-      const lines = pattern?.match(value.rendered, live) ?? [];
-      return pattern && lines.length === 0 ? [] : [{ ...value, live, pattern, lines }];
+      const [one = '', other = ''] = [inFirst.get(value.place), inSecond.get(value.place)];
+      if (one === other) return [];
+      const [live, text] = [dataOf(await find(value.secret))[value.key], decoded(value.rendered)];
+      if (text.startsWith('-----BEGIN ') && !makesCertificate) return [{ ...value, live, lines: [] }];
+      const pattern = Pattern.between(one, other);
+      // A certificate names hosts, and any key may be its own or its CA's. So of such a value, only marks count.
+      const lines = pattern
+        .match(value.rendered, live)
+        .filter(({ results }) => !(makesCertificate && PEM.test(text)) || results.some(({ mark }) => mark));
+      return lines.length > 0 ? [{ ...value, live, pattern, lines }] : [];
     });
-    return new Passwords(templates, output, find, (await Promise.all(values)).flat(), withMarks);
+    return new Passwords(templates, output, find, (await Promise.all(values)).flat(), first);
   }
 
   has(place: string): boolean {
@@ -68,7 +70,7 @@ export class Passwords {
   async pinned(edits: string[]): Promise<Passwords> {
     const sightings = this.values
       .toSorted((a, b) => Number(edits.includes(b.place)) - Number(edits.includes(a.place)))
-      .flatMap((value) => value.lines.flatMap(({ results }) => results.map((result) => ({ ...result, value }))));
+      .flatMap((value) => resultsOf(value).flatMap(({ mark, ...result }) => (mark ? { ...result, mark, value } : [])));
     const pins = [...groupBy(sightings, ({ mark }) => mark).values()].flatMap((alike) => {
       const source = alike.find(({ kept }) => kept !== undefined && !kept.includes('\n'));
       return source?.made && alike.every(({ made }) => made === source.made) ? [source] : [];
@@ -77,71 +79,85 @@ export class Passwords {
 
     const templates = pinned(this.templates, new Map(pins.map(({ mark, kept = '' }) => [mark, kept])));
     const output = await templates.renderUnlessRefused();
+    if (!output) return this;
     // Someone may have chosen a password that the template changes, or does not quote.
-    const now = new Map(valuesIn(output).map(({ place, rendered }) => [place, rendered]));
+    const now = byPlace(output);
     const isExact = pins.every(({ mark, kept, value: { pattern, place, rendered } }) =>
       pattern
         ?.match(rendered, now.get(place))
         .some(({ results }) => results.some((each) => each.mark === mark && each.kept === kept)),
     );
-    return output && isExact ? Passwords.in(templates, output, this.find) : this;
+    return isExact ? Passwords.in(templates, output, this.find) : this;
   }
 
   /** Gives a Secret as it should be after new input: as rendered, but with its passwords as they were. */
-  keptThrough(edits: string[]): FindSecret {
-    for (const value of this.values) {
+  readonly kept: FindSecret = (secret) => {
+    const own = this.values.filter(({ key, place }) => place === placeOf(secret, key));
+    const kept = own.map(({ key, rendered, live = rendered, pattern, lines }): [string, string] => [
+      key,
+      pattern?.withKept(rendered, lines) ?? live,
+    ]);
+    return Promise.resolve(withData(secret, Object.fromEntries(kept)));
+  };
+
+  /** Why `kept` would lose a password, or part it from what follows from it. */
+  losses(edits: string[]): string[] {
+    return this.values.flatMap((value) => {
       if (edits.includes(value.place) && !this.canTakeEdit(value))
-        refuse(
-          `${nameOf(value)} was edited, and the chart cannot take that value as it is; give it in the chart's values, or delete the Secret to get the earlier one back`,
-        );
-      if (isOutOfLine(value)) refuse(`${nameOf(value)} would lose what the chart generated for it; ${WAY_ON}`);
-    }
-    return (secret) => {
-      const own = this.values.filter(({ key, place }) => place === placeOf(secret, key));
-      const kept = own.map(({ key, rendered, live = rendered, pattern, lines }): [string, string] => [
-        key,
-        pattern?.withKept(rendered, lines) ?? live,
-      ]);
-      return Promise.resolve(withData(secret, Object.fromEntries(kept)));
-    };
+        return `${nameOf(value)} was edited, and the chart cannot be made to go by that value; delete the Secret to get the earlier one back`;
+      return this.isLost(value)
+        ? `${nameOf(value)} has changed around what the chart generated, which would be lost`
+        : [];
+    });
   }
 
   /** A password that was put into the output, and not pinned, is not the one that the chart has hashed. */
-  requireNoHashOutsideSecrets(spared: ChartOutput): void {
+  mismatchesIn(spared: ChartOutput): string[] {
     const kept = this.values.find(({ lines }) => lines.some((line) => line.kept !== undefined));
-    if (!kept || !this.withMarks) return;
     const [asMarked = '', rendered = '', final = ''] = [this.withMarks, this.output, spared].map(outsideSecrets);
-    if (hashesChance(asMarked) || chanceDigestsIn(rendered, asMarked).some((digest) => final.includes(digest)))
-      refuse(`${nameOf(kept)} cannot be kept, since the chart hashes a new one outside its Secrets; ${WAY_ON}`);
+    const isNew = (digest: string): boolean => !asMarked.includes(digest) && final.includes(digest);
+    const isHashed = hashesChance(asMarked) || rendered.match(DIGEST)?.some(isNew);
+    return kept && isHashed
+      ? [`${nameOf(kept)} cannot be kept, since the chart hashes a new one outside its Secrets`]
+      : [];
   }
 
   /** Nothing that follows from a password follows an edit of it, unless it is pinned. */
   private canTakeEdit(edited: MadeUp): boolean {
-    const made = edited.lines.flatMap(({ results }) => results.map((each) => each.made));
-    const mayFollow = ({ pattern, lines }: MadeUp): boolean =>
-      !pattern || lines.some((line) => line.hashesChance || line.results.some((each) => made.includes(each.made)));
-    return (
-      edited.lines.every(({ kept }) => kept !== undefined) &&
-      !(made.length > 0 && this.values.some((other) => other !== edited && mayFollow(other)))
-    );
+    const made = resultsOf(edited).map((each) => each.made);
+    const others = this.values.filter((other) => other !== edited).flatMap(resultsOf);
+    const mayFollow = made.length > 0 && others.some((each) => !each.mark || made.includes(each.made));
+    return !mayFollow && edited.lines.every(({ kept }) => kept !== undefined);
+  }
+
+  /** A line that the cluster lacks loses nothing if it is only added, or repeats values that are kept whole. */
+  private isLost({ live, rendered, pattern, lines }: MadeUp): boolean {
+    if (live === undefined || !pattern) return false;
+    const after = pattern.linesOf(pattern.withKept(rendered, lines));
+    const isAddition = pattern.linesOf(live).every((line) => after.includes(line));
+    const whole = this.values
+      .filter((each) => each.live !== undefined && each.lines.length === 1 && each.lines[0]?.kept !== undefined)
+      .map((each) => decoded(each.rendered));
+    const isRepeated = ({ results }: ChanceLine): boolean =>
+      results.every(({ made }) => made.length >= SHORTEST_TRACED && whole.includes(made));
+    return lines.some((line) => line.isAmbiguous || (line.kept === undefined && !isAddition && !isRepeated(line)));
   }
 }
 
-const WAY_ON = "give the passwords in the chart's values, or have the chart look them up";
-
-/** A line that the cluster does not have is new, unless it is the hash of a password that stays. */
-function isOutOfLine({ live, pattern, lines }: MadeUp): boolean {
-  const isChanged = (line: ChanceLine): boolean =>
-    line.hashesChance && line.kept === undefined && live !== undefined && Boolean(pattern?.hasAsManyLinesAs(live));
-  return lines.some((line) => line.isAmbiguous || isChanged(line));
+function resultsOf({ lines }: MadeUp): ChanceLine['results'] {
+  return lines.flatMap(({ results }) => results);
 }
 
-function valuesIn(output?: ChartOutput): Pick<MadeUp, 'secret' | 'key' | 'place' | 'rendered'>[] {
-  return objectsAmong(output?.documents ?? [])
+function valuesIn({ documents }: ChartOutput): Pick<MadeUp, 'secret' | 'key' | 'place' | 'rendered'>[] {
+  return objectsAmong(documents)
     .filter(isSecret)
     .flatMap((secret) =>
       Object.entries(dataOf(secret)).map(([key, rendered]) => ({ secret, key, place: placeOf(secret, key), rendered })),
     );
+}
+
+function byPlace(output: ChartOutput): Map<string, string> {
+  return new Map(valuesIn(output).map(({ place, rendered }) => [place, rendered]));
 }
 
 /** The checksums in annotations only restart pods. */

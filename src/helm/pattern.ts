@@ -1,62 +1,73 @@
 import { decoded } from './generated-values.js';
 
-/** It is valid base64, since a chart may put a call's result straight into `data`. */
-export const markOf = (call: number): string => `madeup${String(call).padStart(6, '0')}`;
+/** Two marks for each call, which have no character in common. They are valid base64, so that they may stand in `data`. */
+export const MARKINGS = [
+  (call: number): string => `madeup${String(call).padStart(6, '0')}`,
+  (call: number): string => `chance${999_999 - call}`,
+] as const;
 export const SALTED = { start: 'madeuphash', end: 'endofhash' };
 
-const MARK = /madeup\d{6}/i;
-const TOKEN = /(madeuphash.*?endofhash|madeup\d{6})/i;
-const DIGEST = /[0-9a-f]{40,}/g;
+const MARK = /^(madeup|chance)\d{6}$/i;
+const TOKEN = /(madeuphash.*?endofhash|(?:madeup|chance)\d{6})/i;
+const BCRYPT = /\$2[aby]\$/;
+const NOT_A_WORD = /([^A-Za-z0-9+/]+)/;
 /** A chart may encode a value before it encodes it for the Secret. */
 const DEPTHS = [0, 1, 2];
 
-/** A line of a Secret's value that a random call has a part in. */
+/** A piece of a line that is the same each time, a call's result, a salted hash of what is given, or chance otherwise. */
+interface Part {
+  kind: 'literal' | 'mark' | 'salted' | 'derived';
+  text: string;
+}
+
+/** Stands for a line of which there is no telling what follows from the input. No real line has this form. */
+const OBSCURE: Part[] = [
+  { kind: 'derived', text: '' },
+  { kind: 'literal', text: SALTED.end },
+];
+
+/** A line of a Secret's value that chance has a part in. */
 export interface ChanceLine {
   at: number;
-  /** What each call gave now, and what it must have given for the line that the cluster has. */
-  results: { mark: string; made: string; kept?: string }[];
+  /** What chance gave now, and what it must have given for the cluster's line. Without a mark, it may be a hash. */
+  results: { mark?: string; made: string; kept?: string }[];
   /** The line that the cluster has in its place. */
   kept?: string;
-  /** It hashes what a call gave. */
-  hashesChance: boolean;
-  /** The cluster has lines like it, but not as many, so there is no telling which is which. */
+  /** There is no telling which of the cluster's lines that is. */
   isAmbiguous: boolean;
 }
 
-/** A Secret's value as a chart renders it when its random calls give marks. All values are in base64. */
+/** Where chance has a part in a Secret's value, as two renderings with different marks show. Values are in base64. */
 export class Pattern {
   private constructor(
     private readonly depth: number,
-    private readonly lines: string[],
+    private readonly lines: Part[][],
   ) {}
 
-  static in(marked: string, rendered: string): Pattern | undefined {
-    const texts = DEPTHS.map((depth) => withDigestsMarked(peeled(marked, depth), peeled(rendered, depth)));
-    const depth = texts.findIndex((text) => TOKEN.test(text));
-    return depth < 0 ? undefined : new Pattern(depth, texts[depth]?.split('\n') ?? []);
+  static between(first: string, second: string): Pattern {
+    const depth = DEPTHS.find((each) => TOKEN.test(peeled(first, each))) ?? 1;
+    const [ours = [], theirs = []] = [first, second].map((value) => peeled(value, depth).split('\n'));
+    // A chart may print a map's keys in any order.
+    const lines = ours.map((line, at) => partsOf(line, theirs.includes(line) ? line : (theirs[at] ?? '')));
+    return new Pattern(depth, lines);
   }
 
   /** Finds the lines of a real rendering in the value that the cluster has. */
   match(rendered: string, live?: string): ChanceLine[] {
     const [ours, theirs] = [this.linesOf(rendered), live === undefined ? [] : this.linesOf(live)];
-    return this.lines.flatMap((line, at) => {
-      if (!MARK.test(line)) return [];
-      const parts = line.split(TOKEN);
-      const [literals, tokens] = [parts.filter((_, index) => index % 2 === 0), parts.filter((_, index) => index % 2)];
-      const fits = (text: string): boolean => gapsIn(text, literals) !== undefined;
+    return this.lines.flatMap((parts, at) => {
+      if (!parts.some(isChance)) return [];
+      const fits = (text: string): boolean => textsOf(parts, text) !== undefined;
       const [alike, candidates] = [ours.filter(fits), theirs.filter(fits)];
-      const isAmbiguous = candidates.length > 0 && (candidates.length !== alike.length || !fits(ours[at] ?? ''));
+      const isAmbiguous = !fits(ours[at] ?? '') || (candidates.length > 0 && candidates.length !== alike.length);
       const kept = isAmbiguous ? undefined : candidates[ours.slice(0, at).filter(fits).length];
-      const [now, then] = [ours[at], kept].map((text) => gapsIn(text ?? '', literals));
-      const results = tokens.flatMap((token, index) =>
-        isSalted(token) ? [] : { mark: token.toLowerCase(), made: now?.[index] ?? '', kept: then?.[index] },
-      );
-      return { at, results, kept, isAmbiguous, hashesChance: tokens.some(hashesChance) };
+      const [now, then] = [ours[at], kept].map((text) => (text === undefined ? undefined : textsOf(parts, text)));
+      const results = parts.flatMap((part, index) => {
+        const mark = part.kind === 'mark' ? part.text.toLowerCase() : undefined;
+        return isChance(part) ? { mark, made: now?.[index] ?? '', kept: then?.[index] } : [];
+      });
+      return { at, results, kept, isAmbiguous };
     });
-  }
-
-  hasAsManyLinesAs(value: string): boolean {
-    return this.linesOf(value).length === this.lines.length;
   }
 
   /** A rendered value, with those of its lines that the cluster has as they are there. */
@@ -65,7 +76,7 @@ export class Pattern {
     return wrapped(text.join('\n'), this.depth);
   }
 
-  private linesOf(value: string): string[] {
+  linesOf(value: string): string[] {
     const text = peeled(value, this.depth);
     return this.lines.length > 1 ? text.split('\n') : [text];
   }
@@ -73,35 +84,41 @@ export class Pattern {
 
 /** Whether a marked text has a salted hash of what a random call gave. */
 export function hashesChance(marked: string): boolean {
-  return marked.split(TOKEN).some((part) => isSalted(part) && MARK.test(part));
+  return marked.split(TOKEN).some((text) => text.startsWith(SALTED.start) && /madeup\d{6}/i.test(text));
 }
 
-/** The digests in a text that another rendering of it does not have. */
-export function chanceDigestsIn(text: string, other: string): string[] {
-  return (text.match(DIGEST) ?? []).filter((digest) => !other.includes(digest));
+function isChance({ kind }: Part): boolean {
+  return kind === 'mark' || kind === 'derived';
 }
 
-function withDigestsMarked(marked: string, rendered: string): string {
-  const token = SALTED.start + markOf(0) + SALTED.end;
-  return chanceDigestsIn(marked, rendered).reduce((text, digest) => text.replace(digest, token), marked);
+function partsOf(first: string, second: string): Part[] {
+  const [ours = [], theirs = []] = [first, second].map((line) =>
+    line.split(TOKEN).flatMap((text, index) => (index % 2 ? text : text.split(NOT_A_WORD).filter(Boolean))),
+  );
+  if (ours.length !== theirs.length || (first !== second && BCRYPT.test(first))) return OBSCURE;
+  return ours.map((text, index) => {
+    if (text !== theirs[index]) return { kind: MARK.test(text) ? 'mark' : 'derived', text };
+    return { kind: text.startsWith(SALTED.start) ? 'salted' : 'literal', text };
+  });
 }
 
-function isSalted(token: string): boolean {
-  return token.toLowerCase().startsWith(SALTED.start);
-}
-
-/** What stands between the literals, if the text has that form. */
-function gapsIn(text: string, [head = '', ...rest]: string[]): string[] | undefined {
-  if (!text.startsWith(head)) return undefined;
-  const gaps: string[] = [];
-  let from = head.length;
-  for (const [index, literal] of rest.entries()) {
-    const to = index === rest.length - 1 ? text.length - literal.length : text.indexOf(literal, from + 1);
-    if (to <= from || !text.startsWith(literal, to)) return undefined;
-    gaps.push(text.slice(from, to));
-    from = to + literal.length;
+/** What stands for each part, if the line has their form. */
+function textsOf(parts: Part[], line: string): string[] | undefined {
+  const texts: string[] = [];
+  let from = 0;
+  for (const [index, { kind, text }] of parts.entries()) {
+    const to = kind === 'literal' ? from + text.length : endOfGap(line, from, parts.slice(index + 1));
+    if (to <= from || to > line.length || (kind === 'literal' && !line.startsWith(text, from))) return undefined;
+    texts.push(line.slice(from, to));
+    from = to;
   }
-  return gaps;
+  return from === line.length ? texts : undefined;
+}
+
+function endOfGap(line: string, from: number, rest: Part[]): number {
+  const next = rest.findIndex(({ kind }) => kind !== 'literal');
+  const literal = (next < 0 ? rest : rest.slice(0, next)).map(({ text }) => text).join('');
+  return next < 0 ? line.length - literal.length : line.indexOf(literal, from + 1);
 }
 
 function peeled(value: string, depth: number): string {

@@ -1,6 +1,6 @@
 import { mapValues } from '../collections.js';
 import { decoded } from './generated-values.js';
-import { markOf, SALTED } from './pattern.js';
+import { MARKINGS, SALTED } from './pattern.js';
 import { IN_TEMPLATES_FOLDER } from './template.js';
 import type { Templates } from './templates.js';
 
@@ -10,30 +10,31 @@ import type { Templates } from './templates.js';
 const ACTION = /\{\{[^]*?\}\}/g;
 const STRING_OR_NAME = /"(?:\\.|[^"\\])*"|`[^`]*`|[\w.$]+/g;
 const RANDOM = /^(rand(AlphaNum|Alpha|Numeric|Ascii|Bytes)|uuidv4)$/;
-const UNSALTED = new Map([
+const STEADY = new Map([
+  ['now', '(toDate "2006" "2000")'],
   ['htpasswd', `printf "%v:${SALTED.start}%v${SALTED.end}"`],
   ['bcrypt', `printf "${SALTED.start}%v${SALTED.end}"`],
   ['encryptAES', `printf "${SALTED.start}%v%v${SALTED.end}"`],
 ]);
 
-/** Each random call gives a mark of its own, and each salted hash shows what it is of. */
-export function marked(templates: Templates): Templates {
-  return withResults(templates, (mark) => mark, UNSALTED);
+/** Two ways to render, in which each random call gives a mark, each salted hash shows what it is of, and time stands still. */
+export function marked(templates: Templates): Templates[] {
+  return MARKINGS.map((markOf) => withResults(templates, markOf, STEADY));
 }
 
-/** The calls that have these marks give these results. */
+/** The calls that have these marks in the first of those give these results. */
 export function pinned(templates: Templates, results: Map<string, string>): Templates {
-  return withResults(templates, (mark) => results.get(mark));
+  return withResults(templates, (call) => results.get(MARKINGS[0](call)));
 }
 
 function withResults(
   templates: Templates,
-  resultFor: (mark: string) => string | undefined,
+  resultFor: (call: number) => string | undefined,
   others?: Map<string, string>,
 ): Templates {
   let calls = 0;
   const swapped = (word: string): string => {
-    const result = RANDOM.test(word) ? resultFor(markOf(calls++)) : undefined;
+    const result = RANDOM.test(word) ? resultFor(calls++) : undefined;
     if (result === undefined) return others?.get(word) ?? word;
     // It gives its first argument, and drops the length that follows. A brace could be taken for an action's end.
     const call = `coalesce ${JSON.stringify(result).replaceAll('}', '\\x7d')}`;

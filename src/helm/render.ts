@@ -3,6 +3,8 @@ import { ignoring } from '../kube/errors.js';
 import { shortDigest } from '../plan/names.js';
 import { NOTHING_FOUND, type Chart, type Rendering } from '../plan/schema.js';
 import { inNamespace, keyOf } from '../protocol/objects.js';
+import { refuse } from '../protocol/problems.js';
+import { listSome } from '../protocol/text.js';
 import { isRenderingOf } from '../release/upgrade.js';
 import type { ClusterView } from './cluster-view.js';
 import { EarlierRendering, isAskedFor } from './earlier.js';
@@ -24,6 +26,7 @@ export interface ChartRequest extends ChartInput {
   each?: Chart['each'];
   /** What the run first made of the chart. The values that it made up are kept, since others may have copied them. */
   first?: ChartOutput;
+  mayLosePasswords?: boolean;
 }
 
 export interface ChartRendering extends Spared {
@@ -111,10 +114,18 @@ export class ChartRenderer {
 
     const edits = (await this.earlier?.edits(templates.live)) ?? [];
     const passwords = await (await Passwords.in(templates, output, existing)).pinned(edits);
-    const kept = hasNewInput ? passwords.keptThrough(edits) : existing;
-    const spared = await passwords.templates.sparing(passwords.output, kept, isInstall);
-    passwords.requireNoHashOutsideSecrets(spared.output);
-    return { ...(await passwords.templates.sparing(spared.output, this.firstMade)), warnings: spared.warnings };
+    const spared = await passwords.templates.sparing(
+      passwords.output,
+      hasNewInput ? passwords.kept : existing,
+      isInstall,
+    );
+    const losses = [...(hasNewInput ? passwords.losses(edits) : []), ...passwords.mismatchesIn(spared.output)];
+    if (losses.length === 0)
+      return { ...(await passwords.templates.sparing(spared.output, this.firstMade)), warnings: spared.warnings };
+    if (this.chart.mayLosePasswords) return templates.sparing(output, this.firstMade);
+    refuse(
+      `${listSome(losses)}. Give the passwords in the chart's values, or pass --delete passwords to have all of this chart's made anew`,
+    );
   }
 
   /** A chart that makes a Secret only while there is none has to see that it is gone. */

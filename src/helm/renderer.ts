@@ -64,6 +64,7 @@ export class HelmRenderer implements Renderer {
       releaseName,
       namespace,
       first: first?.output ? decodeOutput(first.output) : undefined,
+      mayLosePasswords: cluster?.alsoDelete?.includes('passwords'),
       program: await this.program(),
       env: this.options.env,
       signal: cluster?.signal,

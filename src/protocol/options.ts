@@ -5,7 +5,7 @@ import type { Verb } from './workflows.js';
 // Each option of a run is declared here, once. Its type, its validation and its flag follow from that.
 
 /** What is never deleted unless the user names it. */
-export const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds', 'pod-data'] as const;
+export const DATA_KINDS = ['claims', 'volumes', 'namespaces', 'crds', 'pod-data', 'passwords'] as const;
 export type DataKind = (typeof DATA_KINDS)[number];
 
 export const duration = z.string('must be a duration such as 90s, 10m or 1h30m').regex(DURATION_PATTERN);

@@ -66,7 +66,11 @@ export async function readGoal(
 ): Promise<(unknowns: Unknowns) => Promise<Goal>> {
   const { verb, release, options } = request;
   const { stored, written, replacing, renders, ...target } = await READERS[verb](access, request, known, blueprints);
-  const rendering = new PlanRenderer(renderer, written, { access, history: known.history });
+  const rendering = new PlanRenderer(renderer, written, {
+    access,
+    history: known.history,
+    alsoDelete: options.alsoDelete,
+  });
   const { placeOf } = rendering;
   const indexOf = (plan: Plan, outputs?: OutputValues): PlanIndex => {
     const secrets = [...new Set([...stored.secrets, ...(plan === given.plan ? [] : secretValuesOf(plan))])];
@@ -114,7 +118,8 @@ export async function readStepGoal(
   renderer: Renderer,
 ): Promise<Goal> {
   const request = { outputs: index.outputs, isWanted: ({ name }: Step) => renders && name === step, isAgain: true };
-  const { plan, warnings, failures } = await new PlanRenderer(renderer, undefined, { access, history }).render(
+  const release = { access, history, alsoDelete: record.deciding?.options?.alsoDelete };
+  const { plan, warnings, failures } = await new PlanRenderer(renderer, undefined, release).render(
     index.stored.plan,
     request,
   );

@@ -5,6 +5,7 @@ import type { Plan, Step } from '../../plan/schema.js';
 import { fillOutputs, outputIdsOf, type OutputValues } from '../../plan/step-outputs.js';
 import { placesIn, problemsInPhases, type PlaceOf } from '../../plan/validate.js';
 import { keyOf, type KubeObject } from '../../protocol/objects.js';
+import type { DataKind } from '../../protocol/options.js';
 import { refuse, refuseAny, type Problem } from '../../protocol/problems.js';
 import type { Revision } from '../../release/record.js';
 import type { Past, RenderContext, Rendered, Renderer } from '../contract.js';
@@ -42,7 +43,7 @@ export class PlanRenderer {
     /** As the user wrote it, if they did. */
     written: Plan | undefined,
     /** Absent if the Plan is only to be shown. */
-    private readonly release?: { access: ReleaseAccess; history: Revision[] },
+    private readonly release?: { access: ReleaseAccess; history: Revision[]; alsoDelete?: DataKind[] },
   ) {
     this.placeOf = written
       ? placesIn(written, (step, object) => this.rendered.get(step)?.templateOf?.(object))
@@ -99,7 +100,7 @@ export class PlanRenderer {
     { outputs, postponed, isAgain }: RenderRequest,
   ): Promise<Step> {
     const ids = outputIdsOf(plan.spec.steps);
-    const { access, history = [] } = this.release ?? {};
+    const { access, history = [], alsoDelete } = this.release ?? {};
     const context: RenderContext = {
       namespace: plan.metadata.namespace,
       fill: (data) => fillOutputs(data, ids, outputs, new SizeLimit()).filled,
@@ -108,6 +109,7 @@ export class PlanRenderer {
         kube: access.kube,
         signal: access.call.signal,
         past: () => (this.past ??= readPast(access.store, history)),
+        alsoDelete,
         definitions,
         discovery: this.discovery,
       },

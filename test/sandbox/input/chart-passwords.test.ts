@@ -93,14 +93,14 @@ const SALTED = {
 test.concurrent.each(Object.keys(SALTED))("a salted value follows the data of another's %s", async (kind) => {
   const [make, read] = SALTED[kind];
   const { deploy, put, valueOf } = release({
-    'templates/salted.yaml': secret('salted', { key: `{{ ${read} }}-{{ randAlphaNum 8 }}` }),
+    'templates/salted.yaml': secret('salted', { key: `{{ htpasswd (${read}) .Values.tag }}` }),
     'templates/token.yaml': DATABASE['templates/token.yaml'],
   });
   const tokens = new Set();
   for (const key of ['first', 'second', 'third']) {
     await put(make('login', { key }));
     await deploy();
-    expect(await valueOf('salted')).toMatch(new RegExp(`^${key}-`));
+    expect(await valueOf('salted')).toMatch(new RegExp(`^${key}:`));
     tokens.add(await valueOf('token'));
     await put({ ...make('login', { key }), metadata: { name: 'login', annotations: { syncedAt: key } } });
     expect(await deploy()).toMatchObject({ changed: false });
@@ -115,7 +115,7 @@ const documents = (...all) =>
 const forgetful = (call) => ({
   'templates/all.yaml': `{{ $password := ${call} }}${documents(
     secret('db', { key: '{{ $password }}' }),
-    secret('salted', { key: '{{ .Values.tag }}-{{ randAlphaNum 8 }}' }),
+    secret('salted', { key: '{{ htpasswd .Values.tag `given` }}' }),
     configMap('users', { hash: '{{ $password | sha256sum }}', tag: '{{ .Values.tag }}' }),
   )}`,
 });
@@ -131,7 +131,7 @@ test.concurrent.each([
   await deploy();
   const password = await valueOf('db');
   await deploy('2');
-  expect([await valueOf('db'), await valueOf('salted')]).toEqual([password, expect.stringMatching(/^2-/)]);
+  expect([await valueOf('db'), await valueOf('salted')]).toEqual([password, expect.stringMatching(/^2:/)]);
   expect((await get('ConfigMap', namespace, 'users')).data).toEqual({ hash: sha256(password), tag: '2' });
   expect(await deploy('2')).toMatchObject({ changed: false });
 });
@@ -187,6 +187,7 @@ test.concurrent('the passwords of one loop stay, and a new one is not a copy', a
 
 /** Two Secrets get their passwords from one call, in a helper. */
 const shared = (more = {}, ...objects) => ({
+  included: 'key={{ randAlphaNum 20 }}',
   'templates/_helpers.tpl': '{{ define "password" }}{{ randAlphaNum 20 }}{{ end }}',
   'templates/all.yaml': `{{ $password := include "password" . }}${documents(
     secret('db', { key: '{{ $password }}', ...more }),
@@ -209,7 +210,11 @@ test.concurrent(
         url: 'db://admin:{{ $password }}@host-{{ .Values.tag }}',
         conf: 'tag={{ .Values.tag }}\nsalt={{ include `password` . }}\n',
         digest: '{{ randAlphaNum 20 | sha256sum }}',
-        short: '{{ randAlphaNum 20 | trunc 9 }}',
+        short: '{{ randAlphaNum 20 | trunc 5 }}',
+        encoded: 'tag={{ .Values.tag }}\nkey={{ randAlphaNum 20 | b64enc }}',
+        included: '{{ .Values.tag }}\n{{ tpl (.Files.Get `included`) . }}',
+        shuffled: '{{ $shuffled := shuffle `abcdefghijklmnop` }}{{ $shuffled }}',
+        ofShuffled: '{{ bcrypt $shuffled }}',
         users: 'tag={{ .Values.tag }}\nhash={{ $password | sha256sum }}',
         stamped: '# {{ now }}\ntag={{ .Values.tag }}',
         given: '{{ bcrypt .Values.tag }}',
@@ -224,6 +229,8 @@ test.concurrent(
         url: before.url.replace('host-1', 'host-2'),
         conf: before.conf.replace('tag=1', 'tag=2'),
         users: before.users.replace('tag=1', 'tag=2'),
+        encoded: before.encoded.replace('tag=1', 'tag=2'),
+        included: before.included.replace(/^1/, '2'),
         stamped: expect.stringMatching(/tag=2$/),
         given: expect.not.stringContaining(before.given),
       },
@@ -254,6 +261,17 @@ test.concurrent('a certificate is made anew with its key, and a password beside 
   ]);
 });
 
+test.concurrent('passwords that cannot be kept are made anew on request, with their hashes', async () => {
+  const { source, namespace, deploy, valueOf } = release(
+    shared({}, configMap('users', { hash: '{{ $password | sha256sum }}' })),
+  );
+  await deploy();
+  const before = await valueOf('db');
+  await client.deploy(source, { params: { tag: '2' }, alsoDelete: ['passwords'] });
+  expect(await valueOf('db')).not.toBe(before);
+  expect((await get('ConfigMap', namespace, 'users')).data.hash).toBe(sha256(await valueOf('db')));
+});
+
 const HASH = { htpasswd: '{{ htpasswd `admin` $password }}' };
 const hashed = (call) => ({
   'templates/all.yaml': `{{ $password := ${call} }}${documents(secret('db', { key: '{{ $password }}', ...HASH }), secret('cache', { key: '{{ randAlphaNum 20 }}' }))}`,
@@ -277,7 +295,7 @@ test.concurrent.each([
     "another user for a helper's password",
     shared({ htpasswd: '{{ htpasswd .Values.tag $password }}' }),
     undefined,
-    /htpasswd of Secret db would lose/,
+    /htpasswd of Secret db has changed around/,
   ],
   [
     "a digest of a helper's password outside Secrets",
@@ -289,7 +307,19 @@ test.concurrent.each([
     'one more line among like ones',
     shared({ conf: '{{ range until (int .Values.tag) }}key={{ randAlphaNum 20 }}\n{{ end }}' }),
     undefined,
-    /conf of Secret db would lose/,
+    /conf of Secret db has changed around/,
+  ],
+  [
+    'a hash that does not show what it is of',
+    { ...shared({ conf: '{{ tpl (.Files.Get `conf`) . }}' }), conf: '{{ bcrypt .Values.tag }}' },
+    undefined,
+    /conf of Secret db has changed around/,
+  ],
+  [
+    'a change in the line of a password',
+    shared({ conf: 'key{{ .Values.tag }}={{ randAlphaNum 20 }}' }),
+    undefined,
+    /conf of Secret db has changed around.*--delete passwords/,
   ],
 ])('%s is refused, and no password changes', async (_name, files, edit, message) => {
   const { namespace, deploy, put } = release(files);
@@ -311,7 +341,7 @@ test.concurrent('the rest of a failed install keeps its password, and salts its 
   await setPodRules(namespace, []);
   const password = await valueOf('db');
   await deploy('2');
-  expect([await valueOf('db'), await valueOf('salted')]).toEqual([password, expect.stringMatching(/^2-/)]);
+  expect([await valueOf('db'), await valueOf('salted')]).toEqual([password, expect.stringMatching(/^2:/)]);
 });
 
 test.concurrent.each(['1', '2'])('a password that was deleted comes back in a deploy of version %s', async (tag) => {
