@@ -56,6 +56,8 @@ export function detailedSteps(goal: Goal, decision: Decision, dryRuns: DryRuns):
     };
   };
   const unknownIn = ({ name }: Step): Pick<DetailedStep, 'unknown'> | undefined => {
+    // A chart that has refused the run will not be decided later.
+    if (goal.failures.has(name) && !decision.unknowns.postponed.has(name)) return undefined;
     const because = decision.unknowns.steps.get(name);
     return because && { unknown: UNDECIDED_BECAUSE[because] };
   };

@@ -199,6 +199,17 @@ test.concurrent.each(['trim', 'required "no password"'])(
   },
 );
 
+test.concurrent('the diff of a chart that refuses gives its cause, and promises no later decision', async () => {
+  const source = sourceOf(unique(), {
+    'templates/web.yaml': web,
+    'templates/NOTES.txt': '{{ if .Release.IsUpgrade }}{{ fail "no upgrades" }}{{ end }}',
+  });
+  await client.deploy(source);
+  const { steps, problems } = await client.diff(source, { params: { tag: '2' } });
+  expect(problems).toMatchObject([{ message: expect.stringContaining('no upgrades') }]);
+  expect(steps.filter(({ unknown }) => unknown)).toEqual([]);
+});
+
 test.concurrent(
   'a worker with --no-helm refuses a chart before any write, even one that is rendered late',
   async () => {
