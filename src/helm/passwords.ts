@@ -1,6 +1,7 @@
 import { groupBy } from '../collections.js';
 import { isSecret } from '../plan/late-values.js';
 import { labelOf, type KubeObject } from '../protocol/objects.js';
+import { Certificates } from './certificates.js';
 import { dataOf, decoded, placeOf, SHORTEST_TRACED, withData, type FindSecret } from './generated-values.js';
 import { objectsAmong, type ChartOutput } from './output.js';
 import { hashesChance, Pattern, type ChanceLine } from './pattern.js';
@@ -23,8 +24,6 @@ interface MadeUp {
   lines: ChanceLine[];
 }
 
-/** As text, or in base64. */
-const [PEM, CERTIFICATE] = [/-----BEGIN |LS0tLS1CRUdJTi/, /-----BEGIN CERTIFICATE|LS0tLS1CRUdJTiBDRVJUSUZJQ0FU/];
 const DIGEST = /[0-9a-f]{40,}/g;
 
 /** What an output of a chart has made up, beside the values that `find` gives for that. */
@@ -43,17 +42,18 @@ export class Passwords {
       marked(templates).map(async (each) => (await each.renderUnlessRefused()) ?? templates.render()),
     );
     const [inFirst, inSecond] = [byPlace(first), byPlace(second)];
-    const makesCertificate = CERTIFICATE.test(JSON.stringify(output.documents));
+    const certificates = new Certificates(output, first);
     const values = valuesIn(output).map(async (value): Promise<MadeUp[]> => {
       const [one = '', other = ''] = [inFirst.get(value.place), inSecond.get(value.place)];
       if (one === other) return [];
       const [live, text] = [dataOf(await find(value.secret))[value.key], decoded(value.rendered)];
-      if (text.startsWith('-----BEGIN ') && !makesCertificate) return [{ ...value, live, lines: [] }];
+      const isCertified = certificates.concern(text);
+      if (text.startsWith('-----BEGIN ') && !isCertified) return [{ ...value, live, lines: [] }];
       const pattern = Pattern.between(one, other);
-      // A certificate names hosts, and any key may be its own or its CA's. So of such a value, only marks count.
+      // Beside a certificate or its key, only marks tell a password.
       const lines = pattern
         .match(value.rendered, live)
-        .filter(({ results }) => !(makesCertificate && PEM.test(text)) || results.some(({ mark }) => mark));
+        .filter(({ results }) => !isCertified || results.some(({ mark }) => mark));
       return lines.length > 0 ? [{ ...value, live, pattern, lines }] : [];
     });
     return new Passwords(templates, output, find, (await Promise.all(values)).flat(), first);

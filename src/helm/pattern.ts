@@ -9,8 +9,11 @@ export const SALTED = { start: 'madeuphash', end: 'endofhash' };
 
 const MARK = /^(madeup|chance)\d{6}$/i;
 const TOKEN = /(madeuphash.*?endofhash|(?:madeup|chance)\d{6})/i;
+/** The length of a key varies, so its body counts as one word, of one line. */
+const PEM_BODY = /(?<=-----BEGIN [A-Z ]+-----)[^-]+(?=-----END)/;
+const LINE = new RegExp(`(?<=^|\\n)(?:${PEM_BODY.source}|[^\\n])*`, 'g');
 const BCRYPT = /\$2[aby]\$/;
-const NOT_A_WORD = /([^A-Za-z0-9+/]+)/;
+const WORD = new RegExp(`(${PEM_BODY.source}|[A-Za-z0-9+/]+)`);
 /** A chart may encode a value before it encodes it for the Secret. */
 const DEPTHS = [0, 1, 2];
 
@@ -46,7 +49,7 @@ export class Pattern {
 
   static between(first: string, second: string): Pattern {
     const depth = DEPTHS.find((each) => TOKEN.test(peeled(first, each))) ?? 1;
-    const [ours = [], theirs = []] = [first, second].map((value) => peeled(value, depth).split('\n'));
+    const [ours = [], theirs = []] = [first, second].map((value) => linesIn(peeled(value, depth)));
     // A chart may print a map's keys in any order.
     const lines = ours.map((line, at) => partsOf(line, theirs.includes(line) ? line : (theirs[at] ?? '')));
     return new Pattern(depth, lines);
@@ -78,7 +81,7 @@ export class Pattern {
 
   linesOf(value: string): string[] {
     const text = peeled(value, this.depth);
-    return this.lines.length > 1 ? text.split('\n') : [text];
+    return this.lines.length > 1 ? linesIn(text) : [text];
   }
 }
 
@@ -87,13 +90,17 @@ export function hashesChance(marked: string): boolean {
   return marked.split(TOKEN).some((text) => text.startsWith(SALTED.start) && /madeup\d{6}/i.test(text));
 }
 
+function linesIn(text: string): string[] {
+  return text.match(LINE) ?? [];
+}
+
 function isChance({ kind }: Part): boolean {
   return kind === 'mark' || kind === 'derived';
 }
 
 function partsOf(first: string, second: string): Part[] {
   const [ours = [], theirs = []] = [first, second].map((line) =>
-    line.split(TOKEN).flatMap((text, index) => (index % 2 ? text : text.split(NOT_A_WORD).filter(Boolean))),
+    line.split(TOKEN).flatMap((text, index) => (index % 2 ? text : text.split(WORD).filter(Boolean))),
   );
   if (ours.length !== theirs.length || (first !== second && BCRYPT.test(first))) return OBSCURE;
   return ours.map((text, index) => {

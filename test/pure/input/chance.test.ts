@@ -1,6 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { differsOnlyByChance } from '../../../src/helm/generated-values.js';
-import { withoutOverwrites } from '../../../src/helm/generated-values.js';
+import { differsOnlyByChance, withoutOverwrites } from '../../../src/helm/generated-values.js';
 
 test.each([
   ['nothing', { a: 'x' }, { a: 'x' }, { a: 'x' }, true],

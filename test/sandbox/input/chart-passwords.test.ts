@@ -261,6 +261,41 @@ test.concurrent('a certificate is made anew with its key, and a password beside 
   ]);
 });
 
+const PLACES_OF_A_CERTIFICATE = {
+  'a Secret': [secret('ca', { crt: 'CERT' }), '$ca.Cert | toJson', ({ data }) => atob(data.crt)],
+  'a ConfigMap': [configMap('ca', { crt: 'CERT' }), '$ca.Cert | indent 2 | toJson', ({ data }) => data.crt],
+  'a kubeconfig in a Secret': [
+    secret('ca', { config: 'CERT' }),
+    'print `ca-data: ` (b64enc $ca.Cert) | toJson',
+    ({ data }) => atob(atob(data.config).replace('ca-data: ', '')),
+  ],
+};
+
+test.concurrent.each(Object.keys(PLACES_OF_A_CERTIFICATE))(
+  'a private key stays, unless it is that of a certificate in %s',
+  async (place) => {
+    const [holder, certificate, read] = PLACES_OF_A_CERTIFICATE[place];
+    const keys = {
+      ...secret('keys'),
+      data: {
+        ofCa: '{{ $ca.Key | b64enc }}',
+        ...Object.fromEntries(['ecdsa', 'ed25519'].map((type) => [type, `{{ genPrivateKey \`${type}\` | b64enc }}`])),
+        conf: '{{ print .Values.tag (genPrivateKey `ecdsa` | nindent 2) | b64enc }}',
+      },
+    };
+    const { namespace, deploy } = release({
+      'templates/all.yaml': `{{ $ca := genCA .Values.tag 1 }}${documents(keys, holder).replace('"CERT"', `{{ ${certificate} }}`)}`,
+    });
+    await deploy();
+    const before = await dataOf(namespace, 'keys');
+    await deploy('2');
+    const { ofCa, ...others } = await dataOf(namespace, 'keys');
+    expect(others).toEqual({ ecdsa: before.ecdsa, ed25519: before.ed25519, conf: before.conf.replace(/^1/, '2') });
+    const made = new X509Certificate(read(await get(holder.kind, namespace, 'ca')).replaceAll(/^ +/gm, ''));
+    expect([made.subject, made.checkPrivateKey(createPrivateKey(ofCa))]).toEqual(['CN=2', true]);
+  },
+);
+
 test.concurrent('passwords that cannot be kept are made anew on request, with their hashes', async () => {
   const { source, namespace, deploy, valueOf } = release(
     shared({}, configMap('users', { hash: '{{ $password | sha256sum }}' })),
