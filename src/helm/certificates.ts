@@ -1,5 +1,4 @@
 import { createPublicKey } from 'node:crypto';
-import { decoded } from './generated-values.js';
 import type { ChartOutput } from './output.js';
 
 const PEM = /-----BEGIN ([A-Z ]+)-----([^-]*)-----END/g;
@@ -39,7 +38,7 @@ function certificatesIn({ documents }: ChartOutput): string[] {
 function pemsIn(text: string): Pem[] {
   return [
     ...[...text.matchAll(PEM)].map(([, label = '', body = '']) => ({ label, base64: body.replace(LINE_BREAK, '') })),
-    ...(text.match(BASE64) ?? []).map(decoded).flatMap(pemsIn),
+    ...(text.match(BASE64) ?? []).flatMap((encoded) => pemsIn(Buffer.from(encoded, 'base64').toString())),
   ];
 }
 

@@ -4,6 +4,7 @@ import { asStored, isSecret } from '../plan/late-values.js';
 import { isMapping, keyOf, labelOf, type KubeObject } from '../protocol/objects.js';
 import { asksToBeKept } from '../release/marks.js';
 import { foreignMarksOn } from './annotations.js';
+import { Certificates } from './certificates.js';
 import type { ChartOutput } from './output.js';
 
 // Charts make up passwords, certificates and times. What differs between two renderings of one input is made up.
@@ -47,13 +48,18 @@ export function withoutOverwrites(
 ): { output: ChartOutput; warnings: string[] } {
   const pairs: [string, string][] = [];
   const warnings: string[] = [];
+  const certificates = new Certificates(output, second);
   const documents = output.documents.map((document, index) => {
     const overwrite = overwrites.find(({ secret }) => secret === document.value);
     if (!overwrite) return document;
     const { secret, live, keys } = overwrite;
     const [rendered, again, present] = [secret, second.documents[index]?.value, live].map(dataOf);
     const isSpared = sparesKept && isKept(live);
-    const keepable = isSpared || !holdsCertificate(secret) ? keys : keys.filter((key) => !isPem(rendered?.[key] ?? ''));
+    // The certificates of one rendering belong together, and some are not in Secrets, so none can be kept alone.
+    const losesCertificate = (key: string): boolean =>
+      certificates.concern(decoded(rendered?.[key] ?? '')) && !certificates.concern(decoded(present?.[key] ?? ''));
+    const keepsAny = isSpared || foreignMarksOn(secret).hook?.outlivesRelease;
+    const keepable = keys.filter((key) => keepsAny || !losesCertificate(key));
     const madeUp = keepable.filter((key) => rendered?.[key] !== again?.[key]);
     pairs.push(...madeUp.map((key): [string, string] => [rendered?.[key] ?? '', present?.[key] ?? '']));
     const given = keys.filter((key) => !madeUp.includes(key));
@@ -103,18 +109,6 @@ function keysChangedIn(live: KubeObject | undefined, rendered: KubeObject): stri
 /** Whether a Secret is meant to outlive its release. */
 export function isKept(secret: KubeObject): boolean {
   return foreignMarksOn(secret).hook !== undefined || asksToBeKept(secret);
-}
-
-/** Certificates of one rendering belong together, and some are not in Secrets, so none of them can be kept alone. */
-function holdsCertificate(secret: KubeObject): boolean {
-  return (
-    !foreignMarksOn(secret).hook?.outlivesRelease &&
-    Object.values(dataOf(secret)).some((value) => decoded(value).includes('-----BEGIN CERTIFICATE'))
-  );
-}
-
-function isPem(base64: string): boolean {
-  return decoded(base64).includes('-----BEGIN ');
 }
 
 /** Sets values, given in base64, each in the field that the Secret has it in. */

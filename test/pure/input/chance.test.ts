@@ -41,6 +41,7 @@ test('a kept Secret keeps every value through a reinstall, and says so', () => {
 });
 
 test('a certificate is left to the chart, whose CA may be outside the Secret', () => {
-  const rendering = (text) => outputOf(secret('tls', { crt: `-----BEGIN CERTIFICATE ${text}` }));
+  const pemOf = (text) => `-----BEGIN CERTIFICATE-----\n${btoa(text.repeat(10))}\n-----END CERTIFICATE-----`;
+  const rendering = (text) => outputOf(secret('tls', { crt: pemOf(text) }));
   expect(spare(secret('tls', { crt: 'old' }), true, rendering).output).toEqual(rendering('made-up-one'));
 });

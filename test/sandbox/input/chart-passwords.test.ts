@@ -240,11 +240,16 @@ test.concurrent(
   },
 );
 
-test.concurrent('a certificate is made anew with its key, and a password beside it stays', async () => {
+test.concurrent('a certificate is made anew with its key, and what is beside it stays', async () => {
   const pem = (part) => `{{ $cert.${part} | b64enc }}`;
   const tls = {
     ...secret('tls'),
-    data: { crt: pem('Cert'), pem: pem('Key'), key: '{{ randAlphaNum 20 | sha256sum | b64enc }}' },
+    data: {
+      crt: pem('Cert'),
+      pem: pem('Key'),
+      key: '{{ randAlphaNum 20 | sha256sum | b64enc }}',
+      signing: '{{ genPrivateKey `ecdsa` | b64enc }}',
+    },
   };
   const { namespace, deploy } = release({
     'templates/tls.yaml': `{{ $cert := genCA .Values.tag 1 }}${JSON.stringify(tls)}`,
@@ -252,12 +257,13 @@ test.concurrent('a certificate is made anew with its key, and a password beside 
   await deploy();
   const before = await dataOf(namespace, 'tls');
   await deploy('2');
-  const { crt, pem: key, key: password } = await dataOf(namespace, 'tls');
+  const { crt, pem: key, key: password, signing } = await dataOf(namespace, 'tls');
   const certificate = new X509Certificate(crt);
-  expect([certificate.subject, certificate.checkPrivateKey(createPrivateKey(key)), password]).toEqual([
+  expect([certificate.subject, certificate.checkPrivateKey(createPrivateKey(key)), password, signing]).toEqual([
     'CN=2',
     true,
     before.key,
+    before.signing,
   ]);
 });
 
