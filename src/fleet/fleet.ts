@@ -166,7 +166,7 @@ export class Fleet {
     );
   }
 
-  /** The latest Rollout of a release in an environment, to follow, approve, pause or cancel. Throws `NotFound`. */
+  /** The current Rollout of a release in an environment, to follow, approve, pause or cancel. Throws `NotFound`. */
   async rollout(release: string, { env }: InEnvironment): Promise<RolloutHandle> {
     const [first] = await this.targets(release, { env });
     return (first?.client ?? this.client).rollouts.get(this.rolloutName(release, { env }));

@@ -53,8 +53,7 @@ async function stopRollouts(
   name: string,
   request: UndoRequest,
 ): Promise<RolloutHandle | undefined> {
-  await rollouts.cancelQueued(name);
-  const open = await rollouts.get(name).catch(unlessNotFound);
+  const open = (await rollouts.cancelQueued(name).catch(unlessNotFound))?.latest;
   if (!open || !(await open.takesUndo(request))) return undefined;
   const hasWritten = (await open.progress()).targets.some(
     ({ revision, before, workflowId, undo }) =>

@@ -165,10 +165,10 @@ export async function destroy(name: string, flags: Flags): Promise<void> {
 export async function approve(name: string, step: string | undefined, flags: Flags): Promise<void> {
   const [fleet, where] = [await fleetFor(flags), { env: envOf(flags), targets: flags.target }];
   const targets = await fleet.targets(name, where);
-  const { comment, revision, overwrite } = flags;
+  const { comment, revision } = flags;
   if (step === undefined || (!flags.target && targets.some(({ wave }) => wave === step))) {
     if (flags.target) refuse('a wave is approved as a whole; --target is for a step');
-    return print(await (await fleet.rollout(name, where)).approve(step, { comment, revision, overwrite }));
+    return inRollout(ofRollout.approve as Action, name, step, flags, undefined);
   }
   const replies = await mapConcurrently(targets, async ({ name: target, client, release }) => {
     const reply = await client

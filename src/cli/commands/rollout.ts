@@ -92,8 +92,7 @@ export async function input(files: string[], flags: Flags): Promise<void> {
 }
 
 export async function status(name: string, flags: Flags): Promise<void> {
-  const rollouts = await rolloutsFor(flags);
-  const [run, queued] = await Promise.all([rollouts.get(nameIn(name), flags), rollouts.queued(nameIn(name), flags)]);
+  const { run, queued } = await find(name, flags);
   const progress = await run.progress().catch((error: unknown) => {
     throw new Error(`No worker says how Rollout ${run.info.name} stands: ${messageOf(error)}`, { cause: error });
   });
@@ -129,31 +128,29 @@ export async function history(name: string, flags: Flags): Promise<void> {
   print(table([header, ...rows]).join('\n'));
 }
 
-export async function approve(name: string, wave: string, flags: Flags): Promise<void> {
+export function approve(name: string, wave: string | undefined, flags: Flags): Promise<void> {
   const { comment, revision, overwrite } = flags;
-  print(await (await find(name, flags)).approve(wave, { comment, revision, overwrite }));
+  return steer(name, flags, (run) => run.approve(wave, { comment, revision, overwrite }));
 }
 
-export async function pause(name: string, flags: Flags): Promise<void> {
-  print(await (await find(name, flags)).pause());
+export function pause(name: string, flags: Flags): Promise<void> {
+  return steer(name, flags, (run) => run.pause());
 }
 
-export async function resume(name: string, flags: Flags): Promise<void> {
-  print(await (await find(name, flags)).resume());
+export function resume(name: string, flags: Flags): Promise<void> {
+  return steer(name, flags, (run) => run.resume());
 }
 
-export async function skip(name: string, target: string, flags: Flags): Promise<void> {
-  print(await (await find(name, flags)).skip(target));
+export function skip(name: string, target: string, flags: Flags): Promise<void> {
+  return steer(name, flags, (run) => run.skip(target));
 }
 
 export async function cancel(name: string, flags: Flags): Promise<void> {
-  const rollouts = await rolloutsFor(flags);
-  const run = await rollouts.get(nameIn(name), flags);
-  const queued = await rollouts.cancelQueued(run.info.name, flags);
-  if (queued > 0) note(`Cancelled ${count(queued, 'queued Rollout')}.`);
-  if (queued > 0 && !(await run.isOpen())) return;
-  note(await run.cancel({ rollback: flags.rollback }));
-  await followToEnd(run, flags);
+  const { cancelled, latest } = await (await rolloutsFor(flags)).cancelQueued(nameIn(name), flags);
+  if (cancelled > 0) note(`Cancelled ${count(cancelled, 'queued Rollout')}.`);
+  if (cancelled > 0 && !(await latest.isOpen())) return;
+  note(await latest.cancel({ rollback: flags.rollback }));
+  await followToEnd(latest, flags);
 }
 
 /** For a Rollout that is meant to stop. It fails only if an undo has left a target behind. */
@@ -174,8 +171,18 @@ async function rolloutsFor(flags: Flags): Promise<Rollouts> {
   return (await clientFor(flags)).rollouts;
 }
 
-async function find(name: string, flags: Flags): Promise<RolloutHandle> {
-  return (await rolloutsFor(flags)).get(nameIn(name), flags);
+async function steer(name: string, flags: Flags, command: (run: RolloutHandle) => Promise<string>): Promise<void> {
+  const { run, queued } = await find(name, flags);
+  print(await command(run));
+  if (queued.length > 0) note(`This is not for the ${count(queued.length, 'Rollout')} queued behind it.`);
+}
+
+/** The Rollout that a name stands for, and those that are queued behind it. */
+async function find(name: string, flags: Flags): Promise<{ run: RolloutHandle; queued: RolloutHandle[] }> {
+  const rollouts = await rolloutsFor(flags);
+  const run = await rollouts.get(nameIn(name), flags);
+  const queued = await rollouts.queued(nameIn(name), flags);
+  return { run, queued: queued.filter(({ info }) => info.runId !== run.info.runId) };
 }
 
 function nameIn(given: string): string {

@@ -20,6 +20,11 @@ export function startOf(run: Pick<WorkflowExecutionInfo, 'memo' | 'startTime'>):
   return Date.parse(memoIn(run).startedAt ?? '') || run.startTime.getTime();
 }
 
+/** Its workflow stays open for a moment longer, to say so. */
+export function isOver(run: Pick<WorkflowExecutionInfo, 'memo' | 'status'>): boolean {
+  return run.status.name !== 'RUNNING' || memoIn(run).outcome !== undefined;
+}
+
 /** The run in which a Rollout goes on, or has ended. */
 export async function lastRunAfter(client: Client, from: RunIds): Promise<WorkflowExecutionDescription> {
   const run = await client.workflow.getHandle(from.workflowId, from.runId).describe();

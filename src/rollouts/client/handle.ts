@@ -14,7 +14,7 @@ import {
 import { progressOf } from '../rules/progress.js';
 import { howToGoOn } from '../text.js';
 import { stateOfOldRun } from '../upgrade.js';
-import { lastRunAfter, memoIn } from './chain.js';
+import { isOver, lastRunAfter, memoIn } from './chain.js';
 
 export type RolloutInfo = WorkflowRunInfo & { name: string };
 
@@ -103,10 +103,8 @@ export class RolloutHandle extends WorkflowRun<RolloutInfo> {
     return (await this.catchUp()).status.name === 'RUNNING';
   }
 
-  /** Its workflow stays open for a moment longer, to say so. */
   private async isOver(): Promise<boolean> {
-    const run = await this.catchUp();
-    return run.status.name !== 'RUNNING' || memoIn(run).outcome !== undefined;
+    return isOver(await this.catchUp());
   }
 
   private async signed<Request extends Remark>(request: Request): Promise<Request> {

@@ -134,8 +134,7 @@ export class Rollouts {
   /** Undoes the Rollout that runs, or else the last that changed anything. Those that are queued are cancelled. */
   async startRollback(name: string, { namespace, ...request }: UndoRequest & InNamespace = {}): Promise<RolloutHandle> {
     const [runs, by] = [await this.runs(), request.by ?? (await this.user())];
-    const latest = await runs.latest(name, namespace);
-    await this.cancelQueued(name, { namespace });
+    const { latest } = await this.cancelQueued(name, { namespace });
     if (await latest.takesUndo(request)) return latest;
     return runs.startUndo(name, { by, ...optionsOfUndo(request) }, namespace);
   }
@@ -145,16 +144,23 @@ export class Rollouts {
     return (await this.runs()).queued(name, namespace);
   }
 
-  /** The last first, so that none gets a turn. Returns how many there were. */
-  async cancelQueued(name: string, where: InNamespace = {}): Promise<number> {
-    const queued = await this.queued(name, where);
+  /** Returns how many there were, and the last Rollout that has had its turn. Throws `NotFound`. */
+  async cancelQueued(
+    name: string,
+    { namespace }: InNamespace = {},
+  ): Promise<{ cancelled: number; latest: RolloutHandle }> {
+    const runs = await this.runs();
+    // A name that is another team's is refused before anything is cancelled.
+    await runs.latest(name, namespace);
+    const queued = await runs.queued(name, namespace);
+    // The last first, so that none gets a turn.
     for (const run of queued.toReversed()) await run.cancel().catch(unlessNotFound);
-    return queued.length;
+    return { cancelled: queued.length, latest: await runs.latest(name, namespace) };
   }
 
-  /** The latest Rollout of a name, running or ended. Throws `NotFound`. */
+  /** The Rollout of a name that runs, or else the next in its queue, or else the last. Throws `NotFound`. */
   async get(name: string, { namespace }: InNamespace = {}): Promise<RolloutHandle> {
-    return (await this.runs()).latest(name, namespace);
+    return (await this.runs()).current(name, namespace);
   }
 
   /** The Rollouts of a name that Temporal still knows, oldest first. */

@@ -9,7 +9,7 @@ import { Busy } from '../../protocol/failures.js';
 import { unlessRefused } from '../../protocol/problems.js';
 import type { RolloutRequest, UndoInput } from '../contract.js';
 import { nameInId, queuedIdPrefix, rolloutId, type RolloutMemo, type RolloutStanding } from '../protocol.js';
-import { memoIn, queuedRollouts, requestOfRun, startOf } from './chain.js';
+import { isOver, memoIn, queuedRollouts, requestOfRun, startOf } from './chain.js';
 import { RolloutHandle, type RolloutInfo } from './handle.js';
 import type { PreparedRollout } from './index.js';
 
@@ -81,6 +81,15 @@ export class RolloutRuns {
     return this.handle(name, run, false);
   }
 
+  /** The one that runs, or else the next in the queue, or else the last. */
+  async current(name: string, namespace?: string): Promise<RolloutHandle> {
+    const last = await describeIfKnown(this.runs.client, { workflowId: rolloutId(name) });
+    const [next] = last && !isOver(last) ? [] : await this.queued(name, namespace);
+    // One may have left the queue for its turn meanwhile, so the name is looked up again.
+    return next ?? this.latest(name, namespace);
+  }
+
+  /** The last that has had its turn, running or ended. */
   async latest(name: string, namespace?: string): Promise<RolloutHandle> {
     const run = await this.lastOf(name);
     await this.requireIn(namespace, name, run);
@@ -89,7 +98,7 @@ export class RolloutRuns {
 
   /** Those that have yet to get their turn, oldest first. */
   async queued(name: string, namespace?: string): Promise<RolloutHandle[]> {
-    const waiting = (await queuedRollouts(this.runs.client, name)).filter((run) => !memoIn(run).runsAs);
+    const waiting = (await queuedRollouts(this.runs.client, name)).filter((run) => !memoIn(run).runsAs && !isOver(run));
     return (await this.inNamespace(waiting, namespace)).map((run) => this.handle(name, run, true));
   }
 

@@ -80,7 +80,6 @@ export class Sources {
     return run?.info.runId === runId ? this.kept(run) : undefined;
   }
 
-  /** The latest of its name. */
   async rollout(name: string): Promise<RolloutHandle> {
     return this.kept(await (await this.clientOfRollout(name)).rollouts.get(name));
   }

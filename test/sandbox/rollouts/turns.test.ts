@@ -2,16 +2,19 @@ import { expect, test } from '@jest/globals';
 import {
   cli,
   client,
+  clientOf,
   deployment,
   eventually,
   failureOf,
   fileWith,
   get,
   launchCli,
+  launchWorker,
   list,
   secret,
   step,
   temporal,
+  unique,
 } from '../../support/index.js';
 import { rolloutOf, version, versioned, waveIn } from './support.js';
 
@@ -60,6 +63,63 @@ test.concurrent('the command of a Rollout that waits says when its turn has come
   await second.says('--revision');
   await (await rollouts.get(name)).approve();
   expect(await second.ended).toMatchObject({ code: 0 });
+});
+
+test.concurrent('a command says that it is not for the Rollouts that are queued', async () => {
+  const { name, resource } = rolloutOf(WAVES);
+  const first = await rollouts.start(resource, version('1'));
+  await waveIn(first, 1, 'approval');
+  const second = await rollouts.start(resource, version('2', { ifBusy: 'wait' }));
+  await eventually(async () => expect(await rollouts.queued(name)).toHaveLength(1));
+
+  expect(await cli(['approve', `rollout/${name}`, 'wave-2'])).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('not for the 1 Rollout queued behind it'),
+  });
+  await waveIn(second, 1, 'approval');
+  expect(await cli(['approve', `rollout/${name}`, 'wave-2'])).toMatchObject({ code: 0, stderr: '' });
+  await second.result();
+});
+
+/** Version 1 has ended, and version 2 takes its turn only once `letGo` gives it a worker. */
+async function betweenTurns() {
+  const rollout = rolloutOf(WAVES);
+  const taskQueue = unique('queue');
+  const first = await rollouts.start(rollout.resource, version('1'));
+  const options = version('2', { ifBusy: 'wait', skipWorkerCheck: true });
+  const second = await clientOf({ taskQueue, temporal }).rollouts.start(rollout.resource, options);
+  await eventually(async () => expect(await rollouts.queued(rollout.name)).toHaveLength(1));
+  await first.approve('wave-2');
+  await first.result();
+  return { ...rollout, second, label: `rollout/${rollout.name}`, letGo: () => launchWorker({ taskQueue }) };
+}
+
+test.concurrent('between two turns, a name stands for the Rollout that is next', async () => {
+  const { name, label, letGo, versions } = await betweenTurns();
+  const [next, status, approval] = await Promise.all([
+    rollouts.get(name),
+    cli(['status', label]),
+    cli(['approve', label, 'wave-2']),
+  ]);
+  expect(status).toMatchObject({ code: 1, stderr: expect.stringContaining('No worker says') });
+  expect(approval).toMatchObject({ code: 0, stderr: '' });
+  await letGo();
+  expect(await next.result()).toMatchObject({ phase: 'succeeded', params: { version: '2' } });
+  expect(await versions()).toEqual(['2', '2']);
+});
+
+test.concurrent.each([
+  ['cancel', ['1', '1']],
+  ['rollback', [undefined, undefined]],
+])('between two turns, %s cancels the next Rollout, and leaves the versions %j', async (command, left) => {
+  const { label, second, letGo, versions } = await betweenTurns();
+  expect(await cli([command, label])).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('Cancelled 1 queued Rollout'),
+  });
+  await letGo();
+  await failureOf(second.result());
+  expect(await versions()).toEqual(left);
 });
 
 test.concurrent('a newer Rollout supersedes those that run and wait, unless it is refused', async () => {

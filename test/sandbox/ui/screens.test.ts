@@ -46,11 +46,15 @@ browserTest(
       { name: 'web', source: 'plan.json' },
       { name: 'other', source: 'other.json' },
     ];
-    const { file, must, dataIn, namespace } = fleetWith({
+    const { name, file, must, dataIn, namespace } = fleetWith({
       releases,
       files: { 'other.json': plan(undefined, [step('all', [deployment('other')])]) },
       eu: { approval: true },
     });
+    const prodRuns = async (tag) => {
+      await (await client.rollouts.get(`${name}.prod.web`)).result();
+      expect((await dataIn('us')).tag).toBe(tag);
+    };
     await must('deploy --all --env dev');
     const { page, dialog, button, shows, propose, confirm, audit, close } = await openUi(['--fleet', file]);
     await shows(/Nothing is broken, and nothing waits for you/);
@@ -93,7 +97,7 @@ browserTest(
     await page.keyboard.press('Escape');
     await propose('Unfreeze prod', /another/);
     await confirm('Unfreeze');
-    await eventually(async () => expect((await dataIn('us')).tag).toBe('v2'));
+    await prodRuns('v2');
     expect((await list('Event', namespace('us'))).map(({ message }) => message)).toContainEqual(
       expect.stringContaining('Lifted by admin'),
     );
@@ -101,7 +105,7 @@ browserTest(
 
     await must('deploy web --env prod --set tag=v3 --detach');
     await must('approve web first --env prod');
-    await eventually(async () => expect((await dataIn('us')).tag).toBe('v3'));
+    await prodRuns('v3');
     await page.goto('/releases/eu/web');
     await propose(
       'Roll back all of prod',
