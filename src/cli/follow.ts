@@ -64,13 +64,22 @@ export async function follow<Result>(
   return result;
 }
 
-export function followRollout(run: RolloutHandle, meanwhile?: Meanwhile): Promise<RolloutProgress> {
+export async function followRollout(run: RolloutHandle, meanwhile?: Meanwhile): Promise<RolloutProgress> {
   const farewell = [
     `Detached. Rollout ${run.info.name} goes on.`,
     'To come back: run the same command again',
     `To cancel it: falsework cancel rollout/${run.info.name}, with --rollback to undo it`,
   ];
-  return untilEnded({ view: new RolloutView(), result: run.result(), look: () => run.progress(), farewell }, meanwhile);
+  const view = new RolloutView();
+  // It may end before the first look, or warn after the last.
+  try {
+    const end = await untilEnded({ view, result: run.result(), look: () => run.progress(), farewell }, meanwhile);
+    view.warn(end.warnings);
+    return end;
+  } catch (error) {
+    if (error instanceof RolloutFailed) view.warn(error.progress.warnings);
+    throw error;
+  }
 }
 
 interface FleetEnd {
@@ -105,7 +114,7 @@ export function followFleet(fleet: Fleet, env: string, rollouts: FleetRollouts['
   };
   const farewell = ['Detached. The Rollouts go on.', `To see how they stand: falsework status --env ${env}`];
   const view = new FleetView();
-  const result = Promise.all(rollouts.map(endOf)).finally(() => view.show({ rows: [], warnings }));
+  const result = Promise.all(rollouts.map(endOf)).finally(() => view.warn(warnings));
   return untilEnded({ view, result, look, farewell });
 }
 

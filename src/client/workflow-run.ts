@@ -50,6 +50,11 @@ export abstract class WorkflowRun<Info extends WorkflowRunInfo> {
     this.run = info;
   }
 
+  /** What the client found in the input. The progress and the result have these too, and the worker's. */
+  get inputWarnings(): Problem[] {
+    return this.origin.warnings;
+  }
+
   protected get handle(): WorkflowHandle {
     return this.client.workflow.getHandle(this.run.workflowId, this.run.runId);
   }

@@ -1,8 +1,9 @@
 import { createInterface } from 'node:readline/promises';
 import type { DeployRequest, Falsework } from '../../client/client.js';
 import type { ReleaseName } from '../../client/cluster.js';
-import type { RunHandle, RunInfo } from '../../client/handle.js';
+import type { RunHandle } from '../../client/handle.js';
 import type { StartOptions } from '../../client/starter.js';
+import type { WorkflowRun, WorkflowRunInfo } from '../../client/workflow-run.js';
 import { toWire } from '../../protocol/failures.js';
 import { isMapping } from '../../protocol/objects.js';
 import { messageOf, refuse } from '../../protocol/problems.js';
@@ -128,7 +129,7 @@ async function watch<Result>(
   report: (label: string, result: Result, flags: Flags) => void,
 ): Promise<void> {
   const { release } = run.info;
-  if (!announce(`${doing} ${releaseLabel(release)}`, run.info, flags)) return;
+  if (!announce(`${doing} ${releaseLabel(release)}`, run, flags)) return;
   const logs = (say: Say): Promise<void> =>
     client
       .logs(release, { run, onLine: (line) => say(logLine(line), 'dim') })
@@ -189,9 +190,14 @@ export function printDestroyed(label: string, { found, notFound, deleted, kept }
 }
 
 /** Says that a run has started, and returns whether the command is to follow it. */
-export function announce(doing: string, info: Omit<RunInfo, 'release'>, { detach, output }: Flags): boolean {
+export function announce(
+  doing: string,
+  { info, inputWarnings }: WorkflowRun<WorkflowRunInfo>,
+  { detach, output }: Flags,
+): boolean {
   const { workflowId, url, isAttached } = info;
   note(`${doing}${isAttached ? ', attached to a run that is under way' : ''}: ${url ?? `workflow ${workflowId}`}`);
+  if (detach) warn(inputWarnings);
   if (detach && output === 'json') printJson(info);
   return !detach;
 }

@@ -49,8 +49,10 @@ async function rollOut(names: string[], flags: Flags): Promise<void> {
 async function watchAll(fleet: Fleet, rollouts: FleetRollouts['rollouts'], flags: Flags): Promise<void> {
   const isJson = flags.output === 'json';
   if (rollouts.length > 0) note(`Rolling out ${count(rollouts.length, 'release')} to ${flags.env}, each by itself.`);
-  if (flags.detach)
+  if (flags.detach) {
+    warn(rollouts.flatMap(({ release, run }) => run.inputWarnings.map((each) => ofNamed(release, each))));
     return isJson ? printJson(rollouts.map(({ release, run }) => ({ release, ...run.info }))) : undefined;
+  }
   const ends = await followFleet(fleet, envOf(flags), rollouts);
   const failures = ends.filter(({ error }) => error);
   if (isJson)
@@ -133,7 +135,7 @@ export async function rollback(name: string, revision: string | undefined, flags
     );
     if (queued.length > 0) note(`Cancelling ${count(queued.length, 'queued Rollout')}.`);
     const run = await fleet.startRollback(name, request);
-    if (announce(`Rolling back ${name} in ${request.env}`, run.info, flags)) await ofRollout.followToEnd(run, flags);
+    if (announce(`Rolling back ${name} in ${request.env}`, run, flags)) await ofRollout.followToEnd(run, flags);
   });
 }
 

@@ -29,7 +29,7 @@ export async function deploy(files: string[], flags: Flags): Promise<void> {
 
 export async function watch(run: RolloutHandle, flags: Flags): Promise<void> {
   const isQueued = run.info.workflowId !== rolloutId(run.info.name);
-  if (!announce(`${isQueued ? 'Queued' : 'Rolling out'} ${run.info.name}`, run.info, flags)) return;
+  if (!announce(`${isQueued ? 'Queued' : 'Rolling out'} ${run.info.name}`, run, flags)) return;
   const result = await followRollout(run).catch((error: unknown) => {
     if (error instanceof RolloutFailed && flags.output !== 'json') printProgress(error.progress, flags);
     throw error;
@@ -45,7 +45,7 @@ export async function rollback(name: string, revision: string | undefined, flags
     const queued = await rollouts.queued(nameIn(name), flags);
     const run = await rollouts.startRollback(nameIn(name), { namespace: flags.namespace, ...request });
     if (queued.length > 0) note(`Cancelled ${count(queued.length, 'queued Rollout')}.`);
-    if (announce(`Undoing Rollout ${run.info.name}`, run.info, flags)) await followToEnd(run, flags);
+    if (announce(`Undoing Rollout ${run.info.name}`, run, flags)) await followToEnd(run, flags);
   });
 }
 

@@ -9,9 +9,14 @@ export abstract class Screen<Shown extends { warnings: Problem[] }> {
   private height = 0;
 
   show(progress: Shown): void {
-    for (const warning of progress.warnings) this.sayOnce(`warning: ${formatProblem(warning)}`);
+    this.warn(progress.warnings);
     if (this.isLive) this.draw(progress);
     else this.log(progress);
+  }
+
+  /** Each is said once. */
+  warn(warnings: Problem[]): void {
+    for (const warning of warnings) this.sayOnce(`warning: ${formatProblem(warning)}`);
   }
 
   /** A line that stays. */

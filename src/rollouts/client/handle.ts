@@ -39,6 +39,7 @@ export class RolloutHandle extends WorkflowRun<RolloutInfo> {
     try {
       return this.placed(await this.outcome<RolloutProgress>(rolloutFailureIn));
     } catch (error) {
+      if (error instanceof RolloutFailed) throw new RolloutFailed(this.placed(error.progress));
       if (!(error instanceof Stopped)) throw error;
       if ((await this.catchUp()).runId !== runId) return this.result();
       // Temporal keeps no result of a workflow that was stopped.
