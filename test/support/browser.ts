@@ -29,12 +29,22 @@ export async function openPage(options) {
   return page;
 }
 
+// A run's page asks for its details and updates twice at once, and during a workflow task Temporal takes only one
+// query. The page does not ask again, and a person would reload it.
+const ASK_AGAIN = `{
+  const askOnce = fetch;
+  window.fetch = async (...request) => {
+    const response = await askOnce(...request);
+    return response.status === 429 ? window.fetch(...request) : response;
+  };
+}`;
+
 /** Temporal's UI, as a person uses it. */
 export class TemporalUi {
   static async open() {
-    return Object.assign(new TemporalUi(), {
-      page: await openPage({ baseURL: `${env.TEMPORAL_UI_URL}/namespaces/default/workflows/` }),
-    });
+    const page = await openPage({ baseURL: `${env.TEMPORAL_UI_URL}/namespaces/default/workflows/` });
+    await page.addInitScript(ASK_AGAIN);
+    return Object.assign(new TemporalUi(), { page });
   }
 
   button(name, within = this.page) {
