@@ -126,7 +126,13 @@ describe('simulated nodes', () => {
     for (const path of ['/gone', '/../private', '/link']) {
       expect((await cat(path)).failure).toBe(`cat: ${path}: No such file or directory`);
     }
-    await expect(kubectl('exec', 'files', '--', 'cat', '/gone')).rejects.toThrow(/terminated with exit code 1/);
+    // kubectl 1.32 discards a reply that comes before it has set up its streams, and says so.
+    const heard = await eventually(async () => {
+      const result = await kubectl('exec', 'files', '--', 'cat', '/gone').catch((error) => error);
+      expect(result.stderr).not.toContain('Unknown stream id');
+      return result;
+    });
+    expect(heard).toMatchObject({ code: 1, stderr: expect.stringContaining('terminated with exit code 1') });
   });
 
   test.concurrent('answer only the API server', async () => {
