@@ -84,16 +84,15 @@ export class RolloutRuns {
   /** The one that runs, or else the next in the queue, or else the last. */
   async current(name: string, namespace?: string): Promise<RolloutHandle> {
     const last = await describeIfKnown(this.runs.client, { workflowId: rolloutId(name) });
-    const [next] = last && !isOver(last) ? [] : await this.queued(name, namespace);
+    if (last && !isOver(last)) return this.attachTo(name, last, namespace);
+    const [next] = await this.queued(name, namespace);
     // One may have left the queue for its turn meanwhile, so the name is looked up again.
     return next ?? this.latest(name, namespace);
   }
 
   /** The last that has had its turn, running or ended. */
   async latest(name: string, namespace?: string): Promise<RolloutHandle> {
-    const run = await this.lastOf(name);
-    await this.requireIn(namespace, name, run);
-    return this.handle(name, run, true);
+    return this.attachTo(name, await this.lastOf(name), namespace);
   }
 
   /** Those that have yet to get their turn, oldest first. */
@@ -184,6 +183,11 @@ export class RolloutRuns {
 
   private async requireIn(namespace: string | undefined, name: string, run: RunIds): Promise<void> {
     if ((await this.inNamespace([run], namespace)).length === 0) throw this.elsewhere(name, namespace);
+  }
+
+  private async attachTo(name: string, run: RunIds, namespace: string | undefined): Promise<RolloutHandle> {
+    await this.requireIn(namespace, name, run);
+    return this.handle(name, run, true);
   }
 
   private elsewhere(name: string, namespace?: string): NotFound {
