@@ -53,7 +53,8 @@ async function stopRollouts(
   name: string,
   request: UndoRequest,
 ): Promise<RolloutHandle | undefined> {
-  const open = (await rollouts.cancelQueued(name).catch(unlessNotFound))?.latest;
+  await rollouts.cancelQueued(name);
+  const open = await rollouts.latest(name).catch(unlessNotFound);
   if (!open || !(await open.takesUndo(request))) return undefined;
   const hasWritten = (await open.progress()).targets.some(
     ({ revision, before, workflowId, undo }) =>

@@ -1,3 +1,4 @@
+import { unlessNotFound } from '../../client/errors.js';
 import type { SavedDiff } from '../../client/saved-diff.js';
 import { declarationsFor } from '../../protocol/options.js';
 import { messageOf, refuse, refuseAny } from '../../protocol/problems.js';
@@ -146,11 +147,16 @@ export function skip(name: string, target: string, flags: Flags): Promise<void> 
 }
 
 export async function cancel(name: string, flags: Flags): Promise<void> {
-  const { cancelled, latest } = await (await rolloutsFor(flags)).cancelQueued(nameIn(name), flags);
-  if (cancelled > 0) note(`Cancelled ${count(cancelled, 'queued Rollout')}.`);
-  if (cancelled > 0 && !(await latest.isOpen())) return;
-  note(await latest.cancel({ rollback: flags.rollback }));
-  await followToEnd(latest, flags);
+  const rollouts = await rolloutsFor(flags);
+  const cancelled = await rollouts.cancelQueued(nameIn(name), flags);
+  if (cancelled > 0) {
+    note(`Cancelled ${count(cancelled, 'queued Rollout')}.`);
+    const ahead = await rollouts.latest(nameIn(name), flags).catch(unlessNotFound);
+    if (!(await ahead?.isOpen())) return;
+  }
+  const run = await rollouts.latest(nameIn(name), flags);
+  note(await run.cancel({ rollback: flags.rollback }));
+  await followToEnd(run, flags);
 }
 
 /** For a Rollout that is meant to stop. It fails only if an undo has left a target behind. */

@@ -134,7 +134,11 @@ export class Rollouts {
   /** Undoes the Rollout that runs, or else the last that changed anything. Those that are queued are cancelled. */
   async startRollback(name: string, { namespace, ...request }: UndoRequest & InNamespace = {}): Promise<RolloutHandle> {
     const [runs, by] = [await this.runs(), request.by ?? (await this.user())];
-    const { latest } = await this.cancelQueued(name, { namespace });
+    // With nothing to undo, or another team's Rollout, it is refused before anything is cancelled.
+    await runs.latest(name, namespace);
+    await this.cancelQueued(name, { namespace });
+    // One may have left the queue for its turn meanwhile.
+    const latest = await runs.latest(name, namespace);
     if (await latest.takesUndo(request)) return latest;
     return runs.startUndo(name, { by, ...optionsOfUndo(request) }, namespace);
   }
@@ -144,18 +148,17 @@ export class Rollouts {
     return (await this.runs()).queued(name, namespace);
   }
 
-  /** Returns how many there were, and the last Rollout that has had its turn. Throws `NotFound`. */
-  async cancelQueued(
-    name: string,
-    { namespace }: InNamespace = {},
-  ): Promise<{ cancelled: number; latest: RolloutHandle }> {
-    const runs = await this.runs();
-    // A name that is another team's is refused before anything is cancelled.
-    await runs.latest(name, namespace);
-    const queued = await runs.queued(name, namespace);
+  /** Returns how many there were. */
+  async cancelQueued(name: string, where: InNamespace = {}): Promise<number> {
+    const queued = await this.queued(name, where);
     // The last first, so that none gets a turn.
     for (const run of queued.toReversed()) await run.cancel().catch(unlessNotFound);
-    return { cancelled: queued.length, latest: await runs.latest(name, namespace) };
+    return queued.length;
+  }
+
+  /** The last Rollout of a name that has had its turn, running or ended. Throws `NotFound`. */
+  async latest(name: string, { namespace }: InNamespace = {}): Promise<RolloutHandle> {
+    return (await this.runs()).latest(name, namespace);
   }
 
   /** The Rollout of a name that runs, or else the next in its queue, or else the last. Throws `NotFound`. */

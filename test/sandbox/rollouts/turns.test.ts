@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { queuedIdPrefix } from '../../../src/rollouts/protocol.js';
 import {
   cli,
   client,
@@ -120,6 +121,42 @@ test.concurrent.each([
   await letGo();
   await failureOf(second.result());
   expect(await versions()).toEqual(left);
+});
+
+test.concurrent('cancel reaches a queued Rollout whose name has never had a turn', async () => {
+  const { name, resource, versions } = rolloutOf(WAVES);
+  const taskQueue = unique('queue');
+  const { input } = await rollouts.prepare(resource, version('1', { ifBusy: 'wait' }));
+  const queued = await temporal.workflow.start('rollout', {
+    workflowId: `${queuedIdPrefix(name)}first`,
+    taskQueue,
+    args: [input],
+  });
+  await eventually(async () => expect(await rollouts.queued(name)).toHaveLength(1));
+
+  expect(await cli(['cancel', `rollout/${name}`])).toMatchObject({ code: 0, stderr: 'Cancelled 1 queued Rollout.\n' });
+  await launchWorker({ taskQueue });
+  await failureOf(queued.result());
+  expect(await versions()).toEqual([undefined, undefined]);
+});
+
+test.concurrent('a team can cancel its own Rollout, queued behind that of another, but roll back neither', async () => {
+  const { name, resource, versions } = rolloutOf(WAVES);
+  const first = await rollouts.start(resource, version('1'));
+  await waveIn(first, 1, 'approval');
+  const other = rolloutOf(WAVES);
+  const second = await rollouts.start({ ...other.resource, metadata: { name } }, version('2', { ifBusy: 'wait' }));
+  await phaseIs(second, 'queued');
+  await eventually(async () => expect(await rollouts.queued(name)).toHaveLength(1));
+  const asOther = (command) => cli([command, `rollout/${name}`, '-n', other.namespace('a')]);
+
+  expect((await asOther('rollback')).stderr).toContain('has no target in namespace');
+  expect((await second.progress()).phase).toBe('queued');
+  expect(await asOther('cancel')).toMatchObject({ code: 0, stderr: 'Cancelled 1 queued Rollout.\n' });
+  await failureOf(second.result());
+  await first.approve();
+  await first.result();
+  expect(await versions()).toEqual(['1', '1']);
 });
 
 test.concurrent('a newer Rollout supersedes those that run and wait, unless it is refused', async () => {
