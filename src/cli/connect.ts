@@ -18,6 +18,7 @@ import type { WorkerOptions } from '../worker.js';
 import { flagOf, type Flags } from './flags.js';
 import { DEFAULT_FLEET } from './fleet-names.js';
 import importModule from './import-module.cjs';
+import { warn } from './view/terminal.js';
 
 export async function clientFor(flags: Flags, overrides: ConnectOptions = {}): Promise<Falsework> {
   return createClient({ ...(await clientOptionsOf(flags)), ...overrides });
@@ -58,7 +59,7 @@ export async function workerOptionsOf(flags: Flags): Promise<WorkerOptions> {
 
 export async function sourceOptionsOf(flags: Flags): Promise<SourceOptions> {
   const { name, namespace, set = [], values = [], wait, grace, replace, protect } = flags;
-  const params = set.length + values.length > 0 ? await readParams({ set, values }) : undefined;
+  const params = set.length + values.length > 0 ? await readParams({ set, values }, { warn }) : undefined;
   const step = {
     ...(wait === false && { wait }),
     ...(grace && { grace }),

@@ -184,7 +184,7 @@ export function optionsIn(flags: Flags, verb: Verb): Options {
 
 export const run = [
   output('text', 'json'),
-  flag('--detach', 'start the run, and do not wait for it').conflicts('embedded'),
+  flag('--detach', 'start the run, and await neither it nor its warnings').conflicts('embedded'),
   embedded,
   taskQueue,
 ];

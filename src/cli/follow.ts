@@ -6,6 +6,7 @@ import { ofNamed, type Problem } from '../protocol/problems.js';
 import { releaseLabel, type DeployResult } from '../protocol/workflows.js';
 import { RolloutHandle } from '../rollouts/client/handle.js';
 import { RolloutFailed, type RolloutProgress } from '../rollouts/protocol.js';
+import { commandFor } from '../rollouts/text.js';
 import type { Flags } from './flags.js';
 import { describeStanding, FleetView, type FleetProgress } from './view/fleet.js';
 import { ProgressView } from './view/progress.js';
@@ -68,7 +69,7 @@ export async function followRollout(run: RolloutHandle, meanwhile?: Meanwhile): 
   const farewell = [
     `Detached. Rollout ${run.info.name} goes on.`,
     'To come back: run the same command again',
-    `To cancel it: falsework cancel rollout/${run.info.name}, with --rollback to undo it`,
+    `To cancel it, and all of its name that run or wait: ${commandFor('cancel', run.info)}, with --rollback to undo`,
   ];
   const view = new RolloutView();
   // It may end before the first look, or warn after the last.

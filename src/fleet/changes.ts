@@ -198,7 +198,8 @@ export class Changes {
     const { fleet, release, environment } = deployment;
     const { env, only, params: given, set, unset = [], targets, ...options } = this.request;
     const all = await this.sources.placesOf(deployment);
-    const environmentParams = await environmentParamsOf(deployment);
+    const inValues: Problem[] = [];
+    const environmentParams = await environmentParamsOf(deployment, (found) => inValues.push(...found));
     const layers = [
       { owner: `environment ${env}`, params: environmentParams },
       ...all.map((place) => ({
@@ -257,7 +258,10 @@ export class Changes {
     const nearMisses = byTargets(places.map((place) => [place.name, nearMissesIn(declarations, place)]));
     return {
       ...withVersion(
-        { ...read, given: { ...read.given, warnings: [...read.given.warnings, ...warnings, ...nearMisses] } },
+        {
+          ...read,
+          given: { ...read.given, warnings: [...read.given.warnings, ...inValues, ...warnings, ...nearMisses] },
+        },
         version,
       ),
       deployment,

@@ -114,7 +114,7 @@ export class Fleet {
         if (!change) return problems.length > 0 ? blank : { ...blank, warnings: [notPromoted(name)] };
         const diff = await this.client.rollouts.diff(change).catch((error: unknown) => {
           if (!(error instanceof InvalidInput)) throw error;
-          return { ...blank, problems: error.problems };
+          return { ...blank, problems: error.problems, warnings: change.given.warnings };
         });
         // The worker's checks repeat some of the client's.
         const others = diff.problems.filter(
@@ -125,7 +125,6 @@ export class Fleet {
           name,
           version: { commit: change.version.commit, key: shortKeyOf(change.version) },
           problems: [...problems, ...others],
-          warnings: [...change.given.warnings, ...diff.warnings],
         };
       });
       return { changed: all.some(({ changed }) => changed), releases: all };

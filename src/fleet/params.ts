@@ -57,9 +57,12 @@ export function separateSecrets(
 }
 
 /** What the Fleet file and its values files say for an environment. The file's own `params` win. */
-export async function environmentParamsOf({ fleet, release, environment }: Deployment): Promise<Params> {
+export async function environmentParamsOf(
+  { fleet, release, environment }: Deployment,
+  warn?: (found: Problem[]) => void,
+): Promise<Params> {
   const { params = {}, values = [] } = release.environments?.[environment.name] ?? {};
-  const at = (index: number): Locate =>
+  const namedAt = (index: number): Locate =>
     within(
       fleet.locate,
       'spec',
@@ -70,7 +73,10 @@ export async function environmentParamsOf({ fleet, release, environment }: Deplo
       'values',
       index,
     );
-  const fromFiles = await readParams({ set: [], values: values.map((path) => pathFrom(fleet.baseDir, path)) }, at);
+  const fromFiles = await readParams(
+    { set: [], values: values.map((path) => pathFrom(fleet.baseDir, path)) },
+    { namedAt, warn },
+  );
   const exact = Object.fromEntries(
     Object.entries(fromFiles).map(([key, value]) => [release.chart ? escaped(key) : key, value]),
   );

@@ -3,19 +3,20 @@ import { merged } from '../plan/merging.js';
 import { leavesOf, type DecryptedValue } from '../plan/parameters.js';
 import { refusal } from '../plan/sourced.js';
 import { isMapping } from '../protocol/objects.js';
-import { asGiven, refuse, type Locate } from '../protocol/problems.js';
+import { asGiven, refuse, type Locate, type Problem } from '../protocol/problems.js';
 import { Reader } from './reader.js';
 
 /** Reads `--values FILE` and `--set name=value`. Maps merge, later values win, and `--set` wins over any file. */
 export async function readParams(
   flags: { set: string[]; values: string[] },
-  namedAt: (index: number) => Locate = () => asGiven,
+  { namedAt = () => asGiven, warn }: { namedAt?: (index: number) => Locate; warn?: (found: Problem[]) => void } = {},
 ): Promise<Record<string, unknown>> {
   let fromFiles: Record<string, unknown> = {};
   const decrypted = new Set<string>();
   for (const [index, file] of flags.values.entries()) {
     const reader = new Reader();
     const documents = await (file === '-' ? reader.stdin() : reader.file(file, namedAt(index)));
+    warn?.(reader.warnings);
 
     for (const value of reader.decrypted) decrypted.add(value);
     for (const { value, locate } of documents) {

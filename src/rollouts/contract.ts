@@ -4,7 +4,7 @@ import type { DeployOptions, RunOptions } from '../protocol/options.js';
 import { messageOf, type Problem } from '../protocol/problems.js';
 import type { Tally } from '../protocol/progress.js';
 import type { DeployResult, ReleaseRef } from '../protocol/workflows.js';
-import type { CheckProgress, Review, TargetProgress, UndoProgress } from './protocol.js';
+import type { CheckProgress, Review, RolloutRef, TargetProgress, UndoProgress } from './protocol.js';
 
 // These types are in workflow histories. Their fields keep their names, and new ones must be optional.
 
@@ -127,7 +127,7 @@ export interface Survey {
 }
 
 export type RunEnd =
-  | { outcome: 'succeeded'; revision?: number; changed?: boolean; kept?: string[]; warning?: string }
+  | { outcome: 'succeeded'; revision?: number; changed?: boolean; kept?: string[]; warnings?: Problem[] }
   | { outcome: 'failed' | 'cancelled' | 'superseded'; reason: string; frozen?: Freeze };
 
 export interface WatchQuery {
@@ -168,8 +168,7 @@ export interface RecordUpdate {
 }
 
 /** What a Rollout's janitor knows of it. */
-export interface WatchedRollout {
-  name: string;
+export interface WatchedRollout extends RolloutRef {
   workflowId: string;
   runId: string;
   targets: (QueryOf<'updateRecords'> & { taskQueue: string })[];
@@ -208,5 +207,5 @@ export function runEndOf(error: unknown): RunEnd {
 
 export function runEndWith(result: unknown): RunEnd {
   const { revision, changed, kept, warnings } = result as Partial<DeployResult>;
-  return { outcome: 'succeeded', revision, changed, kept: kept?.slice(0, 10), warning: warnings?.[0]?.message };
+  return { outcome: 'succeeded', revision, changed, kept: kept?.slice(0, 10), warnings: warnings?.slice(0, 10) };
 }

@@ -114,16 +114,23 @@ export interface Steering {
 
 export type RolloutOutcome = 'succeeded' | 'failed' | 'cancelled' | 'superseded' | 'refused' | 'undone';
 
-/** The answer to the `progress` query, and the result of a Rollout. */
-export interface RolloutProgress extends Authorship {
-  dryRun?: true;
+/** Teams that have picked one name tell their Rollouts apart by namespace. */
+export interface RolloutRef {
   name: string;
+  namespace?: string;
+}
+
+/** The answer to the `progress` query, and the result of a Rollout. */
+export interface RolloutProgress extends RolloutRef, Authorship {
+  dryRun?: true;
   /** The name of its targets' releases, if that is not its own. */
   release?: string;
   /** The latest commands that people have given it, apart from approvals. */
   steering?: Steering[];
   /** `terminated` is known only to a client. */
   phase: 'validating' | 'queued' | 'running' | 'paused' | 'rolling-back' | RolloutOutcome | 'terminated';
+  /** It ended in the queue, so what it knows of its targets is from before the Rollouts ahead of it. */
+  hadNoTurn?: true;
   /** Why it stopped. */
   cause?: string;
   /** Names its input, for an approval that is to hold for no other. */

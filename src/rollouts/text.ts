@@ -1,7 +1,7 @@
 import { formatProblem, type Problem } from '../protocol/problems.js';
 import { count, describeParams, formatDuration, listSome, shortCommit } from '../protocol/text.js';
 import type { Survey } from './contract.js';
-import type { RolloutProgress, Steering, TargetProgress, WaveProgress } from './protocol.js';
+import type { RolloutProgress, RolloutRef, Steering, TargetProgress, WaveProgress } from './protocol.js';
 
 // A Rollout in words, for the terminal, Temporal's UI and notifications.
 
@@ -51,12 +51,12 @@ export function describeReviews({ commit }: RolloutProgress, { reviews = [] }: W
 
 /** How a Rollout ended, a line for each state in which it left targets, and what can be done about that. */
 export function describeEnd(progress: RolloutProgress): string[] {
-  const { name, phase, cause, targets, dryRun } = progress;
+  const { name, phase, cause, targets, dryRun, hadNoTurn } = progress;
   if (dryRun && phase === 'succeeded') return [`Dry run of Rollout ${name}: nothing was written.`];
   const outcome = phase === 'succeeded' || phase === 'failed' ? phase : `was ${phase}`;
   const byState = new Map<string, string[]>();
   for (const target of phase === 'refused' ? [] : targets) {
-    const standing = standingOf(target, progress);
+    const standing = hadNoTurn ? 'untouched, since it had no turn' : standingOf(target, progress);
     byState.set(standing, [...(byState.get(standing) ?? []), target.name]);
   }
   return [
@@ -76,16 +76,24 @@ function standingOf(target: TargetProgress, progress: RolloutProgress): string {
   return `${before ? 'on the version before' : 'not installed'}${before?.commit ? ` (${shortCommit(before.commit)})` : ''}, ${state}`;
 }
 
-export function waysOn({ name, phase, targets, dryRun }: RolloutProgress): string[] {
+export function waysOn(progress: RolloutProgress): string[] {
+  const { phase, targets, dryRun, steering } = progress;
   if (targets.some(({ undo }) => undo?.state === 'failed'))
-    return [`To try the undo again: falsework rollback rollout/${name}`];
-  const isMixed = ['cancelled', 'terminated', 'failed'].includes(phase) && !targets.some(({ undo }) => undo);
+    return [`To try the undo again: ${commandFor('rollback', progress)}`];
   const hasBegun = targets.some(({ state }) => state !== 'pending');
-  return isMixed && hasBegun && !dryRun ? [howToGoOn(name)] : [];
+  if (phase === 'cancelled' && !hasBegun && steering?.some(({ command }) => command === 'undo'))
+    return [`It had changed nothing. To undo the one before it: ${commandFor('rollback', progress)}`];
+  const isMixed = ['cancelled', 'terminated', 'failed'].includes(phase) && !targets.some(({ undo }) => undo);
+  return isMixed && hasBegun && !dryRun ? [howToGoOn(progress)] : [];
 }
 
-export function howToGoOn(name: string): string {
-  return `To go on, start it again. To go back: falsework rollback rollout/${name}`;
+export function howToGoOn(rollout: RolloutRef): string {
+  return `To go on, start it again. To go back: ${commandFor('rollback', rollout)}`;
+}
+
+/** Without the namespace, these could reach another team's Rollout. */
+export function commandFor(verb: 'cancel' | 'rollback', { name, namespace }: RolloutRef): string {
+  return `falsework ${verb} rollout/${name}${namespace ? ` -n ${namespace}` : ''}`;
 }
 
 export function isOpen({ phase }: RolloutProgress): boolean {

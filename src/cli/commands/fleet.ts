@@ -244,6 +244,9 @@ function releasesIn(names: string[], { all }: Flags): Releases {
 
 async function requestOf(flags: Flags): Promise<ChangeRequest> {
   const { set = [], values = [], unset } = flags;
-  const [params, settings] = await Promise.all([readParams({ set: [], values }), readParams({ set, values: [] })]);
+  const [params, settings] = await Promise.all([
+    readParams({ set: [], values }, { warn }),
+    readParams({ set, values: [] }),
+  ]);
   return { ...optionsIn(flags, 'deploy'), env: envOf(flags), params, set: settings as Record<string, string>, unset };
 }

@@ -44,8 +44,8 @@ export async function rollback(name: string, revision: string | undefined, flags
   await reporting(flags, async () => {
     const rollouts = await rolloutsFor(flags);
     const queued = await rollouts.queued(nameIn(name), flags);
+    if (queued.length > 0) note(`Cancelling ${count(queued.length, 'queued Rollout')}.`);
     const run = await rollouts.startRollback(nameIn(name), { namespace: flags.namespace, ...request });
-    if (queued.length > 0) note(`Cancelled ${count(queued.length, 'queued Rollout')}.`);
     if (announce(`Undoing Rollout ${run.info.name}`, run, flags)) await followToEnd(run, flags);
   });
 }

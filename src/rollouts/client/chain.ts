@@ -25,6 +25,11 @@ export function isOver(run: Pick<WorkflowExecutionInfo, 'memo' | 'status'>): boo
   return run.status.name !== 'RUNNING' || memoIn(run).outcome !== undefined;
 }
 
+/** Whether one that queued is still to get its turn. */
+export function isWaiting(run: WorkflowExecutionDescription): boolean {
+  return !isOver(run) && !memoIn(run).runsAs && !run.raw.workflowExtendedInfo?.cancelRequested;
+}
+
 /** The run in which a Rollout goes on, or has ended. */
 export async function lastRunAfter(client: Client, from: RunIds): Promise<WorkflowExecutionDescription> {
   const run = await client.workflow.getHandle(from.workflowId, from.runId).describe();

@@ -14,7 +14,7 @@ export interface RolloutDiff {
 
 export type TargetDiff = { name: string; namespace: string } & ({ diff: Diff } | { outage: string });
 
-export function groupDiffs(targets: TargetDiff[]): RolloutDiff {
+export function groupDiffs(targets: TargetDiff[], ofRollout: Problem[] = []): RolloutDiff {
   const reached = targets.filter((target) => 'diff' in target);
   const groups = new Map<string, RolloutDiff['groups'][number]>();
   for (const { name, namespace, diff } of reached) {
@@ -34,6 +34,6 @@ export function groupDiffs(targets: TargetDiff[]): RolloutDiff {
       'outage' in target ? { target: target.name, reason: target.outage } : [],
     ),
     problems: byTargets(reached.map(({ name, diff }) => [name, diff.problems])),
-    warnings: byTargets(reached.map(({ name, diff }) => [name, diff.warnings])),
+    warnings: [...ofRollout, ...byTargets(reached.map(({ name, diff }) => [name, diff.warnings]))],
   };
 }

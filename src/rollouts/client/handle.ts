@@ -6,6 +6,7 @@ import {
   rolloutFailureIn,
   type RolloutCommand,
   type RolloutProgress,
+  type RolloutRef,
   type TargetProgress,
   type UndoRequest,
   type WaveApprovalRequest,
@@ -16,7 +17,7 @@ import { howToGoOn } from '../text.js';
 import { stateOfOldRun } from '../upgrade.js';
 import { isOver, lastRunAfter, memoIn } from './chain.js';
 
-export type RolloutInfo = WorkflowRunInfo & { name: string };
+export type RolloutInfo = WorkflowRunInfo & RolloutRef;
 
 type Remark = Pick<UndoRequest, 'by' | 'comment'>;
 
@@ -44,7 +45,7 @@ export class RolloutHandle extends WorkflowRun<RolloutInfo> {
       if ((await this.catchUp()).runId !== runId) return this.result();
       // Temporal keeps no result of a workflow that was stopped.
       const progress = error.how === 'cancelled' && (await this.progress().catch(() => undefined));
-      throw progress ? new RolloutFailed(progress) : new Stopped(error.how, howToGoOn(this.info.name));
+      throw progress ? new RolloutFailed(progress) : new Stopped(error.how, howToGoOn(this.info));
     }
   }
 

@@ -1,15 +1,15 @@
 import { commitOf } from '../../client/authorship.js';
 import type { ClientOptions } from '../../client/client.js';
-import { unlessNotFound } from '../../client/errors.js';
 import type { SourceOptions } from '../../client/inputs.js';
 import type { Runs } from '../../client/runs.js';
 import { saveDiff } from '../../client/saved-diff.js';
 import type { Step } from '../../plan/schema.js';
+import { isMapping } from '../../protocol/objects.js';
 import type { DeployOptions } from '../../protocol/options.js';
 import { refuse, type Problem } from '../../protocol/problems.js';
 import { DEFAULT_TASK_QUEUE, type ResourceWithOptions } from '../../protocol/workflows.js';
 import type { RolloutProgress, UndoRequest } from '../protocol.js';
-import { optionsOfUndo } from '../request.js';
+import { optionsOfUndo, targetOptionsOf } from '../request.js';
 import type { Rollout } from '../schema.js';
 import { byTargets } from '../text.js';
 import { groupDiffs, type RolloutDiff, type TargetDiff } from './diff.js';
@@ -86,8 +86,8 @@ export class Rollouts {
       const { diff } = await previews.diff(request);
       return { ...placeOf(each), diff: { ...diff, warnings: [...loaded.warnings, ...diff.warnings] } };
     };
-    return this.withTargets(source, options, async (_given, targets) =>
-      groupDiffs(await forEachTarget(targets, diffOf)),
+    return this.withTargets(source, options, async ({ warnings }, targets) =>
+      groupDiffs(await forEachTarget(targets, diffOf), warnings),
     );
   }
 
@@ -96,7 +96,7 @@ export class Rollouts {
     source: RolloutSource | ReadRollout,
     options: RolloutOptions = {},
   ): Promise<{ saved: Rollout; diff: RolloutDiff }> {
-    return this.withTargets(source, options, async ({ rollout, files }, targets) => {
+    return this.withTargets(source, options, async ({ rollout, files, warnings }, targets) => {
       const commit = options.commit ?? (files && (await commitOf(files)));
       const saves = await forEachTarget(targets, async (each) => {
         const { target, context, loaded, request } = each;
@@ -110,7 +110,7 @@ export class Rollouts {
         };
       });
       const spec = { ...rollout.spec, source: undefined, targets: saves.map(({ target }) => target) };
-      return { saved: { ...rollout, spec }, diff: groupDiffs(saves) };
+      return { saved: { ...rollout, spec }, diff: groupDiffs(saves, warnings) };
     });
   }
 
@@ -119,14 +119,14 @@ export class Rollouts {
     source: RolloutSource | ReadRollout,
     options: RolloutOptions & SomeTargets = {},
   ): Promise<{ targets: { name: string; steps: Step[] }[]; warnings: Problem[] }> {
-    return this.withTargets(source, options, async (_given, targets) => {
+    return this.withTargets(source, options, async (given, targets) => {
       const all = await forEachTarget(targets, async ({ target: { name }, context, loaded }) => ({
         name,
         ...(await context.inputs.show(loaded)),
       }));
       return {
         targets: all.map(({ name, steps }) => ({ name, steps })),
-        warnings: byTargets(all.map(({ name, warnings }) => [name, warnings])),
+        warnings: [...given.warnings, ...byTargets(all.map(({ name, warnings }) => [name, warnings]))],
       };
     });
   }
@@ -134,10 +134,7 @@ export class Rollouts {
   /** Undoes the Rollout that runs, or else the last that changed anything. Those that are queued are cancelled. */
   async startRollback(name: string, { namespace, ...request }: UndoRequest & InNamespace = {}): Promise<RolloutHandle> {
     const [runs, by] = [await this.runs(), request.by ?? (await this.user())];
-    // With nothing to undo, or another team's Rollout, it is refused before anything is cancelled.
-    await runs.latest(name, namespace);
-    await this.cancelQueued(name, { namespace });
-    // One may have left the queue for its turn meanwhile.
+    await runs.cancelQueued(name, namespace);
     const latest = await runs.latest(name, namespace);
     if (await latest.takesUndo(request)) return latest;
     return runs.startUndo(name, { by, ...optionsOfUndo(request) }, namespace);
@@ -149,11 +146,8 @@ export class Rollouts {
   }
 
   /** Returns how many there were. */
-  async cancelQueued(name: string, where: InNamespace = {}): Promise<number> {
-    const queued = await this.queued(name, where);
-    // The last first, so that none gets a turn.
-    for (const run of queued.toReversed()) await run.cancel().catch(unlessNotFound);
-    return queued.length;
+  async cancelQueued(name: string, { namespace }: InNamespace = {}): Promise<number> {
+    return (await this.runs()).cancelQueued(name, namespace);
   }
 
   /** The last Rollout of a name that has had its turn, running or ended. Throws `NotFound`. */
@@ -181,10 +175,9 @@ export class Rollouts {
     const given = await loadRollout(source, { name, baseDir });
     const contexts = new Contexts(this.options);
     try {
-      return await task(
-        given,
-        await loadTargets(contexts, given, shared, this.options.taskQueue ?? DEFAULT_TASK_QUEUE, targets),
-      );
+      const loaded = await loadTargets(contexts, given, shared, this.options.taskQueue ?? DEFAULT_TASK_QUEUE, targets);
+      const warnings = [...given.warnings, ...overriddenIn(given.rollout, shared.params)];
+      return await task({ ...given, warnings }, loaded);
     } finally {
       contexts.close();
     }
@@ -222,6 +215,14 @@ async function prepare(
     ? [{ message: `every target names its own namespace, so ${namespace} serves only to find this Rollout by` }]
     : [];
   return { input, warnings: [...given.warnings, ...unused, ...byTargets(targets.map(warningsOf))] };
+}
+
+/** A target's own value wins. Maps merge, so some of theirs may still count. */
+function overriddenIn({ spec: { targets } }: Rollout, params: Record<string, unknown> = {}): Problem[] {
+  const own = targets.map((target, index) => targetOptionsOf(target, index).params ?? {});
+  return Object.keys(params)
+    .filter((key) => own.every((each) => Object.hasOwn(each, key) && !isMapping(each[key])))
+    .map((key) => ({ message: `every target sets "${key}" itself, so the value that was given has no effect` }));
 }
 
 function placeOf({ target: { name }, loaded }: LoadedTarget): { name: string; namespace: string } {

@@ -1,5 +1,5 @@
 import type { WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
-import { NotFound } from '../../client/errors.js';
+import { NotFound, unlessNotFound } from '../../client/errors.js';
 import type { Runs } from '../../client/runs.js';
 import { describeIfKnown, type RunIds } from '../../client/temporal.js';
 import type { Origin } from '../../client/workflow-run.js';
@@ -8,8 +8,15 @@ import { shortDigest } from '../../plan/names.js';
 import { Busy } from '../../protocol/failures.js';
 import { unlessRefused } from '../../protocol/problems.js';
 import type { RolloutRequest, UndoInput } from '../contract.js';
-import { nameInId, queuedIdPrefix, rolloutId, type RolloutMemo, type RolloutStanding } from '../protocol.js';
-import { isOver, memoIn, queuedRollouts, requestOfRun, startOf } from './chain.js';
+import {
+  nameInId,
+  queuedIdPrefix,
+  rolloutId,
+  type RolloutMemo,
+  type RolloutRef,
+  type RolloutStanding,
+} from '../protocol.js';
+import { isOver, isWaiting, memoIn, queuedRollouts, requestOfRun, startOf } from './chain.js';
 import { RolloutHandle, type RolloutInfo } from './handle.js';
 import type { PreparedRollout } from './index.js';
 
@@ -44,33 +51,34 @@ export class RolloutRuns {
     input: PreparedRollout['input'],
     { by, origin }: { by?: string; origin: Origin },
   ): Promise<RolloutHandle> {
-    const { name } = input.resource.metadata;
+    const { name, namespace } = input.resource.metadata;
     const { commit, note, ifBusy = 'fail', ...options } = input.options ?? {};
     const digest = shortDigest(JSON.stringify([this.runs.taskQueue, input.resource, options]), DIGEST_LENGTH);
     const memo = asJson({ digest, by, commit, note } satisfies RolloutMemo);
     const start = (workflowId: string): ReturnType<Runs['startOnce']> =>
       this.runs.startOnce('rollout', { workflowId, args: [input], memo, staticSummary: `rollout ${name}` });
 
-    let newest = ifBusy === 'fail' ? undefined : (await queuedRollouts(this.runs.client, name)).at(-1);
+    const queue = await queuedRollouts(this.runs.client, name);
+    // Between two turns the name's own ID is free, and taking it would overtake those that wait.
+    const next = queue.find(isWaiting);
+    let newest = ifBusy === 'fail' ? next && ((await this.holderOf(name)) ?? next) : queue.at(-1);
     if (!newest) {
       const { run, existing } = await start(rolloutId(name));
-      if (!existing) return this.handle(name, run, false, origin);
+      if (!existing) return this.handle({ name, namespace }, run, false, origin);
       newest = existing;
     }
     if (memoIn(newest).digest === digest && (ifBusy !== 'supersede' || newest.workflowId === rolloutId(name)))
-      return this.handle(name, newest, true, origin);
+      return this.handle({ name, namespace }, newest, true, origin);
     if (ifBusy === 'fail')
       throw this.busy(name, newest, ', and cancel it or pass --if-busy wait or supersede (in code, ifBusy)');
     const { run, existing } = await start(queuedIdPrefix(name) + shortDigest(JSON.stringify([digest, newest.runId])));
-    return this.handle(name, run, existing !== undefined, origin);
+    return this.handle({ name, namespace }, run, existing !== undefined, origin);
   }
 
   /** Undoes the last Rollout that changed anything. */
   async startUndo(name: string, options: UndoInput['options'], namespace?: string): Promise<RolloutHandle> {
-    const ended = (await this.executions(name)).filter((run) => run.workflowId === rolloutId(name));
-    const last = ended.findLast((run) => !memoIn(run).changedNothing);
+    const last = (await this.turns(name, namespace)).findLast((run) => !memoIn(run).changedNothing);
     if (!last) throw new NotFound(`No Rollout ${name} that Temporal still knows has changed anything.`);
-    await this.requireIn(namespace, name, last);
     const input: UndoInput = { undo: { name, runId: last.runId }, options };
     const { run, existing } = await this.runs.startOnce('rollout', {
       workflowId: rolloutId(name),
@@ -78,13 +86,13 @@ export class RolloutRuns {
       staticSummary: `undo rollout ${name}`,
     });
     if (existing) throw this.busy(name, existing, '');
-    return this.handle(name, run, false);
+    return this.handle({ name, namespace }, run, false);
   }
 
   /** The one that runs, or else the next in the queue, or else the last. */
   async current(name: string, namespace?: string): Promise<RolloutHandle> {
-    const last = await describeIfKnown(this.runs.client, { workflowId: rolloutId(name) });
-    if (last && !isOver(last)) return this.attachTo(name, last, namespace);
+    const holder = await this.holderOf(name);
+    if (holder && (await this.isIn(namespace, holder))) return this.handle({ name, namespace }, holder, true);
     const [next] = await this.queued(name, namespace);
     // One may have left the queue for its turn meanwhile, so the name is looked up again.
     return next ?? this.latest(name, namespace);
@@ -92,13 +100,28 @@ export class RolloutRuns {
 
   /** The last that has had its turn, running or ended. */
   async latest(name: string, namespace?: string): Promise<RolloutHandle> {
-    return this.attachTo(name, await this.lastOf(name), namespace);
+    const last = await this.lastOf(name);
+    const own = (await this.isIn(namespace, last)) ? last : (await this.turns(name, namespace)).at(-1);
+    if (!own) throw this.elsewhere(name, namespace);
+    return this.handle({ name, namespace }, own, true);
   }
 
   /** Those that have yet to get their turn, oldest first. */
   async queued(name: string, namespace?: string): Promise<RolloutHandle[]> {
-    const waiting = (await queuedRollouts(this.runs.client, name)).filter((run) => !memoIn(run).runsAs && !isOver(run));
-    return (await this.inNamespace(waiting, namespace)).map((run) => this.handle(name, run, true));
+    const waiting = (await queuedRollouts(this.runs.client, name)).filter(isWaiting);
+    return (await this.inNamespace(waiting, namespace)).map((run) => this.handle({ name, namespace }, run, true));
+  }
+
+  /** Returns how many there were. One that got its turn meanwhile has ended by then, lest it pass for the one that runs. */
+  async cancelQueued(name: string, namespace?: string): Promise<number> {
+    const queued = await this.queued(name, namespace);
+    if (queued.length === 0) return 0;
+    // The last first, so that none gets a turn.
+    for (const run of queued.toReversed()) await run.cancel().catch(unlessNotFound);
+    const { parentExecution } = (await this.holderOf(name)) ?? {};
+    const late = queued.find(({ info }) => info.runId === parentExecution?.runId);
+    await late?.result().catch(() => undefined);
+    return queued.length;
   }
 
   /** Those whose names begin so, oldest first. It takes one listing, which may lag by a moment, and no query. */
@@ -135,6 +158,12 @@ export class RolloutRuns {
     return runs.map((run) => this.recordOf(name, run));
   }
 
+  /** The Rollouts that have had their turn, oldest first. */
+  private async turns(name: string, namespace: string | undefined): Promise<Execution[]> {
+    const all = (await this.executions(name)).filter((run) => run.workflowId === rolloutId(name));
+    return this.inNamespace(all, namespace);
+  }
+
   /** The last run of each Rollout of a name, oldest first. */
   private async executions(name: string): Promise<Execution[]> {
     const { client } = this.runs;
@@ -167,37 +196,34 @@ export class RolloutRuns {
     return run;
   }
 
+  private async holderOf(name: string): Promise<WorkflowExecutionDescription | undefined> {
+    const run = await describeIfKnown(this.runs.client, { workflowId: rolloutId(name) });
+    return run && !isOver(run) ? run : undefined;
+  }
+
   /** A name is one Rollout for all of a Temporal namespace, so it may be another team's. */
+  private async isIn(namespace: string | undefined, run: RunIds): Promise<boolean> {
+    if (namespace === undefined) return true;
+    const request = await requestOfRun(this.runs.client, run).catch(unlessRefused);
+    return (
+      request?.namespace === namespace ||
+      Boolean(request?.targets.some(({ release }) => release.namespace === namespace))
+    );
+  }
+
   private async inNamespace<Run extends RunIds>(runs: Run[], namespace: string | undefined): Promise<Run[]> {
-    if (namespace === undefined) return runs;
-    const isIn = async (run: Run): Promise<boolean> => {
-      const request = await requestOfRun(this.runs.client, run).catch(unlessRefused);
-      return (
-        request?.namespace === namespace ||
-        Boolean(request?.targets.some(({ release }) => release.namespace === namespace))
-      );
-    };
-    const verdicts = await mapConcurrently(runs, isIn);
+    const verdicts = await mapConcurrently(runs, (run) => this.isIn(namespace, run));
     return runs.filter((_, index) => verdicts[index]);
-  }
-
-  private async requireIn(namespace: string | undefined, name: string, run: RunIds): Promise<void> {
-    if ((await this.inNamespace([run], namespace)).length === 0) throw this.elsewhere(name, namespace);
-  }
-
-  private async attachTo(name: string, run: RunIds, namespace: string | undefined): Promise<RolloutHandle> {
-    await this.requireIn(namespace, name, run);
-    return this.handle(name, run, true);
   }
 
   private elsewhere(name: string, namespace?: string): NotFound {
     return new NotFound(
-      `The last Rollout ${name} has no target in namespace ${namespace}. "falsework status rollout/${name}" shows its targets.`,
+      `Rollout ${name} has had no target in namespace ${namespace}. "falsework status rollout/${name}" shows its targets.`,
     );
   }
 
   private busy(name: string, holder: WorkflowExecutionDescription, advice: string): Busy {
-    const message = `Another Rollout ${name} is running. See "falsework status rollout/${name}"${advice}.`;
+    const message = `Another Rollout ${name} is running or queued. See "falsework status rollout/${name}"${advice}.`;
     return Object.assign(new Busy({ ...this.runs.locate(holder), startedAt: startOf(holder) }), { message });
   }
 
@@ -220,7 +246,7 @@ export class RolloutRuns {
     };
   }
 
-  private handle(name: string, run: RunIds, isAttached: boolean, origin?: Origin): RolloutHandle {
-    return new RolloutHandle(this.runs.client, { name, ...this.runs.infoOf(run), isAttached }, this.user, origin);
+  private handle(ref: RolloutRef, run: RunIds, isAttached: boolean, origin?: Origin): RolloutHandle {
+    return new RolloutHandle(this.runs.client, { ...ref, ...this.runs.infoOf(run), isAttached }, this.user, origin);
   }
 }

@@ -39,9 +39,11 @@ export function progressOf(state: RolloutState): RolloutProgress {
   return {
     ...(state.isDryRun && { dryRun: true }),
     name,
+    namespace: state.namespace,
     release: state.targets.find(({ release }) => release.name !== name)?.release.name,
     steering: state.steering,
     phase: phaseOf(state),
+    ...(state.isQueued && ending && { hadNoTurn: true }),
     cause: ending?.cause,
     digest,
     by,

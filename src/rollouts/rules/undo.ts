@@ -71,8 +71,7 @@ export function onUndoEnded(target: Target, end: RunEnd, isToRetry: boolean): vo
   if (isToRetry) return;
   if (end.outcome !== 'succeeded')
     settle(target, target.isUndone ? target.undo : { state: 'failed', reason: asReason(end.reason) });
-  else if (to !== undefined)
-    settle(target, { state: 'rolled-back', to, revision: end.revision, reason: end.warning && asReason(end.warning) });
+  else if (to !== undefined) settle(target, { state: 'rolled-back', to, revision: end.revision });
   else
     settle(target, {
       state: 'first-install',

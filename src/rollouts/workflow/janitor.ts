@@ -33,14 +33,14 @@ const { findRolloutEnd, stopTargetRuns } = proxyActivities<RolloutActivities>({
 /** Temporal cancels the janitor when the Rollout's first run closes, in whatever way. */
 export async function startRolloutJanitor(state: RolloutState): Promise<void> {
   const { workflowId, runId, firstExecutionRunId } = workflowInfo();
-  const { name, surroundings } = state;
+  const { name, namespace, surroundings } = state;
   const targets = state.targets.map((target) => ({
     ...targetRefOf(state, target),
     taskQueue: target.taskQueue,
     spentInput: target.storedInput,
   }));
   await startChild('rolloutJanitor', {
-    args: [{ name, workflowId, runId, targets, notifies: surroundings.notifies } satisfies WatchedRollout],
+    args: [{ name, namespace, workflowId, runId, targets, notifies: surroundings.notifies } satisfies WatchedRollout],
     workflowId: janitorId(firstExecutionRunId),
     workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
     parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
@@ -72,7 +72,7 @@ export async function rolloutJanitor(given: WatchedRollout): Promise<string> {
     const message =
       stopped === undefined
         ? 'Nothing was left running.'
-        : `Cancelled ${count(stopped, 'run')} of its targets. All else stays as it is. ${howToGoOn(name)}`;
+        : `Cancelled ${count(stopped, 'run')} of its targets. All else stays as it is. ${howToGoOn(given)}`;
     setCurrentDetails(`**Janitor of Rollout ${name}**\n\n${message}`);
     if (end.wasCutShort && given.notifies)
       await startNotification({

@@ -1,12 +1,14 @@
 import { expect, test } from '@jest/globals';
-import { cli, client, failureOf, fileWith, unique } from '../../support/index.js';
+import { stringify } from 'yaml';
+import { cli, client, configMap, failureOf, fileWith, plan, secret, step, unique } from '../../support/index.js';
 import { fleetWith } from '../fleet/support.js';
-import { rolloutOf, waveIn } from '../rollouts/support.js';
+import { rolloutOf, versioned, waveIn } from '../rollouts/support.js';
 
 // Only the client reads the file, so no run can say this later.
 const REPEATS_A_KEY = 'apiVersion: v1\nkind: ConfigMap\nmetadata: { name: web }\ndata: { tag: one, tag: two }\n';
 const WARNING = /web.yaml:4:\d+: /;
 
+const warningsOf = ({ stderr }) => stderr.match(/^warning: .*/gm) ?? [];
 const rolloutWithWarning = (waves) => rolloutOf(waves, { source: fileWith(REPEATS_A_KEY, 'web.yaml') }).resource;
 
 test.concurrent.each(
@@ -34,4 +36,51 @@ test.concurrent('a Rollout that fails keeps the warnings about its files', async
   const { progress } = await failureOf(run.result());
   expect(run.inputWarnings).toHaveLength(1);
   expect(progress.warnings).toEqual(run.inputWarnings);
+});
+
+const REPEATS_A_VALUE = 'version: one\nversion: two\n';
+
+test.concurrent.each(
+  Object.entries({
+    '--values': () =>
+      cli(['diff', fileWith(versioned()), '--name', 'web', '--values', fileWith(REPEATS_A_VALUE, 'values.yaml')]),
+    "a Fleet's values": () =>
+      fleetWith({
+        releases: [{ name: 'web', source: 'web.json', environments: { dev: { values: ['values.yaml'] } } }],
+        files: { 'web.json': versioned(), 'values.yaml': REPEATS_A_VALUE },
+      }).run('diff web --env dev'),
+  }),
+)('a key that is repeated in %s is warned of', async (_where, diff) => {
+  expect(warningsOf(await diff())).toEqual([expect.stringMatching(/values.yaml:2:1: .*repeated/)]);
+});
+
+test.concurrent.each(['diff', 'render', 'deploy'])('%s says once what is amiss in a Rollout itself', async (verb) => {
+  const { resource } = rolloutOf([{ targets: ['a'] }], { targets: { a: { params: { version: '7' } } } });
+  const file = fileWith(`kind: Rollout\n${stringify(resource)}`, 'rollout.yaml');
+  expect(warningsOf(await cli([verb, file, '--set', 'version=8']))).toEqual([
+    expect.stringMatching(/rollout.yaml:\d+:1: .*repeated/),
+    expect.stringContaining('every target sets "version" itself'),
+  ]);
+});
+
+test.concurrent("a target's warning is said once, though both its preview and its run have it", async () => {
+  const source = versioned([
+    step('more', [
+      configMap('more', { sealed: 'key: ENC[AES256_GCM,data:AAAA,iv:AAAA,tag:AAAA,type:str]\nother: plain\n' }),
+    ]),
+  ]);
+  const { resource } = rolloutOf([{ targets: ['a'] }], { source });
+  expect(warningsOf(await cli(['deploy', fileWith(resource)]))).toEqual([expect.stringContaining('SOPS ciphertext')]);
+});
+
+test.concurrent('the undo of a Rollout names every Secret that gets an earlier value back', async () => {
+  const { name, resource } = rolloutOf([{ targets: ['a'] }]);
+  for (const password of ['first-password', 'second-password']) {
+    const source = plan(undefined, [step('keys', [secret('one', { password }), secret('two', { password })])]);
+    await client.rollouts.deploy({ ...resource, spec: { ...resource.spec, source } });
+  }
+  expect(warningsOf(await cli(['rollback', `rollout/${name}`]))).toEqual([
+    expect.stringMatching(/\/one: gets an earlier value back/),
+    expect.stringMatching(/\/two: gets an earlier value back/),
+  ]);
 });

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import { queuedIdPrefix } from '../../../src/rollouts/protocol.js';
 import {
   cli,
@@ -83,12 +83,12 @@ test.concurrent('a command says that it is not for the Rollouts that are queued'
 });
 
 /** Version 1 has ended, and version 2 takes its turn only once `letGo` gives it a worker. */
-async function betweenTurns() {
+async function betweenTurns(change = (resource) => resource) {
   const rollout = rolloutOf(WAVES);
   const taskQueue = unique('queue');
   const first = await rollouts.start(rollout.resource, version('1'));
   const options = version('2', { ifBusy: 'wait', skipWorkerCheck: true });
-  const second = await clientOf({ taskQueue, temporal }).rollouts.start(rollout.resource, options);
+  const second = await clientOf({ taskQueue, temporal }).rollouts.start(change(rollout.resource), options);
   await eventually(async () => expect(await rollouts.queued(rollout.name)).toHaveLength(1));
   await first.approve('wave-2');
   await first.result();
@@ -116,7 +116,7 @@ test.concurrent.each([
   const { label, second, letGo, versions } = await betweenTurns();
   expect(await cli([command, label])).toMatchObject({
     code: 0,
-    stderr: expect.stringContaining('Cancelled 1 queued Rollout'),
+    stderr: expect.stringMatching(/Cancel\w+ 1 queued Rollout/),
   });
   await letGo();
   await failureOf(second.result());
@@ -140,23 +140,93 @@ test.concurrent('cancel reaches a queued Rollout whose name has never had a turn
   expect(await versions()).toEqual([undefined, undefined]);
 });
 
-test.concurrent('a team can cancel its own Rollout, queued behind that of another, but roll back neither', async () => {
-  const { name, resource, versions } = rolloutOf(WAVES);
-  const first = await rollouts.start(resource, version('1'));
-  await waveIn(first, 1, 'approval');
-  const other = rolloutOf(WAVES);
-  const second = await rollouts.start({ ...other.resource, metadata: { name } }, version('2', { ifBusy: 'wait' }));
-  await phaseIs(second, 'queued');
-  await eventually(async () => expect(await rollouts.queued(name)).toHaveLength(1));
-  const asOther = (command) => cli([command, `rollout/${name}`, '-n', other.namespace('a')]);
+test.concurrent('between two turns, a Rollout that is not to wait is refused, and overtakes none', async () => {
+  const { resource, second, letGo, versions } = await betweenTurns(ungated);
+  await expect(rollouts.start(ungated(resource), version('3'))).rejects.toMatchObject({ name: 'Busy' });
+  await letGo();
+  await second.result();
+  expect(await versions()).toEqual(['2', '2']);
+});
 
-  expect((await asOther('rollback')).stderr).toContain('has no target in namespace');
-  expect((await second.progress()).phase).toBe('queued');
-  expect(await asOther('cancel')).toMatchObject({ code: 0, stderr: 'Cancelled 1 queued Rollout.\n' });
-  await failureOf(second.result());
+test.concurrent('a rollback passes over a Rollout that gets its turn while the queue is cancelled', async () => {
+  const gated = (resource) => ({
+    ...resource,
+    spec: { ...resource.spec, waves: resource.spec.waves.map((wave) => ({ ...wave, approval: true })) },
+  });
+  const { name, second, letGo, versions } = await betweenTurns(gated);
+  const own = clientOf({ temporal }).rollouts;
+  const runs = await own.runs();
+  jest.spyOn(own, 'runs').mockResolvedValue(runs);
+  jest.spyOn(runs, 'queued').mockImplementationOnce(async () => {
+    const queued = await rollouts.queued(name);
+    const worker = await letGo();
+    await waveIn(second, 0, 'approval');
+    // The cancellation goes to the run that queued, and reaches its child only through the next worker.
+    jest
+      .spyOn(queued[0], 'cancel')
+      .mockImplementation(() => temporal.workflow.getHandle(second.info.workflowId).cancel());
+    await worker.kill('SIGKILL');
+    void letGo();
+    return queued;
+  });
+
+  const undo = await own.startRollback(name);
+  expect(await undo.result()).toMatchObject({ phase: 'undone' });
+  expect(await versions()).toEqual([undefined, undefined]);
+});
+
+test.concurrent('the undo of a Rollout that has written nothing says how to undo the one before', async () => {
+  const { name, resource, versions } = rolloutOf([{ targets: ['a'], approval: true }]);
+  await rollouts.deploy(ungated(resource), version('1'));
+  await waveIn(await rollouts.start(resource, version('2')), 0, 'approval');
+
+  const { stdout } = await cli(['rollback', `rollout/${name}`]);
+  expect(await versions()).toEqual(['1']);
+  const [, command] = /It had changed nothing.*: falsework (.*)/.exec(stdout);
+  await cli(command.split(' '));
+  expect(await versions()).toEqual([undefined]);
+});
+
+/** Two teams whose Rollouts have one name. */
+function namesakes() {
+  const [ours, { resource, ...theirs }] = [rolloutOf(WAVES), rolloutOf(WAVES)];
+  const label = `rollout/${ours.name}`;
+  return { ours, theirs: { ...theirs, resource: { ...resource, metadata: ours.resource.metadata } }, label };
+}
+
+test.concurrent('a team steers and cancels its own Rollout while that is queued behind another team', async () => {
+  const { ours, theirs, label } = namesakes();
+  const first = await rollouts.start(theirs.resource, version('1'));
+  await waveIn(first, 1, 'approval');
+  const inOurs = ['-n', ours.namespace('a')];
+  const waiting = launchCli(['deploy', fileWith(ours.resource), '--if-busy', 'wait', ...inOurs]);
+  await waiting.says(`rollout ${ours.name}: queued`);
+  await eventually(async () => expect(await rollouts.queued(ours.name)).toHaveLength(1));
+  const [queued] = await rollouts.queued(ours.name);
+  const [, command] = /To cancel it.*: falsework ([^,]*)/.exec((await waiting.kill('SIGINT')).stderr);
+
+  expect((await cli(['status', label, ...inOurs])).stdout).toContain(`Rollout ${ours.name}: queued`);
+  expect(await cli(command.split(' '))).toMatchObject({ code: 0, stderr: 'Cancelled 1 queued Rollout.\n' });
+  expect((await failureOf(queued.result())).message).toContain('untouched, since it had no turn: a, b');
   await first.approve();
   await first.result();
-  expect(await versions()).toEqual(['1', '1']);
+  expect(await theirs.versions()).toEqual(['1', '1']);
+});
+
+test.concurrent('a team sees and undoes its own Rollout after another team has used the name', async () => {
+  const { ours, theirs, label } = namesakes();
+  const first = await rollouts.start(ours.resource, version('1', { namespace: ours.namespace('a') }));
+  await waveIn(first, 1, 'approval');
+  await first.cancel();
+  await failureOf(first.result());
+  await rollouts.deploy(ungated(theirs.resource), version('2'));
+
+  const status = async () => (await cli(['status', label, '-n', ours.namespace('a')])).stdout;
+  await eventually(async () => expect(await status()).toContain(`Rollout ${ours.name}: cancelled`));
+  const [, command] = /To go back: falsework (.*)/.exec(await status());
+  expect(await cli(command.split(' '))).toMatchObject({ code: 0 });
+  expect(await ours.versions()).toEqual([undefined, undefined]);
+  expect(await theirs.versions()).toEqual(['2', '2']);
 });
 
 test.concurrent('a newer Rollout supersedes those that run and wait, unless it is refused', async () => {
