@@ -47,11 +47,11 @@ export function messageOf(error: unknown): string {
 
 const MOST_WARNINGS = 100;
 
-/** Each warning once, and no more of them than a result has room for. */
+/** Each warning once for each place, and no more than a result has room for. A step repeats some without their place. */
 export function distinct(warnings: Problem[]): Problem[] {
-  const byMessage = new Map<string, Problem>();
-  for (const warning of warnings) if (!byMessage.has(warning.message)) byMessage.set(warning.message, warning);
-  return [...byMessage.values()].slice(0, MOST_WARNINGS);
+  const placed = new Set(warnings.filter(({ path }) => path).map(({ message }) => message));
+  const telling = warnings.filter(({ path, message }) => path ?? !placed.has(message));
+  return [...new Map(telling.map((each) => [formatProblem(each), each])).values()].slice(0, MOST_WARNINGS);
 }
 
 export function refuseAny(problems: Problem[]): void {

@@ -6,6 +6,8 @@ import { rolloutOf, versioned, waveIn } from '../rollouts/support.js';
 
 // Only the client reads the file, so no run can say this later.
 const REPEATS_A_KEY = 'apiVersion: v1\nkind: ConfigMap\nmetadata: { name: web }\ndata: { tag: one, tag: two }\n';
+const REPEATS_A_VALUE = 'version: one\nversion: two\n';
+const SEALED = 'key: ENC[AES256_GCM,data:AAAA,iv:AAAA,tag:AAAA,type:str]\nother: plain\n';
 const WARNING = /web.yaml:4:\d+: /;
 
 const warningsOf = ({ stderr }) => stderr.match(/^warning: .*/gm) ?? [];
@@ -38,8 +40,6 @@ test.concurrent('a Rollout that fails keeps the warnings about its files', async
   expect(progress.warnings).toEqual(run.inputWarnings);
 });
 
-const REPEATS_A_VALUE = 'version: one\nversion: two\n';
-
 test.concurrent.each(
   Object.entries({
     '--values': () =>
@@ -64,11 +64,7 @@ test.concurrent.each(['diff', 'render', 'deploy'])('%s says once what is amiss i
 });
 
 test.concurrent("a target's warning is said once, though both its preview and its run have it", async () => {
-  const source = versioned([
-    step('more', [
-      configMap('more', { sealed: 'key: ENC[AES256_GCM,data:AAAA,iv:AAAA,tag:AAAA,type:str]\nother: plain\n' }),
-    ]),
-  ]);
+  const source = versioned([step('more', [configMap('more', { sealed: SEALED })])]);
   const { resource } = rolloutOf([{ targets: ['a'] }], { source });
   expect(warningsOf(await cli(['deploy', fileWith(resource)]))).toEqual([expect.stringContaining('SOPS ciphertext')]);
 });
@@ -82,5 +78,13 @@ test.concurrent('the undo of a Rollout names every Secret that gets an earlier v
   expect(warningsOf(await cli(['rollback', `rollout/${name}`]))).toEqual([
     expect.stringMatching(/\/one: gets an earlier value back/),
     expect.stringMatching(/\/two: gets an earlier value back/),
+  ]);
+});
+
+test.concurrent.each(['diff', 'deploy'])('%s gives each place at which one warning holds', async (verb) => {
+  const steps = ['one', 'two'].map((name) => step(name, [configMap(name, { sealed: SEALED })]));
+  expect(warningsOf(await cli([verb, fileWith(plan(unique(), steps))]))).toEqual([
+    expect.stringMatching(/steps\[0\].*SOPS ciphertext/),
+    expect.stringMatching(/steps\[1\].*SOPS ciphertext/),
   ]);
 });
