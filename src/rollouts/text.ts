@@ -80,10 +80,13 @@ export function waysOn(progress: RolloutProgress): string[] {
   const { phase, targets, dryRun, steering } = progress;
   if (targets.some(({ undo }) => undo?.state === 'failed'))
     return [`To try the undo again: ${commandFor('rollback', progress)}`];
-  const hasBegun = targets.some(({ state }) => state !== 'pending');
-  if (phase === 'cancelled' && !hasBegun && steering?.some(({ command }) => command === 'undo'))
-    return [`It had changed nothing. To undo the one before it: ${commandFor('rollback', progress)}`];
+  const isUntouched = targets.every(({ state, undo }) => (undo ? undo.state === 'not-needed' : state === 'pending'));
+  if (phase === 'cancelled' && isUntouched && steering?.some(({ command }) => command === 'undo'))
+    return [
+      `It had changed nothing, so nothing was undone. To undo the one before: ${commandFor('rollback', progress)}`,
+    ];
   const isMixed = ['cancelled', 'terminated', 'failed'].includes(phase) && !targets.some(({ undo }) => undo);
+  const hasBegun = targets.some(({ state }) => state !== 'pending');
   return isMixed && hasBegun && !dryRun ? [howToGoOn(progress)] : [];
 }
 

@@ -43,7 +43,7 @@ export function note(text: string, style?: Style): void {
 }
 
 export function warn(warnings: Problem[] = []): void {
-  for (const warning of warnings) note(`warning: ${formatProblem(warning)}`, 'yellow');
+  for (const warning of new Set(warnings.map(formatProblem))) note(`warning: ${warning}`, 'yellow');
 }
 
 /** Rows with aligned columns. */

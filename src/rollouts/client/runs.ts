@@ -70,7 +70,7 @@ export class RolloutRuns {
     if (memoIn(newest).digest === digest && (ifBusy !== 'supersede' || newest.workflowId === rolloutId(name)))
       return this.handle({ name, namespace }, newest, true, origin);
     if (ifBusy === 'fail')
-      throw this.busy(name, newest, ', and cancel it or pass --if-busy wait or supersede (in code, ifBusy)');
+      throw await this.busy({ name, namespace }, newest, 'pass --if-busy wait or supersede (in code, ifBusy)');
     const { run, existing } = await start(queuedIdPrefix(name) + shortDigest(JSON.stringify([digest, newest.runId])));
     return this.handle({ name, namespace }, run, existing !== undefined, origin);
   }
@@ -85,7 +85,8 @@ export class RolloutRuns {
       args: [input],
       staticSummary: `undo rollout ${name}`,
     });
-    if (existing) throw this.busy(name, existing, '');
+    if (existing)
+      throw await this.busy({ name, namespace }, existing, 'try again when it has ended, or roll back each release');
     return this.handle({ name, namespace }, run, false);
   }
 
@@ -222,8 +223,13 @@ export class RolloutRuns {
     );
   }
 
-  private busy(name: string, holder: WorkflowExecutionDescription, advice: string): Busy {
-    const message = `Another Rollout ${name} is running or queued. See "falsework status rollout/${name}"${advice}.`;
+  private async busy(
+    { name, namespace }: RolloutRef,
+    holder: WorkflowExecutionDescription,
+    advice: string,
+  ): Promise<Busy> {
+    const whose = (await this.isIn(namespace, holder)) ? '' : `, not one of namespace ${namespace},`;
+    const message = `Another Rollout ${name}${whose} is running or queued. See "falsework status rollout/${name}", and ${advice}.`;
     return Object.assign(new Busy({ ...this.runs.locate(holder), startedAt: startOf(holder) }), { message });
   }
 

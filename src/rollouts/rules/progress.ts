@@ -71,9 +71,9 @@ export function memoOf(state: RolloutState): RolloutMemo {
     isOver,
     isUntidy,
   } = state;
-  const changing = targets.filter(({ wouldChange, mayHaveChanged }) =>
-    isOver && !state.isDryRun ? mayHaveChanged : wouldChange,
-  ).length;
+  // A deploy may be stopped before its first write, which only the undo finds out.
+  const changed = targets.filter(({ mayHaveChanged, undo }) => mayHaveChanged && undo?.state !== 'not-needed').length;
+  const changing = isOver && !state.isDryRun ? changed : targets.filter(({ wouldChange }) => wouldChange).length;
   return {
     format,
     startedAt: new Date(state.startedAt).toISOString(),
@@ -89,7 +89,7 @@ export function memoOf(state: RolloutState): RolloutMemo {
     ...(isOver && {
       outcome: ending?.outcome,
       cause: ending?.cause,
-      changedNothing: !targets.some(({ mayHaveChanged }) => mayHaveChanged),
+      changedNothing: changed === 0,
       isTidy: !isUntidy,
     }),
   };

@@ -1,4 +1,5 @@
 import { expect, jest, test } from '@jest/globals';
+import { Lock } from '../../../src/release/lock.js';
 import { queuedIdPrefix } from '../../../src/rollouts/protocol.js';
 import {
   cli,
@@ -9,6 +10,7 @@ import {
   failureOf,
   fileWith,
   get,
+  kube,
   launchCli,
   launchWorker,
   list,
@@ -175,12 +177,25 @@ test.concurrent('a rollback passes over a Rollout that gets its turn while the q
   expect(await versions()).toEqual([undefined, undefined]);
 });
 
-test.concurrent('the undo of a Rollout that has written nothing says how to undo the one before', async () => {
-  const { name, resource, versions } = rolloutOf([{ targets: ['a'], approval: true }]);
+/** Gives a release's lock to a run that has no worker. Returns how to free it. */
+async function lockOf(release) {
+  const options = { ...release, skipWorkerCheck: true };
+  const { info } = await clientOf({ taskQueue: unique('queue'), temporal }).startDeploy(versioned(), options);
+  await new Lock(kube, release).take({ temporalNamespace: 'default', ...info, startedAt: Date.now() });
+  return () => temporal.workflow.getHandle(info.workflowId).terminate();
+}
+
+test.concurrent.each([
+  ['asks for an approval', { approval: true }, () => undefined],
+  ['has begun to deploy', {}, lockOf],
+])('the undo of a Rollout that %s, and has written nothing, says how to undo the one before', async (_, wave, hold) => {
+  const { name, resource, release, versions } = rolloutOf([{ targets: ['a'], ...wave }]);
   await rollouts.deploy(ungated(resource), version('1'));
-  await waveIn(await rollouts.start(resource, version('2')), 0, 'approval');
+  const unlock = await hold(release('a'));
+  await waveIn(await rollouts.start(resource, version('2')), 0, unlock ? 'deploying' : 'approval');
 
   const { stdout } = await cli(['rollback', `rollout/${name}`]);
+  await unlock?.();
   expect(await versions()).toEqual(['1']);
   const [, command] = /It had changed nothing.*: falsework (.*)/.exec(stdout);
   await cli(command.split(' '));
@@ -199,6 +214,9 @@ test.concurrent('a team steers and cancels its own Rollout while that is queued 
   const first = await rollouts.start(theirs.resource, version('1'));
   await waveIn(first, 1, 'approval');
   const inOurs = ['-n', ours.namespace('a')];
+  const { stderr: refusal } = await cli(['deploy', fileWith(ours.resource), ...inOurs]);
+  expect(refusal).toContain(`not one of namespace ${ours.namespace('a')}`);
+  expect(refusal).not.toContain('cancel');
   const waiting = launchCli(['deploy', fileWith(ours.resource), '--if-busy', 'wait', ...inOurs]);
   await waiting.says(`rollout ${ours.name}: queued`);
   await eventually(async () => expect(await rollouts.queued(ours.name)).toHaveLength(1));
