@@ -112,13 +112,13 @@ test.concurrent('between two turns, a name stands for the Rollout that is next',
 });
 
 test.concurrent.each([
-  ['cancel', ['1', '1']],
-  ['rollback', [undefined, undefined]],
-])('between two turns, %s cancels the next Rollout, and leaves the versions %j', async (command, left) => {
+  ['cancel', ['1', '1'], 'Cancelled 1 queued Rollout'],
+  ['rollback', [undefined, undefined], 'Cancelling 1 queued Rollout'],
+])('between two turns, %s cancels the next Rollout, and leaves the versions %j', async (command, left, said) => {
   const { label, second, letGo, versions } = await betweenTurns();
   expect(await cli([command, label])).toMatchObject({
     code: 0,
-    stderr: expect.stringMatching(/Cancel\w+ 1 queued Rollout/),
+    stderr: expect.stringContaining(said),
   });
   await letGo();
   await failureOf(second.result());
