@@ -207,5 +207,22 @@ export function runEndOf(error: unknown): RunEnd {
 
 export function runEndWith(result: unknown): RunEnd {
   const { revision, changed, kept, warnings } = result as Partial<DeployResult>;
-  return { outcome: 'succeeded', revision, changed, kept: kept?.slice(0, 10), warnings: warnings?.slice(0, 10) };
+  return {
+    outcome: 'succeeded',
+    revision,
+    changed,
+    kept: kept?.slice(0, 10),
+    warnings: warnings && firstFindings(warnings),
+  };
+}
+
+/** Stands for the problems or warnings that a Rollout has no room for. */
+export const MORE_FINDINGS: Problem = {
+  message: `there is more than a Rollout lists; see the target's own run, or before that "falsework diff --target"`,
+};
+
+const MOST_FINDINGS_OF_TARGET = 10;
+
+export function firstFindings(all: Problem[]): Problem[] {
+  return all.length > MOST_FINDINGS_OF_TARGET ? [...all.slice(0, MOST_FINDINGS_OF_TARGET), MORE_FINDINGS] : all;
 }

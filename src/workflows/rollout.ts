@@ -12,7 +12,7 @@ import { isMapping } from '../protocol/objects.js';
 import { InvalidInput, refuse } from '../protocol/problems.js';
 import { runSummary } from '../protocol/workflows.js';
 import { RolloutFailed, rolloutId, rolloutLabel, type RolloutProgress } from '../rollouts/protocol.js';
-import { problemOf, progressOf } from '../rollouts/rules/progress.js';
+import { findingsIn, progressOf } from '../rollouts/rules/progress.js';
 import { ROLLOUT_FORMAT, type RolloutState } from '../rollouts/rules/state.js';
 import type { RolloutActivities } from '../rollouts/worker/activities.js';
 import { Driver } from '../rollouts/workflow/driver.js';
@@ -86,7 +86,7 @@ function markInList({ name, surroundings, isQueued, isDryRun: dryRun }: RolloutS
 function resultOf(state: RolloutState, wasCancelled: boolean): RolloutProgress {
   const progress = progressOf(state);
   if (progress.phase === 'succeeded' || progress.phase === 'undone') return progress;
-  if (progress.phase === 'refused') throw new InvalidInput(state.problems.map(problemOf));
+  if (progress.phase === 'refused') throw new InvalidInput(findingsIn(state, 'problems'));
   const { name: type, message } = new RolloutFailed(progress);
   if (wasCancelled) throw new CancelledFailure(message);
   throw Object.assign(ApplicationFailure.create({ type, message, details: [progress], nonRetryable: true }), {

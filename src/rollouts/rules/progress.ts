@@ -10,15 +10,7 @@ import type {
   WaveProgress,
 } from '../protocol.js';
 import { forTargets } from '../text.js';
-import {
-  isWaiting,
-  targetsOf,
-  workflowIdFor,
-  type Finding,
-  type RolloutState,
-  type Target,
-  type Wave,
-} from './state.js';
+import { isWaiting, targetsOf, workflowIdFor, type RolloutState, type Target, type Wave } from './state.js';
 import { bakedMsOf } from './watching.js';
 import { isProven, stageOf, type Stage } from './waves.js';
 
@@ -53,12 +45,13 @@ export function progressOf(state: RolloutState): RolloutProgress {
     startedAt,
     waves: state.waves.map((wave) => progressOfWave(state, wave, stage)),
     targets: state.targets.map((target) => progressOfTarget(state, target)),
-    warnings: state.warnings.map(problemOf),
+    warnings: findingsIn(state, 'warnings'),
   };
 }
 
-export function problemOf({ problem, targets }: Finding): Problem {
-  return forTargets(problem, targets);
+export function findingsIn(state: RolloutState, list: 'problems' | 'warnings'): Problem[] {
+  const nameAt = (index: number): string => state.targets[index]?.name ?? '';
+  return state[list].map(({ problem, targets }) => forTargets(problem, targets.toSorted((a, b) => a - b).map(nameAt)));
 }
 
 export function memoOf(state: RolloutState): RolloutMemo {

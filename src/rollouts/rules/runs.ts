@@ -63,7 +63,7 @@ export function onRunEnded(turn: Turn, target: Target, end: RunEnd): void {
   const wasInterrupted = end.outcome === 'superseded' || (end.outcome === 'cancelled' && run.wasFound);
   const isToRetry = Boolean(wasInterrupted) && !run.isCancelled && (target.retries ?? 0) < MOST_RETRIES;
   if (isToRetry) target.retries = (target.retries ?? 0) + 1;
-  if (end.outcome === 'succeeded') for (const warning of end.warnings ?? []) turn.note('warnings', warning, target);
+  if (end.outcome === 'succeeded') turn.warnOf(target, end.warnings);
   if (run.verb !== 'deploy') return onUndoEnded(target, end, isToRetry);
 
   const wave = waveOf(turn.state, target);

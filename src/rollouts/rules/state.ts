@@ -119,7 +119,8 @@ export interface Ending extends UndoRequest {
 /** A problem or a warning, and the targets that have it. */
 export interface Finding {
   problem: Problem;
-  targets: string[];
+  /** By index, since a thousand names for each would not fit a payload. */
+  targets: number[];
 }
 
 /** All that a Rollout knows. It is plain JSON, since it is handed on when the workflow continues as new. */

@@ -51,7 +51,7 @@ export function onSurvey(turn: Turn, target: Target, answer: AnswerOf<'surveyTar
   const { cluster, digest, present, own, bakedMs, review, warnings } = answer;
   const problems = [...twinProblems(turn, target, cluster), ...answer.problems];
   const wouldChange = review && review.changes.length > 0;
-  for (const warning of warnings) turn.note('warnings', warning, target);
+  turn.warnOf(target, warnings);
   Object.assign(target, { cluster, seen: digest, bakedMs, wouldChange, review: review && indexOf(turn, review) });
   target.isValid = problems.length === 0;
   Object.assign(target, { isOwn: own && true, mayHaveChanged: own && true });

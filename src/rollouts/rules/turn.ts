@@ -1,6 +1,7 @@
 import { formatProblem, type Problem } from '../../protocol/problems.js';
 import { payloadOf, type Verb } from '../../protocol/workflows.js';
-import type { QueryOf, Question, Questions } from '../contract.js';
+import { MORE_FINDINGS, type QueryOf, type Question, type Questions } from '../contract.js';
+import { withoutNamespace } from '../text.js';
 import { asReason, targetRefOf, workflowIdFor, type Finding, type RolloutState, type Target } from './state.js';
 
 /** What the rules want done. The workflow does it, and reports back with events. */
@@ -11,8 +12,7 @@ export type Effect =
   | { kind: 'notify'; about: 'approval' | 'hold' | 'end' };
 
 const MOST_FINDINGS = 100;
-/** A message names three targets, and counts the rest. */
-const MOST_NAMED = 3;
+const LEADING_OBJECT = /^\S+ [^\s:]+/;
 
 /** The work on one event. The rules change its copy of the state, and replace whatever lies deeper than a target. */
 export class Turn {
@@ -88,15 +88,21 @@ export class Turn {
       this.effects.push({ kind: 'notify', about });
   }
 
-  note(list: 'problems' | 'warnings', problem: Problem, target?: Target): void {
+  note(list: 'problems' | 'warnings', found: Problem, target?: Target): void {
     const all = this.state[list];
-    const known = all.find((each) => formatProblem(each.problem) === formatProblem(problem));
-    const { targets = [] } = known ?? {};
-    if (known ? !target || targets.includes(target.name) : all.length >= MOST_FINDINGS) return;
-    const finding: Finding = {
-      problem,
-      targets: target ? [...targets, targets.length < MOST_NAMED ? target.name : ''] : [],
-    };
+    const find = (problem: Problem): Finding | undefined =>
+      all.find((each) => formatProblem(each.problem) === formatProblem(problem));
+    const problem = all.length < MOST_FINDINGS || find(found) ? found : MORE_FINDINGS;
+    const known = find(problem);
+    const own = target ? [this.state.targets.indexOf(target)] : [];
+    const finding = { problem, targets: [...new Set([...(known?.targets ?? []), ...own])] };
     this.state[list] = known ? all.map((each) => (each === known ? finding : each)) : [...all, finding];
+  }
+
+  /** One that differs only in the namespace is the same, so that a wide Rollout does not bury the others under it. */
+  warnOf(target: Target, warnings: Problem[] = []): void {
+    const general = (object: string): string => withoutNamespace(object, target.release.namespace);
+    for (const { message, ...place } of warnings)
+      this.note('warnings', { ...place, message: message.replace(LEADING_OBJECT, general) }, target);
   }
 }

@@ -17,6 +17,7 @@ import { truncated } from '../../protocol/text.js';
 import { readFreeze } from '../../release/freezes.js';
 import { presentDigestOf, storedDataOf, type ReleaseRecord } from '../../release/record.js';
 import {
+  firstFindings,
   inputFor,
   runEndOf,
   runEndWith,
@@ -35,7 +36,7 @@ import { watchTarget } from './watch.js';
 
 type Answers<Name extends Question> = Promise<(AnswerOf<Name> | Unreachable)[]>;
 
-const MOST = { problems: 10, lines: 40, line: 200 };
+const MOST = { lines: 40, line: 200 };
 
 /** What a Rollout asks of a target's own cluster. Each method answers for every target, in order, and may be repeated. */
 export class RolloutTargets {
@@ -122,11 +123,11 @@ export class RolloutTargets {
         review: reviewIn(preview, request.release.namespace),
         frozen: preview.frozen,
         problems: [],
-        warnings: preview.warnings.filter(({ message }) => message !== frozen?.message).slice(0, MOST.problems),
+        warnings: firstFindings(preview.warnings.filter(({ message }) => message !== frozen?.message)),
       };
     } catch (error) {
       if (!(error instanceof InvalidInput)) throw error;
-      return { problems: error.problems.slice(0, MOST.problems), warnings: [] };
+      return { problems: firstFindings(error.problems), warnings: [] };
     }
   }
 

@@ -205,3 +205,23 @@ test.each([
 test('no more than 100 targets of a wave are in flight', () => {
   expect([1, 100, 500].map((maxParallel) => parallelismOf({ maxParallel }))).toEqual([1, 100, 100]);
 });
+
+function warningsWith(messagesFor) {
+  const prepare = (sites) => {
+    for (const [name, site] of Object.entries(sites)) site.warnings = messagesFor(name).map((message) => ({ message }));
+  };
+  return begun([150], { prepare }).rollout.progress.warnings.map(({ message }) => message);
+}
+
+test('a warning that differs only in the namespace is listed once, and counts each target once', () => {
+  const repeated = (name) => Array(2).fill(`Secret ${name}/keys: is odd`);
+  expect(
+    warningsWith((name) => [...repeated(name), ...(name === 't0149' ? [`pass --take-from ${name}/web`] : [])]),
+  ).toEqual(['Secret keys: is odd (for t00, t01, t02 and 147 more)', 'pass --take-from t0149/web (for t0149)']);
+});
+
+test('a Rollout says for which targets it has no room to list warnings', () => {
+  const warnings = warningsWith((name) => [`${name} is odd`, `${name} is very odd`]);
+  expect(warnings).toHaveLength(101);
+  expect(warnings.at(-1)).toMatch(/more than a Rollout lists.*\(for t050, t051, t052 and 97 more\)$/);
+});

@@ -266,7 +266,7 @@ const ANSWERS = {
       ...standingIn(site.record, query),
       review: site.problem ? undefined : review,
       problems: site.problem ? [{ message: site.problem }] : [],
-      warnings: [],
+      warnings: site.warnings ?? [],
     };
   },
   followTargets(_site, { workflowId }, { world }) {

@@ -76,8 +76,8 @@ test.concurrent('the undo of a Rollout names every Secret that gets an earlier v
     await client.rollouts.deploy({ ...resource, spec: { ...resource.spec, source } });
   }
   expect(warningsOf(await cli(['rollback', `rollout/${name}`]))).toEqual([
-    expect.stringMatching(/\/one: gets an earlier value back/),
-    expect.stringMatching(/\/two: gets an earlier value back/),
+    expect.stringMatching(/ Secret one: gets an earlier value back.* \(for a\)$/),
+    expect.stringMatching(/ Secret two: gets an earlier value back.* \(for a\)$/),
   ]);
 });
 
@@ -86,5 +86,15 @@ test.concurrent.each(['diff', 'deploy'])('%s gives each place at which one warni
   expect(warningsOf(await cli([verb, fileWith(plan(unique(), steps))]))).toEqual([
     expect.stringMatching(/steps\[0\].*SOPS ciphertext/),
     expect.stringMatching(/steps\[1\].*SOPS ciphertext/),
+  ]);
+});
+
+test.concurrent('a Rollout says that a target has more warnings than it lists', async () => {
+  const maps = Array.from({ length: 12 }, (_, index) => configMap(`map-${index}`, { sealed: SEALED }));
+  const { resource } = rolloutOf([{ targets: ['a'] }], { source: versioned([step('more', maps)]) });
+  const { warnings } = await client.rollouts.deploy(resource);
+  expect(warnings.map(({ message }) => message)).toEqual([
+    ...Array(10).fill(expect.stringContaining('SOPS ciphertext')),
+    expect.stringMatching(/more than a Rollout lists.*\(for a\)/),
   ]);
 });
