@@ -94,9 +94,13 @@ export function howToGoOn(rollout: RolloutRef): string {
   return `To go on, start it again. To go back: ${commandFor('rollback', rollout)}`;
 }
 
+export function commandFor(verb: 'cancel' | 'rollback', rollout: RolloutRef): string {
+  return ['falsework', ...argumentsFor(verb, rollout)].join(' ');
+}
+
 /** Without the namespace, these could reach another team's Rollout. */
-export function commandFor(verb: 'cancel' | 'rollback', { name, namespace }: RolloutRef): string {
-  return `falsework ${verb} rollout/${name}${namespace ? ` -n ${namespace}` : ''}`;
+export function argumentsFor(verb: 'cancel' | 'rollback', { name, namespace }: RolloutRef): string[] {
+  return [verb, `rollout/${name}`, ...(namespace ? ['-n', namespace] : [])];
 }
 
 export function isOpen({ phase }: RolloutProgress): boolean {

@@ -1,6 +1,8 @@
+import { unlessNotFound } from '../../../client/errors.js';
 import { describeParams, listSome, shortCommit } from '../../../protocol/text.js';
 import { RolloutHandle } from '../../../rollouts/client/handle.js';
 import { rolloutLabel, type RolloutProgress, type WaveProgress } from '../../../rollouts/protocol.js';
+import { argumentsFor } from '../../../rollouts/text.js';
 import type { Proposal } from '../../api.js';
 import { Sources } from '../sources.js';
 import { COMMENT, NOTE, requireUnchanged, type Action, type Actions } from './action.js';
@@ -71,21 +73,24 @@ export const OF_ROLLOUTS: Actions<
   ),
 
   cancelRollout: ofRollout(
-    ({ name }) => ({
+    ({ name, namespace }) => ({
       title: `Cancel ${name}`,
-      effect: 'Cancels the deploys that are under way, and starts no more. Every target keeps what it has been given.',
+      effect:
+        'Cancels the deploys that are under way and the Rollouts that are queued, and starts no more. Every target keeps what it has been given.',
       verb: 'Cancel the Rollout',
       isDestructive: true,
-      command: ['cancel', rolloutLabel(name)],
+      command: argumentsFor('cancel', { name, namespace }),
     }),
-    async ({ run }, { rollout }) => {
-      await run.cancel();
+    async ({ sources, run, namespace }, { rollout }) => {
+      const queued = await (await sources.clientOfRollout(rollout)).rollouts.cancelQueued(rollout, { namespace });
+      // It may have been one of those, and have ended.
+      await (queued > 0 ? run.cancel().catch(unlessNotFound) : run.cancel());
       return `${rollout} is asked to stop.`;
     },
   ),
 
   undo: ofRollout(
-    ({ name, targets }) => ({
+    ({ name, namespace, targets }) => ({
       title: `Undo ${name}`,
       effect:
         'Stops the Rollout and those that are queued, and returns each target that it changed to what that ran before, the last wave first. A first install is removed, but for its data. A target that someone has deployed to since is left alone.',
@@ -98,11 +103,11 @@ export const OF_ROLLOUTS: Actions<
         ),
       verb: 'Undo',
       isDestructive: true,
-      command: ['rollback', rolloutLabel(name)],
+      command: argumentsFor('rollback', { name, namespace }),
       fields: [NOTE],
     }),
-    async ({ sources, comment }, { rollout }) => {
-      await (await sources.clientOfRollout(rollout)).rollouts.startRollback(rollout, { comment });
+    async ({ sources, namespace, comment }, { rollout }) => {
+      await (await sources.clientOfRollout(rollout)).rollouts.startRollback(rollout, { namespace, comment });
       return `${rollout} is being undone.`;
     },
   ),
@@ -113,6 +118,7 @@ type RolloutProposal = Omit<Proposal, 'where' | 'pin'> & Partial<Pick<Proposal, 
 interface Shown {
   sources: Sources;
   run: RolloutHandle;
+  namespace?: string;
   revision?: string;
   wave?: string;
   comment?: string;
@@ -141,8 +147,11 @@ function ofRollout<Given extends { rollout: string }>(
     async perform(sources, intent, { note }, pin = '') {
       const run = await sources.rollout(intent.rollout);
       const [startedAt, revision, wave] = pin.split(' ').map((each) => each || undefined);
-      requireUnchanged(startedAt, String((await run.progress()).startedAt));
-      return { message: await act({ sources, run, revision, wave, comment: note }, intent) };
+      const progress = await run.progress();
+      requireUnchanged(startedAt, String(progress.startedAt));
+      return {
+        message: await act({ sources, run, namespace: progress.namespace, revision, wave, comment: note }, intent),
+      };
     },
   };
 }
