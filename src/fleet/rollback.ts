@@ -1,6 +1,8 @@
 import { unlessNotFound } from '../client/errors.js';
 import { mapConcurrently } from '../collections.js';
-import { asGiven, refuse } from '../protocol/problems.js';
+import { locating } from '../plan/sourced.js';
+import { asGiven, refuse, type Problem } from '../protocol/problems.js';
+import { count } from '../protocol/text.js';
 import type { Revision } from '../release/record.js';
 import { infoOf } from '../release/summaries.js';
 import type { RolloutHandle } from '../rollouts/client/handle.js';
@@ -29,10 +31,15 @@ export async function rollBack(
   const places = await fleet.placesOf(deployment);
   return fleet.withContexts(async (contexts) => {
     const rollouts = await fleet.rolloutsFor(places, contexts);
-    const undoing = await stopRollouts(rollouts, rolloutNameOf(deployment), request);
+    const { undoing, stopped } = await stopRollouts(rollouts, rolloutNameOf(deployment), request);
     if (undoing) return undoing;
 
-    const { key } = rollbackPlanOf(deployment, await readPresent(contexts, deployment, places));
+    const present = await readPresent(contexts, deployment, places);
+    const withStopped = ({ message }: Problem): Problem => ({
+      message:
+        stopped > 0 ? `${message}. It has stopped ${count(stopped, 'Rollout')} that had written nothing` : message,
+    });
+    const { key } = locating(withStopped, () => rollbackPlanOf(deployment, present));
     const rollout = rolloutOf(deployment, places);
     const targets = await mapConcurrently(rollout.spec.targets, async (target) => {
       const { cluster, outage } = await contexts.of(target);
@@ -47,21 +54,22 @@ export async function rollBack(
   });
 }
 
-/** Returns the one that was running, if it had begun to write and so has something to undo. */
+/** Gives the one that was running, if it had begun to write and so has something to undo, and counts the others. */
 async function stopRollouts(
   rollouts: Rollouts,
   name: string,
   request: UndoRequest,
-): Promise<RolloutHandle | undefined> {
-  await rollouts.cancelQueued(name);
+): Promise<{ undoing?: RolloutHandle; stopped: number }> {
+  const stopped = await rollouts.cancelQueued(name);
   const open = await rollouts.latest(name).catch(unlessNotFound);
-  if (!open || !(await open.takesUndo(request))) return undefined;
+  if (!open || !(await open.takesUndo(request))) return { stopped };
   const hasWritten = (await open.progress()).targets.some(
     ({ revision, before, workflowId, undo }) =>
       workflowId ?? undo ?? (revision !== undefined && revision !== before?.revision),
   );
-  if (hasWritten) return open;
+  if (hasWritten) return { undoing: open, stopped };
   await open.result().catch(() => undefined);
+  return { stopped: stopped + 1 };
 }
 
 /** Throws `InvalidInput` if no target has a version to return to. */

@@ -43,9 +43,8 @@ export async function rollback(name: string, revision: string | undefined, flags
   const request = undoRequestOf(revision, flags);
   await reporting(flags, async () => {
     const rollouts = await rolloutsFor(flags);
-    const queued = await rollouts.queued(nameIn(name), flags);
-    if (queued.length > 0) note(`Cancelling ${count(queued.length, 'queued Rollout')}.`);
-    const run = await rollouts.startRollback(nameIn(name), { namespace: flags.namespace, ...request });
+    const onCancel = (queued: number): void => note(`Cancelling ${count(queued, 'queued Rollout')}.`);
+    const run = await rollouts.startRollback(nameIn(name), { namespace: flags.namespace, onCancel, ...request });
     if (announce(`Undoing Rollout ${run.info.name}`, run, flags)) await followToEnd(run, flags);
   });
 }

@@ -32,6 +32,11 @@ interface InNamespace {
   namespace?: string;
 }
 
+interface RollbackRequest extends UndoRequest, InNamespace {
+  /** Told how many queued Rollouts are being cancelled, if any. */
+  onCancel?: (queued: number) => void;
+}
+
 /** A Rollout with its source read for each target, by a caller that keeps the clusters' connections open. */
 export interface ReadRollout {
   given: LoadedRollout;
@@ -132,9 +137,14 @@ export class Rollouts {
   }
 
   /** Undoes the Rollout that runs, or else the last that changed anything. Those that are queued are cancelled. */
-  async startRollback(name: string, { namespace, ...request }: UndoRequest & InNamespace = {}): Promise<RolloutHandle> {
+  async startRollback(name: string, { namespace, onCancel, ...request }: RollbackRequest = {}): Promise<RolloutHandle> {
     const [runs, by] = [await this.runs(), request.by ?? (await this.user())];
-    await runs.cancelQueued(name, namespace);
+    const queued = await runs.queued(name, namespace);
+    if (queued.length > 0) {
+      await runs.requireUndoable(name, namespace);
+      onCancel?.(queued.length);
+      await runs.cancelQueue(name, queued);
+    }
     const latest = await runs.latest(name, namespace);
     if (await latest.takesUndo(request)) return latest;
     return runs.startUndo(name, { by, ...optionsOfUndo(request) }, namespace);
@@ -147,7 +157,10 @@ export class Rollouts {
 
   /** Returns how many there were. */
   async cancelQueued(name: string, { namespace }: InNamespace = {}): Promise<number> {
-    return (await this.runs()).cancelQueued(name, namespace);
+    const runs = await this.runs();
+    const queued = await runs.queued(name, namespace);
+    if (queued.length > 0) await runs.cancelQueue(name, queued);
+    return queued.length;
   }
 
   /** The last Rollout of a name that has had its turn, running or ended. Throws `NotFound`. */

@@ -6,7 +6,7 @@ import type { Origin } from '../../client/workflow-run.js';
 import { asJson, mapConcurrently } from '../../collections.js';
 import { shortDigest } from '../../plan/names.js';
 import { Busy } from '../../protocol/failures.js';
-import { unlessRefused } from '../../protocol/problems.js';
+import { messageOf, unlessRefused } from '../../protocol/problems.js';
 import type { RolloutRequest, UndoInput } from '../contract.js';
 import {
   nameInId,
@@ -16,6 +16,7 @@ import {
   type RolloutRef,
   type RolloutStanding,
 } from '../protocol.js';
+import { commandFor } from '../text.js';
 import { isOver, isWaiting, memoIn, queuedRollouts, requestOfRun, startOf } from './chain.js';
 import { RolloutHandle, type RolloutInfo } from './handle.js';
 import type { PreparedRollout } from './index.js';
@@ -38,6 +39,7 @@ export interface OpenRollout
 type Execution = Omit<WorkflowExecutionInfo, 'raw'>;
 
 const DIGEST_LENGTH = 32;
+const WHILE_UNDO_IS_BLOCKED = 'try again when it has ended, or roll back each release';
 
 /** Starts and finds Rollouts on Temporal. */
 export class RolloutRuns {
@@ -77,17 +79,28 @@ export class RolloutRuns {
 
   /** Undoes the last Rollout that changed anything. */
   async startUndo(name: string, options: UndoInput['options'], namespace?: string): Promise<RolloutHandle> {
-    const last = (await this.turns(name, namespace)).findLast((run) => !memoIn(run).changedNothing);
-    if (!last) throw new NotFound(`No Rollout ${name} that Temporal still knows has changed anything.`);
+    const last = await this.lastToChange(name, namespace);
     const input: UndoInput = { undo: { name, runId: last.runId }, options };
     const { run, existing } = await this.runs.startOnce('rollout', {
       workflowId: rolloutId(name),
       args: [input],
       staticSummary: `undo rollout ${name}`,
     });
-    if (existing)
-      throw await this.busy({ name, namespace }, existing, 'try again when it has ended, or roll back each release');
+    if (existing) throw await this.busy({ name, namespace }, existing, WHILE_UNDO_IS_BLOCKED);
     return this.handle({ name, namespace }, run, false);
+  }
+
+  /** Throws what an undo would, so that the queue is not cancelled in vain. */
+  async requireUndoable(name: string, namespace?: string): Promise<void> {
+    const holder = await this.holderOf(name);
+    if (holder && (await this.isIn(namespace, holder))) return;
+    try {
+      await this.lastToChange(name, namespace);
+      if (holder) throw await this.busy({ name, namespace }, holder, WHILE_UNDO_IS_BLOCKED);
+    } catch (error) {
+      const message = `${messageOf(error)} The queue is as it was. To cancel it: ${commandFor('cancel', { name, namespace })}`;
+      throw Object.assign(error as Error, { message });
+    }
   }
 
   /** The one that runs, or else the next in the queue, or else the last. */
@@ -113,16 +126,13 @@ export class RolloutRuns {
     return (await this.inNamespace(waiting, namespace)).map((run) => this.handle({ name, namespace }, run, true));
   }
 
-  /** Returns how many there were. One that got its turn meanwhile has ended by then, lest it pass for the one that runs. */
-  async cancelQueued(name: string, namespace?: string): Promise<number> {
-    const queued = await this.queued(name, namespace);
-    if (queued.length === 0) return 0;
+  /** One that got its turn meanwhile has ended when this returns, lest it pass for the one that runs. */
+  async cancelQueue(name: string, queued: RolloutHandle[]): Promise<void> {
     // The last first, so that none gets a turn.
     for (const run of queued.toReversed()) await run.cancel().catch(unlessNotFound);
     const { parentExecution } = (await this.holderOf(name)) ?? {};
     const late = queued.find(({ info }) => info.runId === parentExecution?.runId);
     await late?.result().catch(() => undefined);
-    return queued.length;
   }
 
   /** Those whose names begin so, oldest first. It takes one listing, which may lag by a moment, and no query. */
@@ -157,6 +167,13 @@ export class RolloutRuns {
     const runs = await this.inNamespace(await this.executions(name), namespace);
     if (runs.length === 0) throw this.elsewhere(name, namespace);
     return runs.map((run) => this.recordOf(name, run));
+  }
+
+  private async lastToChange(name: string, namespace: string | undefined): Promise<Execution> {
+    const last = (await this.turns(name, namespace)).findLast((run) => !memoIn(run).changedNothing);
+    if (last) return last;
+    const where = namespace === undefined ? '' : ` in namespace ${namespace}`;
+    throw new NotFound(`No Rollout ${name} that Temporal still knows has changed anything${where}.`);
   }
 
   /** The Rollouts that have had their turn, oldest first. */

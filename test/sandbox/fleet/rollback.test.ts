@@ -35,3 +35,12 @@ test.each(Object.keys(WAYS))('a Rollout that ends just as it is asked to undo is
   await (await WAYS[way](fleet, run)).result();
   expect([await dataIn('eu'), await dataIn('us')]).toMatchObject([{ tag: 'good' }, { tag: 'good' }]);
 });
+
+test('a rollback that has no version to return to says that it has stopped a Rollout', async () => {
+  const { must, refuses, open } = fleetWith({ eu: { approval: true } });
+  await must('deploy web --env prod --detach');
+  const run = await (await open()).rollout('web', { env: 'prod' });
+  await waveIn(run, 0, 'approval');
+  expect(await refuses('rollback web --env prod')).toContain('It has stopped 1 Rollout that had written nothing');
+  expect(await run.isOpen()).toBe(false);
+});

@@ -231,6 +231,36 @@ test.concurrent('a team steers and cancels its own Rollout while that is queued 
   expect(await theirs.versions()).toEqual(['1', '1']);
 });
 
+test.concurrent.each([
+  ['has deployed before', 'is running or queued', ['1', '1']],
+  ['has never had a turn', 'has changed anything in namespace', [undefined, undefined]],
+])(
+  "behind another team's Rollout, the rollback of one that %s is refused with its queue whole",
+  async (_, cause, before) => {
+    const { ours, theirs, label } = namesakes();
+    if (before[0]) await rollouts.deploy(ungated(ours.resource), version('1'));
+    const first = await rollouts.start(theirs.resource, version('1'));
+    await waveIn(first, 1, 'approval');
+    const queued = await rollouts.start(ungated(ours.resource), version('2', { ifBusy: 'wait' }));
+    await eventually(async () => expect(await rollouts.queued(ours.name)).toHaveLength(1));
+
+    const { code, stderr } = await cli(['rollback', label, '-n', ours.namespace('a')]);
+    expect(code).not.toBe(0);
+    expect(stderr).toContain(cause);
+    expect(stderr).toContain(
+      `The queue is as it was. To cancel it: falsework cancel ${label} -n ${ours.namespace('a')}`,
+    );
+    expect(stderr).not.toContain('Cancelling');
+    expect(await ours.versions()).toEqual(before);
+    await first.approve();
+    await queued.result();
+    expect([await ours.versions(), await theirs.versions()]).toEqual([
+      ['2', '2'],
+      ['1', '1'],
+    ]);
+  },
+);
+
 test.concurrent('a team sees and undoes its own Rollout after another team has used the name', async () => {
   const { ours, theirs, label } = namesakes();
   const first = await rollouts.start(ours.resource, version('1', { namespace: ours.namespace('a') }));
