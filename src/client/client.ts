@@ -13,7 +13,7 @@ import { listReleases, readHistory, readStatus, type ReleaseInfo, type ReleaseSt
 import type { KubeconfigSource } from '../kube/credentials.js';
 import { hasCode } from '../kube/errors.js';
 import type { Blueprint } from '../plan/blueprint.js';
-import { withOverrides } from '../plan/parameters.js';
+import { withOverrides } from '../plan/overrides.js';
 import type { Step } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import type { ApprovalReply, ApprovalRequest } from '../protocol/approvals.js';

@@ -14,7 +14,7 @@ import { renderSteps } from '../inspect/render.js';
 import { blueprintFor, isPlan, readResource, type Compiled, type Reading } from '../plan/compile.js';
 import { isSecret } from '../plan/late-values.js';
 import { bytesOf } from '../plan/limits.js';
-import { withOverrides } from '../plan/parameters.js';
+import { withOverrides } from '../plan/overrides.js';
 import { objectsOf } from '../plan/phases.js';
 import { PLAN_API_VERSION, type Plan, type Step } from '../plan/schema.js';
 import { duplicatesIn, idleRulesIn } from '../plan/validate.js';

@@ -6,6 +6,7 @@ import { readOverview, type Overview } from '../inspect/overview.js';
 import { bytesOf } from '../plan/limits.js';
 import { pathIn } from '../plan/merging.js';
 import { shortDigest } from '../plan/names.js';
+import { touches } from '../plan/overrides.js';
 import type { DeployOptions } from '../protocol/options.js';
 import { refuse, type Problem } from '../protocol/problems.js';
 import { versionKey, type Version } from '../protocol/version.js';
@@ -24,7 +25,6 @@ import {
   nearMissesIn,
   separateSecrets,
   targetParamsOf,
-  touches,
   without,
   type ParamRequest,
   type Params,

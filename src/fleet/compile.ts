@@ -1,6 +1,7 @@
 import { asJson, groupBy } from '../collections.js';
 import { pathFrom } from '../input/files.js';
-import { decryptedAmong, leavesOf, withOverrides } from '../plan/parameters.js';
+import { withOverrides } from '../plan/overrides.js';
+import { decryptedAmong, leavesOf } from '../plan/parameters.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
 import { within } from '../plan/sourced.js';
 import type { DeployOptions } from '../protocol/options.js';

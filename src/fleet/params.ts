@@ -3,11 +3,12 @@ import { credentialsOf } from '../helm/secrets.js';
 import { pathFrom } from '../input/files.js';
 import { readParams, withSecretsMarked } from '../input/values.js';
 import { merged, pathIn, typed, withValueAt } from '../plan/merging.js';
-import { isDecrypted, withOverrides } from '../plan/parameters.js';
+import { startsWith, withOverrides } from '../plan/overrides.js';
+import { isDecrypted } from '../plan/parameters.js';
 import { within } from '../plan/sourced.js';
 import { suggestion } from '../plan/suggest.js';
 import { isMapping } from '../protocol/objects.js';
-import { refuse, type Locate, type Path, type Problem } from '../protocol/problems.js';
+import { refuse, type Locate, type Problem } from '../protocol/problems.js';
 import { targetOptionsOf } from '../rollouts/request.js';
 import type { Declarations, Deployment, Place } from './places.js';
 import type { FleetRelease } from './schema.js';
@@ -119,13 +120,6 @@ export function without(params: Params, names: string[]): Params {
   );
 }
 
-/** Whether a layer says anything about what a parameter sets. */
-export function touches(layer: Params, key: string, value?: unknown): boolean {
-  const own = leafPathsOf(pathIn(key), value);
-  const others = Object.entries(layer).flatMap(([name, each]) => leafPathsOf(pathIn(name), each));
-  return own.some((path) => others.some((other) => startsWith(path, other) || startsWith(other, path)));
-}
-
 export function chartValuesOf(base: Params, params: Params): Params {
   return Object.entries(params).reduce((values, [key, given]) => {
     const [path, value] = [pathIn(key), isDecrypted(given) ? given.decrypted : given];
@@ -134,15 +128,6 @@ export function chartValuesOf(base: Params, params: Params): Params {
       refuse(`the chart's values have no place for "${key}"`)
     );
   }, base);
-}
-
-function leafPathsOf(path: Path, given: unknown): Path[] {
-  const value = isDecrypted(given) ? given.decrypted : given;
-  return isMapping(value) ? Object.entries(value).flatMap(([key, each]) => leafPathsOf([...path, key], each)) : [path];
-}
-
-function startsWith(path: Path, prefix: Path): boolean {
-  return prefix.every((part, index) => path[index] === part);
 }
 
 function escaped(key: string): string {

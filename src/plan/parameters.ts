@@ -68,28 +68,6 @@ export function resolveParameters(declarations: unknown, given: Record<string, u
   return values;
 }
 
-/** Parameters that were given in two places, as one set. Maps merge, and the override wins wherever it says something. */
-export function withOverrides(
-  base: Record<string, unknown> = {},
-  override: Record<string, unknown> = {},
-): Record<string, unknown> {
-  const plain = (value: unknown): unknown => (isDecrypted(value) ? value.decrypted : value);
-  let settings = Object.entries(base);
-  for (const [name, value] of Object.entries(override)) {
-    // A list's items are set in the default, which is not known here.
-    const isReplaced = ([key]: [string, unknown]): boolean =>
-      key === name || (isMapping(plain(value)) && pathIn(key)[0] === name && !key.includes('['));
-    const layers = [...(isMapping(plain(value)) ? settings.filter(isReplaced) : []), [name, value] as const];
-    const whole = layers.reduce<unknown>((below, [key, each]) => {
-      if (key !== name) return withValueAt(below, pathIn(key).slice(1), typed(plain(each))) ?? below;
-      return merged(below, each === value ? plain(each) : parsed(plain(each), { type: 'object' }));
-    }, undefined);
-    const isSecret = layers.some(([, each]) => isDecrypted(each));
-    settings = [...settings.filter((each) => !isReplaced(each)), [name, isSecret ? { decrypted: whole } : whole]];
-  }
-  return Object.fromEntries(settings);
-}
-
 /** The given parameter that a problem of `resolveParameters` is about, so that it can be shown where it was written. */
 export function givenKeyIn({ path = [], message }: Problem, given: Record<string, unknown> = {}): string | undefined {
   if (!AT.every((part, index) => path[index] === part) || path.length > AT.length + 1) return undefined;
@@ -123,7 +101,7 @@ export function leavesOf(value: unknown): string[] {
 }
 
 /** On the command line, a whole list or map is JSON, or for a list `{a,b}`. */
-function parsed(value: unknown, { type }: Pick<Parameter, 'type'>): unknown {
+export function parsed(value: unknown, { type }: Pick<Parameter, 'type'>): unknown {
   if (typeof value !== 'string' || (type !== 'array' && type !== 'object')) return value;
   if (type === 'array' && value.startsWith('{')) return typed(value);
   try {

@@ -1,10 +1,10 @@
 import { isStoredInput, splitPayload, unwrap } from '../engine/request.js';
 import { parse } from '../plan/issues.js';
 import { shortDigest } from '../plan/names.js';
-import { withOverrides } from '../plan/parameters.js';
+import { overriddenByAll, withOverrides } from '../plan/overrides.js';
 import { isMapping } from '../protocol/objects.js';
 import { optionsSchemaOf, type DeployOptions } from '../protocol/options.js';
-import { located, refuse, refuseAny, type Path } from '../protocol/problems.js';
+import { formatPath, located, refuse, refuseAny, type Path, type Problem } from '../protocol/problems.js';
 import { toMilliseconds } from '../protocol/text.js';
 import { versionKey } from '../protocol/version.js';
 import type { RevisionInfo } from '../release/summaries.js';
@@ -12,13 +12,20 @@ import type { RolloutRequest, TargetRequest } from './contract.js';
 import type { UndoRequest } from './protocol.js';
 import { readRollout, releaseNameOf, selects, sharedPlaces, type Rollout, type Target } from './schema.js';
 
-/** Checks a `rollout` workflow's arguments, which may have been typed by hand. */
-export function parseRollout(payload: unknown, second: unknown, taskQueue: string): RolloutRequest {
+/** Checks a `rollout` workflow's arguments, which may have been typed by hand. A run that has begun is held to less. */
+export function parseRollout(
+  payload: unknown,
+  second: unknown,
+  taskQueue: string,
+  { isNew = false } = {},
+): RolloutRequest {
   const { target: input, options: given } = splitPayload('rollout', payload, second);
   const options = deployOptionsIn(given, ['options']);
   const { resource, locate } = unwrap(input);
   try {
-    return requestOf(readRollout(resource), options, taskQueue);
+    const rollout = readRollout(resource);
+    if (isNew) refuseAny(overriddenIn(rollout, options.params));
+    return requestOf(rollout, options, taskQueue);
   } catch (error) {
     throw located(error, locate);
   }
@@ -91,6 +98,17 @@ export function targetOptionsOf({ options, params }: Target, index: number): Dep
   const own = deployOptionsIn(options, path);
   if (own.dryRun !== undefined) refuse('is for a whole Rollout, and not for one target', [...path, 'dryRun']);
   return { ...own, params: withOverrides(own.params, params) };
+}
+
+/** A target's own parameters win, so a Rollout could succeed without a value that it was given. */
+export function overriddenIn({ spec: { targets } }: Rollout, params: Record<string, unknown> = {}): Problem[] {
+  const layers = targets.map((target, index) => targetOptionsOf(target, index).params ?? {});
+  return Object.entries(params)
+    .flatMap(([key, value]) => overriddenByAll(layers, key, value))
+    .map((path) => ({
+      path: ['spec', 'targets'],
+      message: `every target overrides "${formatPath(path)}", so the value that was given reaches none; change it in their params, or remove it there`,
+    }));
 }
 
 function deployOptionsIn(given: unknown, at: Path): DeployOptions {

@@ -1,10 +1,11 @@
 import { unlessNotFound } from '../../client/errors.js';
 import type { SavedDiff } from '../../client/saved-diff.js';
+import { readParams } from '../../input/values.js';
 import { declarationsFor } from '../../protocol/options.js';
 import { messageOf, refuse, refuseAny } from '../../protocol/problems.js';
 import { count, describeParams, shortCommit, truncated } from '../../protocol/text.js';
 import { RolloutHandle } from '../../rollouts/client/handle.js';
-import { Rollouts } from '../../rollouts/client/index.js';
+import { Rollouts, type RolloutOptions } from '../../rollouts/client/index.js';
 import { RolloutFailed, rolloutId, type RolloutProgress, type UndoRequest } from '../../rollouts/protocol.js';
 import { describeEnd, describeSteering, waysOn } from '../../rollouts/text.js';
 import { clientFor, sourceOptionsOf } from '../connect.js';
@@ -14,7 +15,7 @@ import { printRolloutDiff } from '../view/diff.js';
 import { approvalsOf, authorshipOf, tookOf } from '../view/revisions.js';
 import { reviewLines, rolloutTable } from '../view/rollout.js';
 import { note, oneLine, print, printJson, table, warn } from '../view/terminal.js';
-import { announce, deployRequestOf, reporting } from './change.js';
+import { announce, reporting } from './change.js';
 import { printObjects, save } from './preview.js';
 
 /** Flags of the shared commands that mean nothing for a Rollout. One that was ignored would mislead. */
@@ -24,7 +25,7 @@ const LONGEST_CELL = 60;
 export async function deploy(files: string[], flags: Flags): Promise<void> {
   if (flags.dryRun) return diff(files, { ...flags, dryRun: undefined });
   await reporting(flags, async () => {
-    await watch(await (await rolloutsFor(flags)).start({ files }, await deployRequestOf(flags)), flags);
+    await watch(await (await rolloutsFor(flags)).start({ files }, await requestOf(flags)), flags);
   });
 }
 
@@ -61,7 +62,7 @@ export function undoRequestOf(revision: string | undefined, flags: Flags): UndoR
 }
 
 export async function diff(files: string[], flags: Flags): Promise<void> {
-  const [rollouts, request] = [await rolloutsFor(flags), await deployRequestOf(flags)];
+  const [rollouts, request] = [await rolloutsFor(flags), await requestOf(flags)];
   const { out, target: targets, values = [] } = flags;
   if (out !== undefined && targets) refuse('a saved diff is of every target, so --out takes no --target');
   const { saved, diff } =
@@ -79,14 +80,14 @@ export async function diff(files: string[], flags: Flags): Promise<void> {
 }
 
 export async function render(files: string[], flags: Flags): Promise<void> {
-  const options = { ...(await sourceOptionsOf(flags)), targets: flags.target };
+  const options = { ...(await layeredOptionsOf(flags)), targets: flags.target };
   const { targets, warnings } = await (await rolloutsFor(flags)).render({ files }, options);
   warn(warnings);
   printObjects(targets, flags);
 }
 
 export async function input(files: string[], flags: Flags): Promise<void> {
-  const prepared = await (await rolloutsFor(flags)).prepare({ files }, await deployRequestOf(flags));
+  const prepared = await (await rolloutsFor(flags)).prepare({ files }, await requestOf(flags));
   warn(prepared.warnings);
   printJson(prepared.input);
 }
@@ -168,6 +169,15 @@ export async function followToEnd(run: RolloutHandle, flags: Flags): Promise<voi
   if (!isLeftBehind || flags.output !== 'json') printProgress(progress, flags);
   if (isLeftBehind) throw new RolloutFailed(progress);
   if (flags.output !== 'json') print(describeEnd(progress).join('\n  '));
+}
+
+async function requestOf(flags: Flags): Promise<RolloutOptions> {
+  return { ...(await layeredOptionsOf(flags)), ...optionsIn(flags, 'deploy') };
+}
+
+/** A file of values is a base for the targets to build on, and a `--set` is meant to arrive. */
+async function layeredOptionsOf({ values: files = [], ...flags }: Flags): Promise<RolloutOptions> {
+  return { values: await readParams({ set: [], values: files }, { warn }), ...(await sourceOptionsOf(flags)) };
 }
 
 async function rolloutsFor(flags: Flags): Promise<Rollouts> {

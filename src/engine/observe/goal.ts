@@ -2,7 +2,7 @@ import { ignoring, KindNotServed } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
 import { envelopeOf, readResource } from '../../plan/compile.js';
 import { secretValuesOf } from '../../plan/late-values.js';
-import { withOverrides } from '../../plan/parameters.js';
+import { withOverrides } from '../../plan/overrides.js';
 import { objectsIn, withSteps } from '../../plan/phases.js';
 import type { Phase, Plan, Step } from '../../plan/schema.js';
 import { hasReference, type OutputValues } from '../../plan/step-outputs.js';

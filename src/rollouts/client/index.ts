@@ -4,12 +4,12 @@ import type { SourceOptions } from '../../client/inputs.js';
 import type { Runs } from '../../client/runs.js';
 import { saveDiff } from '../../client/saved-diff.js';
 import type { Step } from '../../plan/schema.js';
-import { isMapping } from '../../protocol/objects.js';
+import { locating } from '../../plan/sourced.js';
 import type { DeployOptions } from '../../protocol/options.js';
-import { refuse, type Problem } from '../../protocol/problems.js';
+import { refuse, refuseAny, type Problem } from '../../protocol/problems.js';
 import { DEFAULT_TASK_QUEUE, type ResourceWithOptions } from '../../protocol/workflows.js';
 import type { RolloutProgress, UndoRequest } from '../protocol.js';
-import { optionsOfUndo, targetOptionsOf } from '../request.js';
+import { optionsOfUndo, overriddenIn } from '../request.js';
 import type { Rollout } from '../schema.js';
 import { byTargets } from '../text.js';
 import { groupDiffs, type RolloutDiff, type TargetDiff } from './diff.js';
@@ -20,7 +20,11 @@ import type { RolloutRecord, RolloutRuns } from './runs.js';
 import { Contexts, type LoadedTarget } from './targets.js';
 
 /** The deploy options hold for every target, unless the target's own `options` or `params` say otherwise. */
-export type RolloutOptions = Omit<DeployOptions, 'dryRun'> & SourceOptions & { skipWorkerCheck?: boolean };
+export interface RolloutOptions extends Omit<DeployOptions, 'dryRun'>, SourceOptions {
+  /** Parameters below `params`, as `--values` gives them. Unlike those, they may be overridden by every target. */
+  values?: Record<string, unknown>;
+  skipWorkerCheck?: boolean;
+}
 
 interface SomeTargets {
   /** By name. All by default. */
@@ -184,12 +188,16 @@ export class Rollouts {
     task: (given: LoadedRollout, targets: LoadedTarget[]) => Promise<T>,
   ): Promise<T> {
     if (typeof source === 'object' && 'given' in source) return task(source.given, source.targets);
-    const { name, baseDir, skipWorkerCheck, targets, ...shared } = options;
+    const { name, baseDir, skipWorkerCheck, targets, values, params, ...others } = options;
+    const shared = { ...others, params: { ...values, ...params } };
     const given = await loadRollout(source, { name, baseDir });
+    const warnings = locating(given.locate, () => {
+      refuseAny(overriddenIn(given.rollout, params));
+      return [...given.warnings, ...overriddenIn(given.rollout, values).map(given.locate)];
+    });
     const contexts = new Contexts(this.options);
     try {
       const loaded = await loadTargets(contexts, given, shared, this.options.taskQueue ?? DEFAULT_TASK_QUEUE, targets);
-      const warnings = [...given.warnings, ...overriddenIn(given.rollout, shared.params)];
       return await task({ ...given, warnings }, loaded);
     } finally {
       contexts.close();
@@ -210,7 +218,7 @@ async function prepare(
   isSingleUse: boolean,
 ): Promise<PreparedRollout> {
   // Parameters are in each target's input by now, and may be secret.
-  const { name, namespace, baseDir, step, skipWorkerCheck, params, by, ...shared } = request;
+  const { name, namespace, baseDir, step, skipWorkerCheck, values, params, by, ...shared } = request;
   const { settled } = targets[0]?.loaded ?? {};
   const options = {
     ...shared,
@@ -228,14 +236,6 @@ async function prepare(
     ? [{ message: `every target names its own namespace, so ${namespace} serves only to find this Rollout by` }]
     : [];
   return { input, warnings: [...given.warnings, ...unused, ...byTargets(targets.map(warningsOf))] };
-}
-
-/** A target's own value wins. Maps merge, so some of theirs may still count. */
-function overriddenIn({ spec: { targets } }: Rollout, params: Record<string, unknown> = {}): Problem[] {
-  const own = targets.map((target, index) => targetOptionsOf(target, index).params ?? {});
-  return Object.keys(params)
-    .filter((key) => own.every((each) => Object.hasOwn(each, key) && !isMapping(each[key])))
-    .map((key) => ({ message: `every target sets "${key}" itself, so the value that was given has no effect` }));
 }
 
 function placeOf({ target: { name }, loaded }: LoadedTarget): { name: string; namespace: string } {

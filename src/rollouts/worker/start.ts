@@ -50,7 +50,7 @@ export async function readStart(
   if (isOld) return stateOfOldRun(client, original ?? here);
   if (isMapping(payload) && 'undo' in payload) return undoing(client, parse(undoSchema, payload), startedAt);
 
-  const request = parseRollout(payload, second, taskQueue);
+  const request = parseRollout(payload, second, taskQueue, { isNew: !original });
   const options = { ...request.options, by: request.options.by ?? by };
   const state = initialState({ ...request, options }, { tag: tagOf(firstExecutionRunId), startedAt, surroundings: {} });
   return request.rollBack ? rollingBack(state) : state;

@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { isDecrypted, resolveParameters, withOverrides } from '../../../src/plan/parameters.js';
+import { withOverrides } from '../../../src/plan/overrides.js';
+import { isDecrypted, resolveParameters } from '../../../src/plan/parameters.js';
 import { groupDiffs } from '../../../src/rollouts/client/diff.js';
-import { parseRollout } from '../../../src/rollouts/request.js';
+import { overriddenIn, parseRollout } from '../../../src/rollouts/request.js';
 import { optionsOf } from '../../../src/rollouts/rules/state.js';
 
 const [a, b] = [
@@ -51,6 +52,34 @@ test("a target's own parameters, options and queue win over the command's", () =
     { wave: 'first', taskQueue: 'own', options: { params: { size: 1, tag: 'v2' }, timeout: '5m' } },
     { wave: 'prod', taskQueue: 'eu', options: { params: { size: 2, tag: 'v2' }, timeout: '1m' } },
   ]);
+});
+
+test.each([
+  [{ tag: 'v2' }, { tag: 'a' }, { tag: 'b' }, ['tag']],
+  [{ tag: 'v2' }, { tag: 'a' }, {}, []],
+  [{ tag: { decrypted: 'v2' } }, { tag: { decrypted: 'a' } }, { tag: null }, ['tag']],
+  [{ 'db.host': 'x' }, { db: { host: 'a' } }, { 'db.host': 'b' }, ['db.host']],
+  [{ 'db.host': 'x' }, { db: { port: 1 } }, { db: { host: 'b' } }, []],
+  [{ db: { host: 'x', port: 1 } }, { db: { host: 'a' } }, { db: { port: 2 } }, []],
+  [{ db: '{"host": "x", "port": 1}' }, { db: { port: 2 } }, { db: { port: 3 } }, ['db.port']],
+  [{ db: '{"host": "x"}' }, { db: { port: 2 } }, { db: { port: 3 } }, []],
+  [{ 'hosts[0]': 'x' }, { hosts: ['a'] }, { 'hosts[0]': 'b' }, ['hosts[0]']],
+  [{ 'hosts[0]': 'x' }, { 'hosts[1]': 'a' }, { 'hosts[1]': 'b' }, []],
+])('of %j, targets with %j and %j leave no effect to %j', (given, ofA, ofB, lost) => {
+  const resource = rollout({
+    targets: [
+      { ...a, params: ofA },
+      { ...b, options: { params: ofB } },
+    ],
+  });
+  expect(overriddenIn(resource, given).map(({ message }) => /"(.*)"/.exec(message)[1])).toEqual(lost);
+});
+
+test('only a new run is refused for a parameter that every target overrides', () => {
+  const targets = [a, b].map((target) => ({ ...target, params: { tag: 'own' } }));
+  const input = { resource: rollout({ targets }), options: { params: { tag: 'v2' } } };
+  expect(() => parseRollout(input, undefined, 'own', { isNew: true })).toThrow('every target overrides "tag"');
+  expect(parseRollout(input, undefined, 'own').targets[0].options.params).toEqual({ tag: 'own' });
 });
 
 test('changes are grouped across namespaces, but not across values that are named after them', () => {

@@ -57,9 +57,9 @@ test.concurrent.each(
 test.concurrent.each(['diff', 'render', 'deploy'])('%s says once what is amiss in a Rollout itself', async (verb) => {
   const { resource } = rolloutOf([{ targets: ['a'] }], { targets: { a: { params: { version: '7' } } } });
   const file = fileWith(`kind: Rollout\n${stringify(resource)}`, 'rollout.yaml');
-  expect(warningsOf(await cli([verb, file, '--set', 'version=8']))).toEqual([
+  expect(warningsOf(await cli([verb, file, '--values', fileWith({ version: '8' })]))).toEqual([
     expect.stringMatching(/rollout.yaml:\d+:1: .*repeated/),
-    expect.stringContaining('every target sets "version" itself'),
+    expect.stringContaining('every target overrides "version"'),
   ]);
 });
 
