@@ -73,6 +73,7 @@ function standingOf(target: TargetProgress, progress: RolloutProgress): string {
   if (state === 'ready') return `on this version${progress.commit ? ` (${shortCommit(progress.commit)})` : ''}, ready`;
   if (state === 'cancelled' || workflowId) return `partly on this version, ${state}`;
   if (state === 'failed' || state === 'skipped') return state;
+  if (state === 'held') return 'as someone else has left it, held';
   return `${before ? 'on the version before' : 'not installed'}${before?.commit ? ` (${shortCommit(before.commit)})` : ''}, ${state}`;
 }
 

@@ -93,6 +93,16 @@ test('a target that someone has deployed to is held, and is overwritten only as 
   expect([rollout.progress.phase, world.versions]).toEqual(['succeeded', ['v2', 'v2', 'v2']]);
 });
 
+test('a target that is held at the end is not said to run the version before', () => {
+  const { world, rollout } = begun([1, gated]);
+  world.hotfix('t10', 'hotfix');
+  rollout.command('approve', 'w1');
+  world.pass(MINUTE);
+  rollout.send({ kind: 'cancelled' });
+  world.pass(0);
+  expect(describeEnd(rollout.progress)).toContain('as someone else has left it, held: t10');
+});
+
 test.each([
   ['before a later wave has begun', gated, 'failed', ['hotfix', 'old']],
   ['after that', { bake: '1m' }, 'succeeded', ['hotfix', 'v2']],
