@@ -16,7 +16,6 @@ import type { Rollouts } from '../rollouts/client/index.js';
 import type { OpenRollout } from '../rollouts/client/runs.js';
 import type { Contexts } from '../rollouts/client/targets.js';
 import type { RolloutRequest } from '../rollouts/contract.js';
-import type { UndoRequest } from '../rollouts/protocol.js';
 import { FleetAccess } from './access.js';
 import { Changes, shortKeyOf, type Change, type ChangeRequest } from './changes.js';
 import { extendFreeze, freezeEnvironment, unfreezeEnvironment } from './freezes.js';
@@ -29,8 +28,7 @@ import {
   serviceAccountOf,
   type Deployment,
 } from './places.js';
-import { readPresent } from './present.js';
-import { rollBack, rollbackPlanOf, type RollbackPlan } from './rollback.js';
+import { planRollback, rollBack, type RollbackPlan, type RollbackRequest } from './rollback.js';
 import { runsIn, targetsIn } from './schema.js';
 import type { FleetStatus, StatusOptions } from './standing.js';
 
@@ -151,18 +149,14 @@ export class Fleet {
     );
   }
 
-  /** Returns every target to the version before, the last wave first. A Rollout that has begun to write is undone. */
-  async startRollback(release: string, { env, ...request }: UndoRequest & InEnvironment): Promise<RolloutHandle> {
+  /** Returns every target to the version before, the last wave first. A Rollout under way is stopped and undone. */
+  async startRollback(release: string, { env, ...request }: RollbackRequest & InEnvironment): Promise<RolloutHandle> {
     return rollBack(this.access, this.deploymentOf(release, env), request);
   }
 
-  /** What `startRollback` would do if no Rollout were under way. It writes nothing. */
+  /** What `startRollback` would do. It writes nothing. */
   async planRollback(release: string, { env }: InEnvironment): Promise<RollbackPlan> {
-    const deployment = this.deploymentOf(release, env);
-    const places = await this.access.placesOf(deployment);
-    return this.access.withContexts(async (contexts) =>
-      rollbackPlanOf(deployment, await readPresent(contexts, deployment, places)),
-    );
+    return planRollback(this.access, this.deploymentOf(release, env));
   }
 
   /** The current Rollout of a release in an environment, to follow, approve, pause or cancel. Throws `NotFound`. */

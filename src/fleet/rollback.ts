@@ -1,12 +1,9 @@
 import { unlessNotFound } from '../client/errors.js';
 import { mapConcurrently } from '../collections.js';
-import { locating } from '../plan/sourced.js';
-import { asGiven, refuse, type Problem } from '../protocol/problems.js';
-import { count } from '../protocol/text.js';
+import { asGiven, refuse } from '../protocol/problems.js';
 import type { Revision } from '../release/record.js';
 import { infoOf } from '../release/summaries.js';
 import type { RolloutHandle } from '../rollouts/client/handle.js';
-import type { Rollouts } from '../rollouts/client/index.js';
 import type { UndoRequest } from '../rollouts/protocol.js';
 import { optionsOfUndo, rollbackKeyOf } from '../rollouts/request.js';
 import { rollbackIn } from '../rollouts/worker/records.js';
@@ -19,27 +16,53 @@ import { newestRevisionIn, readPresent, type Present } from './present.js';
 export interface RollbackPlan {
   /** Of the version that it leaves. */
   key: string;
-  /** Each has the revision that it returns to, or why it stays as it is. */
-  targets: { name: string; to?: number; reason?: string }[];
+  /** Each has the revision that it returns to, or why it stays as it is. A first install that is undone is removed. */
+  targets: { name: string; to?: number; isRemoved?: boolean; reason?: string }[];
+  /** How many Rollouts it cancels, which have written nothing. */
+  cancels: number;
+}
+
+export interface RollbackRequest extends UndoRequest {
+  /** Told of the plan's `cancels`, if there are any. */
+  onCancel?: (rollouts: number) => void;
+}
+
+/** What a rollback does to the Rollouts that are under way. */
+interface UnderWay extends Pick<RollbackPlan, 'cancels'> {
+  /** One runs. If it has begun to write, it is undone. */
+  stops: boolean;
+  undoes: boolean;
+}
+
+export async function planRollback(fleet: FleetAccess, deployment: Deployment): Promise<RollbackPlan> {
+  const places = await fleet.placesOf(deployment);
+  return fleet.withContexts(async (contexts) => {
+    const [rollouts, name] = [await fleet.rolloutsFor(places, contexts), rolloutNameOf(deployment)];
+    const [queued, latest] = [await rollouts.queued(name), await rollouts.latest(name).catch(unlessNotFound)];
+    const underWay = await underWayOf(queued.length, (await latest?.isOpen()) ? latest : undefined);
+    return planOf(deployment, await readPresent(contexts, deployment, places), underWay);
+  });
 }
 
 export async function rollBack(
   fleet: FleetAccess,
   deployment: Deployment,
-  request: UndoRequest,
+  { onCancel, ...request }: RollbackRequest,
 ): Promise<RolloutHandle> {
-  const places = await fleet.placesOf(deployment);
+  const [places, name] = [await fleet.placesOf(deployment), rolloutNameOf(deployment)];
   return fleet.withContexts(async (contexts) => {
     const rollouts = await fleet.rolloutsFor(places, contexts);
-    const { undoing, stopped } = await stopRollouts(rollouts, rolloutNameOf(deployment), request);
-    if (undoing) return undoing;
+    const queued = await rollouts.cancelQueued(name);
+    const latest = await rollouts.latest(name).catch(unlessNotFound);
+    const stopped = (await latest?.takesUndo(request)) ? latest : undefined;
+    const underWay = await underWayOf(queued, stopped);
+    if (underWay.cancels > 0) onCancel?.(underWay.cancels);
+    if (stopped && underWay.undoes) return stopped;
+    await stopped?.result().catch(() => undefined);
 
     const present = await readPresent(contexts, deployment, places);
-    const withStopped = ({ message }: Problem): Problem => ({
-      message:
-        stopped > 0 ? `${message}. It has stopped ${count(stopped, 'Rollout')} that had written nothing` : message,
-    });
-    const { key } = locating(withStopped, () => rollbackPlanOf(deployment, present));
+    const { key, targets: planned } = planOf(deployment, present, underWay);
+    if (stopped && !planned.some(({ to }) => to)) return stopped;
     const rollout = rolloutOf(deployment, places);
     const targets = await mapConcurrently(rollout.spec.targets, async (target) => {
       const { cluster, outage } = await contexts.of(target);
@@ -54,26 +77,21 @@ export async function rollBack(
   });
 }
 
-/** Gives the one that was running, if it had begun to write and so has something to undo, and counts the others. */
-async function stopRollouts(
-  rollouts: Rollouts,
-  name: string,
-  request: UndoRequest,
-): Promise<{ undoing?: RolloutHandle; stopped: number }> {
-  const stopped = await rollouts.cancelQueued(name);
-  const open = await rollouts.latest(name).catch(unlessNotFound);
-  if (!open || !(await open.takesUndo(request))) return { stopped };
-  const hasWritten = (await open.progress()).targets.some(
+async function underWayOf(queued: number, running: RolloutHandle | undefined): Promise<UnderWay> {
+  if (!running) return { cancels: queued, stops: false, undoes: false };
+  const undoes = (await running.progress()).targets.some(
     ({ revision, before, workflowId, undo }) =>
       workflowId ?? undo ?? (revision !== undefined && revision !== before?.revision),
   );
-  if (hasWritten) return { undoing: open, stopped };
-  await open.result().catch(() => undefined);
-  return { stopped: stopped + 1 };
+  return { cancels: queued + (undoes ? 0 : 1), stops: true, undoes };
 }
 
-/** Throws `InvalidInput` if no target has a version to return to. */
-export function rollbackPlanOf({ release, environment }: Deployment, present: Present): RollbackPlan {
+/** Throws `InvalidInput` if no target has a version to return to, and there is no Rollout to stop either. */
+function planOf(
+  { release, environment }: Deployment,
+  present: Present,
+  { cancels, stops, undoes }: UnderWay,
+): RollbackPlan {
   const lastIf = (isSo: (last: Revision) => unknown): Revision | undefined =>
     newestRevisionIn(present, (all) => all.slice(-1).find(isSo));
   // Neither a hotfix counts, nor a target that has been rolled back already while others have yet to follow.
@@ -81,18 +99,22 @@ export function rollbackPlanOf({ release, environment }: Deployment, present: Pr
     lastIf(({ version, rollbackTo }) => version && !rollbackTo) ??
     lastIf(({ version }) => version) ??
     newestRevisionIn(present);
+  if (!last && stops && present.outages.length === 0) return { key: '', targets: [], cancels };
   if (!last) refuse(present.outages[0]?.outage ?? `${release.name} does not run in ${environment.name}`);
   const key = rollbackKeyOf(infoOf(last));
-  const reached = present.records.map(({ place: { name }, record }) => {
-    const plan = rollbackIn(record.revisions, key);
-    return typeof plan === 'number' ? { name, to: plan } : { name, reason: plan.reason };
+  const reached = present.records.map(({ place: { name }, record: { revisions } }): RollbackPlan['targets'][number] => {
+    const plan = rollbackIn(revisions, key);
+    if (typeof plan === 'number') return { name, to: plan };
+    const isFirstInstall = plan.state === 'failed' && revisions.at(-1)?.number === 1;
+    return undoes && isFirstInstall ? { name, isRemoved: true } : { name, reason: plan.reason };
   });
-  if (!reached.some(({ to }) => to))
+  if (!stops && !reached.some(({ to }) => to))
     refuse(
       `${release.name} cannot be rolled back in ${environment.name}: ${[...new Set(reached.map(({ reason }) => reason))].join(', or ')}`,
     );
   return {
     key,
+    cancels,
     targets: [
       ...reached,
       ...present.outages.map(({ place: { name }, outage }) => ({

@@ -116,25 +116,28 @@ export async function render(names: string[], flags: Flags): Promise<void> {
 
 export async function rollback(name: string, revision: string | undefined, flags: Flags): Promise<void> {
   const request = { ...ofRollout.undoRequestOf(revision, { ...flags, dryRun: undefined }), env: envOf(flags) };
+  const unwritten = (rollouts: number): string => `${count(rollouts, 'Rollout')} with nothing written yet`;
   await reporting(flags, async () => {
     const fleet = await fleetFor(flags);
     if (flags.dryRun) {
       const plan = await fleet.planRollback(name, request);
       if (flags.output === 'json') return printJson(plan);
+      const rows = plan.targets.map(({ name, to, isRemoved, reason }) => [
+        name,
+        to
+          ? `would return to revision ${to}`
+          : isRemoved
+            ? 'would be removed, but for its data'
+            : `would stay: ${reason}`,
+      ]);
       return print(
-        table(
-          plan.targets.map(({ name, to, reason }) => [
-            name,
-            to ? `would return to revision ${to}` : `would stay: ${reason}`,
-          ]),
-        ).join('\n'),
+        [...table(rows), ...(plan.cancels > 0 ? [`It would cancel ${unwritten(plan.cancels)}.`] : [])].join('\n'),
       );
     }
-    const queued = (await fleet.openRollouts(request)).filter(
-      ({ release, state }) => release === name && state === 'queued',
-    );
-    if (queued.length > 0) note(`Cancelling ${count(queued.length, 'queued Rollout')}.`);
-    const run = await fleet.startRollback(name, request);
+    const run = await fleet.startRollback(name, {
+      ...request,
+      onCancel: (all) => note(`Cancelled ${unwritten(all)}.`),
+    });
     if (announce(`Rolling back ${name} in ${request.env}`, run, flags)) await ofRollout.followToEnd(run, flags);
   });
 }

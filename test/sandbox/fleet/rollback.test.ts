@@ -36,11 +36,48 @@ test.each(Object.keys(WAYS))('a Rollout that ends just as it is asked to undo is
   expect([await dataIn('eu'), await dataIn('us')]).toMatchObject([{ tag: 'good' }, { tag: 'good' }]);
 });
 
-test('a rollback that has no version to return to says that it has stopped a Rollout', async () => {
-  const { must, refuses, open } = fleetWith({ eu: { approval: true } });
-  await must('deploy web --env prod --detach');
+/** A Rollout to prod that has got as far as an approval. */
+async function waiting({ must, open }, tag, wave = 0) {
+  await must(`deploy web --env prod --set tag=${tag} --detach`);
   const run = await (await open()).rollout('web', { env: 'prod' });
-  await waveIn(run, 0, 'approval');
-  expect(await refuses('rollback web --env prod')).toContain('It has stopped 1 Rollout that had written nothing');
-  expect(await run.isOpen()).toBe(false);
+  await waveIn(run, wave, 'approval');
+  return run;
+}
+
+async function deployed(fleet, tags) {
+  for (const tag of tags) {
+    const run = await waiting(fleet, tag);
+    await run.approve();
+    await run.result();
+  }
+}
+
+test.each([[[]], [['v1']]])('after %j, a rollback only stops the Rollout that waits, and says so', async (earlier) => {
+  const fleet = fleetWith({ eu: { approval: true } });
+  await deployed(fleet, earlier);
+  const run = await waiting(fleet, 'v2');
+  expect(await fleet.must('rollback web --env prod --dry-run')).toContain('It would cancel 1 Rollout');
+  expect(await fleet.run('rollback web --env prod')).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('Cancelled 1 Rollout with nothing written yet'),
+    stdout: expect.stringContaining('nothing was undone'),
+  });
+  expect([await run.isOpen(), (await fleet.dataIn('eu'))?.tag]).toEqual([false, earlier[0]]);
+});
+
+test('a rollback and its dry run say that it cancels a Rollout', async () => {
+  const fleet = fleetWith({ eu: { approval: true } });
+  await deployed(fleet, ['v1', 'v2']);
+  await waiting(fleet, 'v3');
+  expect(await fleet.must('rollback web --env prod --dry-run')).toMatch(/revision 1\nIt would cancel 1 Rollout/);
+  expect((await fleet.run('rollback web --env prod')).stderr).toContain('Cancelled 1 Rollout with nothing written yet');
+  expect([await fleet.dataIn('eu'), await fleet.dataIn('us')]).toMatchObject([{ tag: 'v1' }, { tag: 'v1' }]);
+});
+
+test('the dry run of a rollback says that it would remove a first install that is under way', async () => {
+  const fleet = fleetWith({ us: { approval: true } });
+  await waiting(fleet, 'v1', 1);
+  expect(await fleet.must('rollback web --env prod --dry-run')).toMatch(/eu +would be removed[^]*us +would stay/);
+  await fleet.must('rollback web --env prod');
+  expect(await fleet.dataIn('eu')).toBeUndefined();
 });

@@ -33,6 +33,7 @@ export function fleetWith({
   files = {},
   dev = {},
   eu = {},
+  us = {},
   targets = {},
   folder: inner = '.',
 } = {}) {
@@ -51,7 +52,7 @@ export function fleetWith({
           from: 'dev',
           waves: [
             { name: 'first', targets: ['eu'], ...eu },
-            { name: 'second', targets: ['us'] },
+            { name: 'second', targets: ['us'], ...us },
           ],
         },
       ],

@@ -45,21 +45,19 @@ export const OF_FLEETS: Actions<'promote' | 'rollBackEnvironment' | 'freeze' | '
       const fleet = await sources.requireFleet();
       const { key, targets } = await fleet.planRollback(name, { env });
       const first = targets.find(({ to }) => to);
-      const [{ client, release }] = (await fleet.targets(name, { env, targets: [first?.name ?? ''] })) as [FleetTarget];
-      const { steps } = await client.rollback(release, { revision: first?.to, dryRun: true });
       return {
         title: `Roll back ${name} in ${env}`,
         effect:
           'Returns every target to the version before, the last wave first. A Rollout that is under way is undone. The version that it leaves is then held.',
-        where: targets.slice(0, 50).map(({ name, to, reason }) => `${name}: ${to ? `back to revision ${to}` : reason}`),
+        where: targets
+          .slice(0, 50)
+          .map(
+            ({ name, to, isRemoved, reason }) =>
+              `${name}: ${to ? `back to revision ${to}` : isRemoved ? 'removed' : reason}`,
+          ),
         verb: 'Roll back',
         isDestructive: true,
-        changes: await changesOfRollback(
-          { client, release },
-          { steps },
-          { from: (await client.history(release)).at(-1)?.number, to: first?.to ?? 0 },
-          ` in ${first?.name}`,
-        ),
+        changes: first && (await changesIn(fleet, { name, env }, first)),
         command: ['rollback', name, ...sources.fleetFlags(env)],
         fields: [NOTE],
         pin: key,
@@ -155,4 +153,15 @@ async function freezing(sources: Sources, verb: string, scope: string): Promise<
     where: [`Every namespace of ${scope}, in ${listSome(targets, 20)}`],
     command: [verb, ...sources.fleetFlags(scope)],
   };
+}
+
+async function changesIn(
+  fleet: Fleet,
+  { name, env }: { name: string; env: string },
+  { name: target, to = 0 }: { name: string; to?: number },
+): Promise<Proposal['changes']> {
+  const [{ client, release }] = (await fleet.targets(name, { env, targets: [target] })) as [FleetTarget];
+  const { steps } = await client.rollback(release, { revision: to, dryRun: true });
+  const from = (await client.history(release)).at(-1)?.number;
+  return changesOfRollback({ client, release }, { steps }, { from, to }, ` in ${target}`);
 }
