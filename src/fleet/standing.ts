@@ -78,7 +78,7 @@ export function standingOf(
   const overview = typeof cluster === 'string' ? undefined : cluster;
   const { revision, health = 'absent', reason, objects = [] } = overview?.releases.get(releaseLabel(subject)) ?? {};
   const drifted = objects.flatMap(({ object, drift }) => (drift ? `${object} was ${drift}` : []));
-  const open = waits.rollouts.get(rolloutName) ?? [];
+  const open = waits.rollouts.get(rolloutName)?.filter((each) => mayReach(each, subject.namespace)) ?? [];
   const rollout = open.find(({ state }) => state !== 'queued') ?? open[0];
   const asks = waits.approvals.has(`${releaseLabel(subject)} ${taskQueue}`);
   const { commit = null, params = {} } = revision?.version ?? revision ?? {};
@@ -146,4 +146,8 @@ export function selected(
     (health?.includes(row.health) ?? true) &&
     (!needsAttention || urgencyOf(row) < Infinity);
   return rows.filter(isWanted).sort((a, b) => urgencyOf(a) - urgencyOf(b) || a.name.localeCompare(b.name));
+}
+
+export function mayReach({ namespaces }: OpenRollout, namespace: string): boolean {
+  return namespaces?.includes(namespace) ?? true;
 }

@@ -18,7 +18,15 @@ import type { LoadedFleet } from './load.js';
 import { Patience } from './patience.js';
 import { deploymentsOf, environmentNamed, refuseName, rolloutNameOf, type Deployment, type Place } from './places.js';
 import { targetsIn } from './schema.js';
-import { selected, standingOf, withBehind, type FleetStatus, type StatusOptions, type Waits } from './standing.js';
+import {
+  mayReach,
+  selected,
+  standingOf,
+  withBehind,
+  type FleetStatus,
+  type StatusOptions,
+  type Waits,
+} from './standing.js';
 
 export interface StatusSources {
   clusterAt(context: string | undefined): ClusterAccess;
@@ -123,7 +131,11 @@ export async function statusOfCluster(
     environments,
     rollouts: [...waits.rollouts.values()]
       .flat()
-      .filter((each) => namespace === undefined || rows.some(({ rollout }) => rollout?.name === each.name)),
+      .filter(
+        (each) =>
+          namespace === undefined ||
+          (mayReach(each, namespace) && rows.some(({ rollout }) => rollout?.name === each.name)),
+      ),
     unlisted: [],
     temporalOutage: waits.outage,
   };

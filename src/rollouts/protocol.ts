@@ -156,6 +156,8 @@ export interface RolloutMemo extends Authorship {
   /** Of the client's request, so that the same one attaches. */
   digest?: string;
   startedAt?: string;
+  /** Of its targets, unless they are many. Another team's Rollout may have the same name. */
+  namespaces?: string[];
   params?: Record<string, unknown>;
   /** Such as `3 of 4 targets`. */
   changes?: string;

@@ -139,8 +139,10 @@ export class RolloutHandle extends WorkflowRun<RolloutInfo> {
 
   /** Never a later Rollout of the same name. */
   private async whileOpen<T>(task: () => Promise<T>): Promise<T> {
+    const { name, namespace } = this.info;
     for (;;) {
-      if (!(await this.isOpen())) throw new NotFound(`Rollout ${this.info.name} is not running.`);
+      if (!(await this.isOpen()))
+        throw new NotFound(`Rollout ${name} is not running${namespace ? ` in namespace ${namespace}` : ''}.`);
       try {
         return await task();
       } catch (error) {

@@ -32,7 +32,7 @@ export interface RolloutRecord
 }
 
 export interface OpenRollout
-  extends Omit<RolloutInfo, 'isAttached'>, RolloutStanding, Pick<RolloutMemo, 'by' | 'commit'> {
+  extends Omit<RolloutInfo, 'isAttached'>, RolloutStanding, Pick<RolloutMemo, 'by' | 'commit' | 'namespaces'> {
   startedAt: string;
 }
 
@@ -140,10 +140,18 @@ export class RolloutRuns {
     const query = `ExecutionStatus = "Running" AND WorkflowType = "rollout" AND WorkflowId STARTS_WITH ${JSON.stringify(rolloutId(namePrefix))}`;
     const open: OpenRollout[] = [];
     for await (const run of this.runs.client.workflow.list({ query })) {
-      const { standing = { state: 'validating' }, runsAs, by, commit } = memoIn(run);
+      const { standing = { state: 'validating' }, runsAs, by, commit, namespaces } = memoIn(run);
       const startedAt = new Date(startOf(run)).toISOString();
       if (!runsAs)
-        open.push({ name: nameInId(run.workflowId), ...this.runs.infoOf(run), ...standing, by, commit, startedAt });
+        open.push({
+          name: nameInId(run.workflowId),
+          ...this.runs.infoOf(run),
+          ...standing,
+          by,
+          commit,
+          namespaces,
+          startedAt,
+        });
     }
     return open.sort((a, b) => a.startedAt.localeCompare(b.startedAt));
   }

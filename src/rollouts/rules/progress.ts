@@ -16,6 +16,7 @@ import { isProven, stageOf, type Stage } from './waves.js';
 
 // What a Rollout tells the outside about its state.
 
+const MOST_NAMESPACES = 50;
 const TOO_MANY: Review = { params: {}, changes: ['too many kinds of change to list; "falsework diff" shows them'] };
 const UNKNOWN: Review = { params: {}, changes: ['not known, since they could not be compared'] };
 
@@ -67,8 +68,10 @@ export function memoOf(state: RolloutState): RolloutMemo {
   // A deploy may be stopped before its first write, which only the undo finds out.
   const changed = targets.filter(({ mayHaveChanged, undo }) => mayHaveChanged && undo?.state !== 'not-needed').length;
   const changing = isOver && !state.isDryRun ? changed : targets.filter(({ wouldChange }) => wouldChange).length;
+  const namespaces = [...new Set(targets.map(({ release }) => release.namespace))];
   return {
     format,
+    namespaces: namespaces.length <= MOST_NAMESPACES ? namespaces : undefined,
     startedAt: new Date(state.startedAt).toISOString(),
     by,
     commit,

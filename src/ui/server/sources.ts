@@ -81,7 +81,8 @@ export class Sources {
   }
 
   async rollout(name: string): Promise<RolloutHandle> {
-    return this.kept(await (await this.clientOfRollout(name)).rollouts.get(name));
+    const { rollouts } = await this.clientOfRollout(name);
+    return this.kept(await rollouts.get(name, { namespace: this.settings.namespace }));
   }
 
   /** Its cluster says who the viewer is, and its task queue runs an undo. */

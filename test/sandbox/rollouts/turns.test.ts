@@ -261,6 +261,20 @@ test.concurrent.each([
   },
 );
 
+test.concurrent("a release's status does not show another team's Rollout as its own", async () => {
+  const { ours, theirs, label } = namesakes();
+  await rollouts.deploy(ungated(ours.resource), version('1'));
+  const run = await rollouts.start(theirs.resource, version('1'));
+  const statusOf = async (team) => JSON.parse((await cli(['status', '-n', team.namespace('a'), '-o', 'json'])).stdout);
+  await eventually(async () => expect((await statusOf(theirs)).releases).toMatchObject([{ waiting: 'approval' }]));
+  expect(await statusOf(ours)).toMatchObject({ releases: [{ waiting: null }], rollouts: [] });
+  expect((await cli(['cancel', label, '-n', ours.namespace('a')])).stderr).toContain(
+    `is not running in namespace ${ours.namespace('a')}`,
+  );
+  await run.approve();
+  await run.result();
+});
+
 test.concurrent('a team sees and undoes its own Rollout after another team has used the name', async () => {
   const { ours, theirs, label } = namesakes();
   const first = await rollouts.start(ours.resource, version('1', { namespace: ours.namespace('a') }));

@@ -22,12 +22,13 @@ for (const [action, button, verb, left] of [
       const namesake = await rollouts.start(theirs.resource, version('3', { name: ours.name, ifBusy: 'wait' }));
       await eventually(async () => expect(await rollouts.queued(ours.name)).toHaveLength(2));
 
-      const { propose, confirm, close } = await openUi(['-n', namespace], { path: `/rollouts/${ours.name}` });
+      const { propose, confirm, shows, close } = await openUi(['-n', namespace], { path: `/rollouts/${ours.name}` });
       await propose(action, new RegExp(`falsework ${verb} rollout/${ours.name} -n ${namespace}`));
       await confirm(button);
       await namesake.result();
       expect((await failureOf(next.result())).progress).toMatchObject({ phase: 'cancelled', hadNoTurn: true });
       expect([await ours.versions(), await theirs.versions()]).toEqual([[left, undefined], ['3']]);
+      await shows(/cancelled/);
       await close();
     },
     600_000,
