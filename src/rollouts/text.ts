@@ -79,8 +79,12 @@ function standingOf(target: TargetProgress, progress: RolloutProgress): string {
 
 export function waysOn(progress: RolloutProgress): string[] {
   const { phase, targets, dryRun, steering } = progress;
-  if (targets.some(({ undo }) => undo?.state === 'failed'))
-    return [`To try the undo again: ${commandFor('rollback', progress)}`];
+  const left = targets.find(({ undo }) => undo?.state === 'failed');
+  if (left)
+    return [
+      `To try the undo again: ${commandFor('rollback', progress)}`,
+      `For one target, with any option, in its cluster: falsework rollback ${progress.release ?? progress.name} -n ${left.namespace} --task-queue ${left.taskQueue}`,
+    ];
   const isUntouched = targets.every(({ state, undo }) => (undo ? undo.state === 'not-needed' : state === 'pending'));
   if (phase === 'cancelled' && isUntouched && steering?.some(({ command }) => command === 'undo'))
     return [
@@ -121,7 +125,19 @@ export function byTargets(found: [target: string, Problem[]][]): Problem[] {
 }
 
 export function forTargets(problem: Problem, names: string[]): Problem {
-  return names.length > 0 ? { ...problem, message: `${problem.message} (for ${listSome(names)})` } : problem;
+  return names.length > 0 ? { ...problem, message: `${problem.message} (for ${listSome(names, 20)})` } : problem;
+}
+
+export function withoutTargets(problem: Problem): Problem {
+  return { ...problem, message: problem.message.replace(/ \(for [^()]*\)$/, '') };
+}
+
+/** So that those which differ only in their object's namespace are one, and a wide Rollout buries no other under them. */
+export function inAnyNamespace(warnings: Problem[], namespace: string): Problem[] {
+  return warnings.map(({ message, ...place }) => ({
+    ...place,
+    message: message.replace(/^\S+ [^\s:]+/, (object) => withoutNamespace(object, namespace)),
+  }));
 }
 
 export function whatHappened({ present }: Pick<Survey, 'present'>): string {

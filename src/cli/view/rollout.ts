@@ -1,6 +1,7 @@
+import { formatProblem, type Problem } from '../../protocol/problems.js';
 import { formatDuration } from '../../protocol/text.js';
 import type { RolloutProgress } from '../../rollouts/protocol.js';
-import { describeReviews, describeTarget, describeWave } from '../../rollouts/text.js';
+import { describeReviews, describeTarget, describeWave, withoutTargets } from '../../rollouts/text.js';
 import { Screen } from './screen.js';
 import { note, oneLine, table, type Style } from './terminal.js';
 
@@ -46,6 +47,7 @@ function oneRow(line: string): string {
 
 export class RolloutView extends Screen<RolloutProgress> {
   private readonly told = new Map<string, { state: string; detail: string; at: number }>();
+  private readonly warned = new Set<string>();
   private hasQueued = false;
 
   override show(progress: RolloutProgress): void {
@@ -54,7 +56,11 @@ export class RolloutView extends Screen<RolloutProgress> {
     if (this.hasQueued && (phase === 'validating' || phase === 'running'))
       this.sayOnce(`Rolling out ${name}: its turn has come.`);
     for (const line of reviewLines(progress)) this.sayOnce(line);
-    super.show(progress);
+    // A warning gathers targets. It is said when it has some, and at the end again if it has gained more.
+    const isNew = (warning: Problem): boolean =>
+      this.warned.size < this.warned.add(formatProblem(withoutTargets(warning))).size;
+    const isSettling = phase === 'validating' || phase === 'rolling-back';
+    super.show({ ...progress, warnings: isSettling ? [] : progress.warnings.filter(isNew) });
   }
 
   protected log(progress: RolloutProgress): void {

@@ -1,6 +1,6 @@
 import type { Diff } from '../../inspect/diff.js';
 import type { Problem } from '../../protocol/problems.js';
-import { byTargets, withoutNamespace } from '../text.js';
+import { byTargets, inAnyNamespace, withoutNamespace } from '../text.js';
 
 export interface RolloutDiff {
   /** Whether a deploy would change any target that could be reached. */
@@ -34,6 +34,9 @@ export function groupDiffs(targets: TargetDiff[], ofRollout: Problem[] = []): Ro
       'outage' in target ? { target: target.name, reason: target.outage } : [],
     ),
     problems: byTargets(reached.map(({ name, diff }) => [name, diff.problems])),
-    warnings: [...ofRollout, ...byTargets(reached.map(({ name, diff }) => [name, diff.warnings]))],
+    warnings: [
+      ...ofRollout,
+      ...byTargets(reached.map(({ name, namespace, diff }) => [name, inAnyNamespace(diff.warnings, namespace)])),
+    ],
   };
 }

@@ -1,7 +1,7 @@
 import { formatProblem, type Problem } from '../../protocol/problems.js';
 import { payloadOf, type Verb } from '../../protocol/workflows.js';
 import { MORE_FINDINGS, type QueryOf, type Question, type Questions } from '../contract.js';
-import { withoutNamespace } from '../text.js';
+import { inAnyNamespace } from '../text.js';
 import { asReason, targetRefOf, workflowIdFor, type Finding, type RolloutState, type Target } from './state.js';
 
 /** What the rules want done. The workflow does it, and reports back with events. */
@@ -12,7 +12,6 @@ export type Effect =
   | { kind: 'notify'; about: 'approval' | 'hold' | 'end' };
 
 const MOST_FINDINGS = 100;
-const LEADING_OBJECT = /^\S+ [^\s:]+/;
 
 /** The work on one event. The rules change its copy of the state, and replace whatever lies deeper than a target. */
 export class Turn {
@@ -99,10 +98,7 @@ export class Turn {
     this.state[list] = known ? all.map((each) => (each === known ? finding : each)) : [...all, finding];
   }
 
-  /** One that differs only in the namespace is the same, so that a wide Rollout does not bury the others under it. */
   warnOf(target: Target, warnings: Problem[] = []): void {
-    const general = (object: string): string => withoutNamespace(object, target.release.namespace);
-    for (const { message, ...place } of warnings)
-      this.note('warnings', { ...place, message: message.replace(LEADING_OBJECT, general) }, target);
+    for (const warning of inAnyNamespace(warnings, target.release.namespace)) this.note('warnings', warning, target);
   }
 }

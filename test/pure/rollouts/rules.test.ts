@@ -227,11 +227,14 @@ test('a warning that differs only in the namespace is listed once, and counts ea
   const repeated = (name) => Array(2).fill(`Secret ${name}/keys: is odd`);
   expect(
     warningsWith((name) => [...repeated(name), ...(name === 't0149' ? [`pass --take-from ${name}/web`] : [])]),
-  ).toEqual(['Secret keys: is odd (for t00, t01, t02 and 147 more)', 'pass --take-from t0149/web (for t0149)']);
+  ).toEqual([
+    expect.stringMatching(/^Secret keys: is odd \(for t00, t01, .*t019 and 130 more\)$/),
+    'pass --take-from t0149/web (for t0149)',
+  ]);
 });
 
 test('a Rollout says for which targets it has no room to list warnings', () => {
   const warnings = warningsWith((name) => [`${name} is odd`, `${name} is very odd`]);
   expect(warnings).toHaveLength(101);
-  expect(warnings.at(-1)).toMatch(/more than a Rollout lists.*\(for t050, t051, t052 and 97 more\)$/);
+  expect(warnings.at(-1)).toMatch(/more than a Rollout lists.*\(for t050, .*t069 and 80 more\)$/);
 });

@@ -98,3 +98,20 @@ test.concurrent('a Rollout says that a target has more warnings than it lists', 
     expect.stringMatching(/more than a Rollout lists.*\(for a\)/),
   ]);
 });
+
+test.concurrent('a warning that many targets have is said once by a diff, and by an undo', async () => {
+  const names = ['a', 'b', 'c', 'd', 'e'];
+  const { name, resource } = rolloutOf(names.map((each) => ({ targets: [each] })));
+  const withPassword = (password) => {
+    const endpoints = { apiVersion: 'v1', kind: 'Endpoints', metadata: { name: 'old' } };
+    const source = plan(undefined, [step('keys', [secret('one', { password }), endpoints])]);
+    return { ...resource, spec: { ...resource.spec, source } };
+  };
+  const everywhere = (text) => expect.stringMatching(new RegExp(`${text}.* \\(for ${names.join(', ')}\\)$`));
+  for (const password of ['first-password', 'second-password']) await client.rollouts.deploy(withPassword(password));
+
+  const changed = withPassword('third-password');
+  changed.spec.source.spec.steps[0].objects[1].metadata.name = 'new';
+  expect(warningsOf(await cli(['diff', fileWith(changed)]))).toEqual([everywhere('Endpoints new: .*deprecated')]);
+  expect(warningsOf(await cli(['rollback', `rollout/${name}`]))).toEqual([everywhere('gets an earlier value back')]);
+});

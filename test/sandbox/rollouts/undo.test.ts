@@ -118,3 +118,17 @@ test.concurrent('an undo goes on without a worker that is lost, and undoes its t
   await failureOf(run.result());
   expect(await versions()).toEqual(['1', '1', undefined]);
 });
+
+test.concurrent('an undo that takes a flag of one release names the command that has it', async () => {
+  const { name, resource, namespace, versions } = rolloutOf([{ targets: ['a'] }]);
+  const source = versioned([step('more', [configMap('more')])]);
+  await rollouts.deploy({ ...resource, spec: { ...resource.spec, source } }, version('1'));
+  await rollouts.deploy(resource, version('2'));
+  await kube.create({ ...configMap('more'), metadata: { name: 'more', namespace: namespace('a') } });
+
+  const { stderr } = await cli(['rollback', `rollout/${name}`]);
+  expect(stderr).toContain('pass --adopt');
+  const [, command] = /For one target.*: falsework (.*)/.exec(stderr);
+  expect(await cli([...command.split(' '), '--adopt'])).toMatchObject({ code: 0 });
+  expect(await versions()).toEqual(['1']);
+});
