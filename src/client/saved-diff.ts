@@ -7,6 +7,7 @@ import { mayMakeSecrets } from '../helm/secrets.js';
 import type { Diff } from '../inspect/diff.js';
 import { parse } from '../plan/issues.js';
 import { isSecret } from '../plan/late-values.js';
+import { merged } from '../plan/merging.js';
 import { PLAN_API_VERSION, type Chart } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
 import { dnsLabel, type DeployOptions } from '../protocol/options.js';
@@ -120,16 +121,18 @@ export function withoutSecrets(
  * Any that is missing or differs is refused.
  */
 export async function withSecrets(
-  { source, secrets, options: { reviewed } }: SavedDiff,
+  saved: SavedDiff,
   given: Record<string, unknown>,
   reread: (params: Record<string, unknown>) => Promise<unknown>,
 ): Promise<Required<Source>> {
+  const { source, secrets } = saved;
   const filled = structuredClone(source);
-  const digestOf = digestsWith(reviewed.salt);
+  const digestOf = digestsWith(saved.options.reviewed.salt);
   const differs = (value: unknown, digest: string): boolean => digestOf(value) !== digest;
-  const secretParams = new Map(
-    secrets.filter(({ path }) => path[0] === 'params').map(({ path, digest }) => [String(path[1]), digest]),
-  );
+  const secretParams = secretParamsOf(saved);
+  // Of a map, a part may be given.
+  const isNews = (name: string): boolean =>
+    JSON.stringify(merged(source.params[name], given[name])) !== JSON.stringify(source.params[name]);
   refuseAll([
     ...[...secretParams].flatMap(([name, digest]) => {
       if (!Object.hasOwn(given, name))
@@ -137,10 +140,10 @@ export async function withSecrets(
       return differs(plain(given[name]), digest) ? `parameter ${name} is not the value that was reviewed` : [];
     }),
     ...Object.keys(given)
-      .filter((name) => !secretParams.has(name) && JSON.stringify(given[name]) !== JSON.stringify(source.params[name]))
+      .filter((name) => !secretParams.has(name) && isNews(name))
       .map((name) => `parameter ${name} is not the value that was reviewed; a saved diff takes only its secrets again`),
   ]);
-  filled.params = { ...filled.params, ...given };
+  for (const name of secretParams.keys()) filled.params[name] = given[name];
 
   const inFiles = secrets.filter(({ path }) => path[0] === 'resource');
   const fresh = inFiles.length > 0 ? { resource: await reread(filled.params) } : {};
@@ -159,6 +162,13 @@ export async function withSecrets(
 
   refuseAll(changed);
   return filled;
+}
+
+/** The digests of the parameters that must be given again. */
+export function secretParamsOf({ secrets }: Pick<SavedDiff, 'secrets'>): Map<string, string> {
+  return new Map(
+    secrets.filter(({ path }) => path[0] === 'params').map(({ path, digest }) => [String(path[1]), digest]),
+  );
 }
 
 /** One secret may stand in many places, and each digest takes a while. */

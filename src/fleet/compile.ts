@@ -64,7 +64,11 @@ export async function compile(
   const targets = bare.spec.targets.map((target, index) =>
     release.chart
       ? target
-      : { ...target, params: withOverrides(common, targetParamsOf(deployment, declarations, places[index] as Place)) },
+      : {
+          ...target,
+          ownParams: [],
+          params: withOverrides(common, targetParamsOf(deployment, declarations, places[index] as Place)),
+        },
   );
   const rollout = {
     ...bare,

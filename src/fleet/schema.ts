@@ -59,7 +59,7 @@ export const fleetSchema = z.strictObject({
   metadata: z.looseObject({ name: dnsLabel }),
   spec: z.strictObject({
     targets: z
-      .array(targetSchema.omit({ input: true, unavailable: true }))
+      .array(targetSchema.omit({ input: true, unavailable: true, ownParams: true, paramsFile: true }))
       .min(1)
       .max(LIMITS.targets)
       .describe("As a Rollout's. Their `params` reach only the Plans that declare them"),

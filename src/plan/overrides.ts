@@ -1,5 +1,5 @@
 import { isMapping } from '../protocol/objects.js';
-import type { Path } from '../protocol/problems.js';
+import { formatPath, refuse, type Path } from '../protocol/problems.js';
 import { merged, pathIn, typed, withValueAt } from './merging.js';
 import { isDecrypted, parsed } from './parameters.js';
 
@@ -27,15 +27,35 @@ export function withOverrides(base: Layer = {}, override: Layer = {}): Layer {
 
 /** Whether a layer says anything about what a parameter sets. */
 export function touches(layer: Layer, key: string, value?: unknown): boolean {
-  return overriddenByAll([layer], key, value).length > 0;
+  return overriddenByAll([pathsSetBy(layer)], key, value).length > 0;
 }
 
-/** The parts of a parameter's value that would show through none of the layers above it. */
-export function overriddenByAll(layers: Layer[], key: string, value?: unknown): Path[] {
-  const above = layers.map((layer) => Object.entries(layer).flatMap(([name, each]) => leafPathsOf(pathIn(name), each)));
-  return leafPathsOf(pathIn(key), parsed(plain(value), { type: 'object' })).filter((path) =>
-    above.every((paths) => paths.some((other) => startsWith(path, other) || startsWith(other, path))),
+export function pathsSetBy(layer: Layer = {}): Path[] {
+  return Object.entries(layer).flatMap(([key, value]) => leafPathsOf(pathIn(key), value));
+}
+
+/** The parts of a parameter's value that would show through none of the layers above it, given by what each sets. */
+export function overriddenByAll(layers: Path[][], key: string, value?: unknown): Path[] {
+  return leafPathsOf(pathIn(key), opened(value)).filter((path) =>
+    layers.every((paths) => paths.some((other) => startsWith(path, other) || startsWith(other, path))),
   );
+}
+
+/** What is left of a layer below one that sets these paths. */
+export function withoutPaths(layer: Layer = {}, paths: Path[]): Layer {
+  const remainsOf = (entries: Layer, pathOf: (key: string) => Path): Layer =>
+    Object.fromEntries(
+      Object.entries(entries).flatMap(([key, value]): [string, unknown][] => {
+        const [path, fields] = [pathOf(key), opened(value)];
+        if (paths.some((other) => startsWith(path, other))) return [];
+        const inner = paths.find((other) => startsWith(other, path));
+        if (!inner) return [[key, value]];
+        if (!isMapping(fields)) refuse(`"${key}" would replace "${formatPath(inner)}", which a target sets itself`);
+        const rest = remainsOf(fields, (field) => [...path, field]);
+        return [[key, isDecrypted(value) ? { decrypted: rest } : rest]];
+      }),
+    );
+  return remainsOf(layer, pathIn);
 }
 
 export function startsWith(path: Path, prefix: Path): boolean {
@@ -45,6 +65,11 @@ export function startsWith(path: Path, prefix: Path): boolean {
 function leafPathsOf(path: Path, given: unknown): Path[] {
   const value = plain(given);
   return isMapping(value) ? Object.entries(value).flatMap(([key, each]) => leafPathsOf([...path, key], each)) : [path];
+}
+
+/** On the command line, a map is JSON. */
+function opened(value: unknown): unknown {
+  return parsed(plain(value), { type: 'object' });
 }
 
 function plain(value: unknown): unknown {

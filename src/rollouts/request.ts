@@ -1,7 +1,7 @@
 import { isStoredInput, splitPayload, unwrap } from '../engine/request.js';
 import { parse } from '../plan/issues.js';
 import { shortDigest } from '../plan/names.js';
-import { overriddenByAll, withOverrides } from '../plan/overrides.js';
+import { overriddenByAll, pathsSetBy, withoutPaths, withOverrides } from '../plan/overrides.js';
 import { isMapping } from '../protocol/objects.js';
 import { optionsSchemaOf, type DeployOptions } from '../protocol/options.js';
 import { formatPath, located, refuse, refuseAny, type Path, type Problem } from '../protocol/problems.js';
@@ -31,6 +31,8 @@ export function parseRollout(
   }
 }
 
+type Params = DeployOptions['params'];
+
 const DIGEST_LENGTH = 12;
 
 function requestOf(
@@ -49,13 +51,13 @@ function requestOf(
 
   const targets = rollout.spec.targets.map((target, index): TargetRequest => {
     const { params: own, ...others } = targetOptionsOf(target, index);
-    const hasOwn = Object.keys(own ?? {}).length > 0;
+    const hasOwn = Object.keys(own ?? {}).length > 0 || Boolean(target.ownParams?.length);
     return {
       name: target.name,
       wave: waves.find((wave) => selects(wave, target))?.name ?? '',
       release: { name: releaseNameOf(rollout), namespace: namespaceOf(rollout, target) },
       taskQueue: target.taskQueue ?? defaultQueue,
-      options: { ...others, ...(hasOwn && { params: withOverrides(params, own) }) },
+      options: { ...others, ...(hasOwn && { params: paramsFor(target, own, params) }) },
       input: target.input,
       unavailable: target.unavailable,
     };
@@ -100,9 +102,18 @@ export function targetOptionsOf({ options, params }: Target, index: number): Dep
   return { ...own, params: withOverrides(own.params, params) };
 }
 
+/** What a target sets itself wins over what is given for all, and that over what was given for all before. */
+export function paramsFor({ ownParams }: Target, own: Params, shared: Params): Params {
+  return ownParams ? withOverrides(own, withoutPaths(shared, ownParams)) : withOverrides(shared, own);
+}
+
+export function ownPathsOf(target: Target, index: number): Path[] {
+  return target.ownParams ?? pathsSetBy(targetOptionsOf(target, index).params);
+}
+
 /** A target's own parameters win, so a Rollout could succeed without a value that it was given. */
-export function overriddenIn({ spec: { targets } }: Rollout, params: Record<string, unknown> = {}): Problem[] {
-  const layers = targets.map((target, index) => targetOptionsOf(target, index).params ?? {});
+export function overriddenIn({ spec: { targets } }: Rollout, params: Params = {}): Problem[] {
+  const layers = targets.map(ownPathsOf);
   return Object.entries(params)
     .flatMap(([key, value]) => overriddenByAll(layers, key, value))
     .map((path) => ({

@@ -26,6 +26,10 @@ export const targetSchema = z.strictObject({
   /** The client fills in one of these two. */
   input: mapping.optional(),
   unavailable: text.optional(),
+  /** The client has merged the command's parameters into `params` or `input`. The target itself had set only these. */
+  ownParams: z.array(z.array(z.union([z.string(), z.int()]))).optional(),
+  /** Of a saved diff: the Rollout's file, from which the target's secret parameters are read again. */
+  paramsFile: text.optional(),
 });
 
 export const waveSchema = z.strictObject({

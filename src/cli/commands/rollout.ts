@@ -73,7 +73,9 @@ export async function diff(files: string[], flags: Flags): Promise<void> {
   warn(diff.unreachable.map(({ target, reason }) => ({ message: `target ${target} was not compared: ${reason}` })));
   printRolloutDiff(diff, files.join(' '), flags.output);
   refuseAny(diff.problems);
-  const leftOut = saved?.spec.targets.flatMap(({ input }) => (input as SavedDiff).secrets);
+  const leftOut = saved?.spec.targets.flatMap(({ input, paramsFile }) =>
+    paramsFile ? [] : (input as SavedDiff).secrets,
+  );
   if (saved && out !== undefined) await save(saved, leftOut ?? [], out, [...files, ...values]);
   // A target that could not be compared may differ.
   if (flags.exitCode && (diff.changed || diff.unreachable.length > 0)) process.exitCode = 1;

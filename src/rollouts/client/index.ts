@@ -2,22 +2,22 @@ import { commitOf } from '../../client/authorship.js';
 import type { ClientOptions } from '../../client/client.js';
 import type { SourceOptions } from '../../client/inputs.js';
 import type { Runs } from '../../client/runs.js';
-import { saveDiff } from '../../client/saved-diff.js';
 import type { Step } from '../../plan/schema.js';
 import { locating } from '../../plan/sourced.js';
 import type { DeployOptions } from '../../protocol/options.js';
-import { refuse, refuseAny, type Problem } from '../../protocol/problems.js';
+import { refuseAny, type Problem } from '../../protocol/problems.js';
 import { DEFAULT_TASK_QUEUE, type ResourceWithOptions } from '../../protocol/workflows.js';
 import type { RolloutProgress, UndoRequest } from '../protocol.js';
 import { optionsOfUndo, overriddenIn } from '../request.js';
 import type { Rollout } from '../schema.js';
-import { byTargets } from '../text.js';
+import { byTargets, inAnyNamespace } from '../text.js';
 import { groupDiffs, type RolloutDiff, type TargetDiff } from './diff.js';
 import type { RolloutHandle } from './handle.js';
 import { loadRollout, type LoadedRollout, type RolloutSource } from './load.js';
 import { forEachTarget, loadTargets, storeInputs } from './prepare.js';
 import type { RolloutRecord, RolloutRuns } from './runs.js';
-import { Contexts, type LoadedTarget } from './targets.js';
+import { saveDiffs, withOwnSecrets } from './saved-diff.js';
+import { Contexts, placeOf, type LoadedTarget } from './targets.js';
 
 /** The deploy options hold for every target, unless the target's own `options` or `params` say otherwise. */
 export interface RolloutOptions extends Omit<DeployOptions, 'dryRun'>, SourceOptions {
@@ -105,22 +105,7 @@ export class Rollouts {
     source: RolloutSource | ReadRollout,
     options: RolloutOptions = {},
   ): Promise<{ saved: Rollout; diff: RolloutDiff }> {
-    return this.withTargets(source, options, async ({ rollout, files, warnings }, targets) => {
-      const commit = options.commit ?? (files && (await commitOf(files)));
-      const saves = await forEachTarget(targets, async (each) => {
-        const { target, context, loaded, request } = each;
-        if (context.outage) refuse(`a diff cannot be saved without every cluster: ${context.outage}`);
-        const input = await saveDiff(context, loaded, request, commit);
-        const { params, ...options } = target.options ?? {};
-        return {
-          ...placeOf(each),
-          diff: input.diff,
-          target: { ...target, ...placeOf(each), params: undefined, options, input },
-        };
-      });
-      const spec = { ...rollout.spec, source: undefined, targets: saves.map(({ target }) => target) };
-      return { saved: { ...rollout, spec }, diff: groupDiffs(saves, warnings) };
-    });
+    return this.withTargets(source, options, (given, targets) => saveDiffs(given, targets, options.commit));
   }
 
   /** Each target's steps and their objects. Charts are rendered without the clusters. */
@@ -129,13 +114,16 @@ export class Rollouts {
     options: RolloutOptions & SomeTargets = {},
   ): Promise<{ targets: { name: string; steps: Step[] }[]; warnings: Problem[] }> {
     return this.withTargets(source, options, async (given, targets) => {
-      const all = await forEachTarget(targets, async ({ target: { name }, context, loaded }) => ({
-        name,
-        ...(await context.inputs.show(loaded)),
+      const all = await forEachTarget(targets, async (each) => ({
+        ...placeOf(each),
+        ...(await each.context.inputs.show(each.loaded)),
       }));
       return {
         targets: all.map(({ name, steps }) => ({ name, steps })),
-        warnings: [...given.warnings, ...byTargets(all.map(({ name, warnings }) => [name, warnings]))],
+        warnings: [
+          ...given.warnings,
+          ...byTargets(all.map(({ name, namespace, warnings }) => [name, inAnyNamespace(warnings, namespace)])),
+        ],
       };
     });
   }
@@ -190,7 +178,7 @@ export class Rollouts {
     if (typeof source === 'object' && 'given' in source) return task(source.given, source.targets);
     const { name, baseDir, skipWorkerCheck, targets, values, params, ...others } = options;
     const shared = { ...others, params: { ...values, ...params } };
-    const given = await loadRollout(source, { name, baseDir });
+    const given = await withOwnSecrets(await loadRollout(source, { name, baseDir }));
     const warnings = locating(given.locate, () => {
       refuseAny(overriddenIn(given.rollout, params));
       return [...given.warnings, ...overriddenIn(given.rollout, values).map(given.locate)];
@@ -236,8 +224,4 @@ async function prepare(
     ? [{ message: `every target names its own namespace, so ${namespace} serves only to find this Rollout by` }]
     : [];
   return { input, warnings: [...given.warnings, ...unused, ...byTargets(targets.map(warningsOf))] };
-}
-
-function placeOf({ target: { name }, loaded }: LoadedTarget): { name: string; namespace: string } {
-  return { name, namespace: loaded.reading.release.namespace };
 }

@@ -90,7 +90,7 @@ async function fitInline(targets: LoadedTarget[]): Promise<boolean> {
 }
 
 async function resolve(
-  { target, context, loaded, request }: LoadedTarget,
+  { target, ownParams, context, loaded, request }: LoadedTarget,
   all: LoadedTarget[],
   { isInline, isSingleUse }: { isInline: boolean; isSingleUse: boolean },
 ): Promise<Target> {
@@ -101,6 +101,8 @@ async function resolve(
     namespace: loaded.reading.release.namespace,
     params: undefined,
     input: undefined,
+    // Whoever starts it later may give more parameters.
+    ownParams: isSingleUse ? undefined : ownParams,
     options,
   };
   if (!context.outage) {

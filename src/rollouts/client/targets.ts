@@ -6,11 +6,10 @@ import { probe } from '../../engine/observe/cluster.js';
 import type { KubeconfigSource } from '../../kube/credentials.js';
 import { KubeconfigError } from '../../kube/errors.js';
 import type { Blueprint } from '../../plan/blueprint.js';
-import { withOverrides } from '../../plan/overrides.js';
 import { givenKeyIn } from '../../plan/parameters.js';
 import type { DeployOptions } from '../../protocol/options.js';
-import { located, refuse, type Problem } from '../../protocol/problems.js';
-import { targetOptionsOf } from '../request.js';
+import { located, refuse, type Path, type Problem } from '../../protocol/problems.js';
+import { ownPathsOf, paramsFor, targetOptionsOf } from '../request.js';
 import { releaseNameOf, type Target } from '../schema.js';
 import type { LoadedRollout } from './load.js';
 
@@ -28,6 +27,8 @@ export interface Context {
 /** A target, with the Rollout's source as it is read for that target. */
 export interface LoadedTarget {
   target: Target;
+  /** What the target sets itself. */
+  ownParams: Path[];
   context: Context;
   loaded: Loaded;
   /** Its deploy, for a preview. */
@@ -59,7 +60,7 @@ export class Contexts {
     const { context, own } = await this.settingsOf(target, index).catch((error: unknown) => {
       throw located(error, locate);
     });
-    const options = { ...shared, ...own, params: withOverrides(shared.params, own.params) };
+    const options = { ...shared, ...own, params: paramsFor(target, own.params, shared.params) };
     const source = (target.input ?? (sourceFile ? { files: [sourceFile] } : spec.source)) as DeploySource;
     const namespace = target.namespace ?? given ?? metadata.namespace;
     try {
@@ -71,7 +72,13 @@ export class Contexts {
       };
       if (!context.outage || Object.keys(read.reading.queries).length === 0) await context.inputs.check(read);
       const deploy = { target: loaded.resource, options: { ...loaded.settled, ...options, params: loaded.params } };
-      return { target, context, loaded, request: { verb: 'deploy', ...deploy, locate: loaded.locate } };
+      return {
+        target,
+        ownParams: ownPathsOf(target, index),
+        context,
+        loaded,
+        request: { verb: 'deploy', ...deploy, locate: loaded.locate },
+      };
     } catch (error) {
       throw located(error, inRollout);
     }
@@ -102,4 +109,8 @@ export class Contexts {
     const { outage } = cluster.optional ? await probe(cluster.optional) : { outage: 'there is no kubeconfig' };
     return { cluster, inputs: new Inputs(cluster, abilities), previews: new Previews(cluster, abilities), outage };
   }
+}
+
+export function placeOf({ target: { name }, loaded }: LoadedTarget): { name: string; namespace: string } {
+  return { name, namespace: loaded.reading.release.namespace };
 }

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { withOverrides } from '../../../src/plan/overrides.js';
+import { withoutPaths, withOverrides } from '../../../src/plan/overrides.js';
 import { isDecrypted, resolveParameters } from '../../../src/plan/parameters.js';
 import { groupDiffs } from '../../../src/rollouts/client/diff.js';
 import { overriddenIn, parseRollout } from '../../../src/rollouts/request.js';
@@ -73,6 +73,18 @@ test.each([
     ],
   });
   expect(overriddenIn(resource, given).map(({ message }) => /"(.*)"/.exec(message)[1])).toEqual(lost);
+});
+
+test.each([
+  [{ tag: 'v2', size: 1 }, [['tag']], { size: 1 }],
+  [{ 'db.host': 'x', 'db.port': 1 }, [['db', 'host']], { 'db.port': 1 }],
+  [{ db: '{"host": "x", "port": 1}' }, [['db', 'host']], { db: { port: 1 } }],
+  [{ db: { decrypted: { host: 'x', key: 'k' } } }, [['db', 'host']], { db: { decrypted: { key: 'k' } } }],
+  [{ db: { 'a.b': 1, c: 2 } }, [['db', 'a.b']], { db: { c: 2 } }],
+])('%j without %j is %j', (layer, paths, rest) => expect(withoutPaths(layer, paths)).toEqual(rest));
+
+test('a list cannot go below an item that a target has set', () => {
+  expect(() => withoutPaths({ hosts: ['x'] }, [['hosts', 0]])).toThrow('"hosts" would replace "hosts[0]"');
 });
 
 test('only a new run is refused for a parameter that every target overrides', () => {
