@@ -81,7 +81,7 @@ async function underWayOf(queued: number, running: RolloutHandle | undefined): P
   if (!running) return { cancels: queued, stops: false, undoes: false };
   const undoes = (await running.progress()).targets.some(
     ({ revision, before, workflowId, undo }) =>
-      workflowId ?? undo ?? (revision !== undefined && revision !== before?.revision),
+      workflowId ?? (revision === undefined ? undo : revision !== before?.revision),
   );
   return { cancels: queued + (undoes ? 0 : 1), stops: true, undoes };
 }

@@ -79,17 +79,15 @@ function standingOf(target: TargetProgress, progress: RolloutProgress): string {
 
 export function waysOn(progress: RolloutProgress): string[] {
   const { phase, targets, dryRun, steering } = progress;
-  const left = targets.find(({ undo }) => undo?.state === 'failed');
-  if (left)
-    return [
-      `To try the undo again: ${commandFor('rollback', progress)}`,
-      `For one target, with any option, in its cluster: falsework rollback ${progress.release ?? progress.name} -n ${left.namespace} --task-queue ${left.taskQueue}`,
-    ];
+  if (targets.some(({ undo }) => undo?.state === 'failed'))
+    return [`To try the undo again: ${commandFor('rollback', progress)}`];
   const isUntouched = targets.every(({ state, undo }) => (undo ? undo.state === 'not-needed' : state === 'pending'));
-  if (phase === 'cancelled' && isUntouched && steering?.some(({ command }) => command === 'undo'))
-    return [
-      `It had changed nothing, so nothing was undone. To undo the one before: ${commandFor('rollback', progress)}`,
-    ];
+  if (phase === 'cancelled' && isUntouched && steering?.some(({ command }) => command === 'undo')) {
+    const further = targets.some(({ before }) => before)
+      ? ` To undo the one before: ${commandFor('rollback', progress)}`
+      : '';
+    return [`It had changed nothing, so nothing was undone.${further}`];
+  }
   const isMixed = ['cancelled', 'terminated', 'failed'].includes(phase) && !targets.some(({ undo }) => undo);
   const hasBegun = targets.some(({ state }) => state !== 'pending');
   return isMixed && hasBegun && !dryRun ? [howToGoOn(progress)] : [];

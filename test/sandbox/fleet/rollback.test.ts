@@ -1,5 +1,5 @@
 import { expect, jest, test } from '@jest/globals';
-import { client } from '../../support/index.js';
+import { client, kube, ref } from '../../support/index.js';
 import { waveIn } from '../rollouts/support.js';
 import { fleetWith } from './support.js';
 
@@ -44,9 +44,9 @@ async function waiting({ must, open }, tag, wave = 0) {
   return run;
 }
 
-async function deployed(fleet, tags) {
+async function deployed(fleet, tags, wave) {
   for (const tag of tags) {
-    const run = await waiting(fleet, tag);
+    const run = await waiting(fleet, tag, wave);
     await run.approve();
     await run.result();
   }
@@ -60,7 +60,7 @@ test.each([[[]], [['v1']]])('after %j, a rollback only stops the Rollout that wa
   expect(await fleet.run('rollback web --env prod')).toMatchObject({
     code: 0,
     stderr: expect.stringContaining('Cancelled 1 Rollout with nothing written yet'),
-    stdout: expect.stringContaining('nothing was undone'),
+    stdout: expect.stringContaining(`nothing was undone.${earlier.length > 0 ? ' To undo the one before' : '\n'}`),
   });
   expect([await run.isOpen(), (await fleet.dataIn('eu'))?.tag]).toEqual([false, earlier[0]]);
 });
@@ -80,4 +80,13 @@ test('the dry run of a rollback says that it would remove a first install that i
   expect(await fleet.must('rollback web --env prod --dry-run')).toMatch(/eu +would be removed[^]*us +would stay/);
   await fleet.must('rollback web --env prod');
   expect(await fleet.dataIn('eu')).toBeUndefined();
+});
+
+test('a Rollout that has passed a wave without changing it does not keep a rollback from the version before', async () => {
+  const fleet = fleetWith({ us: { approval: true } });
+  await deployed(fleet, ['v1', 'v2'], 1);
+  await kube.delete(ref('ConfigMap', fleet.namespace('us'), 'web'));
+  await waiting(fleet, 'v2', 1);
+  await fleet.must('rollback web --env prod');
+  expect([await fleet.dataIn('eu'), await fleet.dataIn('us')]).toMatchObject([{ tag: 'v1' }, { tag: 'v1' }]);
 });
