@@ -20,11 +20,12 @@ import { saveDiffs, withOwnSecrets } from './saved-diff.js';
 import { Contexts, placeOf, type LoadedTarget } from './targets.js';
 
 /** The deploy options hold for every target, unless the target's own `options` or `params` say otherwise. */
-export interface RolloutOptions extends Omit<DeployOptions, 'dryRun'>, SourceOptions {
-  /** Parameters below `params`, as `--values` gives them. Unlike those, they may be overridden by every target. */
-  values?: Record<string, unknown>;
-  skipWorkerCheck?: boolean;
-}
+export type RolloutOptions = Omit<DeployOptions, 'dryRun'> &
+  SourceOptions & {
+    /** Parameters below `params`, as `--values` gives them. Unlike those, they may be overridden by every target. */
+    values?: Record<string, unknown>;
+    skipWorkerCheck?: boolean;
+  };
 
 interface SomeTargets {
   /** By name. All by default. */

@@ -1,7 +1,8 @@
 import { commitOf } from '../../client/authorship.js';
-import { saveDiff, secretParamsOf, type SavedDiff } from '../../client/saved-diff.js';
+import { readSavedDiff, saveDiff, secretParamsOf, type SavedDiff } from '../../client/saved-diff.js';
 import { remembered } from '../../collections.js';
 import { pathIn } from '../../plan/merging.js';
+import { pathsSetBy } from '../../plan/overrides.js';
 import { refuse } from '../../protocol/problems.js';
 import { targetOptionsOf } from '../request.js';
 import type { Rollout, Target } from '../schema.js';
@@ -38,7 +39,7 @@ export async function saveDiffs(
   return { saved: { ...rollout, spec }, diff: groupDiffs(saves, warnings) };
 }
 
-/** Gives the targets of a saved diff their own parameters again, where those hold secrets. */
+/** Gives the targets of a saved diff their own secret parameters again. */
 export async function withOwnSecrets({ rollout, ...given }: LoadedRollout): Promise<LoadedRollout> {
   const originals = new Map<string, Promise<LoadedRollout>>();
   const restored = async ({ paramsFile, ...target }: Target): Promise<Target> => {
@@ -48,7 +49,11 @@ export async function withOwnSecrets({ rollout, ...given }: LoadedRollout): Prom
     const index = targets.findIndex(({ name }) => name === target.name);
     const own =
       targets[index] ?? refuse(`${paramsFile} no longer has the target ${target.name}, whose secrets it held`);
-    return { ...target, params: targetOptionsOf(own, index).params };
+    const secrets = secretNamesOf(readSavedDiff(target.input));
+    const params = Object.fromEntries(
+      Object.entries(targetOptionsOf(own, index).params ?? {}).filter(([key]) => secrets.includes(pathIn(key)[0])),
+    );
+    return { ...target, params, ownParams: [...(target.ownParams ?? []), ...pathsSetBy(params)] };
   };
   const targets = await Promise.all(rollout.spec.targets.map(restored));
   return { ...given, rollout: { ...rollout, spec: { ...rollout.spec, targets } } };
@@ -56,8 +61,12 @@ export async function withOwnSecrets({ rollout, ...given }: LoadedRollout): Prom
 
 function savedAs(each: LoadedTarget, input: SavedDiff, file: string | undefined): Target {
   const { params, ...options } = each.target.options ?? {};
-  const target = { ...each.target, ...placeOf(each), params: undefined, options, input };
-  const secrets = [...secretParamsOf(input).keys()].map((key) => pathIn(key)[0]);
+  const secrets = secretNamesOf(input);
   const ownParams = each.ownParams.filter(([name]) => !secrets.includes(name));
-  return file && ownParams.length < each.ownParams.length ? { ...target, paramsFile: file } : { ...target, ownParams };
+  const paramsFile = ownParams.length < each.ownParams.length ? file : undefined;
+  return { ...each.target, ...placeOf(each), params: undefined, options, input, ownParams, paramsFile };
+}
+
+function secretNamesOf(saved: SavedDiff): unknown[] {
+  return [...secretParamsOf(saved).keys()].map((key) => pathIn(key)[0]);
 }

@@ -27,7 +27,7 @@ const SHAPES = [
   ['Members', 'members.md', inside(stepSchema, 'members')],
   ['Gate of members', 'members.md#gates', inside(stepSchema, 'members', 'mayStop')],
   ['Rollout', 'rollout-reference.md#rollouts', inside(rolloutSchema, 'spec'), ['rollBack', 'coalesce']],
-  ['Target', 'rollout-reference.md#rollouts', targetSchema, ['input', 'unavailable']],
+  ['Target', 'rollout-reference.md#rollouts', targetSchema, ['input', 'unavailable', 'ownParams', 'paramsFile']],
   ['Wave', 'rollout-reference.md#rollouts', waveSchema],
   ['Fleet', 'fleet-reference.md', fleet()],
   ['Environment', 'fleet-reference.md', fleet('environments'), Object.keys(waveSchema.shape).slice(1)],

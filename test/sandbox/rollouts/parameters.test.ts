@@ -128,17 +128,34 @@ test.concurrent.each([false, true])(
   },
 );
 
-test.concurrent("a saved diff reads a target's secret again, and is refused if that has changed", async () => {
+test.concurrent("a saved diff reads only a target's secret again, and is refused if that has changed", async () => {
   const { resource, held, given, expected } = regional({ hasSecret: true });
   const cwd = folderWith({ 'rollout.yaml': JSON.stringify(resource), 'one.yaml': given('1') });
   await cli(['diff', 'rollout.yaml', '--values', 'one.yaml', '--out', 'saved.json'], { cwd });
   const deployWith = (key) => {
-    writeFileSync(join(cwd, 'rollout.yaml'), JSON.stringify(resource).replace('own-secret', key));
+    writeFileSync(
+      join(cwd, 'rollout.yaml'),
+      JSON.stringify(resource).replace('own-secret', key).replace('"7"', '"edited"'),
+    );
     return cli(['deploy', 'saved.json', '--set', 'key=secret-1'], { cwd });
   };
   expect((await deployWith('rotated')).stderr).toContain('key is not the value that was reviewed (for a)');
   expect(await deployWith('own-secret')).toMatchObject({ code: 0 });
   expect(await held()).toEqual(expected('1'));
+});
+
+test.concurrent('a saved diff merges a secret map from the command and the target again', async () => {
+  const login = secret('login', { user: '${params.login.user}', password: '${params.login.password}' });
+  const source = versioned([step('login', [login])], { login: { type: 'object', secret: true } });
+  const targets = { a: { params: { login: { password: 'own-secret' } } } };
+  const { resource, namespace } = rolloutOf([{ targets: ['a'] }], { source, targets });
+  const cwd = folderWith({ 'rollout.yaml': resource, 'values.yaml': { login: { user: 'shared-user' } } });
+  await cli(['diff', 'rollout.yaml', '--values', 'values.yaml', '--out', 'saved.json'], { cwd });
+  expect(await cli(['deploy', 'saved.json', '--values', 'values.yaml'], { cwd })).toMatchObject({ code: 0 });
+  expect((await get('Secret', namespace('a'), 'login')).data).toEqual({
+    user: btoa('shared-user'),
+    password: btoa('own-secret'),
+  });
 });
 
 test.concurrent('a diff whose secrets could never be given again is not saved', async () => {
