@@ -47,6 +47,9 @@ export interface UndoRequest {
   skipGates?: string;
   /** Lets members that return start empty, where removed ones have left their claims. */
   deleteClaims?: boolean;
+  /** These are as for the rollback of a release. */
+  adopt?: boolean;
+  unfix?: string[];
 }
 
 export interface CheckProgress {

@@ -131,6 +131,6 @@ export function rollbackKeyOf({ version, commit }: RevisionInfo): string {
   return shortDigest(versionKey(version ?? { commit, params: {} }), DIGEST_LENGTH);
 }
 
-export function optionsOfUndo({ comment, skipGates, deleteClaims }: UndoRequest): DeployOptions {
-  return { note: comment, skipGates, alsoDelete: deleteClaims ? ['claims'] : undefined };
+export function optionsOfUndo({ comment, skipGates, adopt, unfix, deleteClaims }: UndoRequest): DeployOptions {
+  return { note: comment, skipGates, adopt, unfix, alsoDelete: deleteClaims ? ['claims'] : undefined };
 }

@@ -51,14 +51,14 @@ export async function rollback(name: string, revision: string | undefined, flags
 }
 
 export function undoRequestOf(revision: string | undefined, flags: Flags): UndoRequest {
-  const { note: comment, skipGates, alsoDelete = [], ...others } = optionsIn(flags, 'rollback');
+  const { note: comment, skipGates, adopt, unfix, alsoDelete = [], ...others } = optionsIn(flags, 'rollback');
   const [refused] = declarationsFor('rollback').flatMap(([option, { flag }]) =>
     option in others && flag ? flag[0].split(' ')[0] : [],
   );
   if (revision ?? refused) refuse(`${refused ?? 'a revision'} is for one release, not a Rollout`);
   if (alsoDelete.some((kind) => kind !== 'claims'))
     refuse('the undo of a Rollout deletes no data but claims that are in the way of its members');
-  return { comment, skipGates, deleteClaims: alsoDelete.length > 0 || undefined };
+  return { comment, skipGates, adopt, unfix, deleteClaims: alsoDelete.length > 0 || undefined };
 }
 
 export async function diff(files: string[], flags: Flags): Promise<void> {

@@ -46,10 +46,12 @@ export const FORMS: Record<RolloutCommand, CommandForm & { effect: string }> = {
   undo: {
     effect: 'Cancels the Rollout, and rolls back every target that it changed',
     noun: 'an undo',
-    usage: 'no input, or {"by", "comment", "skipGates", "deleteClaims"}',
+    usage: 'no input, or {"by", "comment", "skipGates", "deleteClaims", "adopt", "unfix"}',
     fields: {
       ...REPORTED,
       deleteClaims: ['true or false', (value) => typeof value === 'boolean'],
+      adopt: ['true or false', (value) => typeof value === 'boolean'],
+      unfix: ['a list of names', (value) => Array.isArray(value) && value.every(textField(253)[1])],
       skipGates: ['a reason', (value) => textField(1000)[1](value) && String(value).trim() !== ''],
     },
   },

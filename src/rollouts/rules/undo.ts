@@ -38,7 +38,7 @@ function start(turn: Turn, target: Target, { fromDigest, to }: UndoPlan): void {
   const note =
     [!rollBack && `Undoes Rollout ${name}`, ending?.comment].filter(Boolean).join(': ').slice(0, LONGEST_NOTE) ||
     undefined;
-  const options = { ...shared, by: ending?.by ?? by, note, fromDigest, undo: true };
+  const options = { ...shared, by: ending?.by ?? by, note, fromDigest, adopt: ending?.adopt, undo: true };
   if (to === undefined) turn.start(target, 'destroy', target.release, options);
   else
     turn.start(target, 'rollback', target.release, {
@@ -48,6 +48,7 @@ function start(turn: Turn, target: Target, { fromDigest, to }: UndoPlan): void {
       automatic: ending?.outcome === 'failed' && !ending.deleteClaims,
       alsoDelete: ending?.deleteClaims ? ['claims'] : undefined,
       skipGates: ending?.skipGates,
+      unfix: ending?.unfix,
     });
   target.undo = { state: 'running' };
 }

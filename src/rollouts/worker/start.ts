@@ -28,6 +28,8 @@ const undoSchema = z.strictObject({
       by: OPTIONS.by.schema,
       note: OPTIONS.note.schema,
       skipGates: OPTIONS.skipGates.schema,
+      adopt: OPTIONS.adopt.schema,
+      unfix: OPTIONS.unfix.schema,
       alsoDelete: OPTIONS.alsoDelete.schema,
     })
     .partial()
@@ -101,13 +103,15 @@ async function undoing(
   return { ...state, targets: state.targets.map(asLeft), isValidated: true, ending: undoWith(options) };
 }
 
-function undoWith({ by, note, skipGates, alsoDelete }: DeployOptions): Ending {
+function undoWith({ by, note, skipGates, adopt, unfix, alsoDelete }: DeployOptions): Ending {
   return {
     outcome: 'undone',
     undoes: true,
     by,
     comment: note,
     skipGates,
+    adopt,
+    unfix,
     deleteClaims: alsoDelete?.includes('claims'),
   };
 }

@@ -119,16 +119,28 @@ test.concurrent('an undo goes on without a worker that is lost, and undoes its t
   expect(await versions()).toEqual(['1', '1', undefined]);
 });
 
-test.concurrent('an undo that takes a flag of one release names the command that has it', async () => {
-  const { name, resource, namespace, versions } = rolloutOf([{ targets: ['a'] }]);
-  const source = versioned([step('more', [configMap('more')])]);
-  await rollouts.deploy({ ...resource, spec: { ...resource.spec, source } }, version('1'));
-  await rollouts.deploy(resource, version('2'));
-  await kube.create({ ...configMap('more'), metadata: { name: 'more', namespace: namespace('a') } });
+test.concurrent.each([
+  ['--adopt', (namespace) => kube.create({ ...configMap('more'), metadata: { name: 'more', namespace } }), []],
+  ['--unfix size', () => undefined, ['size']],
+])('an undo that asks for %s takes it', async (flag, obstruct, unfix) => {
+  const { name, resource, namespace, release, versions } = rolloutOf([{ targets: ['a'] }]);
+  const deploy = (tag, steps) => {
+    const { spec, ...source } = versioned(steps);
+    const fixed =
+      unfix.length > 0 ? [{ name: 'size', value: tag, reason: 'the disks are formatted for it' }] : undefined;
+    const whole = { ...resource, spec: { ...resource.spec, source: { ...source, spec: { ...spec, fixed } } } };
+    return rollouts.deploy(whole, version(tag, tag === '2' && { unfix }));
+  };
+  await deploy('1', [step('more', [configMap('more')])]);
+  await deploy('2', []);
+  await obstruct(namespace('a'));
 
-  const { stderr } = await cli(['rollback', `rollout/${name}`]);
-  expect(stderr).toContain('pass --adopt');
-  const [, command] = /For one target.*: falsework (.*)/.exec(stderr);
-  expect(await cli([...command.split(' '), '--adopt'])).toMatchObject({ code: 0 });
+  expect(await cli(['rollback', `rollout/${name}`])).toMatchObject({ code: 1, stderr: expect.stringContaining(flag) });
+  expect(await cli(['rollback', `rollout/${name}`, ...flag.split(' ')])).toMatchObject({ code: 0 });
   expect(await versions()).toEqual(['1']);
+  expect((await client.history(release('a'))).map(({ outcome }) => outcome)).toEqual([
+    'succeeded',
+    'undone',
+    'succeeded',
+  ]);
 });
