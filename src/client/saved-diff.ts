@@ -8,15 +8,15 @@ import type { Diff } from '../inspect/diff.js';
 import { parse } from '../plan/issues.js';
 import { isSecret } from '../plan/late-values.js';
 import { merged } from '../plan/merging.js';
+import { bare } from '../plan/parameters.js';
 import { PLAN_API_VERSION, type Chart } from '../plan/schema.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
-import { dnsLabel, type DeployOptions } from '../protocol/options.js';
+import { dnsLabel, fieldPath, type DeployOptions } from '../protocol/options.js';
 import { formatPath, refuseAny, type Path } from '../protocol/problems.js';
 import { ClusterAccess } from './cluster.js';
 import type { Loaded } from './inputs.js';
 import type { Previews, Request } from './previews.js';
 
-const path = z.array(z.union([z.string(), z.int()]));
 const schema = z.strictObject({
   apiVersion: z.literal(PLAN_API_VERSION),
   kind: z.literal('SavedDiff'),
@@ -29,7 +29,7 @@ const schema = z.strictObject({
   /** Where secrets that are no parameters are read again. */
   files: z.array(z.string()),
   /** Each has `null` in its place in the source. */
-  secrets: z.array(z.strictObject({ path, digest: z.string() })),
+  secrets: z.array(z.strictObject({ path: fieldPath, digest: z.string() })),
   source: z.strictObject({ resource: z.looseObject({}), params: z.record(z.string(), z.unknown()) }),
 });
 
@@ -103,7 +103,7 @@ export function withoutSecrets(
   };
   // A parameter is given again whole.
   const stripParameter = (value: unknown, name: string): unknown =>
-    leavesOf(value).some((leaf) => holdsSecret(leaf, false)) ? take(plain(value), ['params', name]) : value;
+    leavesOf(value).some((leaf) => holdsSecret(leaf, false)) ? take(comparable(value), ['params', name]) : value;
   const source = {
     resource: mapValues(resource, (field, key) => strip(field, ['resource', key])),
     params: mapValues(params, stripParameter),
@@ -137,7 +137,7 @@ export async function withSecrets(
     ...[...secretParams].flatMap(([name, digest]) => {
       if (!Object.hasOwn(given, name))
         return `parameter ${name} is secret, so the saved diff lacks it; give it again (--set ${name}=VALUE)`;
-      return differs(plain(given[name]), digest) ? `parameter ${name} is not the value that was reviewed` : [];
+      return differs(comparable(given[name]), digest) ? `parameter ${name} is not the value that was reviewed` : [];
     }),
     ...Object.keys(given)
       .filter((name) => !secretParams.has(name) && isNews(name))
@@ -178,9 +178,9 @@ function digestsWith(salt: string): (value: unknown) => string {
 }
 
 /** A value is the same whether it came from a SOPS file or from `--set`, and as a number or as its digits. */
-function plain(value: unknown): unknown {
-  const bare = isMapping(value) && 'decrypted' in value ? value.decrypted : value;
-  return typeof bare === 'number' ? String(bare) : bare;
+function comparable(given: unknown): unknown {
+  const value = bare(given);
+  return typeof value === 'number' ? String(value) : value;
 }
 
 function leavesOf(value: unknown): unknown[] {

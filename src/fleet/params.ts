@@ -4,7 +4,7 @@ import { pathFrom } from '../input/files.js';
 import { readParams, withSecretsMarked } from '../input/values.js';
 import { merged, pathIn, typed, withValueAt } from '../plan/merging.js';
 import { startsWith, withOverrides } from '../plan/overrides.js';
-import { isDecrypted } from '../plan/parameters.js';
+import { bare, isDecrypted } from '../plan/parameters.js';
 import { within } from '../plan/sourced.js';
 import { suggestion } from '../plan/suggest.js';
 import { isMapping } from '../protocol/objects.js';
@@ -122,7 +122,7 @@ export function without(params: Params, names: string[]): Params {
 
 export function chartValuesOf(base: Params, params: Params): Params {
   return Object.entries(params).reduce((values, [key, given]) => {
-    const [path, value] = [pathIn(key), isDecrypted(given) ? given.decrypted : given];
+    const [path, value] = [pathIn(key), bare(given)];
     return (
       (withValueAt(values, path, merged(valueAt(values, path), value)) as Params | undefined) ??
       refuse(`the chart's values have no place for "${key}"`)

@@ -1,7 +1,7 @@
 import { isMapping } from '../protocol/objects.js';
 import { formatPath, refuse, type Path } from '../protocol/problems.js';
 import { merged, pathIn, typed, withValueAt } from './merging.js';
-import { isDecrypted, parsed } from './parameters.js';
+import { bare, isDecrypted, parsed } from './parameters.js';
 
 // Parameters come in layers, such as a command's and a target's.
 
@@ -13,11 +13,11 @@ export function withOverrides(base: Layer = {}, override: Layer = {}): Layer {
   for (const [name, value] of Object.entries(override)) {
     // A list's items are set in the default, which is not known here.
     const isReplaced = ([key]: [string, unknown]): boolean =>
-      key === name || (isMapping(plain(value)) && pathIn(key)[0] === name && !key.includes('['));
-    const layers = [...(isMapping(plain(value)) ? settings.filter(isReplaced) : []), [name, value] as const];
+      key === name || (isMapping(bare(value)) && pathIn(key)[0] === name && !key.includes('['));
+    const layers = [...(isMapping(bare(value)) ? settings.filter(isReplaced) : []), [name, value] as const];
     const whole = layers.reduce<unknown>((below, [key, each]) => {
-      if (key !== name) return withValueAt(below, pathIn(key).slice(1), typed(plain(each))) ?? below;
-      return merged(below, each === value ? plain(each) : parsed(plain(each), { type: 'object' }));
+      if (key !== name) return withValueAt(below, pathIn(key).slice(1), typed(bare(each))) ?? below;
+      return merged(below, each === value ? bare(each) : parsed(bare(each), { type: 'object' }));
     }, undefined);
     const isSecret = layers.some(([, each]) => isDecrypted(each));
     settings = [...settings.filter((each) => !isReplaced(each)), [name, isSecret ? { decrypted: whole } : whole]];
@@ -63,15 +63,11 @@ export function startsWith(path: Path, prefix: Path): boolean {
 }
 
 function leafPathsOf(path: Path, given: unknown): Path[] {
-  const value = plain(given);
+  const value = bare(given);
   return isMapping(value) ? Object.entries(value).flatMap(([key, each]) => leafPathsOf([...path, key], each)) : [path];
 }
 
 /** On the command line, a map is JSON. */
 function opened(value: unknown): unknown {
-  return parsed(plain(value), { type: 'object' });
-}
-
-function plain(value: unknown): unknown {
-  return isDecrypted(value) ? value.decrypted : value;
+  return parsed(bare(value), { type: 'object' });
 }

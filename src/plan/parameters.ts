@@ -21,6 +21,11 @@ export function isDecrypted(given: unknown): given is DecryptedValue {
   return isMapping(given) && 'decrypted' in given;
 }
 
+/** A given value itself, whether or not it was decrypted. */
+export function bare(given: unknown): unknown {
+  return isDecrypted(given) ? given.decrypted : given;
+}
+
 const AT: Path = ['spec', 'parameters'];
 
 export function isSecretRef(value: unknown): value is SecretRef {
@@ -34,11 +39,7 @@ export function isSecretRef(value: unknown): value is SecretRef {
 export function resolveParameters(declarations: unknown, given: Record<string, unknown> = {}): ParameterValues {
   const declared = parse(parametersSchema, declarations ?? {}, AT);
   const names = Object.keys(declared);
-  const settings = Object.entries(given).map(([key, value]) => ({
-    key,
-    path: pathIn(key),
-    value: isDecrypted(value) ? value.decrypted : value,
-  }));
+  const settings = Object.entries(given).map(([key, value]) => ({ key, path: pathIn(key), value: bare(value) }));
   const problems: Problem[] = settings
     .filter(({ path }) => !names.includes(String(path[0])))
     .map(({ key }) => ({ path: AT, message: `"${key}" was set but is not declared${suggestion(key, names)}` }));

@@ -14,6 +14,8 @@ export const dnsLabel = z
   .string()
   .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be up to 63 lower-case letters, digits and dashes');
 
+export const fieldPath = z.array(z.union([z.string(), z.int()]));
+
 export interface OptionDeclaration {
   verbs: readonly Verb[];
   schema: z.ZodType;

@@ -3,7 +3,7 @@ import { parse } from '../plan/issues.js';
 import { PLAN_API_VERSION } from '../plan/schema.js';
 import { suggestion } from '../plan/suggest.js';
 import { isMapping } from '../protocol/objects.js';
-import { dnsLabel, duration } from '../protocol/options.js';
+import { dnsLabel, duration, fieldPath } from '../protocol/options.js';
 import { refuseAny, under, type Path, type Problem } from '../protocol/problems.js';
 import { lineageSchema } from '../protocol/version.js';
 
@@ -27,7 +27,7 @@ export const targetSchema = z.strictObject({
   input: mapping.optional(),
   unavailable: text.optional(),
   /** The client has merged the command's parameters into `params` or `input`. The target itself had set only these. */
-  ownParams: z.array(z.array(z.union([z.string(), z.int()]))).optional(),
+  ownParams: z.array(fieldPath).optional(),
   /** Of a saved diff: the Rollout's file, from which the target's secret parameters are read again. */
   paramsFile: text.optional(),
 });

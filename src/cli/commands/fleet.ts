@@ -3,6 +3,7 @@ import type { SavedDiff } from '../../client/saved-diff.js';
 import { mapConcurrently } from '../../collections.js';
 import type { ChangeRequest } from '../../fleet/changes.js';
 import type { Fleet, FleetRollouts, Releases } from '../../fleet/fleet.js';
+import { describeReturn } from '../../fleet/text.js';
 import { readParams } from '../../input/values.js';
 import { messageOf, ofNamed, refuse, refuseAny, type Problem } from '../../protocol/problems.js';
 import { count, listSome, shortCommit } from '../../protocol/text.js';
@@ -122,14 +123,7 @@ export async function rollback(name: string, revision: string | undefined, flags
     if (flags.dryRun) {
       const plan = await fleet.planRollback(name, request);
       if (flags.output === 'json') return printJson(plan);
-      const rows = plan.targets.map(({ name, to, isRemoved, reason }) => [
-        name,
-        to
-          ? `would return to revision ${to}`
-          : isRemoved
-            ? 'would be removed, but for its data'
-            : `would stay: ${reason}`,
-      ]);
+      const rows = plan.targets.map((target) => [target.name, describeReturn(target)]);
       return print(
         [...table(rows), ...(plan.cancels > 0 ? [`It would cancel ${unwritten(plan.cancels)}.`] : [])].join('\n'),
       );

@@ -47,7 +47,6 @@ function oneRow(line: string): string {
 
 export class RolloutView extends Screen<RolloutProgress> {
   private readonly told = new Map<string, { state: string; detail: string; at: number }>();
-  private readonly warned = new Set<string>();
   private hasQueued = false;
 
   override show(progress: RolloutProgress): void {
@@ -57,8 +56,7 @@ export class RolloutView extends Screen<RolloutProgress> {
       this.sayOnce(`Rolling out ${name}: its turn has come.`);
     for (const line of reviewLines(progress)) this.sayOnce(line);
     // A warning gathers targets. It is said when it has some, and at the end again if it has gained more.
-    const isNew = (warning: Problem): boolean =>
-      this.warned.size < this.warned.add(formatProblem(withoutTargets(warning))).size;
+    const isNew = (warning: Problem): boolean => this.isNews(formatProblem(withoutTargets(warning)));
     const isSettling = phase === 'validating' || phase === 'rolling-back';
     super.show({ ...progress, warnings: isSettling ? [] : progress.warnings.filter(isNew) });
   }

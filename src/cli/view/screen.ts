@@ -39,7 +39,12 @@ export abstract class Screen<Shown extends { warnings: Problem[] }> {
   }
 
   protected sayOnce(text: string, key = text): void {
-    if (this.said.size < this.said.add(key).size) this.say(text);
+    if (this.isNews(key)) this.say(text);
+  }
+
+  /** True only the first time that it is asked. */
+  protected isNews(key: string): boolean {
+    return this.said.size < this.said.add(key).size;
   }
 
   protected redraw(rows: string[][], styles: (Style | undefined)[], footer: string): void {

@@ -109,7 +109,7 @@ browserTest(
     await page.goto('/releases/eu/web');
     await propose(
       'Roll back all of prod',
-      /eu: back to revision 1\s+us: back to revision 1[^]*-.*tag: v3\s+\+.*tag: v2/,
+      /eu: would return to revision 1\s+us: would return to revision 1[^]*-.*tag: v3\s+\+.*tag: v2/,
     );
     await confirm('Roll back');
     await eventually(async () => expect([(await dataIn('eu')).tag, (await dataIn('us')).tag]).toEqual(['v2', 'v2']));

@@ -1,5 +1,6 @@
 import { groupBy } from '../../../collections.js';
 import type { Fleet, FleetDiff, FleetTarget } from '../../../fleet/fleet.js';
+import { describeReturn } from '../../../fleet/text.js';
 import { describeFreeze } from '../../../protocol/failures.js';
 import { formatProblem } from '../../../protocol/problems.js';
 import { listSome, shortCommit } from '../../../protocol/text.js';
@@ -49,12 +50,7 @@ export const OF_FLEETS: Actions<'promote' | 'rollBackEnvironment' | 'freeze' | '
         title: `Roll back ${name} in ${env}`,
         effect:
           'Returns every target to the version before, the last wave first. A Rollout that is under way is undone. The version that it leaves is then held.',
-        where: targets
-          .slice(0, 50)
-          .map(
-            ({ name, to, isRemoved, reason }) =>
-              `${name}: ${to ? `back to revision ${to}` : isRemoved ? 'removed' : reason}`,
-          ),
+        where: targets.slice(0, 50).map((target) => `${target.name}: ${describeReturn(target)}`),
         verb: 'Roll back',
         isDestructive: true,
         changes: first && (await changesIn(fleet, { name, env }, first)),
