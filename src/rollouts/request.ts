@@ -107,13 +107,23 @@ export function paramsFor({ ownParams }: Target, own: Params, shared: Params): P
   return ownParams ? withOverrides(own, withoutPaths(shared, ownParams)) : withOverrides(shared, own);
 }
 
-export function ownPathsOf(target: Target, index: number): Path[] {
-  return target.ownParams ?? pathsSetBy(targetOptionsOf(target, index).params);
+/** A stored input holds all of its parameters as one set, so they are unknown unless the target lists them. */
+export function ownPathsOf(target: Target, index: number): Path[] | undefined {
+  if (target.ownParams || isStoredInput(target.input)) return target.ownParams;
+  return pathsSetBy(targetOptionsOf(target, index).params);
 }
 
 /** A target's own parameters win, so a Rollout could succeed without a value that it was given. */
 export function overriddenIn({ spec: { targets } }: Rollout, params: Params = {}): Problem[] {
-  const layers = targets.map(ownPathsOf);
+  if (Object.keys(params).length === 0) return [];
+  const layers = targets.map(
+    (target, index) =>
+      ownPathsOf(target, index) ??
+      refuse(
+        'it does not say which parameters are this target\'s own, and those that were given could replace them; prepare the Rollout again from its file, with "falsework input"',
+        ['spec', 'targets', index, 'input'],
+      ),
+  );
   return Object.entries(params)
     .flatMap(([key, value]) => overriddenByAll(layers, key, value))
     .map((path) => ({

@@ -44,6 +44,48 @@ async function succeeds(running) {
 const falsework = (command, input, ...more) =>
   succeeds(cli([command, 'plan.json', ...flagsOf(input), ...more], { cwd: input.folder }));
 
+async function byTemporal(type, text) {
+  const args = ['workflow', 'execute', '--type', type, '--task-queue', 'falsework', '--input-file', 'input.json'];
+  return launch(await findTool('temporal'), args, { cwd: folderWith({ 'input.json': text }) }).ended;
+}
+
+async function unlessRefused({ release }, refusal, running) {
+  const { result } = await approving(release, running);
+  if (result.code !== 0 && refusal.test(result.stdout + result.stderr)) return 'refused';
+  await succeeds(result);
+}
+
+const secretsOf = ({ params: { password } }) => (password ? { password } : {});
+
+/** Other values for the same parameters, which must not reach the release. */
+const decoysOf = ({ params }) => ({ version: 'v9', ...(params.password && { password: 'not-the-right-password' }) });
+
+/** Every case's release has the same name, and so has its Rollout. */
+const IN_TURN = ['--if-busy', 'wait'];
+
+const besideOf = ({ release }) => ({ ...release, namespace: `${release.namespace}-beside` });
+
+const approvingBoth = (input, work) => approving(besideOf(input), approving(input.release, work));
+
+function rolloutOf({ release }, targets, source?) {
+  const spec = { source, targets, waves: [{ name: 'all', targets: targets.map(({ name }) => name) }] };
+  return { apiVersion: 'falsework.dev/v1', kind: 'Rollout', metadata: { name: release.name }, spec };
+}
+
+/** A target for the release with these parameters of its own, and a second target if it is given any. */
+function rolloutFile(input, own = {}, ofSecond?) {
+  const targets = [
+    { name: 'checked', namespace: input.release.namespace, params: own },
+    ...(ofSecond ? [{ name: 'beside', namespace: besideOf(input).namespace, params: ofSecond }] : []),
+  ];
+  return fileWith(rolloutOf(input, targets, join(input.folder, 'plan.json')));
+}
+
+const printedFor = async (file, params) => JSON.parse(await succeeds(cli(['input', file, ...flagsOf({ params })])));
+
+const startedWith = (printed, params) =>
+  byTemporal('rollout', JSON.stringify({ ...printed, options: { ...printed.options, params, ifBusy: 'wait' } }));
+
 function commitFleet({ folder, release }, places, environments?) {
   const spec = { ...places, releases: [{ name: release.name, source: 'plan.json', environments }] };
   commit(folder, {
@@ -67,32 +109,55 @@ export const DOORS = {
   },
 
   async temporal(input) {
-    const args = ['workflow', 'execute', '--type', 'deploy', '--task-queue', 'falsework', '--input-file', 'input.json'];
-    const cwd = folderWith({ 'input.json': await falsework('input', input) });
-    await approving(input.release, succeeds(launch(await findTool('temporal'), args, { cwd }).ended));
+    await approving(input.release, succeeds(byTemporal('deploy', await falsework('input', input))));
   },
 
   async savedDiff(input) {
     await falsework('diff', input, '--out', 'saved.json');
-    const { password } = input.params;
-    await approving(
-      input.release,
-      succeeds(
-        cli(['deploy', 'saved.json', ...flagsOf({ params: password ? { password } : {} })], { cwd: input.folder }),
-      ),
-    );
+    const deploying = cli(['deploy', 'saved.json', ...flagsOf({ params: secretsOf(input) })], { cwd: input.folder });
+    await approving(input.release, succeeds(deploying));
   },
 
-  async rollout(input) {
-    const { name, namespace } = input.release;
-    const spec = {
-      source: join(input.folder, 'plan.json'),
-      targets: [{ name: 'only', namespace }],
-      waves: [{ name: 'all', targets: ['only'] }],
-    };
-    const file = fileWith({ apiVersion: 'falsework.dev/v1', kind: 'Rollout', metadata: { name }, spec });
-    // Every case's release has the same name.
-    await approving(input.release, succeeds(cli(['deploy', file, ...flagsOf(input), '--if-busy', 'wait'])));
+  rollout: (input) =>
+    approving(input.release, succeeds(cli(['deploy', rolloutFile(input), ...flagsOf(input), ...IN_TURN]))),
+
+  /** The target sets what the command sets too, and there is no other target. */
+  overriddenRollout: (input) =>
+    unlessRefused(
+      input,
+      /every target overrides/,
+      cli(['deploy', rolloutFile(input, decoysOf(input)), ...flagsOf(input), ...IN_TURN]),
+    ),
+
+  /** The target's own parameters outlast those that are given later. */
+  async preparedRollout(input) {
+    await input.prepare(besideOf(input).namespace);
+    const printed = await printedFor(rolloutFile(input, input.params, {}), decoysOf(input));
+    await approvingBoth(input, succeeds(startedWith(printed, decoysOf(input))));
+  },
+
+  /** What is given later replaces what was given before, in a target that does not set it. */
+  async amendedRollout(input) {
+    await input.prepare(besideOf(input).namespace);
+    const printed = await printedFor(rolloutFile(input, {}, decoysOf(input)), decoysOf(input));
+    await approvingBoth(input, succeeds(startedWith(printed, input.params)));
+  },
+
+  /** As 0.2.0 printed it: stored, and with no word of which parameters are the target's own. */
+  async olderRollout(input) {
+    const stored = await client.prepare({ files: [join(input.folder, 'plan.json')] }, { params: input.params });
+    const resource = rolloutOf(input, [{ name: 'checked', namespace: input.release.namespace, input: stored }]);
+    return unlessRefused(input, /prepare the Rollout again/, startedWith({ resource }, decoysOf(input)));
+  },
+
+  /** The target's own secrets are not saved, and the deploy is given others. */
+  async savedRollout(input) {
+    await input.prepare(besideOf(input).namespace);
+    const [cwd, params] = [input.folder, decoysOf(input)];
+    const file = rolloutFile(input, input.params, {});
+    await succeeds(cli(['diff', file, ...flagsOf({ params }), '--out', 'saved.json'], { cwd }));
+    const again = flagsOf({ params: secretsOf({ params }) });
+    await approvingBoth(input, succeeds(cli(['deploy', 'saved.json', ...again, ...IN_TURN], { cwd })));
   },
 
   async fleet(input) {

@@ -57,7 +57,7 @@ export function inputOf(shape, version, namespace) {
   const files = {};
   const source = {
     name: 'source',
-    objects: [configMap('source', { version, steady: 'v0' })],
+    objects: [configMap('source', { version, given: '${params.version}', steady: 'v0' })],
     outputs: { value: outputOf('source', 'version'), steady: outputOf('source', 'steady') },
   };
   // The second part takes its output from the first, where that has the version.

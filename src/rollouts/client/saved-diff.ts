@@ -62,8 +62,9 @@ export async function withOwnSecrets({ rollout, ...given }: LoadedRollout): Prom
 function savedAs(each: LoadedTarget, input: SavedDiff, file: string | undefined): Target {
   const { params, ...options } = each.target.options ?? {};
   const secrets = secretNamesOf(input);
-  const ownParams = each.ownParams.filter(([name]) => !secrets.includes(name));
-  const paramsFile = ownParams.length < each.ownParams.length ? file : undefined;
+  const { ownParams: all = [] } = each;
+  const ownParams = all.filter(([name]) => !secrets.includes(name));
+  const paramsFile = ownParams.length < all.length ? file : undefined;
   return { ...each.target, ...placeOf(each), params: undefined, options, input, ownParams, paramsFile };
 }
 

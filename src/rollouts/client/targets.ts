@@ -27,8 +27,8 @@ export interface Context {
 /** A target, with the Rollout's source as it is read for that target. */
 export interface LoadedTarget {
   target: Target;
-  /** What the target sets itself. */
-  ownParams: Path[];
+  /** What the target sets itself, if that is known. */
+  ownParams?: Path[];
   context: Context;
   loaded: Loaded;
   /** Its deploy, for a preview. */

@@ -111,6 +111,22 @@ test.concurrent.each(Object.keys(LATER).flatMap((door) => [false, true].map((has
   },
 );
 
+test.concurrent("a stored input that does not list a target's own parameters runs, but takes no more", async () => {
+  const { resource, held, given, expected } = regional({ hasSecret: true });
+  const { input } = await client.rollouts.prepare(resource, { params: given('1') });
+  for (const target of input.resource.spec.targets) delete target.ownParams;
+  const { input: again } = await client.rollouts.prepare(input.resource);
+
+  const refusal = /spec\.targets\[0\]\.input: .*prepare the Rollout again/;
+  for (const each of [input, again]) {
+    expect(await byTemporal({ ...each, options: version('2') })).toMatch(refusal);
+    for (const options of [version('2'), { values: { version: '2' } }])
+      expect((await failureOf(client.rollouts.deploy(each.resource, options))).message).toMatch(refusal);
+  }
+  await LATER.Temporal(input, {});
+  expect(await held()).toEqual(expected('1'));
+});
+
 test.concurrent.each([false, true])(
   'a saved diff takes the values that it was made with (secret: %s)',
   async (hasSecret) => {
