@@ -18,6 +18,7 @@ import type { Draft, StepContext } from './steps.js';
 export async function withChart(draft: Draft, { reader, parameters, baseDir }: StepContext): Promise<Draft> {
   const locate = within(draft.locate, 'chart');
   const { values, valuesFiles, ...written } = isMapping(draft.fields.chart) ? draft.fields.chart : {};
+  if (written.files) return draft;
   const chart = chartSchema.safeParse(parameters.fill({ ...written, valuesFiles }, locate)).data;
   if (!chart) return draft;
 

@@ -9,7 +9,7 @@ import { listSome } from '../protocol/text.js';
 import { readPath } from './files.js';
 import { Parameters } from './parameters.js';
 import { Reader, STDIN, type Witness } from './reader.js';
-import { gatherPlan, locatorOf, ofManifests, stepOf } from './steps.js';
+import { gatherPlan, locatorOf, ofManifests, stepOf, withUsedUp } from './steps.js';
 
 export type InputSource = { files: string[] } | { resource: unknown; baseDir?: string };
 
@@ -65,7 +65,7 @@ async function read(reader: Reader, source: InputSource, options: InputOptions):
     const baseDir = 'files' in source ? dirname(entry.file ?? '.') : (source.baseDir ?? '.');
     reader.discount();
     const context = { reader, baseDir, planFile: entry.file, within: [entry.file && resolve(entry.file)] };
-    resource = await gatherPlan(resource, context, options.params);
+    resource = withUsedUp(await gatherPlan(resource, context, options.params));
   }
   const locate = (problem: Problem): Problem => (problem.file || !problem.path ? problem : resource.locate(problem));
   const { value } = resource;

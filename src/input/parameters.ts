@@ -12,8 +12,12 @@ import { locating } from '../plan/sourced.js';
 import { asPlainText } from '../plan/step-outputs.js';
 import { refuse, type Locate, type Path } from '../protocol/problems.js';
 
+const PLACEHOLDER = /(?<!\$)\$\{params\.([\w-]+)/g;
+
 /** A Plan's parameters, for the few fields that are used up on the client. The worker fills in all the others. */
 export class Parameters {
+  /** Those that the worker cannot give another value. */
+  readonly usedUp: ParameterValues = new Map();
   private readonly all: ParameterValues;
   private readonly known: ParameterValues;
   private readonly secrets: string[];
@@ -27,7 +31,7 @@ export class Parameters {
 
   /** Whether a step's `when` holds. One that is malformed does, so that validation names it. */
   holds(when: unknown, locate: Locate): boolean {
-    const filled = this.fill(when, locate);
+    const filled = this.filled(when, locate);
     return typeof filled === 'string' || typeof filled === 'boolean'
       ? locating(locate, () => holds(filled, this.all, []))
       : true;
@@ -39,17 +43,13 @@ export class Parameters {
   }
 
   fill<T>(data: T, locate: Locate): T {
-    const onUndeclared = (name: string, path: Path): void => {
-      if (!this.all.has(name)) return;
-      refuse(`"${name}" refers to a Secret, which only the worker reads`, path);
-    };
-    // `substitute` looks at nothing when it has no values, and no placeholder has an empty name.
-    const values = this.known.size < this.all.size ? new Map([...this.known, ['', '']]) : this.known;
-    return locating(locate, () => substitute(data, values, { onUndeclared, limit: this.limit }));
+    this.useUp(data);
+    return this.filled(data, locate);
   }
 
   /** Like `fill` and `escape`, but a reference to a Secret is left for the worker. */
   fillKnown<T>(data: T, locate: Locate): T {
+    this.useUp(data);
     return this.escape(locating(locate, () => substitute(data, this.known, { limit: this.limit })));
   }
 
@@ -64,5 +64,22 @@ export class Parameters {
 
   mask(text: string): string {
     return maskOf(this.secrets)(text);
+  }
+
+  useUp(data: unknown): void {
+    for (const [, name = ''] of JSON.stringify([data]).matchAll(PLACEHOLDER)) {
+      const value = this.known.get(name);
+      if (value !== undefined) this.usedUp.set(name, value);
+    }
+  }
+
+  private filled<T>(data: T, locate: Locate): T {
+    const onUndeclared = (name: string, path: Path): void => {
+      if (!this.all.has(name)) return;
+      refuse(`"${name}" refers to a Secret, which only the worker reads`, path);
+    };
+    // `substitute` looks at nothing when it has no values, and no placeholder has an empty name.
+    const values = this.known.size < this.all.size ? new Map([...this.known, ['', '']]) : this.known;
+    return locating(locate, () => substitute(data, values, { onUndeclared, limit: this.limit }));
   }
 }

@@ -1,7 +1,9 @@
 import { dirname, resolve } from 'node:path';
+import { mapValues } from '../collections.js';
 import { hasOrderMarks, withFixedNames } from '../helm/annotations.js';
 import { MAX_MODULE_DEPTH } from '../plan/limits.js';
-import { givenKeyIn } from '../plan/parameters.js';
+import { pathIn } from '../plan/merging.js';
+import { givenKeyIn, type ParameterValues } from '../plan/parameters.js';
 import { locating, refusal, within, type Sourced } from '../plan/sourced.js';
 import { seenFromModule } from '../plan/step-outputs.js';
 import { isMapping, type KubeObject } from '../protocol/objects.js';
@@ -33,6 +35,10 @@ export interface Draft {
   locate: Locate;
 }
 
+interface Gathered extends Sourced<KubeObject> {
+  usedUp?: ParameterValues;
+}
+
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
 const hasSources = (step: Fields): boolean =>
   ['files', 'kustomize', 'chart', 'plan'].some((field) => step[field] !== undefined);
@@ -42,7 +48,7 @@ export async function gatherPlan(
   plan: Sourced<KubeObject>,
   given: Omit<StepContext, 'parameters'>,
   params: Record<string, unknown> | undefined,
-): Promise<Sourced<KubeObject>> {
+): Promise<Gathered> {
   const { spec } = plan.value;
   if (!isMapping(spec) || !Array.isArray(spec.steps) || !spec.steps.every(isMapping)) return plan;
   const { steps } = spec;
@@ -67,7 +73,18 @@ export async function gatherPlan(
   return {
     value: { ...plan.value, spec: { ...spec, steps: drafts.map(stepOf) } },
     locate: locatorOf(drafts, plan.locate),
+    usedUp: parameters.usedUp,
   };
+}
+
+/** Writes the values that were used up into their declarations, so that others are refused instead of half applied. */
+export function withUsedUp({ value, locate, usedUp }: Gathered): Sourced<KubeObject> {
+  if (!usedUp?.size) return { value, locate };
+  const spec = value.spec as { parameters: Record<string, object> };
+  const parameters = mapValues(spec.parameters, (declared, name) =>
+    usedUp.has(name) ? { ...declared, gatheredWith: usedUp.get(name) } : declared,
+  );
+  return { value: { ...value, spec: { ...spec, parameters } }, locate };
 }
 
 async function gatherStep(step: Sourced<Fields>, context: StepContext): Promise<Draft> {
@@ -76,7 +93,8 @@ async function gatherStep(step: Sourced<Fields>, context: StepContext): Promise<
   if (hasSources(step.value) && !context.parameters.holds(when, within(step.locate, 'when'))) {
     const fields = {
       name,
-      when: false,
+      when,
+      wasLeftOut: true,
       ...(needs !== undefined && { needs }),
       ...(outputs !== undefined && { outputs }),
     };
@@ -156,7 +174,11 @@ async function withModule(draft: Draft, context: StepContext): Promise<Draft> {
   const gathered =
     module.value.kind === 'Plan'
       ? await gatherPlan({ value: module.value as KubeObject, locate: inCallerOrModule }, inner, given)
-      : module;
+      : (module as Gathered);
+  // What the module has used up is used up here too.
+  const written = isMapping(fields.params) ? Object.entries(fields.params) : undefined;
+  for (const name of gathered.usedUp?.keys() ?? [])
+    parameters.useUp(written?.filter(([key]) => pathIn(key)[0] === name) ?? fields.params);
   return {
     ...draft,
     fields: { ...fields, plan: gathered.value },

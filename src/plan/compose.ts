@@ -11,6 +11,7 @@ import { MAX_MODULE_DEPTH, SizeLimit } from './limits.js';
 import { typed, withoutNulls } from './merging.js';
 import { embed, moduleProblems, type Composition } from './modules.js';
 import {
+  GATHER_AGAIN,
   holds,
   isSecretRef,
   resolveParameters,
@@ -70,6 +71,12 @@ export function readPlanPart(resource: KubeObject, params: Record<string, unknow
     ...(step.chart && { chart: { releaseName: step.name, ...step.chart } }),
   }));
   const skipped = all.filter(({ when }, index) => !holds(when, values, [...pathOf(index), 'when']));
+  const unread = all.findIndex((step) => step.wasLeftOut && !skipped.includes(step));
+  if (unread >= 0)
+    refuse(`was false when the files were read, so this step's are missing; ${GATHER_AGAIN}`, [
+      ...pathOf(unread),
+      'when',
+    ]);
   const modules = new Map<string, Module>();
   for (const [index, step] of all.entries()) {
     const inline = inlined.get(index);

@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Expressions } from '../cel/expressions.js';
-import { valueAt } from '../collections.js';
+import { asJson, valueAt } from '../collections.js';
 import { isMapping } from '../protocol/objects.js';
 import { InvalidInput, messageOf, refuse, type Path, type Problem } from '../protocol/problems.js';
 import { parse } from './issues.js';
@@ -27,6 +28,8 @@ export function bare(given: unknown): unknown {
 }
 
 const AT: Path = ['spec', 'parameters'];
+
+export const GATHER_AGAIN = 'give the new value to "falsework deploy" or "falsework input", with the files';
 
 export function isSecretRef(value: unknown): value is SecretRef {
   return isMapping(value) && secretRef.safeParse(value).success;
@@ -63,6 +66,8 @@ export function resolveParameters(declarations: unknown, given: Record<string, u
       refuse(`must be of type ${parameter.type}${parameter.type === 'string' ? '; put it in quotes' : ''}`);
     else if (!hasReference(value) && parameter.enum?.every((allowed) => allowed !== value))
       refuse(`must be one of ${parameter.enum.join(', ')}`);
+    else if (parameter.gatheredWith !== undefined && !isDeepStrictEqual(asJson(parameter.gatheredWith), asJson(value)))
+      refuse(`had another value when the files were read, which is in a kustomization or a path; ${GATHER_AGAIN}`);
     else values.set(name, value);
   }
   if (problems.length > 0) throw new InvalidInput(problems);

@@ -249,6 +249,8 @@ const gatheredStepSchema = stepSchema.extend({
     .optional(),
   /** Its objects were read from files, so their hooks and sync waves count. */
   fromManifests: z.boolean().optional(),
+  /** Its `when` was false, so the client did not read what it names. */
+  wasLeftOut: z.boolean().optional(),
   phases: z.array(phaseSchema).optional(),
   rendering: renderingSchema.optional(),
   /** Its chart cannot be rendered yet. Its phases are those of an earlier revision, and are never written. */
@@ -267,6 +269,8 @@ export const parameterSchema = z.strictObject({
   enum: z.array(scalar).optional().describe('The values that it may have'),
   secret: z.boolean().optional().describe('Keeps the value out of the workflow history, and masks it'),
   description: z.string().optional().describe('For readers'),
+  /** The value that the client put into a kustomization or a path, where the worker cannot change it. */
+  gatheredWith: z.unknown().optional(),
 });
 
 export const parametersSchema = z.record(parameterName, parameterSchema);

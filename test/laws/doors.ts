@@ -49,11 +49,13 @@ async function byTemporal(type, text) {
   return launch(await findTool('temporal'), args, { cwd: folderWith({ 'input.json': text }) }).ended;
 }
 
-async function unlessRefused({ release }, refusal, running) {
-  const { result } = await approving(release, running);
+async function unlessRefused(refusal, approved) {
+  const { result } = await approved;
   if (result.code !== 0 && refusal.test(result.stdout + result.stderr)) return 'refused';
   await succeeds(result);
 }
+
+const USED_UP = /when the files were read/;
 
 const secretsOf = ({ params: { password } }) => (password ? { password } : {});
 
@@ -65,7 +67,7 @@ const IN_TURN = ['--if-busy', 'wait'];
 
 const besideOf = ({ release }) => ({ ...release, namespace: `${release.namespace}-beside` });
 
-const approvingBoth = (input, work) => approving(besideOf(input), approving(input.release, work));
+const approvingBoth = async (input, work) => (await approving(besideOf(input), approving(input.release, work))).result;
 
 function rolloutOf({ release }, targets, source?) {
   const spec = { source, targets, waves: [{ name: 'all', targets: targets.map(({ name }) => name) }] };
@@ -112,6 +114,13 @@ export const DOORS = {
     await approving(input.release, succeeds(byTemporal('deploy', await falsework('input', input))));
   },
 
+  /** It was printed with other parameters than it is started with. */
+  async amended(input) {
+    const resource = await printedFor(join(input.folder, 'plan.json'), decoysOf(input));
+    const text = JSON.stringify({ resource, options: { params: input.params } });
+    return unlessRefused(USED_UP, approving(input.release, byTemporal('deploy', text)));
+  },
+
   async savedDiff(input) {
     await falsework('diff', input, '--out', 'saved.json');
     const deploying = cli(['deploy', 'saved.json', ...flagsOf({ params: secretsOf(input) })], { cwd: input.folder });
@@ -124,9 +133,8 @@ export const DOORS = {
   /** The target sets what the command sets too, and there is no other target. */
   overriddenRollout: (input) =>
     unlessRefused(
-      input,
       /every target overrides/,
-      cli(['deploy', rolloutFile(input, decoysOf(input)), ...flagsOf(input), ...IN_TURN]),
+      approving(input.release, cli(['deploy', rolloutFile(input, decoysOf(input)), ...flagsOf(input), ...IN_TURN])),
     ),
 
   /** The target's own parameters outlast those that are given later. */
@@ -140,14 +148,17 @@ export const DOORS = {
   async amendedRollout(input) {
     await input.prepare(besideOf(input).namespace);
     const printed = await printedFor(rolloutFile(input, {}, decoysOf(input)), decoysOf(input));
-    await approvingBoth(input, succeeds(startedWith(printed, input.params)));
+    return unlessRefused(USED_UP, approvingBoth(input, startedWith(printed, input.params)));
   },
 
   /** As 0.2.0 printed it: stored, and with no word of which parameters are the target's own. */
   async olderRollout(input) {
     const stored = await client.prepare({ files: [join(input.folder, 'plan.json')] }, { params: input.params });
     const resource = rolloutOf(input, [{ name: 'checked', namespace: input.release.namespace, input: stored }]);
-    return unlessRefused(input, /prepare the Rollout again/, startedWith({ resource }, decoysOf(input)));
+    return unlessRefused(
+      /prepare the Rollout again/,
+      approving(input.release, startedWith({ resource }, decoysOf(input))),
+    );
   },
 
   /** The target's own secrets are not saved, and the deploy is given others. */

@@ -19,7 +19,7 @@ const fleet = (...path) => inside(fleetSchema, 'spec', ...path);
 /** A title, the page that explains it, its schema, and the fields that are listed elsewhere or that only code sets. */
 const SHAPES = [
   ['Plan', 'plan.md', planSpecSchema],
-  ['Parameter', 'plan.md#parameters', parameterSchema],
+  ['Parameter', 'plan.md#parameters', parameterSchema, ['gatheredWith']],
   ['Step', 'plan.md', stepSchema],
   ['Chart', 'input.md#charts', chartSchema],
   ['Check', 'rollout-reference.md#checks', inside(stepSchema, 'checks')],
