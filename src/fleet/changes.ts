@@ -37,7 +37,7 @@ import {
   type Deployment,
   type Place,
 } from './places.js';
-import { lastVersionIn, newestRevisionIn, readPresent, refusalsOf, type Present } from './present.js';
+import { lastVersionIn, newestRevisionIn, readPresent, refusalsOf, unprovenIn, type Present } from './present.js';
 import { fetchRefusals, testedVersionIn } from './promotion.js';
 import { runsIn, type FleetRelease } from './schema.js';
 import { CommitTree, SourceTree, WorkingTree, type Export } from './trees.js';
@@ -64,6 +64,8 @@ export interface ChangeSources {
   placesOf(deployment: Deployment): Promise<Place[]>;
   /** The Rollouts of a deployment that run or are queued. */
   requestsOf(deployment: Deployment): Promise<RolloutRequest[]>;
+  /** Whether someone stopped its last Rollout, if Temporal knows. */
+  wasCancelled(deployment: Deployment): Promise<boolean>;
   /** A folder for the commits that are promoted. */
   scratch: string;
   /** Goes on without the parameters that a cluster keeps, if it does not answer. */
@@ -124,6 +126,7 @@ export class Changes {
       commit: repository && repository.head + ((await repository.isDirty(tree.files)) ? '-dirty' : ''),
       lineage: await repository?.lineageOf(repository.head),
       fetched: fetchedBy(tree),
+      refusals: await this.leftByCancel(deployment, present),
     });
     const params = layered(release, kept, givenFor(release, this.request));
     return this.read(deployment, present, declarations, { tree, params, warnings, identify });
@@ -270,6 +273,21 @@ export class Changes {
       isFirstInstall,
       refusals: messages.map((message) => ({ message })),
     };
+  }
+
+  /** Someone stopped these values, and some may run by now. So neither keeping nor dropping them is safe. */
+  private async leftByCancel(deployment: Deployment, present: Present): Promise<string[]> {
+    const { release, environment } = deployment;
+    const unproven = Object.fromEntries(unprovenIn(present).map((name) => [name, '']));
+    const given = givenFor(release, this.request);
+    const names = Object.keys(without(unproven, this.request.unset ?? [])).filter((name) => !touches(given, name));
+    const isCancelled = async (): Promise<boolean> =>
+      newestRevisionIn(present)?.outcome === 'cancelled' || this.sources.wasCancelled(deployment);
+    if (names.length === 0 || !(await isCancelled())) return [];
+    return names.map(
+      (name) =>
+        `a deploy that was cancelled changed "${name}" in ${environment.name}; say which value is meant, with --set ${name}=VALUE or --unset ${name}`,
+    );
   }
 
   /** The parameters that the Fleet sets for every target of an environment. */

@@ -16,6 +16,7 @@ import type { Rollouts } from '../rollouts/client/index.js';
 import type { OpenRollout } from '../rollouts/client/runs.js';
 import type { Contexts } from '../rollouts/client/targets.js';
 import type { RolloutRequest } from '../rollouts/contract.js';
+import type { UndoRequest } from '../rollouts/protocol.js';
 import { FleetAccess } from './access.js';
 import { Changes, shortKeyOf, type Change, type ChangeRequest } from './changes.js';
 import { extendFreeze, freezeEnvironment, unfreezeEnvironment } from './freezes.js';
@@ -154,9 +155,9 @@ export class Fleet {
     return rollBack(this.access, this.deploymentOf(release, env), request);
   }
 
-  /** What `startRollback` would do. It writes nothing. */
-  async planRollback(release: string, { env }: InEnvironment): Promise<RollbackPlan> {
-    return planRollback(this.access, this.deploymentOf(release, env));
+  /** What `startRollback` would do. It writes nothing. With `tries`, it throws if a target would refuse that request. */
+  async planRollback(release: string, { env, tries }: InEnvironment & { tries?: UndoRequest }): Promise<RollbackPlan> {
+    return planRollback(this.access, this.deploymentOf(release, env), tries);
   }
 
   /** The current Rollout of a release in an environment, to follow, approve, pause or cancel. Throws `NotFound`. */
@@ -303,12 +304,14 @@ export class Fleet {
     runs.catch(() => undefined);
     const requestsOf = async (deployment: Deployment): Promise<RolloutRequest[]> =>
       (await runs)?.requests(rolloutNameOf(deployment)) ?? [];
+    const wasCancelled = async (deployment: Deployment): Promise<boolean> =>
+      (await runs)?.wasCancelled(rolloutNameOf(deployment)) ?? false;
     return this.access.withContexts((contexts) =>
       inScratch('commits', async (scratch) => {
         if (deployments[0]) await placesOf(deployments[0], this.access.defaults, request.targets);
         const changes = new Changes(
           this.file,
-          { contexts, scratch, requestsOf, isOffline, placesOf: (each) => this.access.placesOf(each) },
+          { contexts, scratch, requestsOf, wasCancelled, isOffline, placesOf: (each) => this.access.placesOf(each) },
           request,
         );
         const outcomes = await mapConcurrently(deployments, async (deployment): Promise<Outcome> => {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { mapConcurrently, valueAt } from '../collections.js';
 import type { Source } from '../engine/decide/goal.js';
 import { isHeld, rolledBackRefusal } from '../engine/decide/versions.js';
@@ -76,6 +77,20 @@ export function lastVersionIn(present: Present): (Version & { hiddenParams?: str
     present.pending.at(-1) ??
     newestRevisionIn(present, (all) => all.findLast(({ version, isUndone }) => version && !isUndone))?.version
   );
+}
+
+/** The parameters for which some target has not succeeded with the value that is kept. */
+export function unprovenIn(present: Present): string[] {
+  if (present.pending.length > 0) return [];
+  const kept = lastVersionIn(present)?.params ?? {};
+  const differences = present.records.flatMap(({ record: { revisions } }) => {
+    const good = revisions.findLast(
+      ({ version, isUndone, outcome }) => version && !isUndone && outcome === 'succeeded',
+    );
+    const proven = good?.version?.params ?? {};
+    return Object.keys({ ...kept, ...proven }).filter((name) => !isDeepStrictEqual(kept[name], proven[name]));
+  });
+  return [...new Set(differences)];
 }
 
 /** The worker checks both again under the lock. Here, git knows more of a commit's ancestors, and nothing has started. */

@@ -4,12 +4,14 @@ import { asGiven, refuse } from '../protocol/problems.js';
 import type { Revision } from '../release/record.js';
 import { infoOf } from '../release/summaries.js';
 import type { RolloutHandle } from '../rollouts/client/handle.js';
+import { forEachTarget } from '../rollouts/client/prepare.js';
+import type { Contexts } from '../rollouts/client/targets.js';
 import type { UndoRequest } from '../rollouts/protocol.js';
 import { optionsOfUndo, rollbackKeyOf } from '../rollouts/request.js';
 import { rollbackIn } from '../rollouts/worker/records.js';
 import { userFor, type FleetAccess } from './access.js';
 import { rolloutOf } from './compile.js';
-import { rolloutNameOf, type Deployment } from './places.js';
+import { rolloutNameOf, serviceAccountOf, type Deployment, type Place } from './places.js';
 import { newestRevisionIn, readPresent, type Present } from './present.js';
 
 /** What a rollback of a release in an environment would do. */
@@ -34,13 +36,40 @@ interface UnderWay extends Pick<RollbackPlan, 'cancels'> {
   undoes: boolean;
 }
 
-export async function planRollback(fleet: FleetAccess, deployment: Deployment): Promise<RollbackPlan> {
+export async function planRollback(
+  fleet: FleetAccess,
+  deployment: Deployment,
+  tries?: UndoRequest,
+): Promise<RollbackPlan> {
   const places = await fleet.placesOf(deployment);
   return fleet.withContexts(async (contexts) => {
     const [rollouts, name] = [await fleet.rolloutsFor(places, contexts), rolloutNameOf(deployment)];
     const [queued, latest] = [await rollouts.queued(name), await rollouts.latest(name).catch(unlessNotFound)];
     const underWay = await underWayOf(queued.length, (await latest?.isOpen()) ? latest : undefined);
-    return planOf(deployment, await readPresent(contexts, deployment, places), underWay);
+    const plan = planOf(deployment, await readPresent(contexts, deployment, places), underWay);
+    // What a Rollout under way will have written when it stops is not known.
+    if (tries && !underWay.undoes) await dryRuns(contexts, deployment, places, plan, tries);
+    return plan;
+  });
+}
+
+async function dryRuns(
+  contexts: Contexts,
+  { release: { name } }: Deployment,
+  places: Place[],
+  { targets }: RollbackPlan,
+  request: UndoRequest,
+): Promise<void> {
+  const revisions = new Map(targets.map((each) => [each.name, each.to]));
+  const returning = places.filter((place) => revisions.get(place.name)).map((target) => ({ target }));
+  await forEachTarget(returning, async ({ target }) => {
+    const own = { serviceAccount: serviceAccountOf(target), revision: revisions.get(target.name), undo: true };
+    return (await contexts.of(target)).previews.dryRun({
+      verb: 'rollback',
+      target: { name, namespace: target.namespace },
+      options: { ...optionsOfUndo(request), ...own },
+      locate: asGiven,
+    });
   });
 }
 

@@ -80,7 +80,7 @@ function standingOf(target: TargetProgress, progress: RolloutProgress): string {
 export function waysOn(progress: RolloutProgress): string[] {
   const { phase, targets, dryRun, steering } = progress;
   if (targets.some(({ undo }) => undo?.state === 'failed'))
-    return [`To try the undo again: ${commandFor('rollback', progress)}`];
+    return [`To try the undo again, with any flag that a target asks for: ${commandFor('rollback', progress)}`];
   const isUntouched = targets.every(({ state, undo }) => (undo ? undo.state === 'not-needed' : state === 'pending'));
   if (phase === 'cancelled' && isUntouched && steering?.some(({ command }) => command === 'undo')) {
     const further = targets.some(({ before }) => before)

@@ -121,7 +121,7 @@ export async function rollback(name: string, revision: string | undefined, flags
   await reporting(flags, async () => {
     const fleet = await fleetFor(flags);
     if (flags.dryRun) {
-      const plan = await fleet.planRollback(name, request);
+      const plan = await fleet.planRollback(name, { env: request.env, tries: request });
       if (flags.output === 'json') return printJson(plan);
       const rows = plan.targets.map((target) => [target.name, describeReturn(target)]);
       return print(

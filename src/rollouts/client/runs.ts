@@ -171,6 +171,12 @@ export class RolloutRuns {
     ).flat();
   }
 
+  /** Whether someone stopped the last one that had its turn. */
+  async wasCancelled(name: string): Promise<boolean> {
+    const last = await describeIfKnown(this.runs.client, { workflowId: rolloutId(name) });
+    return last?.status.name === 'CANCELLED' || last?.status.name === 'TERMINATED';
+  }
+
   async history(name: string, namespace?: string): Promise<RolloutRecord[]> {
     const runs = await this.inNamespace(await this.executions(name), namespace);
     if (runs.length === 0) throw this.elsewhere(name, namespace);

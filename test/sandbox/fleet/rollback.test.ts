@@ -1,7 +1,7 @@
 import { expect, jest, test } from '@jest/globals';
 import { client, kube, ref } from '../../support/index.js';
 import { waveIn } from '../rollouts/support.js';
-import { fleetWith } from './support.js';
+import { fleetWith, planWith } from './support.js';
 
 const WAYS = {
   'the Fleet': (fleet) => fleet.startRollback('web', { env: 'prod' }),
@@ -89,4 +89,15 @@ test('a Rollout that has passed a wave without changing it does not keep a rollb
   await waiting(fleet, 'v2', 1);
   await fleet.must('rollback web --env prod');
   expect([await fleet.dataIn('eu'), await fleet.dataIn('us')]).toMatchObject([{ tag: 'v1' }, { tag: 'v1' }]);
+});
+
+test('the dry run of a rollback is refused as the rollback would be', async () => {
+  const plan = planWith();
+  plan.spec.fixed = [{ name: 'tag', value: '${params.tag}', reason: 'the data has its format' }];
+  const { must, refuses, dataIn } = fleetWith({ files: { 'plan.json': plan } });
+  await must('deploy web --env prod --set tag=v1');
+  await must('deploy web --env prod --set tag=v2 --unfix tag');
+  expect(await refuses('rollback web --env prod --dry-run')).toMatch(/tag cannot change.*--unfix tag/s);
+  expect(await must('rollback web --env prod --dry-run --unfix tag')).toContain('would return to revision 1');
+  expect(await dataIn('eu')).toMatchObject({ tag: 'v2' });
 });
