@@ -6,6 +6,7 @@ import { refusal, type Sourced } from '../plan/sourced.js';
 import { groupOf, isMapping, type KindRef, type KubeObject } from '../protocol/objects.js';
 import { asGiven, InvalidInput, type Locate, type Problem } from '../protocol/problems.js';
 import { listSome } from '../protocol/text.js';
+import { isResourceWithOptions } from '../protocol/workflows.js';
 import { readPath } from './files.js';
 import { Parameters } from './parameters.js';
 import { Reader, STDIN, type Witness } from './reader.js';
@@ -150,6 +151,11 @@ function named({ value, locate }: Sourced, options: InputOptions): Sourced<KubeO
 
 function planOfManifests(objects: Sourced[], options: InputOptions): Sourced<KubeObject> {
   const [first] = objects;
+  if (first && isResourceWithOptions(first.value))
+    throw refusal(
+      first.locate,
+      "this is a workflow's input, for Temporal's CLI or UI; give the file that it was printed from",
+    );
   if (options.name === undefined && first) {
     const { apiVersion, kind } = kindOf(first);
     const what = kind && apiVersion ? `${kind} of ${apiVersion}` : 'a document without apiVersion and kind';

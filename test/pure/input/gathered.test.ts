@@ -77,3 +77,10 @@ test('a step that was read may be left out later', async () => {
   const { amended } = await later(`files: [dev.yaml], when: "'\${params.env}' == 'dev'"`);
   expect((await amended({ env: 'prod' })).names).toEqual(['tag']);
 });
+
+test("a workflow's input with options is not taken for a manifest", async () => {
+  const folder = folderOf({ 'input.json': { resource: { kind: 'Rollout' }, options: {} } });
+  expect((await load(folder, ['input.json'], { name: 'shop' })).problems).toEqual([
+    expect.stringMatching(/^input\.json:.*this is a workflow's input/),
+  ]);
+});
