@@ -126,7 +126,7 @@ export class Changes {
       commit: repository && repository.head + ((await repository.isDirty(tree.files)) ? '-dirty' : ''),
       lineage: await repository?.lineageOf(repository.head),
       fetched: fetchedBy(tree),
-      refusals: await this.leftByCancel(deployment, present),
+      refusals: await this.leftUndecided(deployment, present),
     });
     const params = layered(release, kept, givenFor(release, this.request));
     return this.read(deployment, present, declarations, { tree, params, warnings, identify });
@@ -276,17 +276,17 @@ export class Changes {
   }
 
   /** Someone stopped these values, and some may run by now. So neither keeping nor dropping them is safe. */
-  private async leftByCancel(deployment: Deployment, present: Present): Promise<string[]> {
+  private async leftUndecided(deployment: Deployment, present: Present): Promise<string[]> {
     const { release, environment } = deployment;
     const unproven = Object.fromEntries(unprovenIn(present).map((name) => [name, '']));
     const given = givenFor(release, this.request);
     const names = Object.keys(without(unproven, this.request.unset ?? [])).filter((name) => !touches(given, name));
-    const isCancelled = async (): Promise<boolean> =>
-      newestRevisionIn(present)?.outcome === 'cancelled' || this.sources.wasCancelled(deployment);
-    if (names.length === 0 || !(await isCancelled())) return [];
+    const newest = newestRevisionIn(present);
+    const wasStopped = newest?.outcome === 'cancelled' || newest?.rollbackTo !== undefined;
+    if (names.length === 0 || !(wasStopped || (await this.sources.wasCancelled(deployment)))) return [];
     return names.map(
       (name) =>
-        `a deploy that was cancelled changed "${name}" in ${environment.name}; say which value is meant, with --set ${name}=VALUE or --unset ${name}`,
+        `since a cancel or a rollback, not all of ${environment.name} runs the "${name}" that is kept; say which value is meant, with --set ${name}=VALUE or --unset ${name}`,
     );
   }
 

@@ -79,15 +79,14 @@ export function lastVersionIn(present: Present): (Version & { hiddenParams?: str
   );
 }
 
-/** The parameters for which some target has not succeeded with the value that is kept. */
+/** The parameters for which some target that has the release has not succeeded with the value that is kept. */
 export function unprovenIn(present: Present): string[] {
   if (present.pending.length > 0) return [];
   const kept = lastVersionIn(present)?.params ?? {};
   const differences = present.records.flatMap(({ record: { revisions } }) => {
-    const good = revisions.findLast(
-      ({ version, isUndone, outcome }) => version && !isUndone && outcome === 'succeeded',
-    );
-    const proven = good?.version?.params ?? {};
+    const own = revisions.filter(({ version, isUndone }) => version && !isUndone);
+    if (own.length === 0) return [];
+    const proven = own.findLast(({ outcome }) => outcome === 'succeeded')?.version?.params ?? {};
     return Object.keys({ ...kept, ...proven }).filter((name) => !isDeepStrictEqual(kept[name], proven[name]));
   });
   return [...new Set(differences)];

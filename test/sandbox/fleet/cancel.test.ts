@@ -21,7 +21,7 @@ async function cancelled(options, tag, reached) {
   await deploy('--set tag=v1');
   await reached(await start(`--set tag=${tag}`), fleet);
   await fleet.must('cancel web --env prod');
-  return { ...fleet, deploy };
+  return { ...fleet, start, deploy };
 }
 
 const WHEN = {
@@ -34,7 +34,9 @@ const WHEN = {
 
 test.each(Object.keys(WHEN))('a value that was cancelled %s is not deployed again unasked', async (when) => {
   const { refuses, deploy } = await WHEN[when]();
-  expect(await refuses('deploy web --env prod --set size=2')).toContain('cancelled changed "tag" in prod');
+  expect(await refuses('deploy web --env prod --set size=2 --detach')).toContain(
+    'not all of prod runs the "tag" that is kept',
+  );
   expect(await deploy('--set tag=v3')).toMatchObject([{ tag: 'v3' }, { tag: 'v3' }]);
   expect(await deploy('--set size=2')).toMatchObject([{ tag: 'v3' }, { tag: 'v3' }]);
 });
@@ -46,4 +48,29 @@ test.each([
   const { must, deploy } = await WHEN['between two waves']();
   if (how === 'rolled back') await must('rollback web --env prod');
   expect(await deploy(flags)).toMatchObject([{ tag: 'v1' }, { tag: 'v1' }]);
+});
+
+test('a rollback that returns to a cancelled value does not spread it', async () => {
+  const { must, refuses, start, dataIn } = await WHEN['between two waves']();
+  await waveIn(await start('--set tag=v3'), 1, 'approval');
+  await must('cancel web --env prod');
+  await must('rollback web --env prod');
+  expect([await dataIn('eu'), await dataIn('us')]).toMatchObject([{ tag: 'v2' }, { tag: 'v1' }]);
+  expect(await refuses('deploy web --env prod --detach')).toContain('--set tag=VALUE');
+});
+
+test('a target that has yet to get the release is no reason to ask', async () => {
+  const { must, open, dataIn } = fleetWith({ us: { approval: true } });
+  const waiting = async (flags) => {
+    await must(`deploy web --env prod ${flags} --detach`);
+    const run = await (await open()).rollout('web', { env: 'prod' });
+    await waveIn(run, 1, 'approval');
+    return run;
+  };
+  await waiting('--set tag=v2');
+  await must('cancel web --env prod');
+  const run = await waiting('--set size=2');
+  await run.approve();
+  await run.result();
+  expect(await dataIn('us')).toMatchObject({ tag: 'v2' });
 });
