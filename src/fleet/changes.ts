@@ -21,6 +21,7 @@ import type { LoadedFleet } from './load.js';
 import {
   environmentParamsOf,
   givenFor,
+  isAmong,
   layered,
   nearMissesIn,
   separateSecrets,
@@ -222,9 +223,9 @@ export class Changes {
     const isForgotten = (name: string): boolean =>
       (release.chart !== undefined || Object.hasOwn(declarations.parameters, String(pathIn(name)[0]))) &&
       ![params, ...layers.map((layer) => layer.params)].some((layer) => touches(layer, name));
-    const forgotten = Object.keys(
-      without(Object.fromEntries((lastVersionIn(present)?.secretParams ?? []).map((name) => [name, ''])), unset),
-    ).filter(isForgotten);
+    const forgotten = (lastVersionIn(present)?.secretParams ?? []).filter(
+      (name) => !isAmong(unset, name) && isForgotten(name),
+    );
 
     const places = all.filter(({ name }) => targets?.includes(name) ?? true);
     const read = await compile(
@@ -278,9 +279,8 @@ export class Changes {
   /** Someone stopped these values, and some may run by now. So neither keeping nor dropping them is safe. */
   private async leftUndecided(deployment: Deployment, present: Present): Promise<string[]> {
     const { release, environment } = deployment;
-    const unproven = Object.fromEntries(unprovenIn(present).map((name) => [name, '']));
-    const given = givenFor(release, this.request);
-    const names = Object.keys(without(unproven, this.request.unset ?? [])).filter((name) => !touches(given, name));
+    const [given, { unset = [] }] = [givenFor(release, this.request), this.request];
+    const names = unprovenIn(present).filter((name) => !isAmong(unset, name) && !touches(given, name));
     const newest = newestRevisionIn(present);
     const wasStopped = newest?.outcome === 'cancelled' || newest?.rollbackTo !== undefined;
     if (names.length === 0 || !(wasStopped || (await this.sources.wasCancelled(deployment)))) return [];

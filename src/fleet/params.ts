@@ -115,9 +115,12 @@ export function layered({ chart }: FleetRelease, ...layers: Params[]): Params {
 }
 
 export function without(params: Params, names: string[]): Params {
-  return Object.fromEntries(
-    Object.entries(params).filter(([key]) => !names.some((name) => startsWith(pathIn(key), pathIn(name)))),
-  );
+  return Object.fromEntries(Object.entries(params).filter(([key]) => !isAmong(names, key)));
+}
+
+/** Whether a parameter is one of these, or a field of one. */
+export function isAmong(names: string[], key: string): boolean {
+  return names.some((name) => startsWith(pathIn(key), pathIn(name)));
 }
 
 export function chartValuesOf(base: Params, params: Params): Params {

@@ -3,6 +3,7 @@ import { SizeLimit } from '../plan/limits.js';
 import {
   holds,
   isSecretRef,
+  placeholdersOf,
   resolveParameters,
   secretsAmong,
   substitute,
@@ -11,8 +12,6 @@ import {
 import { locating } from '../plan/sourced.js';
 import { asPlainText } from '../plan/step-outputs.js';
 import { refuse, type Locate, type Path } from '../protocol/problems.js';
-
-const PLACEHOLDER = /(?<!\$)\$\{params\.([\w-]+)/g;
 
 /** A Plan's parameters, for the few fields that are used up on the client. The worker fills in all the others. */
 export class Parameters {
@@ -56,7 +55,7 @@ export class Parameters {
   /** Keeps the worker from substituting again in what was made from substituted values. */
   escape<T>(data: T): T {
     const json = JSON.stringify(data);
-    const escaped = json.replace(/\$\{params\.([\w-]+)((?:\.[\w-]+)*)\}/g, (match, name: string, fields: string) =>
+    const escaped = json.replace(placeholdersOf(), (match, _escape, name: string, fields: string) =>
       this.known.has(name) && (!fields || typeof this.known.get(name) === 'object') ? `$${match}` : match,
     );
     return escaped === json ? data : (JSON.parse(escaped) as T);
@@ -67,9 +66,9 @@ export class Parameters {
   }
 
   useUp(data: unknown): void {
-    for (const [, name = ''] of JSON.stringify([data]).matchAll(PLACEHOLDER)) {
+    for (const [, escape, name = ''] of JSON.stringify([data]).matchAll(placeholdersOf())) {
       const value = this.known.get(name);
-      if (value !== undefined) this.usedUp.set(name, value);
+      if (!escape && value !== undefined) this.usedUp.set(name, value);
     }
   }
 

@@ -142,13 +142,18 @@ export interface SubstituteOptions {
   fit?: (value: unknown, path: Path, name: string) => unknown;
 }
 
+/** Matches the escape if there is one, the name, and the fields after it. */
+export function placeholdersOf(scope = 'params'): RegExp {
+  return new RegExp(String.raw`(\$?)\$\{${scope}\.([\w-]+)((?:\.[\w-]+)*)\}`, 'g');
+}
+
 /**
  * Replaces `${params.NAME}` and `${params.NAME.FIELD}` in every string and key of parsed data. A placeholder that is a whole string keeps
  * its value's type. `$${params.NAME}` stands for the placeholder's own text.
  */
 export function substitute<T>(data: T, values: ParameterValues, options: SubstituteOptions = {}): T {
   if (values.size === 0) return data;
-  const placeholder = new RegExp(String.raw`(\$?)\$\{${options.scope ?? 'params'}\.([\w-]+)((?:\.[\w-]+)*)\}`, 'g');
+  const placeholder = placeholdersOf(options.scope);
   const sizes = new Map<unknown, number>();
 
   /** Nothing if the placeholder is only text. */
