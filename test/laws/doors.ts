@@ -177,6 +177,35 @@ export const DOORS = {
     await approving(input.release, inFleet(input, 'deploy', 'dev', ...flagsOf(input)));
   },
 
+  /** Another version is cancelled before it reaches the release, and the next deploy does not say which is meant. */
+  async cancelledFleet(input) {
+    const { folder, release } = input;
+    const targets = [
+      { name: 'beside', namespace: besideOf(input).namespace },
+      { name: 'checked', namespace: release.namespace },
+    ];
+    const commitWaves = (approval) => {
+      const waves = targets.map(({ name }) => ({ name, targets: [name], approval: approval && name === 'checked' }));
+      commitFleet(input, { targets, environments: [{ name: 'dev', waves }] });
+    };
+    await input.prepare(besideOf(input).namespace);
+    commitWaves(false);
+    await approvingBoth(input, inFleet(input, 'deploy', 'dev', ...flagsOf(input)));
+
+    commitWaves(true);
+    await inFleet(input, 'deploy', 'dev', ...flagsOf({ params: { ...input.params, version: 'v9' } }), '--detach');
+    const run = await (await client.fleet(join(folder, 'fleet.yaml'))).rollout(release.name, { env: 'dev' });
+    const waits = async () => {
+      while ((await run.isOpen()) && (await run.progress()).waves[1]?.state !== 'approval') await sleep(300);
+    };
+    await approving(besideOf(input), waits());
+    await inFleet(input, 'cancel', 'dev');
+
+    commitWaves(false);
+    const args = ['deploy', release.name, '--env', 'dev', ...flagsOf({ params: secretsOf(input) })];
+    await unlessRefused(/say which value is meant/, approvingBoth(input, cli(args, { cwd: folder })));
+  },
+
   async promotion(input) {
     const dev = { ...input.release, namespace: `${input.release.namespace}-dev` };
     const targets = [
