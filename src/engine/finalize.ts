@@ -54,6 +54,8 @@ export async function finalize(
   });
   if (lease) await whileServerAnswers(access, () => access.lock.drop(lease));
   if (lease) await afterUnlock?.(lease);
+  // A run that has opened has left the queue.
+  if (!end.ticket) await whileServerAnswers(access, () => access.queue.leave(end.runId));
   if (cause && end.outcome === 'succeeded') throw new StepFailed({ step: STAGES.record, cause });
   return { deletedHelpers, freedLock: lease !== undefined, warnings };
 }

@@ -3,19 +3,21 @@ import { LRUCache } from 'lru-cache';
 import { hasCode } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
 import { Busy, Superseded, type RunRef } from '../protocol/failures.js';
-import { hasEnded, hasExpired, holderOf, queuedFor, wantedBy, type Lease } from '../release/lock.js';
+import { LONG_WAIT } from '../protocol/waiting.js';
+import { hasEnded, hasExpired, holderOf, wantedBy, type Lease } from '../release/lock.js';
 import type { CallOptions, RunContext, RunLookup } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { finalize } from './finalize.js';
 import { ReleaseAccess } from './release-access.js';
 
 const POLL_MS = { first: 50, longest: 1000 };
-/** How long a free lock is left to a run that queued earlier, which may have lost its worker. */
-const PRECEDENCE_MS = 30_000;
+/** How long a free lock is left to a run that queued earlier. Another worker has taken that run over by then. */
+const PRECEDENCE_MS = 2 * LONG_WAIT.heartbeatTimeoutMs;
+const HANDOVER_MS = 30_000;
 
 /** One run's wait for its release. Those that wait take their turns in the order in which they started. */
 export class LockQueue {
-  private readonly earlier = new Map<string, RunRef>();
+  private readonly overdue = new Set<string>();
 
   constructor(
     private readonly access: ReleaseAccess,
@@ -23,23 +25,33 @@ export class LockQueue {
     private readonly lookUp: RunLookup,
   ) {}
 
-  /** Returns when no other run holds the lock. `freed` means that one did, so the release may have changed. */
+  /** Returns when it is this run's turn. `freed` means that it had to wait, so the release may have changed. */
   async waitForLock(goal: Goal): Promise<'free' | 'held' | 'freed'> {
     const { access, run } = this;
-    const { ifBusy = goal.ifBusy } = goal.options;
-    for (let [round, heldAt] = [0, Date.now()]; ; round++) {
+    const ifBusy = ifBusyOf(goal);
+    let turn: { of: string; since: number } | undefined;
+    for (let round = 0; ; round++) {
       const lease = await access.lock.read();
-      const holder = lease ? holderOf(lease) : await this.nextInLine();
-      if (!holder || (!lease && Date.now() - heldAt > PRECEDENCE_MS)) {
-        this.earlier.clear();
-        return round === 0 ? 'free' : 'freed';
-      }
-      if (holder.runId === run.runId) return 'held';
-      if (lease) heldAt = Date.now();
+      const ahead = lease ? holderOf(lease) : ifBusy === 'wait' && (await this.firstAhead());
+      if (!ahead) return round === 0 ? 'free' : 'freed';
+      if (ahead.runId === run.runId) return 'held';
+      if (round === 0 && ifBusy !== 'fail') await this.join();
       if (lease) await this.meet(lease, ifBusy);
-      access.call.report?.(`waiting for workflow ${holder.workflowId} to ${ifBusy === 'supersede' ? 'stop' : 'end'}`);
+      if (lease || turn?.of !== ahead.runId) turn = { of: ahead.runId, since: Date.now() };
+      if (Date.now() - turn.since > PRECEDENCE_MS) this.overdue.add(ahead.runId);
+      access.call.report?.(`waiting for workflow ${ahead.workflowId} to ${ifBusy === 'supersede' ? 'stop' : 'end'}`);
       await access.sleep(Math.min(POLL_MS.longest, POLL_MS.first * 1.3 ** round));
     }
+  }
+
+  /** An earlier attempt may have joined, so this does not go by whether this one has. */
+  async leave(goal: Goal): Promise<void> {
+    if (ifBusyOf(goal) !== 'fail') await this.access.queue.leave(this.run.runId);
+  }
+
+  private async join(): Promise<void> {
+    const { access, run, lookUp } = this;
+    await access.queue.join(run).finally(() => finalizeIfEnded(access, run, lookUp));
   }
 
   private async meet(lease: Lease, ifBusy: Goal['ifBusy']): Promise<void> {
@@ -47,24 +59,26 @@ export class LockQueue {
     const holder = holderOf(lease);
     const state = await this.lookUp(holder);
     if (state === 'closed' || (state !== 'open' && hasExpired(lease))) return access.lock.break(lease);
-    if (ifBusy === 'wait') {
-      const queued = queuedFor(lease);
-      for (const other of queued) if (other.startedAt < run.startedAt) this.earlier.set(other.runId, other);
-      if (!queued.some(({ runId }) => runId === run.runId)) await access.lock.queue(lease, run);
-    } else if (state !== 'cleaning-up') {
-      if (ifBusy === 'fail') throw new Busy(holder);
-      if (holder.startedAt > run.startedAt)
-        throw new Superseded(`A later run, workflow ${holder.workflowId}, holds the release.`);
-      await access.lock.ask(lease, run);
-    }
+    if (ifBusy === 'wait' || state === 'cleaning-up') return;
+    if (ifBusy === 'fail') throw new Busy(holder);
+    if (holder.startedAt > run.startedAt)
+      throw new Superseded(`A later run, workflow ${holder.workflowId}, holds the release.`);
+    await access.lock.ask(lease, run);
   }
 
-  private async nextInLine(): Promise<RunRef | undefined> {
-    for (const other of this.earlier.values()) {
-      if ((await this.lookUp(other)) === 'open') return other;
-      this.earlier.delete(other.runId);
+  /** Those that are overdue, or not known to be open, lose their places. */
+  private async firstAhead(): Promise<RunRef | undefined> {
+    const { access, run } = this;
+    for (const other of await access.queue.read()) {
+      if (other.startedAt >= run.startedAt) break;
+      if (!this.overdue.has(other.runId) && (await this.lookUp(other)) === 'open') return other;
+      await access.queue.leave(other.runId);
     }
   }
+}
+
+export function ifBusyOf({ options, ifBusy }: Goal): Goal['ifBusy'] {
+  return options.ifBusy ?? ifBusy;
 }
 
 /** `impossible` is a destroy in a namespace that is being deleted, where no Lease can be made. */
@@ -83,12 +97,12 @@ export async function takeLock(
     throw error;
   } finally {
     // Even a request that was aborted may have taken the lock.
-    await unlockIfEnded(access, run, lookUp);
+    await finalizeIfEnded(access, run, lookUp);
   }
 }
 
-/** An attempt can outlive its run and the janitor, and then nobody else would free the lock that it has just taken. */
-async function unlockIfEnded(access: ReleaseAccess, run: RunRef, lookUp: RunLookup): Promise<void> {
+/** An attempt can outlive its run and the janitor, and then nobody else would free the lock or place that it has taken. */
+async function finalizeIfEnded(access: ReleaseAccess, run: RunRef, lookUp: RunLookup): Promise<void> {
   if ((await lookUp(run)) === 'open') return;
   await finalize(access.nonCancellable(), { release: access.release, runId: run.runId, outcome: 'interrupted' });
   throw new Superseded('This run ended before it had opened.');
@@ -96,8 +110,9 @@ async function unlockIfEnded(access: ReleaseAccess, run: RunRef, lookUp: RunLook
 
 /** Returns once the run that asked for a dropped Lease has taken the lock, or will not. */
 export async function yieldToSuccessor(access: ReleaseAccess, dropped: Lease, lookUp: RunLookup): Promise<void> {
-  const successor = queuedFor(dropped).find(({ workflowId }) => workflowId === wantedBy(dropped));
-  const until = Date.now() + PRECEDENCE_MS;
+  const asker = wantedBy(dropped);
+  const successor = asker && (await access.queue.read()).find(({ workflowId }) => workflowId === asker);
+  const until = Date.now() + HANDOVER_MS;
   while (successor && Date.now() < until && !(await access.lock.read())) {
     if (!['open', 'unknown'].includes(await lookUp(successor))) return;
     await access.sleep(POLL_MS.first);

@@ -16,7 +16,7 @@ import { isIdle } from './decide/index.js';
 import { outlineOf, sizeProblems } from './decide/outline.js';
 import { detailedSteps, plannedSteps } from './decide/preview.js';
 import { leaves } from './decide/pruning.js';
-import { LockQueue, takeLock } from './locking.js';
+import { ifBusyOf, LockQueue, takeLock } from './locking.js';
 import { checkCluster } from './observe/cluster.js';
 import { readOutputs } from './observe/outputs.js';
 import { readNotRolledOut } from './observe/rolled-out.js';
@@ -60,8 +60,9 @@ export async function open(
     const lock = await queue.waitForLock(goal);
     if (lock === 'freed') continue;
     if (lock === 'free' && isIdle(goal, snapshot, decision)) {
-      if (await isCurrent()) return { outline: await idleOutline(access, planned) };
-      continue;
+      if (!(await isCurrent())) continue;
+      await queue.leave(goal);
+      return { outline: await idleOutline(access, planned) };
     }
     const frozen = snapshot.record.openedBy === run.runId ? undefined : await freezeAgainst(access, planned);
     if (frozen) throw frozen;
@@ -73,6 +74,7 @@ export async function open(
         commitIntent(access, planned, { run, verb: request.verb, isLocked: taken === 'held' }),
         notRolledOutIn(access, planned),
         isOperatorRun(run) ? undefined : access.kube.get(ownerLeaseOf(access.release)),
+        queue.leave(goal),
       ]);
       if (committed) await access.summaries.publish();
       if (committed && owner?.metadata.ownerReferences)
@@ -112,12 +114,13 @@ export async function openRepeat(
   const planned = await planRun(access, request, { ...abilities, allowedUrls: undefined });
   const { goal, snapshot, decision } = planned;
   if (decision.problems.length > 0 || !isIdle(goal, snapshot, decision)) return undefined;
-  const [lease, now, outline] = await Promise.all([
+  const [lease, queued, now, outline] = await Promise.all([
     access.lock.read(),
+    ifBusyOf(goal) === 'wait' ? access.queue.read() : [],
     access.records.read(),
     idleOutline(access, planned),
   ]);
-  return lease || now.version !== version ? undefined : outline;
+  return lease || queued.length > 0 || now.version !== version ? undefined : outline;
 }
 
 /** What a run would do. */
@@ -165,7 +168,7 @@ async function refuseIfOutdated(
 ): Promise<void> {
   if (record.openedBy !== run.runId && !holdsWhatIsExpected(goal.options, history))
     throw new Superseded('Another run has changed the release, so this one did nothing.');
-  const { ifBusy = goal.ifBusy } = goal.options;
+  const ifBusy = ifBusyOf(goal);
   if (
     (record.openedAt ?? 0) <= run.startedAt ||
     record.openedBy === run.runId ||

@@ -4,12 +4,13 @@ import type { Kube } from '../kube/kube.js';
 import { releaseLabel, type ReleaseRef } from '../protocol/workflows.js';
 import { Lock } from '../release/lock.js';
 import { ANNOTATIONS } from '../release/marks.js';
+import { Queue } from '../release/queue.js';
 import { Records } from '../release/records.js';
 import { Store } from '../release/store.js';
 import { Summaries } from '../release/summaries.js';
 import type { CallOptions, Scope } from './contract.js';
 
-/** One call's connection to the cluster, and to the record, store and lock of one release. */
+/** One call's connection to the cluster, and to the record, store, lock and queue of one release. */
 export class ReleaseAccess {
   readonly release: ReleaseRef;
   /** Acts as the run: the worker, or the account that it impersonates. */
@@ -20,6 +21,7 @@ export class ReleaseAccess {
   readonly summaries: Summaries;
   readonly store: Store;
   readonly lock: Lock;
+  readonly queue: Queue;
 
   constructor(
     private readonly connection: Kube,
@@ -35,6 +37,7 @@ export class ReleaseAccess {
     this.summaries = new Summaries(this.kube, release, this.records);
     this.store = new Store(this.kube, release);
     this.lock = new Lock(this.kube, release, call.readLease);
+    this.queue = new Queue(this.kube, release);
   }
 
   /** For cleaning up after the call has been cancelled. */

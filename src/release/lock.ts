@@ -10,7 +10,6 @@ export type Lease = KubeObject<{ holderIdentity: string; leaseDurationSeconds: n
 const HOLDER = 'falsework.dev/holder';
 const WANTED_BY = 'falsework.dev/wanted-by';
 const ENDED = 'falsework.dev/ended';
-const QUEUED = 'queued.falsework.dev/';
 const LEASE_SECONDS = 30;
 const RENEW_AFTER_MS = 8000;
 
@@ -73,12 +72,7 @@ export class Lock {
 
   /** Asks the holder to stop, which it does before its next write. */
   ask(lease: Lease, asker: RunRef): Promise<void> {
-    return this.annotate(lease, { [WANTED_BY]: asker.workflowId, [QUEUED + asker.runId]: JSON.stringify(asker) });
-  }
-
-  /** Tells the others who wait for this Lease that the run waits too. */
-  queue(lease: Lease, run: RunRef): Promise<void> {
-    return this.annotate(lease, { [QUEUED + run.runId]: JSON.stringify(run) });
+    return this.annotate(lease, { [WANTED_BY]: asker.workflowId });
   }
 
   /** Stops the holder's activities before their next write. Its cleanup may still write. */
@@ -103,8 +97,7 @@ export class Lock {
   }
 
   private get ref(): ObjectRef {
-    const { name, namespace } = this.release;
-    return { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', name: `falsework.${name}`, namespace };
+    return leaseOf(this.release);
   }
 }
 
@@ -125,12 +118,6 @@ export function hasEnded(lease: Lease): boolean {
   return lease.metadata.annotations?.[ENDED] !== undefined;
 }
 
-export function queuedFor({ metadata: { annotations = {} } }: Lease): RunRef[] {
-  return Object.entries(annotations).flatMap(([key, run]) =>
-    key.startsWith(QUEUED) ? (JSON.parse(run) as RunRef) : [],
-  );
-}
-
 export function hasExpired(lease: Lease): boolean {
   return ageOf(lease) > (lease.spec?.leaseDurationSeconds ?? 0) * 1000;
 }
@@ -145,6 +132,10 @@ function microTime(): string {
 }
 
 /** Says which of the operator's resources a release belongs to. It is never renewed, and Kubernetes collects it with that resource. */
-export function ownerLeaseOf({ name, namespace }: ReleaseRef): ObjectRef {
-  return { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', name: `falsework.${name}.owner`, namespace };
+export function ownerLeaseOf(release: ReleaseRef): ObjectRef {
+  return leaseOf(release, '.owner');
+}
+
+export function leaseOf({ name, namespace }: ReleaseRef, suffix = ''): ObjectRef {
+  return { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', name: `falsework.${name}${suffix}`, namespace };
 }
