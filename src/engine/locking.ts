@@ -5,7 +5,7 @@ import type { Kube } from '../kube/kube.js';
 import { Busy, Superseded, type RunRef } from '../protocol/failures.js';
 import { LONG_WAIT } from '../protocol/waiting.js';
 import { hasEnded, hasExpired, holderOf, wantedBy, type Lease } from '../release/lock.js';
-import type { CallOptions, RunContext, RunLookup } from './contract.js';
+import type { CallOptions, RunContext, RunLookup, RunState } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { finalize } from './finalize.js';
 import { ReleaseAccess } from './release-access.js';
@@ -66,12 +66,12 @@ export class LockQueue {
     await access.lock.ask(lease, run);
   }
 
-  /** Those that are overdue, or not known to be open, lose their places. */
+  /** Those that are overdue or have ended lose their places. */
   private async firstAhead(): Promise<RunRef | undefined> {
     const { access, run } = this;
     for (const other of await access.queue.read()) {
       if (other.startedAt >= run.startedAt) break;
-      if (!this.overdue.has(other.runId) && (await this.lookUp(other)) === 'open') return other;
+      if (!this.overdue.has(other.runId) && mayBeOpen(await this.lookUp(other))) return other;
       await access.queue.leave(other.runId);
     }
   }
@@ -79,6 +79,10 @@ export class LockQueue {
 
 export function ifBusyOf({ options, ifBusy }: Goal): Goal['ifBusy'] {
   return options.ifBusy ?? ifBusy;
+}
+
+function mayBeOpen(state: RunState): boolean {
+  return state === 'open' || state === 'unknown';
 }
 
 /** `impossible` is a destroy in a namespace that is being deleted, where no Lease can be made. */
@@ -114,7 +118,7 @@ export async function yieldToSuccessor(access: ReleaseAccess, dropped: Lease, lo
   const successor = asker && (await access.queue.read()).find(({ workflowId }) => workflowId === asker);
   const until = Date.now() + HANDOVER_MS;
   while (successor && Date.now() < until && !(await access.lock.read())) {
-    if (!['open', 'unknown'].includes(await lookUp(successor))) return;
+    if (!mayBeOpen(await lookUp(successor))) return;
     await access.sleep(POLL_MS.first);
   }
 }

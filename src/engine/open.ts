@@ -74,9 +74,9 @@ export async function open(
         commitIntent(access, planned, { run, verb: request.verb, isLocked: taken === 'held' }),
         notRolledOutIn(access, planned),
         isOperatorRun(run) ? undefined : access.kube.get(ownerLeaseOf(access.release)),
-        queue.leave(goal),
       ]);
-      if (committed) await access.summaries.publish();
+      // Only now, so that a run which finds the queue empty also finds the record changed.
+      if (committed) await Promise.all([queue.leave(goal), access.summaries.publish()]);
       if (committed && owner?.metadata.ownerReferences)
         warnings.push({ message: goal.endsRelease ? OPERATOR.reinstalls : OPERATOR.holds });
       if (committed)
@@ -114,13 +114,13 @@ export async function openRepeat(
   const planned = await planRun(access, request, { ...abilities, allowedUrls: undefined });
   const { goal, snapshot, decision } = planned;
   if (decision.problems.length > 0 || !isIdle(goal, snapshot, decision)) return undefined;
-  const [lease, queued, now, outline] = await Promise.all([
+  if (ifBusyOf(goal) === 'wait' && (await access.queue.read()).length > 0) return undefined;
+  const [lease, now, outline] = await Promise.all([
     access.lock.read(),
-    ifBusyOf(goal) === 'wait' ? access.queue.read() : [],
     access.records.read(),
     idleOutline(access, planned),
   ]);
-  return lease || queued.length > 0 || now.version !== version ? undefined : outline;
+  return lease || now.version !== version ? undefined : outline;
 }
 
 /** What a run would do. */
