@@ -7,6 +7,7 @@ import { join, relative } from 'node:path';
 import { JEST } from './support/jest-command.js';
 
 const SLOWEST_SHOWN = 10;
+const LAWS = 'test/sandbox/invariants/laws.test.ts';
 /** The tests are short of processors and not of memory, so Go's servers and Node collect garbage less often. */
 const env = { GOGC: '400', NODE_OPTIONS: '--max-semi-space-size=64', ...process.env };
 
@@ -27,7 +28,12 @@ const first = await Promise.all([
   run('nodes', 'test/nodes/run.js'),
   run('serverless', ...JEST, '--selectProjects', 'pure', 'package', '--maxWorkers=2'),
 ]);
-const files = [...first.flat(), ...(await run('sandbox', ...JEST, '--selectProjects', 'sandbox'))];
+const files = [
+  ...first.flat(),
+  ...(await run('sandbox', ...JEST, '--selectProjects=sandbox', `--testPathIgnorePatterns=${LAWS}`)),
+  // The laws keep every processor busy by themselves, and would starve the tests that shared their worker.
+  ...(await run('laws', ...JEST, LAWS)),
+];
 
 const secondsOf = ({ startTime, endTime }) => Math.round((endTime - startTime) / 1000);
 console.log('\nThe slowest files, while others ran beside them:');
