@@ -97,7 +97,7 @@ export function createProgram(): Command {
   );
   command(
     'cancel <name>',
-    "stop a release's run, and delete its helpers; or stop rollout/NAME",
+    "stop a release's runs, and delete their helpers; or stop rollout/NAME",
     [...steering, flag('--rollback', 'for a Rollout: also roll back every target that it changed')],
     orFleet(inRollout(rollout('cancel')), orRollout(rollout('cancel'), steer('cancel'))),
   );

@@ -2,88 +2,14 @@ import { setMaxListeners } from 'node:events';
 import { LRUCache } from 'lru-cache';
 import { hasCode } from '../kube/errors.js';
 import type { Kube } from '../kube/kube.js';
-import { Busy, Superseded, type RunRef } from '../protocol/failures.js';
-import { LONG_WAIT } from '../protocol/waiting.js';
-import { hasEnded, hasExpired, holderOf, wantedBy, type Lease } from '../release/lock.js';
+import { Superseded, type RunRef } from '../protocol/failures.js';
+import { hasEnded, wantedBy, type Lease } from '../release/lock.js';
 import type { CallOptions, RunContext, RunLookup, RunState } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { finalize } from './finalize.js';
 import { ReleaseAccess } from './release-access.js';
 
-const POLL_MS = { first: 50, longest: 1000 };
-/** How long a free lock is left to a run that queued earlier. Another worker has taken that run over by then. */
-const PRECEDENCE_MS = 2 * LONG_WAIT.heartbeatTimeoutMs;
-const HANDOVER_MS = 30_000;
-
-/** One run's wait for its release. Those that wait take their turns in the order in which they started. */
-export class LockQueue {
-  private readonly overdue = new Set<string>();
-
-  constructor(
-    private readonly access: ReleaseAccess,
-    private readonly run: RunRef,
-    private readonly lookUp: RunLookup,
-  ) {}
-
-  /** Returns when it is this run's turn. `freed` means that it had to wait, so the release may have changed. */
-  async waitForLock(goal: Goal): Promise<'free' | 'held' | 'freed'> {
-    const { access, run } = this;
-    const ifBusy = ifBusyOf(goal);
-    let turn: { of: string; since: number } | undefined;
-    for (let round = 0; ; round++) {
-      const lease = await access.lock.read();
-      const ahead = lease ? holderOf(lease) : ifBusy === 'wait' && (await this.firstAhead());
-      if (!ahead) return round === 0 ? 'free' : 'freed';
-      if (ahead.runId === run.runId) return 'held';
-      if (round === 0 && ifBusy !== 'fail') await this.join();
-      if (lease) await this.meet(lease, ifBusy);
-      if (lease || turn?.of !== ahead.runId) turn = { of: ahead.runId, since: Date.now() };
-      if (Date.now() - turn.since > PRECEDENCE_MS) this.overdue.add(ahead.runId);
-      access.call.report?.(`waiting for workflow ${ahead.workflowId} to ${ifBusy === 'supersede' ? 'stop' : 'end'}`);
-      await access.sleep(Math.min(POLL_MS.longest, POLL_MS.first * 1.3 ** round));
-    }
-  }
-
-  /** An earlier attempt may have joined, so this does not go by whether this one has. */
-  async leave(goal: Goal): Promise<void> {
-    if (ifBusyOf(goal) !== 'fail') await this.access.queue.leave(this.run.runId);
-  }
-
-  private async join(): Promise<void> {
-    const { access, run, lookUp } = this;
-    await access.queue.join(run).finally(() => finalizeIfEnded(access, run, lookUp));
-  }
-
-  private async meet(lease: Lease, ifBusy: Goal['ifBusy']): Promise<void> {
-    const { access, run } = this;
-    const holder = holderOf(lease);
-    const state = await this.lookUp(holder);
-    if (state === 'closed' || (state !== 'open' && hasExpired(lease))) return access.lock.break(lease);
-    if (ifBusy === 'wait' || state === 'cleaning-up') return;
-    if (ifBusy === 'fail') throw new Busy(holder);
-    if (holder.startedAt > run.startedAt)
-      throw new Superseded(`A later run, workflow ${holder.workflowId}, holds the release.`);
-    await access.lock.ask(lease, run);
-  }
-
-  /** Those that are overdue or have ended lose their places. */
-  private async firstAhead(): Promise<RunRef | undefined> {
-    const { access, run } = this;
-    for (const other of await access.queue.read()) {
-      if (other.startedAt >= run.startedAt) break;
-      if (!this.overdue.has(other.runId) && mayBeOpen(await this.lookUp(other))) return other;
-      await access.queue.leave(other.runId);
-    }
-  }
-}
-
-export function ifBusyOf({ options, ifBusy }: Goal): Goal['ifBusy'] {
-  return options.ifBusy ?? ifBusy;
-}
-
-function mayBeOpen(state: RunState): boolean {
-  return state === 'open' || state === 'unknown';
-}
+const HANDOVER = { pollMs: 50, longestMs: 30_000 };
 
 /** `impossible` is a destroy in a namespace that is being deleted, where no Lease can be made. */
 export async function takeLock(
@@ -106,20 +32,24 @@ export async function takeLock(
 }
 
 /** An attempt can outlive its run and the janitor, and then nobody else would free the lock or place that it has taken. */
-async function finalizeIfEnded(access: ReleaseAccess, run: RunRef, lookUp: RunLookup): Promise<void> {
+export async function finalizeIfEnded(access: ReleaseAccess, run: RunRef, lookUp: RunLookup): Promise<void> {
   if ((await lookUp(run)) === 'open') return;
   await finalize(access.nonCancellable(), { release: access.release, runId: run.runId, outcome: 'interrupted' });
   throw new Superseded('This run ended before it had opened.');
+}
+
+export function mayBeOpen(state: RunState): boolean {
+  return state === 'open' || state === 'unknown';
 }
 
 /** Returns once the run that asked for a dropped Lease has taken the lock, or will not. */
 export async function yieldToSuccessor(access: ReleaseAccess, dropped: Lease, lookUp: RunLookup): Promise<void> {
   const asker = wantedBy(dropped);
   const successor = asker && (await access.queue.read()).find(({ workflowId }) => workflowId === asker);
-  const until = Date.now() + HANDOVER_MS;
+  const until = Date.now() + HANDOVER.longestMs;
   while (successor && Date.now() < until && !(await access.lock.read())) {
     if (!mayBeOpen(await lookUp(successor))) return;
-    await access.sleep(POLL_MS.first);
+    await access.sleep(HANDOVER.pollMs);
   }
 }
 

@@ -16,7 +16,8 @@ import { isIdle } from './decide/index.js';
 import { outlineOf, sizeProblems } from './decide/outline.js';
 import { detailedSteps, plannedSteps } from './decide/preview.js';
 import { leaves } from './decide/pruning.js';
-import { ifBusyOf, LockQueue, takeLock } from './locking.js';
+import { followsLaterRuns, ifBusyOf, LockQueue } from './lock-queue.js';
+import { takeLock } from './locking.js';
 import { checkCluster } from './observe/cluster.js';
 import { readOutputs } from './observe/outputs.js';
 import { readNotRolledOut } from './observe/rolled-out.js';
@@ -60,9 +61,10 @@ export async function open(
     const lock = await queue.waitForLock(goal);
     if (lock === 'freed') continue;
     if (lock === 'free' && isIdle(goal, snapshot, decision)) {
-      if (!(await isCurrent())) continue;
-      await queue.leave(goal);
-      return { outline: await idleOutline(access, planned) };
+      // An earlier run may have taken the lock just before it was marked.
+      const isTaken = (await queue.goAhead()) && (await access.lock.read());
+      if (!isTaken && (await isCurrent())) return { outline: await idleOutline(access, planned) };
+      continue;
     }
     const frozen = snapshot.record.openedBy === run.runId ? undefined : await freezeAgainst(access, planned);
     if (frozen) throw frozen;
@@ -70,13 +72,14 @@ export async function open(
     try {
       const taken = await takeLock(access, goal, run, lookUp);
       if (taken === 'lost' || !(await isCurrent())) continue;
+      await queue.refuseIfOvertaken(goal);
       const [committed, notRolledOut, owner] = await Promise.all([
         commitIntent(access, planned, { run, verb: request.verb, isLocked: taken === 'held' }),
         notRolledOutIn(access, planned),
         isOperatorRun(run) ? undefined : access.kube.get(ownerLeaseOf(access.release)),
       ]);
       // Only now, so that a run which finds the queue empty also finds the record changed.
-      if (committed) await Promise.all([queue.leave(goal), access.summaries.publish()]);
+      if (committed) await Promise.all([queue.goAhead(), access.summaries.publish()]);
       if (committed && owner?.metadata.ownerReferences)
         warnings.push({ message: goal.endsRelease ? OPERATOR.reinstalls : OPERATOR.holds });
       if (committed)
@@ -111,10 +114,12 @@ export async function openRepeat(
   if (last?.source !== source || last.outcome !== 'succeeded' || !holdsWhatIsExpected(options, record.revisions))
     return undefined;
 
-  const planned = await planRun(access, request, { ...abilities, allowedUrls: undefined });
+  const [planned, queued] = await Promise.all([
+    planRun(access, request, { ...abilities, allowedUrls: undefined }),
+    access.queue.read(),
+  ]);
   const { goal, snapshot, decision } = planned;
-  if (decision.problems.length > 0 || !isIdle(goal, snapshot, decision)) return undefined;
-  if (ifBusyOf(goal) === 'wait' && (await access.queue.read()).length > 0) return undefined;
+  if (queued.length > 0 || decision.problems.length > 0 || !isIdle(goal, snapshot, decision)) return undefined;
   const [lease, now, outline] = await Promise.all([
     access.lock.read(),
     access.records.read(),
@@ -160,7 +165,6 @@ export async function freezeAgainst(
   return freeze && new Frozen(freeze);
 }
 
-/** No run undoes one that started later, except a rollback that has asked to come after the others. */
 async function refuseIfOutdated(
   { goal, snapshot: { record, history } }: PlannedRun,
   run: RunRef,
@@ -168,15 +172,9 @@ async function refuseIfOutdated(
 ): Promise<void> {
   if (record.openedBy !== run.runId && !holdsWhatIsExpected(goal.options, history))
     throw new Superseded('Another run has changed the release, so this one did nothing.');
-  const ifBusy = ifBusyOf(goal);
-  if (
-    (record.openedAt ?? 0) <= run.startedAt ||
-    record.openedBy === run.runId ||
-    (goal.restoresRevision && ifBusy === 'wait')
-  )
-    return;
+  if ((record.openedAt ?? 0) <= run.startedAt || record.openedBy === run.runId || followsLaterRuns(goal)) return;
   // Of two that start at once, the one that loses is told who holds the release, whichever it is.
-  if (ifBusy === 'fail') await queue.waitForLock(goal);
+  if (ifBusyOf(goal) === 'fail') await queue.waitForLock(goal);
   throw new Superseded('A run that started later has changed the release, so this one did nothing.');
 }
 

@@ -19,7 +19,7 @@ import { clientOn, expectTidy, workflowOf } from './support.js';
 const version = (namespace, value) =>
   plan(namespace, [step('conf', [configMap('conf', { value }), deployment('web')])]);
 const queued = (through, namespace, value) => through.startDeploy(version(namespace, value), { ifBusy: 'wait' });
-const deployedIn = async (namespace) => (await get('ConfigMap', namespace, 'conf')).data.value;
+const deployedIn = async (namespace) => (await get('ConfigMap', namespace, 'conf'))?.data.value;
 
 const waitsFor = (run, { info }) =>
   eventually(async () => expect((await run.progress()).reason).toBe(`waiting for workflow ${info.workflowId} to end`));
@@ -33,19 +33,24 @@ async function busyRelease() {
   return { namespace, holder, free: () => setPodRules(namespace, []).then(() => holder.result()) };
 }
 
-test.concurrent.each([
-  ['a newer input', 'third'],
-  ['the input that is deployed', 'first'],
-])('a run keeps its place while its worker is down, ahead of one that comes later with %s', async (_name, last) => {
+/** A free release, whose queue has a deploy of `second` that has no worker until `revive()`. */
+async function stalledQueue() {
   const [{ namespace, holder, free }, worker] = await Promise.all([busyRelease(), launchWorker()]);
   const second = await queued(clientOn(worker.taskQueue), namespace, 'second');
   await waitsFor(second, holder);
   await worker.kill();
   await free();
+  return { namespace, second, revive: () => launchWorker({ taskQueue: worker.taskQueue }) };
+}
 
+test.concurrent.each([
+  ['a newer input', 'third'],
+  ['the input that is deployed', 'first'],
+])('a run keeps its place while its worker is down, ahead of one that comes later with %s', async (_name, last) => {
+  const { namespace, second, revive } = await stalledQueue();
   const third = await queued(client, namespace, last);
   await waitsFor(third, second);
-  await launchWorker({ taskQueue: worker.taskQueue });
+  await revive();
   await Promise.all([second.result(), third.result()]);
   expect(await deployedIn(namespace)).toBe(last);
   await expectTidy(namespace, 'succeeded', 'succeeded', 'succeeded');
@@ -67,13 +72,31 @@ test.concurrent.each([
 });
 
 test.concurrent('a run that has ended, and that nobody cleans up after, holds up no other', async () => {
-  const [{ namespace, holder, free }, worker] = await Promise.all([busyRelease(), launchWorker()]);
-  const second = await queued(clientOn(worker.taskQueue), namespace, 'second');
-  await waitsFor(second, holder);
-  await worker.kill();
+  const { namespace, second } = await stalledQueue();
   await workflowOf(second).terminate();
-  await free();
   await (await queued(client, namespace, 'third')).result();
   expect(await deployedIn(namespace)).toBe('third');
   await expectTidy(namespace, 'succeeded', 'succeeded');
+});
+
+test.concurrent.each([
+  ['a deploy that changes nothing', (namespace) => client.deploy(version(namespace, 'first')), 'first'],
+  ['a destroy', (namespace) => client.destroy({ name: 'app', namespace }), undefined],
+])('a queued run does not undo %s, which started later and went first', async (_name, overtake, left) => {
+  const { namespace, second, revive } = await stalledQueue();
+  await overtake(namespace);
+  await revive();
+  expect(await failureOf(second.result())).toMatchObject({ name: 'Superseded' });
+  expect([await deployedIn(namespace), await list('Lease', namespace)]).toEqual([left, []]);
+});
+
+test.concurrent('a run that supersedes goes before those that wait, which then start nothing', async () => {
+  const { namespace, holder } = await busyRelease();
+  const second = await queued(client, namespace, 'second');
+  await waitsFor(second, holder);
+  const hotfix = plan(namespace, [step('conf', [configMap('conf', { value: 'hotfix' })])]);
+  const third = await client.startDeploy(hotfix, { ifBusy: 'supersede' });
+  await third.result();
+  expect(await failureOf(second.result())).toMatchObject({ name: 'Superseded' });
+  await expectTidy(namespace, 'superseded', 'succeeded');
 });
