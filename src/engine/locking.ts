@@ -31,7 +31,7 @@ export async function takeLock(
   }
 }
 
-/** An attempt can outlive its run and the janitor, and then nobody else would free the lock or place that it has taken. */
+/** An attempt can outlive its run and the janitor, and then nobody else would free its lock or its place in line. */
 export async function finalizeIfEnded(access: ReleaseAccess, run: RunRef, lookUp: RunLookup): Promise<void> {
   if ((await lookUp(run)) === 'open') return;
   await finalize(access.nonCancellable(), { release: access.release, runId: run.runId, outcome: 'interrupted' });

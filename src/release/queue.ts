@@ -16,7 +16,7 @@ export interface QueuedRun extends RunRef {
 const QUEUED = 'queued.falsework.dev/';
 const OVERTAKEN = 'overtaken.falsework.dev/';
 
-/** The runs that wait for a release. They have a Lease of their own, so that their order outlasts a lock or a worker. */
+/** The runs that wait for a release. They have their own Lease, so their order outlasts a lock or a worker. */
 export class Queue {
   private readonly ref: ObjectRef;
 

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { beforeAll, expect, test } from '@jest/globals';
 import { Lock } from '../../../src/release/lock.js';
+import { Queue } from '../../../src/release/queue.js';
 import {
   cli,
   client,
@@ -183,7 +184,9 @@ test.concurrent('a Rollout does not start again ahead of a slow hotfix that has 
   const options = { ...release('a'), ...version('fix'), ifBusy: 'supersede', skipWorkerCheck: true };
   const hotfix = await clientOf({ taskQueue }).startDeploy(source, options);
   const lock = new Lock(kube, release('a'));
-  await lock.ask(await lock.read(), { temporalNamespace: 'default', ...hotfix.info, startedAt: Date.now() });
+  const asker = { temporalNamespace: 'default', ...hotfix.info, startedAt: Date.now() };
+  await new Queue(kube, release('a')).join({ ...asker, supersedes: true });
+  await lock.ask(await lock.read(), asker);
   await eventually(async () => expect((await client.history(release('a')))[0].outcome).toBe('superseded'));
   await launchWorker({ taskQueue });
 
