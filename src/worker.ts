@@ -14,6 +14,7 @@ import { DEFAULT_TASK_QUEUE } from './protocol/workflows.js';
 import { upgradeOpenRollouts } from './rollouts/upgrade.js';
 import { createRolloutActivities } from './rollouts/worker/activities.js';
 import { RolloutTargets } from './rollouts/worker/targets.js';
+import { laterRunsOn } from './worker/later-runs.js';
 import { OrphanSweeper } from './worker/orphans.js';
 import { pendingActivitiesOn, runLookupOn } from './worker/runs.js';
 import { offerSearchAttributes } from './worker/search-attribute.js';
@@ -79,6 +80,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<RunningW
     allowedUrls,
     blueprints: [...blueprints, ...builtInBlueprints],
     lookUp,
+    laterRuns: laterRunsOn(client, taskQueue, logger),
     renderer: new HelmRenderer({ helm }),
   });
   const orphans = new OrphanSweeper(client, taskQueue, lookUp, logger);

@@ -14,6 +14,7 @@ import type { RunOptions } from '../protocol/options.js';
 import { refuse } from '../protocol/problems.js';
 import {
   DEFAULT_TASK_QUEUE,
+  idPrefixOf,
   isResourceWithOptions,
   payloadOf,
   RELEASE_ATTRIBUTE,
@@ -28,10 +29,10 @@ import { encrypts, isEncrypting, KEYS_VARIABLE } from './encryption.js';
 import { NotFound, Unavailable } from './errors.js';
 import { RunHandle } from './handle.js';
 import { runUrl } from './links.js';
+import { listOfRelease, listOpen } from './listing.js';
 import {
   describeIfKnown,
   firstArgumentOf,
-  listOpen,
   temporalClient,
   temporalSettings,
   unreachable,
@@ -169,7 +170,7 @@ export class Runs {
     cluster?: { id?: string; readHolder(): Promise<RunRef | undefined> },
   ): Promise<RunHandle<unknown>[]> {
     // In this order, so that a run which was listed as holding a lock, and does not hold this one, is another cluster's.
-    const listed = await this.openOf(release);
+    const listed = await listOfRelease(release, this.taskQueue, (filter) => listOpen(this.client, filter));
     const holder = await cluster?.readHolder();
     const held =
       holder &&
@@ -205,13 +206,6 @@ export class Runs {
     return (raw.pendingActivities ?? []).some(({ activityType }) => !WITHOUT_LOCK.includes(activityType?.name ?? ''));
   }
 
-  private openOf(release: ReleaseRef): Promise<WorkflowExecutionDescription[]> {
-    const list = (filter: string): Promise<WorkflowExecutionDescription[]> =>
-      listOpen(this.client, `TaskQueue = ${JSON.stringify(this.taskQueue)} AND (${filter})`);
-    const byId = `WorkflowId STARTS_WITH ${JSON.stringify(idPrefixOf(release))}`;
-    return list(`${byId} OR ${RELEASE_ATTRIBUTE} = ${JSON.stringify(releaseLabel(release))}`).catch(() => list(byId));
-  }
-
   private handle<Result>(release: ReleaseRef, run: RunIds, isAttached: boolean, origin?: Origin): RunHandle<Result> {
     return new RunHandle(this.client, { release, ...this.infoOf(run), isAttached }, origin);
   }
@@ -223,9 +217,4 @@ export function workflowIdOf(
   taskQueue: string,
 ): string {
   return `${idPrefixOf(release)}${verb}.${shortDigest(JSON.stringify([taskQueue, [target, options]]))}`;
-}
-
-/** Lets a release's runs be found on a server that lacks our search attribute. Neither name can hold a dot. */
-export function idPrefixOf({ namespace, name }: ReleaseRef): string {
-  return `${namespace}.${name}.`;
 }

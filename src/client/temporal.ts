@@ -132,16 +132,6 @@ export async function describeIfKnown(
   }
 }
 
-export async function listOpen(client: Client, filter: string): Promise<WorkflowExecutionDescription[]> {
-  const open = [];
-  // The listing lags behind, so each is asked itself.
-  for await (const listed of client.workflow.list({ query: `ExecutionStatus = "Running" AND (${filter})` })) {
-    const run = await describeIfKnown(client, listed);
-    if (run?.status.name === 'RUNNING') open.push(run);
-  }
-  return open;
-}
-
 /** How a workflow was started. */
 export async function firstEventOf(client: Client, { workflowId, runId }: RunIds): Promise<StartedEvent | undefined> {
   const request = { namespace: client.options.namespace, execution: { workflowId, runId }, maximumPageSize: 1 };

@@ -197,6 +197,20 @@ export interface CallOptions {
 export type RunState = 'open' | 'cleaning-up' | 'closed' | 'unknown';
 export type RunLookup = (run: Pick<RunRef, 'temporalNamespace' | 'workflowId' | 'runId'>) => Promise<RunState>;
 
+export interface LaterRun extends Pick<RunRef, 'workflowId' | 'runId'> {
+  /** Undefined while it is open. A dry run does not count as a success. */
+  hasSucceeded(): Promise<boolean | undefined>;
+}
+
+/** The runs of a release that started after this one, and have succeeded or still may. */
+export type LaterRuns = (release: ReleaseRef, run: RunRef) => Promise<LaterRun[]>;
+
+/** What only Temporal knows of other runs. */
+export interface OtherRuns {
+  lookUp: RunLookup;
+  laterRuns: LaterRuns;
+}
+
 /** What a release has deployed before. With the live objects, it decides between an install and an upgrade. */
 export interface Past {
   /** The number that the release's next revision gets. */

@@ -20,9 +20,9 @@ import type {
   ActionResult,
   CallOptions,
   Cleanup,
+  OtherRuns,
   Preview,
   RunContext,
-  RunLookup,
   RunOutcome,
   RunOutline,
   RunRequest,
@@ -42,9 +42,8 @@ import { ReleaseAccess } from './release-access.js';
 import { isStoredInput, unwrap } from './request.js';
 import { RunCache } from './run-cache.js';
 
-export interface EngineOptions extends Abilities {
+export interface EngineOptions extends Abilities, OtherRuns {
   kube: Kube;
-  lookUp: RunLookup;
 }
 
 /** Well within a workflow task, of which a local activity is part. */

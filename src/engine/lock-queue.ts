@@ -41,7 +41,7 @@ export class LockQueue {
 
   /**
    * Leaves the queue, and marks the earlier runs that are still in it. The record cannot tell them of a later run that
-   * changed nothing, or destroyed the release. Returns whether there were any.
+   * changed nothing. Returns whether there were any.
    */
   async goAhead(): Promise<boolean> {
     const { access, run } = this;
@@ -50,12 +50,6 @@ export class LockQueue {
     if (earlier.length > 0) await access.queue.markOvertaken(earlier, run);
     if (queued.some(({ runId }) => runId === run.runId)) await access.queue.leave(run.runId);
     return earlier.length > 0;
-  }
-
-  async refuseIfOvertaken(goal: Goal): Promise<void> {
-    if (ifBusyOf(goal) === 'fail' || followsLaterRuns(goal)) return;
-    const { overtakenBy } = (await this.access.queue.read()).find(({ runId }) => runId === this.run.runId) ?? {};
-    if (overtakenBy) throw new Superseded(`A later run, workflow ${overtakenBy}, went first, so this one did nothing.`);
   }
 
   private async join(supersedes: boolean): Promise<void> {

@@ -10,7 +10,7 @@ import { digestOf, presentDigestOf, type Revision } from '../release/record.js';
 import { Records } from '../release/records.js';
 import { actionsOf } from './actions/index.js';
 import { commitIntent, type Committed } from './commit.js';
-import type { Abilities, Preview, RunLookup, RunOutline, RunRequest } from './contract.js';
+import type { Abilities, OtherRuns, Preview, RunOutline, RunRequest } from './contract.js';
 import { writes } from './decide/compare.js';
 import { isIdle } from './decide/index.js';
 import { outlineOf, sizeProblems } from './decide/outline.js';
@@ -22,6 +22,7 @@ import { checkCluster } from './observe/cluster.js';
 import { readOutputs } from './observe/outputs.js';
 import { readNotRolledOut } from './observe/rolled-out.js';
 import { removeObstacle } from './obstacles.js';
+import { refuseIfOvertaken } from './overtaking.js';
 import { outlineFor, planRun, type PlannedRun } from './planner.js';
 import { safePlannedSteps, safeProblems } from './redaction.js';
 import type { ReleaseAccess } from './release-access.js';
@@ -43,7 +44,7 @@ export async function open(
   access: ReleaseAccess,
   request: RunRequest,
   run: RunRef,
-  { lookUp, ...abilities }: Abilities & { lookUp: RunLookup },
+  { lookUp, laterRuns, ...abilities }: Abilities & OtherRuns,
 ): Promise<{ outline: RunOutline; committed?: Committed }> {
   await checkCluster(access.worker, request.options.cluster);
   const warnings: Problem[] = [];
@@ -66,13 +67,14 @@ export async function open(
       if (!isTaken && (await isCurrent())) return { outline: await idleOutline(access, planned) };
       continue;
     }
-    const frozen = snapshot.record.openedBy === run.runId ? undefined : await freezeAgainst(access, planned);
+    const hasCommitted = snapshot.record.openedBy === run.runId;
+    const frozen = hasCommitted ? undefined : await freezeAgainst(access, planned);
     if (frozen) throw frozen;
 
     try {
       const taken = await takeLock(access, goal, run, lookUp);
       if (taken === 'lost' || !(await isCurrent())) continue;
-      await queue.refuseIfOvertaken(goal);
+      if (!hasCommitted) await refuseIfOvertaken(access, goal, run, laterRuns);
       const [committed, notRolledOut, owner] = await Promise.all([
         commitIntent(access, planned, { run, verb: request.verb, isLocked: taken === 'held' }),
         notRolledOutIn(access, planned),

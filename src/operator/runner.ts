@@ -1,5 +1,4 @@
 import type { RunHandle } from '../client/handle.js';
-import { idPrefixOf } from '../client/runs.js';
 import type { StartOptions } from '../client/starter.js';
 import { ignoring } from '../kube/errors.js';
 import { approveCommand } from '../protocol/approvals.js';
@@ -8,7 +7,7 @@ import type { DeployOptions } from '../protocol/options.js';
 import { formatProblem, messageOf } from '../protocol/problems.js';
 import type { Progress } from '../protocol/progress.js';
 import { listSome } from '../protocol/text.js';
-import { OPERATOR_INFIX, type DeployResult, type DestroyResult } from '../protocol/workflows.js';
+import { idPrefixOf, OPERATOR_INFIX, type DeployResult, type DestroyResult } from '../protocol/workflows.js';
 import { holderOf } from '../release/lock.js';
 import type { Revision } from '../release/record.js';
 import { causeOf, isPermanent, summarizeError } from './errors.js';

@@ -109,6 +109,11 @@ export function undoOptionsOf({
   return { cluster, serviceAccount, timeout, keepRevisions, by, partOf, ifBusy: 'wait' };
 }
 
+/** Lets a release's runs be found on a server that lacks our search attribute. Neither name can hold a dot. */
+export function idPrefixOf({ namespace, name }: ReleaseRef): string {
+  return `${namespace}.${name}.`;
+}
+
 /** The workflow IDs of the operator's runs have this after their release's name. */
 export const OPERATOR_INFIX = 'operator.';
 

@@ -7,6 +7,7 @@ import { toYaml } from '../../src/plan/yaml/index.js';
 import { labelOf } from '../../src/protocol/objects.js';
 import {
   client,
+  delayed,
   eventually,
   folderWith,
   get,
@@ -62,6 +63,8 @@ export async function checkLaws(shape, door) {
   const [back, newest] = await Promise.all([wrapped.rollBack(), plain.queue(['v3', 'v4', 'v5'])]);
   law('The path does not matter', () => expect(back).toEqual(install.objects));
   law('The newest request wins', () => expect(newest).toEqual(['v1', 'v2', 'v3', 'v4', 'v5']));
+  const overtaken = await plain.overtake('v6', 'v5');
+  law('The newest request wins, even if it is a repeat', () => expect(overtaken).toEqual(['Superseded', 'v5']));
 }
 
 function law(name, check) {
@@ -176,6 +179,19 @@ class Release {
     await kube.delete(lock);
     await approving(this.release, Promise.all(runs.map((run) => run.result())));
     return (await client.history(this.release)).map(({ params }) => params.version);
+  }
+
+  /** Repeats what is deployed while an older deploy has yet to reach a worker. Returns how that ends, and what runs. */
+  async overtake(older, deployed) {
+    const [first, second] = [await this.input(older), await this.input(deployed)];
+    const { run, wake } = await delayed((through) => through.startDeploy(first.source, { params: first.params }));
+    await client.deploy(second.source, { params: second.params });
+    await wake();
+    const { result } = await approving(
+      this.release,
+      run.result().catch((error) => error),
+    );
+    return [result.name, (await client.history(this.release)).at(-1).params.version];
   }
 
   private async input(version) {

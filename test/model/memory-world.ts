@@ -38,7 +38,7 @@ export class MemoryWorld extends World {
     const run = { runId: `run-${++this.runs}`, workflowId: verb, startedAt: this.runs };
     const lookUp = async ({ runId }) => (this.open.has(runId) ? 'open' : 'closed');
     // Each call gets an engine of its own, as if another worker took it, and so knows only what the cluster holds.
-    const engine = () => new Engine({ ...ABILITIES, kube: this.kube, lookUp });
+    const engine = () => new Engine({ ...ABILITIES, kube: this.kube, lookUp, laterRuns: async () => [] });
     const shown = [];
     const show = (result) => (shown.push(result), result);
     let ticket;

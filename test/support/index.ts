@@ -1,3 +1,4 @@
+export * from './delayed.js';
 export * from './git.js';
 export * from './objects.js';
 export * from './processes.js';

@@ -1,5 +1,6 @@
 import type { Client, WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
-import { decodePayload, firstEventOf, listOpen, type RunIds } from '../../client/temporal.js';
+import { listOpen } from '../../client/listing.js';
+import { decodePayload, firstEventOf, type RunIds } from '../../client/temporal.js';
 import { isMapping } from '../../protocol/objects.js';
 import { runSummary, SUMMARY_ATTRIBUTE } from '../../protocol/workflows.js';
 import type { RolloutRequest, UndoInput } from '../contract.js';

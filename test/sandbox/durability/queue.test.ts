@@ -2,6 +2,7 @@ import { expect, test } from '@jest/globals';
 import {
   client,
   configMap,
+  delayed,
   deployment,
   eventually,
   failureOf,
@@ -89,6 +90,55 @@ test.concurrent.each([
   expect(await failureOf(second.result())).toMatchObject({ name: 'Superseded' });
   expect([await deployedIn(namespace), await list('Lease', namespace)]).toEqual([left, []]);
 });
+
+const deploying = (value, options?) => (through, namespace) => through.startDeploy(version(namespace, value), options);
+const destroying = (options?) => (through, namespace) => through.startDestroy({ name: 'app', namespace }, options);
+
+test.concurrent.each([
+  ['a deploy', 'a repeat', 'Superseded', 'first', deploying('second'), deploying('first')],
+  ['a deploy', 'a destroy', 'Superseded', undefined, deploying('second'), destroying()],
+  [
+    'a deploy',
+    'the end of its namespace',
+    'Superseded',
+    undefined,
+    deploying('second'),
+    destroying({ deleteNamespace: true }),
+  ],
+  ['a destroy', 'a repeat', 'Superseded', 'first', destroying(), deploying('first')],
+  ['a deploy', 'a dry run', 'done', 'second', deploying('second'), deploying('first', { dryRun: true })],
+  ['a deploy', 'a refusal', 'done', 'second', deploying('second'), deploying('first', { cluster: 'another' })],
+])(
+  '%s that no worker has seen until after %s is %s, and leaves %s',
+  async (_older, _later, end, left, older, later) => {
+    const namespace = unique();
+    await client.deploy(version(namespace, 'first'));
+    const { run, wake } = await delayed((through) => older(through, namespace));
+    const endOf = (each) =>
+      each.result().then(
+        () => 'done',
+        ({ name }) => name,
+      );
+    await endOf(await later(client, namespace));
+    await wake();
+    expect([await endOf(run), await deployedIn(namespace), await list('Lease', namespace)]).toEqual([end, left, []]);
+  },
+);
+
+test.concurrent(
+  'of the runs that were started while there was no worker, the last decides, even if it is a repeat',
+  async () => {
+    const [worker, namespaces] = [await launchWorker(), Array.from({ length: 5 }, () => unique())];
+    await Promise.all(namespaces.map((namespace) => client.deploy(version(namespace, 'first'))));
+    await worker.kill();
+    const [through, runs] = [clientOn(worker.taskQueue), []];
+    for (const namespace of namespaces)
+      for (const value of ['second', 'first']) runs.push(await queued(through, namespace, value));
+    await launchWorker({ taskQueue: worker.taskQueue });
+    await Promise.allSettled(runs.map((run) => run.result()));
+    expect(await Promise.all(namespaces.map(deployedIn))).toEqual(namespaces.map(() => 'first'));
+  },
+);
 
 test.concurrent('a run that supersedes goes before those that wait, which then start nothing', async () => {
   const { namespace, holder } = await busyRelease();
