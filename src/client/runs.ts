@@ -29,7 +29,7 @@ import { encrypts, isEncrypting, KEYS_VARIABLE } from './encryption.js';
 import { NotFound, Unavailable } from './errors.js';
 import { RunHandle } from './handle.js';
 import { runUrl } from './links.js';
-import { listOfRelease, listOpen } from './listing.js';
+import { listLater, listOfRelease, listOpen } from './listing.js';
 import {
   describeIfKnown,
   firstArgumentOf,
@@ -131,7 +131,10 @@ export class Runs {
       ...(start.returnsProgress && { memo: { [RETURNS_PROGRESS_MEMO]: true } }),
       ...(once && { workflowIdReusePolicy: 'REJECT_DUPLICATE' as const }),
     });
-    return this.handle(release, run, existing !== undefined, origin);
+    const instead = existing && takesItsTurn(start) && (await this.idAfterLaterRuns(release, existing));
+    return instead
+      ? this.start({ ...start, workflowId: instead })
+      : this.handle(release, run, existing !== undefined, origin);
   }
 
   /** Starts a workflow, unless there is one of that ID already. */
@@ -195,6 +198,18 @@ export class Runs {
     if (this.ownsConnection) await this.client.connection.close();
   }
 
+  /** If another request has come since, the same one again is newer than that, and cannot take the first one's place. */
+  private async idAfterLaterRuns(
+    release: ReleaseRef,
+    { workflowId, startTime }: WorkflowExecutionDescription,
+  ): Promise<string | undefined> {
+    const first = { workflowId, startedAt: startTime.getTime() };
+    const last = (await listLater(this.client, release, this.taskQueue, first)).at(-1);
+    return (
+      last && (last.workflowId.startsWith(workflowId) ? last.workflowId : `${workflowId}.${shortDigest(last.runId)}`)
+    );
+  }
+
   /** For a run that does not hold its release in this cluster. A release of that name may be in others too. */
   private async isElsewhere(
     { workflowId, runId, raw }: WorkflowExecutionDescription,
@@ -209,6 +224,11 @@ export class Runs {
   private handle<Result>(release: ReleaseRef, run: RunIds, isAttached: boolean, origin?: Origin): RunHandle<Result> {
     return new RunHandle(this.client, { release, ...this.infoOf(run), isAttached }, origin);
   }
+}
+
+/** Never a rollback, since a second one would go further back. */
+function takesItsTurn({ verb, workflowId, options: { ifBusy = 'fail' } }: Start): boolean {
+  return workflowId === undefined && verb !== 'rollback' && ifBusy !== 'fail';
 }
 
 /** The same for the same request, whoever makes it. */

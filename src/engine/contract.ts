@@ -202,7 +202,7 @@ export interface LaterRun extends Pick<RunRef, 'workflowId' | 'runId'> {
   hasSucceeded(): Promise<boolean | undefined>;
 }
 
-/** The runs of a release that started after this one, and have succeeded or still may. */
+/** A release's deploys and destroys that started after this run, and have succeeded or still may. */
 export type LaterRuns = (release: ReleaseRef, run: RunRef) => Promise<LaterRun[]>;
 
 /** What only Temporal knows of other runs. */

@@ -89,14 +89,18 @@ function unrecordedSuccess({ revisions }: ReleaseRecord, { runId }: RunOutcome):
 }
 
 async function collect(
-  { store, lock }: ReleaseAccess,
+  { store, lock, queue }: ReleaseAccess,
   runId: string,
   before: ReleaseRecord,
   after: ReleaseRecord,
 ): Promise<Problem[]> {
   const spentAt = new Map(before.revisions.map(({ source, startedAt }) => [source, Date.parse(startedAt)]));
   try {
-    await store.collect(storedDataOf(after), spentAt, () => lock.confirm(runId));
+    const inUse = storedDataOf(after);
+    // A client that finds its input in the record does not upload it, so nothing else would spare it.
+    if (before.revisions.some(({ source }) => !inUse.has(source)))
+      for (const { input } of await queue.read()) if (input) inUse.add(input);
+    await store.collect(inUse, spentAt, () => lock.confirm(runId));
     return [];
   } catch (error) {
     if (isWorthAwaiting(error)) throw error;

@@ -1,6 +1,7 @@
 import { Busy, Superseded, type RunRef } from '../protocol/failures.js';
 import { LONG_WAIT } from '../protocol/waiting.js';
 import { hasExpired, holderOf, type Lease } from '../release/lock.js';
+import type { QueuedRun } from '../release/queue.js';
 import type { RunLookup } from './contract.js';
 import type { Goal } from './decide/goal.js';
 import { finalizeIfEnded, mayBeOpen } from './locking.js';
@@ -16,7 +17,7 @@ export class LockQueue {
 
   constructor(
     private readonly access: ReleaseAccess,
-    private readonly run: RunRef,
+    private readonly run: QueuedRun,
     private readonly lookUp: RunLookup,
   ) {}
 
@@ -41,15 +42,16 @@ export class LockQueue {
 
   /**
    * Leaves the queue, and marks the earlier runs that are still in it. The record cannot tell them of a later run that
-   * changed nothing. Returns whether there were any.
+   * changed nothing. Returns whether it wrote to the queue.
    */
   async goAhead(): Promise<boolean> {
     const { access, run } = this;
     const queued = await access.queue.read();
     const earlier = queued.filter(({ startedAt, overtakenBy }) => startedAt < run.startedAt && !overtakenBy);
     if (earlier.length > 0) await access.queue.markOvertaken(earlier, run);
-    if (queued.some(({ runId }) => runId === run.runId)) await access.queue.leave(run.runId);
-    return earlier.length > 0;
+    const wasQueued = queued.some(({ runId }) => runId === run.runId);
+    if (wasQueued) await access.queue.leave(run.runId);
+    return wasQueued || earlier.length > 0;
   }
 
   private async join(supersedes: boolean): Promise<void> {

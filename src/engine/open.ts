@@ -48,7 +48,8 @@ export async function open(
 ): Promise<{ outline: RunOutline; committed?: Committed }> {
   await checkCluster(access.worker, request.options.cluster);
   const warnings: Problem[] = [];
-  const queue = new LockQueue(access, run, lookUp);
+  const input = isStoredInput(request.input) ? request.input.digest : undefined;
+  const queue = new LockQueue(access, { ...run, input }, lookUp);
   for (let round = 0; ; round++) {
     if (round > 0) await access.sleep(Math.min(LONGEST_PAUSE_MS, round * 10));
     const planned = await planRun(access, request, { ...abilities, runId: run.runId });
@@ -62,7 +63,7 @@ export async function open(
     const lock = await queue.waitForLock(goal);
     if (lock === 'freed') continue;
     if (lock === 'free' && isIdle(goal, snapshot, decision)) {
-      // An earlier run may have taken the lock just before it was marked.
+      // An earlier run may have taken the lock just before, and read the queue as it was.
       const isTaken = (await queue.goAhead()) && (await access.lock.read());
       if (!isTaken && (await isCurrent())) return { outline: await idleOutline(access, planned) };
       continue;

@@ -9,6 +9,8 @@ import { LABELS } from './marks.js';
 export interface QueuedRun extends RunRef {
   /** It has asked the lock's holder to stop, so it goes before those that wait. */
   supersedes?: boolean;
+  /** The digest of its stored input. */
+  input?: string;
   /** The workflow that started later, and went first. */
   overtakenBy?: string;
 }

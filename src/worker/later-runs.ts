@@ -1,14 +1,12 @@
 import type { Client } from '@temporalio/client';
 import type { Logger } from '@temporalio/worker';
-import { listOfRelease } from '../client/listing.js';
+import { listLater } from '../client/listing.js';
 import type { RunIds } from '../client/temporal.js';
 import type { LaterRuns } from '../engine/contract.js';
-import type { RunRef } from '../protocol/failures.js';
 import { messageOf } from '../protocol/problems.js';
-import { isOperatorRun, type DeployResult, type DestroyResult } from '../protocol/workflows.js';
+import type { DeployResult, DestroyResult } from '../protocol/workflows.js';
 
 const DEADLINE_MS = 3000;
-const MAY_SUCCEED = 'WorkflowType IN ("deploy", "rollback", "destroy") AND ExecutionStatus IN ("Running", "Completed")';
 
 export function laterRunsOn(client: Client, taskQueue: string, logger: Logger): LaterRuns {
   // Temporal runs workflows while its visibility store is down, and that must not stop every deploy.
@@ -18,17 +16,9 @@ export function laterRunsOn(client: Client, taskQueue: string, logger: Logger): 
       return otherwise;
     });
   return async (release, run) => {
-    const later = await ask(() => listOfRelease(release, taskQueue, (filter) => listAfter(client, run, filter)), []);
+    const later = await ask(() => listLater(client, release, taskQueue, run), []);
     return later.map((other) => ({ ...other, hasSucceeded: () => ask(() => hasSucceeded(client, other), undefined) }));
   };
-}
-
-async function listAfter(client: Client, run: RunRef, filter: string): Promise<RunIds[]> {
-  const query = `${filter} AND ${MAY_SUCCEED} AND StartTime > "${new Date(run.startedAt + 1).toISOString()}"`;
-  const later = [];
-  for await (const { workflowId, runId } of client.workflow.list({ query })) later.push({ workflowId, runId });
-  // After a reset, a run is later than itself. The operator repeats itself on a timer, which is nobody's request.
-  return later.filter((other) => other.workflowId !== run.workflowId && !isOperatorRun(other));
 }
 
 async function hasSucceeded(client: Client, { workflowId, runId }: RunIds): Promise<boolean | undefined> {

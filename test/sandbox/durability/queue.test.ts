@@ -7,9 +7,11 @@ import {
   eventually,
   failureOf,
   get,
+  kube,
   launchWorker,
   list,
   plan,
+  ref,
   setPodRules,
   step,
   stepIn,
@@ -139,6 +141,47 @@ test.concurrent(
     expect(await Promise.all(namespaces.map(deployedIn))).toEqual(namespaces.map(() => 'first'));
   },
 );
+
+test.concurrent.each(['wait', 'supersede'])(
+  'a request that is made again after another, with ifBusy %s, is the newest, and only its own repeat attaches',
+  async (ifBusy) => {
+    const [worker, namespace] = [await launchWorker(), unique()];
+    await worker.kill();
+    const [through, runs] = [clientOn(worker.taskQueue), []];
+    for (const value of ['second', 'first', 'second', 'second']) {
+      runs.push(await through.startDeploy(version(namespace, value), { ifBusy }));
+      const started = runs.filter(({ info }) => !info.isAttached);
+      await eventually(async () =>
+        expect(await through.running({ name: 'app', namespace })).toHaveLength(started.length),
+      );
+    }
+    expect(runs.map(({ info }) => info.isAttached)).toEqual([false, false, false, true]);
+    await launchWorker({ taskQueue: worker.taskQueue });
+    await Promise.allSettled(runs.map((run) => run.result()));
+    await runs[3].result();
+    expect(await deployedIn(namespace)).toBe('second');
+  },
+);
+
+test.concurrent('a destroy leaves its stored input to a run that has queued to deploy that again', async () => {
+  const namespace = unique();
+  const input = plan(namespace, [step('conf', [configMap('conf', { value: '${params.key}' })])], {
+    parameters: { key: { secret: true } },
+  });
+  const options = { params: { key: 'not-for-history' }, ifBusy: 'wait' };
+  await client.deploy(input, options);
+  const hold = (finalizers) => kube.patch(ref('ConfigMap', namespace, 'conf'), 'merge', { metadata: { finalizers } });
+  await hold(['example.com/hold']);
+  const holder = await client.startDestroy({ name: 'app', namespace });
+  await eventually(async () =>
+    expect((await get('ConfigMap', namespace, 'conf')).metadata.deletionTimestamp).toBeDefined(),
+  );
+  const again = await client.startDeploy(input, options);
+  await waitsFor(again, holder);
+  await hold([]);
+  await Promise.all([holder.result(), again.result()]);
+  expect(await deployedIn(namespace)).toBe('not-for-history');
+});
 
 test.concurrent('a run that supersedes goes before those that wait, which then start nothing', async () => {
   const { namespace, holder } = await busyRelease();
